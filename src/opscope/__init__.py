@@ -1,0 +1,40 @@
+"""Draw and search ML computation graphs."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from opscope.errors import OpscopeError, OpscopeWarning
+
+if TYPE_CHECKING:
+    from opscope.drawing import Drawing, draw
+    from opscope.ir import Builder, Model, OpTraits, TensorType
+    from opscope.readers import load
+
+__all__ = [
+    "Builder",
+    "Drawing",
+    "Model",
+    "OpTraits",
+    "OpscopeError",
+    "OpscopeWarning",
+    "TensorType",
+    "draw",
+    "load",
+]
+
+# Imported on first use, so that the command starts quickly.
+_HOMES = {
+    **dict.fromkeys(("Builder", "Model", "OpTraits", "TensorType"), "opscope.ir"),
+    **dict.fromkeys(("Drawing", "draw"), "opscope.drawing"),
+    "load": "opscope.readers",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'opscope' has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,53 @@
+"""Writing files whole or not at all."""
+
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from opscope.errors import OpscopeError
+
+
+def check_writable(path: Path) -> None:
+    """Fail before the long work, where that can be foreseen."""
+    with _explained(path):
+        if path.is_dir():
+            raise OpscopeError(f"{path}: is a folder; give a file name")
+        if not path.parent.is_dir():
+            raise OpscopeError(f"{path}: the folder {path.parent} does not exist; create it first")
+        if not os.access(path if path.exists() else path.parent, os.W_OK):
+            raise OpscopeError(f"{path}: no permission to write here; choose another place")
+
+
+def write_all(contents: Mapping[Path, bytes]) -> None:
+    """Replace the files only once all of them are on disk, so a failure leaves the old ones."""
+    drafts: dict[Path, Path] = {}
+    try:
+        for path, content in contents.items():
+            with _explained(path):
+                target = path.resolve()
+                if target.exists() and not target.is_file():  # a pipe or a device
+                    target.write_bytes(content)
+                    continue
+                draft = drafts[path] = target.with_name(f".opscope-{os.urandom(6).hex()}")
+                draft.write_bytes(content)
+                if target.exists():
+                    shutil.copymode(target, draft)
+        for path, draft in drafts.items():
+            with _explained(path):
+                draft.replace(path.resolve())
+    finally:
+        for draft in drafts.values():
+            if draft.exists():
+                draft.unlink()
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise OpscopeError(
+            f"{path}: cannot write ({error.strerror}); choose another place"
+        ) from None

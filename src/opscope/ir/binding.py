@@ -1,0 +1,159 @@
+"""Binds the names in a builder's draft to values, and hands out the ids."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from copy import copy
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Literal
+
+from msgspec import Struct
+
+from opscope.errors import OpscopeError, warn
+from opscope.ir.model import Graph, Node, Scope, Value, ValueKind
+from opscope.ir.types import Element, Type
+from opscope.words import quoted, some
+
+
+class ValueDraft(Struct):
+    name: str
+    kind: ValueKind
+    type: Type | None
+    data: tuple[Element, ...] | None = None
+
+
+class OpDraft(Struct):
+    node: Node
+    operands: tuple[str | None, ...]
+    results: tuple[str | None, ...]
+    types: tuple[Type | None, ...]
+    data: tuple[Element, ...] | None
+    bodies: dict[str, GraphDraft]
+
+
+@dataclass(eq=False)
+class GraphDraft:
+    name: str
+    kind: Literal["main", "body", "function"]
+    steps: list[ValueDraft | OpDraft] = field(default_factory=list)
+    outputs: list[str] = field(default_factory=list)
+
+
+class Draft:
+    """What the builders of one model share."""
+
+    def __init__(self, main: GraphDraft) -> None:
+        self.main = main
+        self.functions: list[GraphDraft] = []
+        self.scopes = [Scope("")]
+        self.child_scopes: dict[tuple[int, str], int] = {}
+        self.scope_by_path: dict[Hashable, int] = {}
+        self._serials = count()
+
+    def fresh_name(self, op: str) -> str:
+        return f"%{op}.{next(self._serials)}"
+
+
+def bind(draft: Draft) -> tuple[dict[int, Graph], dict[int, Node], dict[int, Value]]:
+    binder = _Binder()
+    roots = [draft.main, *draft.functions]
+    for root in roots:
+        binder.declare(root)
+    for root in roots:
+        walks = [binder.walk(root)]
+        while walks:
+            if body := next(walks[-1], None):
+                walks.append(binder.walk(body))
+            else:
+                walks.pop()
+        binder.leave_undefined()
+    if names := list(binder.rewritten):
+        warn(f"written more than once: {some(names)}; each read takes the latest earlier write")
+    if names := [value.name for value in binder.values.values() if value.kind == "undefined"]:
+        warn(f"used but never defined: {some(names)}; drawn as undefined")
+    return {graph.id: graph for graph in binder.graphs.values()}, binder.nodes, binder.values
+
+
+class _Binder:
+    def __init__(self) -> None:
+        self.graphs: dict[GraphDraft, Graph] = {}
+        self.nodes: dict[int, Node] = {}
+        self.values: dict[int, Value] = {}
+        self.rewritten: dict[str, None] = {}
+        self._visible: dict[str, int] = {}
+        self._awaited: dict[str, int] = {}  # names that were read before any write
+
+    def declare(self, draft: GraphDraft) -> None:
+        if draft in self.graphs:
+            raise OpscopeError(
+                f"the body {quoted(draft.name)} is given to two ops; make it a function()"
+            )
+        self.graphs[draft] = Graph(len(self.graphs), draft.name, draft.kind)
+
+    def walk(self, draft: GraphDraft) -> Iterator[GraphDraft]:
+        """Bind one graph, pausing at each body for the caller to walk that first."""
+        graph = self.graphs[draft]
+        first_value = len(self.values)
+        shadowed: dict[str, int | None] = {}
+
+        def write(name: str, kind: ValueKind, type: Type | None) -> Value:
+            if name in shadowed:
+                self.rewritten[name] = None
+            else:
+                shadowed[name] = self._visible.get(name)
+            # A read in this graph or one of its bodies may have been waiting for this write.
+            id = self._awaited.get(name, -1)
+            if id >= first_value:
+                del self._awaited[name]
+            else:
+                id = len(self.values)
+            self._visible[name] = id
+            value = self.values[id] = Value(id, name, kind, type)
+            return value
+
+        for step in draft.steps:
+            if isinstance(step, ValueDraft):
+                value = write(step.name, step.kind, step.type)
+                value.data = step.data
+                if step.kind == "input":
+                    graph.inputs.append(value.id)
+                continue
+            node = copy(step.node)
+            node.id = len(self.nodes)
+            self.nodes[node.id] = node
+            graph.nodes.append(node.id)
+            node.operands = tuple([self._read(name) if name else None for name in step.operands])
+            if step.bodies:
+                for body in step.bodies.values():
+                    if body.kind == "body":
+                        self.declare(body)
+                        yield body
+                node.bodies = {role: self.graphs[body].id for role, body in step.bodies.items()}
+            results: list[int | None] = []
+            for index, name in enumerate(step.results):
+                if not name:
+                    results.append(None)
+                    continue
+                value = write(name, "result", step.types[index] if index < len(step.types) else None)
+                value.producer = node.id
+                value.data = None if index else step.data
+                results.append(value.id)
+            node.results = tuple(results)
+        graph.outputs = [self._read(name) for name in draft.outputs]
+
+        for name, outer in shadowed.items():
+            if outer is None:
+                del self._visible[name]
+            else:
+                self._visible[name] = outer
+
+    def leave_undefined(self) -> None:
+        self._awaited.clear()
+
+    def _read(self, name: str) -> int:
+        id = self._visible.get(name)
+        if id is None and (id := self._awaited.get(name)) is None:
+            id = self._awaited[name] = len(self.values)
+            self.values[id] = Value(id, name, "undefined")
+        return id

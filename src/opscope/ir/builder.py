@@ -1,0 +1,166 @@
+"""The one way to make a model, for readers and users alike."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+from opscope.errors import OpscopeError
+from opscope.ir.binding import Draft, GraphDraft, OpDraft, ValueDraft, bind
+from opscope.ir.literals import as_attribute, flatten
+from opscope.ir.model import ROOT_SCOPE, Model, Node, Scope
+from opscope.ir.traits import OpTraits
+from opscope.ir.types import TensorType, Type
+from opscope.words import quoted
+
+ScopePath = str | tuple[str | tuple[str, str], ...]
+"""`"encoder/layer.0"`, or a tuple of levels, each a name or a (name, class name) pair."""
+
+
+class Builder:
+    """Collects a graph in which values go by name.
+
+    A name means the latest earlier write to it, in this graph or an enclosing one.
+    Failing that it means a later write, and failing that an undefined value.
+    """
+
+    def __init__(self, name: str = "main") -> None:
+        self._graph = GraphDraft(name, "main")
+        self._draft = Draft(self._graph)
+
+    def input(self, name: str, type: Type | None = None) -> str:
+        self._graph.steps.append(ValueDraft(name, "input", type))
+        return name
+
+    def weight(self, name: str, type: Type | None = None, *, value: Any = None) -> str:
+        return self._literal(name, "weight", value, type)
+
+    def constant(self, name: str, value: Any = None, type: Type | None = None) -> str:
+        """`value` is a number, a string, or nested lists; only small ones are kept."""
+        return self._literal(name, "constant", value, type)
+
+    def op(
+        self,
+        op: str,
+        operands: Sequence[str | None] = (),
+        results: str | Sequence[str | None] | None = None,
+        *,
+        type: Type | Sequence[Type | None] | None = None,
+        name: str = "",
+        domain: str = "",
+        roles: Sequence[str] = (),
+        attributes: Mapping[str, Any] | None = None,
+        scope: ScopePath | None = None,
+        source: str = "",
+        bodies: Mapping[str, Builder] | None = None,
+        value: Any = None,
+        device: str = "",
+        strategy: str = "",
+        origin: str = "",
+    ) -> str:
+        """Add an op and return the name of its first result.
+
+        None or "" is an omitted operand or result. With no `results`, the op gets one with a fresh
+        name. `type` is that of the result, or one for each; `value` is the first one's contents.
+        """
+        if isinstance(operands, str):
+            operands = (operands,)
+        if results is None:
+            results = self._draft.fresh_name(op)
+        if isinstance(results, str):
+            results = (results,)
+        node = Node(
+            -1,
+            op,
+            name=name,
+            domain=domain,
+            roles=tuple(roles),
+            attributes={k: as_attribute(v) for k, v in attributes.items()} if attributes else {},
+            scope=None if scope is None else self._scope(scope),
+            source=source,
+            device=device,
+            strategy=strategy,
+            origin=origin,
+        )
+        self._graph.steps.append(
+            OpDraft(
+                node,
+                tuple(operands),
+                tuple(results),
+                tuple(type) if isinstance(type, list | tuple) else (type,),  # type: ignore[arg-type]
+                None if value is None else flatten(value)[1],
+                {role: self._adopt(body) for role, body in bodies.items()} if bodies else {},
+            )
+        )
+        return (results[0] or "") if results else ""
+
+    def output(self, *names: str) -> None:
+        self._graph.outputs += names
+
+    def body(self, name: str = "") -> Builder:
+        """A graph to pass in one op's `bodies`. It sees the names that this op sees."""
+        return self._nested(name, "body")
+
+    def function(self, name: str) -> Builder:
+        """A graph that any number of ops may call through their `bodies`."""
+        function = self._nested(name, "function")
+        self._draft.functions.append(function._graph)
+        return function
+
+    def build(
+        self,
+        *,
+        format: str = "builder",
+        metadata: Mapping[str, str] | None = None,
+        traits: Mapping[str, OpTraits] | None = None,
+        ordered_operands: bool = True,
+    ) -> Model:
+        """Bind names to values. `traits` describes op types: their family, and what to show."""
+        graphs, nodes, values = bind(self._draft)
+        used = {node.op for node in nodes.values()}
+        return Model(
+            format,
+            graphs,
+            nodes,
+            values,
+            list(self._draft.scopes),
+            dict(metadata or {}),
+            {op: known for op, known in (traits or {}).items() if op in used},
+            ordered_operands,
+        )
+
+    def _literal(
+        self, name: str, kind: Literal["weight", "constant"], value: Any, type: Type | None
+    ) -> str:
+        data = None
+        if value is not None:
+            shape, data = flatten(value)
+            type = type or TensorType(None, shape)
+        self._graph.steps.append(ValueDraft(name, kind, type, data))
+        return name
+
+    def _nested(self, name: str, kind: Literal["body", "function"]) -> Builder:
+        nested = Builder()
+        nested._graph, nested._draft = GraphDraft(name, kind), self._draft
+        return nested
+
+    def _adopt(self, body: Builder) -> GraphDraft:
+        if body._draft is not self._draft:
+            raise OpscopeError(
+                f"the graph {quoted(body._graph.name)} belongs to another model; "
+                "make it with this builder's body() or function()"
+            )
+        return body._graph
+
+    def _scope(self, path: ScopePath) -> int:
+        draft = self._draft
+        if (scope := draft.scope_by_path.get(path)) is None:
+            scope = ROOT_SCOPE
+            for level in filter(None, path.split("/") if isinstance(path, str) else path):
+                name, class_name = (level, "") if isinstance(level, str) else level
+                parent, scope = scope, draft.child_scopes.get((scope, name), len(draft.scopes))
+                if scope == len(draft.scopes):
+                    draft.child_scopes[parent, name] = scope
+                    draft.scopes.append(Scope(name, parent, class_name))
+            draft.scope_by_path[path] = scope
+        return scope

@@ -1,0 +1,54 @@
+"""Attributes and constants: made from plain Python values, and printed exactly."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from opscope.ir.model import MAX_KEPT_ELEMENTS, Attribute, TensorLiteral
+from opscope.ir.types import Element, TensorType, Type
+
+_PLAIN = frozenset({bool, int, float, str, type(None), TensorLiteral})
+
+
+def as_attribute(value: Any) -> Attribute:
+    """Lists and arrays become tuples; what the IR has no place for becomes its text."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return tuple(item if type(item) in _PLAIN else as_attribute(item) for item in value)
+    return value if type(value) in _PLAIN else str(value)
+
+
+def flatten(value: Any) -> tuple[tuple[int, ...], tuple[Element, ...] | None]:
+    """The shape of a number or of nested lists, and their elements if these are few."""
+    shape = []
+    level: list[Any] = [as_attribute(value)]
+    while level and all(isinstance(item, tuple) for item in level):
+        shape.append(len(level[0]))
+        level = [item for row in level for item in row]
+    plain = all(isinstance(item, Element) for item in level)
+    return tuple(shape), tuple(level) if plain and len(level) <= MAX_KEPT_ELEMENTS else None
+
+
+def attribute_text(value: Attribute) -> str:
+    if isinstance(value, str):
+        return value or '""'
+    if isinstance(value, TensorLiteral):
+        return str(value.type) if value.data is None else data_text(value.data, value.type)
+    if isinstance(value, tuple):
+        return _bracketed(map(attribute_text, value))
+    return str(value).lower() if isinstance(value, bool) else repr(value)
+
+
+def data_text(data: tuple[Element, ...], type: Type | None) -> str:
+    """Flat elements, bracketed by the shape where that is known."""
+    parts = [attribute_text(element) for element in data]
+    if not isinstance(type, TensorType) or type.size != len(data) or not data:
+        return parts[0] if len(parts) == 1 else _bracketed(parts)
+    for dim in reversed(type.shape or ()):
+        assert isinstance(dim, int)
+        parts = [_bracketed(parts[start : start + dim]) for start in range(0, len(parts), dim)]
+    return parts[0]
+
+
+def _bracketed(parts: Iterable[str]) -> str:
+    return f"[{', '.join(parts)}]"

@@ -1,0 +1,133 @@
+"""A model is flat tables of graphs, nodes and values that refer to each other by id.
+
+Nothing nests, so no walk needs recursion. A slice keeps the ids of the model it was cut from,
+so ids may have gaps. Treat all of it as read-only; `Builder` makes it.
+"""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from opscope.ir.traits import UNKNOWN_OP, OpTraits
+from opscope.ir.types import Element, TensorType, Type
+
+MAX_KEPT_ELEMENTS = 64
+"""Constants up to this size keep their contents."""
+
+ROOT_SCOPE = 0
+
+
+class TensorLiteral(Struct, frozen=True, omit_defaults=True):
+    """A tensor given as an attribute."""
+
+    type: TensorType
+    data: tuple[Element, ...] | None = None
+
+
+Attribute = Element | None | TensorLiteral | tuple["Attribute", ...]
+
+ValueKind = Literal["input", "weight", "constant", "function", "result", "undefined"]
+
+
+class Value(Struct, omit_defaults=True, gc=False):
+    id: int
+    name: str
+    kind: ValueKind
+    type: Type | None = None
+    producer: int | None = None
+
+    data: tuple[Element, ...] | None = None
+    """The elements in row-major order, if they are few and known."""
+
+    cut: str = ""
+    """For a value on the border of a slice: the ops that were on the other side."""
+
+
+class Scope(Struct, frozen=True, omit_defaults=True):
+    """One level of the module hierarchy. Its parent has a lower index in `Model.scopes`."""
+
+    name: str
+    parent: int = ROOT_SCOPE
+    class_name: str = ""
+
+
+class Node(Struct, omit_defaults=True, gc=False):
+    id: int
+    op: str
+    operands: tuple[int | None, ...] = ()
+    """Value ids; None is an omitted operand, which keeps its position."""
+
+    results: tuple[int | None, ...] = ()
+    name: str = ""
+    domain: str = ""
+
+    roles: tuple[str, ...] = ()
+    """The operands' names, as far as they are known."""
+
+    attributes: dict[str, Any] = {}
+    """Each is an `Attribute`, which msgspec cannot declare because it is recursive."""
+
+    scope: int | None = None
+    """An index into `Model.scopes`; None if the file does not say."""
+
+    source: str = ""
+    """`file:line`"""
+
+    bodies: dict[str, int] = {}
+    """Graph ids by role: the node's own bodies, and the functions it calls."""
+
+    device: str = ""
+    strategy: str = ""
+
+    origin: str = ""
+    """The id or provenance that the framework keeps across passes."""
+
+    def role(self, position: int) -> str:
+        return self.roles[position] if position < len(self.roles) else f"#{position}"
+
+
+class Graph(Struct, omit_defaults=True):
+    """A body belongs to one node and may use the values around it; a function stands alone."""
+
+    id: int
+    name: str
+    kind: Literal["main", "body", "function"]
+    nodes: list[int] = []
+    inputs: list[int] = []
+    outputs: list[int] = []
+
+
+class Model(Struct):
+    format: str
+    graphs: dict[int, Graph]
+    """The main graph comes first, and a body after the graph of its node."""
+
+    nodes: dict[int, Node]
+    values: dict[int, Value]
+    scopes: list[Scope]
+    metadata: dict[str, str] = {}
+    traits: dict[str, OpTraits] = {}
+
+    ordered_operands: bool = True
+    """False for forms that lose the order of operands."""
+
+    @property
+    def main(self) -> Graph:
+        return next(iter(self.graphs.values()))
+
+    def traits_of(self, node: Node) -> OpTraits:
+        return self.traits.get(node.op, UNKNOWN_OP)
+
+    def scope_chain(self, scope: int | None) -> list[int]:
+        """The scopes from just below the root down to this one."""
+        chain = []
+        while scope:
+            chain.append(scope)
+            scope = self.scopes[scope].parent
+        return chain[::-1]
+
+    def scope_path(self, scope: int | None) -> str:
+        return "/".join(self.scopes[level].name for level in self.scope_chain(scope))
+
+    def __repr__(self) -> str:
+        return f"<opscope.Model {self.main.name!r}: {self.format}, {len(self.nodes):,} ops>"

@@ -1,0 +1,123 @@
+"""opscope's own JSON: a model, without loss. docs/json.md describes it."""
+
+import math
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from opscope.errors import OpscopeError
+from opscope.ir.integrity import check
+from opscope.ir.model import Graph, Model, Node, Scope, TensorLiteral, Value
+from opscope.ir.traits import OpTraits
+from opscope.ir.types import TensorType
+
+VERSION = 1
+
+
+class _Header(Struct):
+    opscope: int
+
+
+class _StoredValue(Value, gc=False):
+    data: Any = None  # may hold spelled-out floats
+
+
+class _Document(_Header):
+    format: str
+    metadata: dict[str, str]
+    ordered_operands: bool
+    traits: dict[str, OpTraits]
+    scopes: list[Scope]
+    graphs: list[Graph]
+    nodes: list[Node]
+    values: list[_StoredValue]
+
+
+def encode(model: Model) -> bytes:
+    document = _Document(
+        VERSION,
+        model.format,
+        model.metadata,
+        model.ordered_operands,
+        model.traits,
+        model.scopes,
+        list(model.graphs.values()),
+        [
+            replace(node, attributes={k: _pack(v) for k, v in node.attributes.items()})
+            for node in model.nodes.values()
+        ],
+        [
+            _StoredValue(v.id, v.name, v.kind, v.type, v.producer, _pack(v.data), v.cut)
+            for v in model.values.values()
+        ],
+    )
+    return msgspec.json.encode(document) + b"\n"
+
+
+def decode(text: str) -> Model:
+    try:
+        version = msgspec.json.decode(text, type=_Header).opscope
+        if version != VERSION:
+            raise OpscopeError(
+                f"saved in format version {version}, and this opscope reads up to {VERSION}; "
+                "upgrade opscope"
+            )
+        model = _model(msgspec.json.decode(text, type=_Document))
+        check(model)
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        raise OpscopeError(f"damaged opscope JSON ({error}); save it again") from None
+    return model
+
+
+def _model(document: _Document) -> Model:
+    for node in document.nodes:
+        node.attributes = {name: _unpack(value) for name, value in node.attributes.items()}
+    model = Model(
+        document.format,
+        {graph.id: graph for graph in document.graphs},
+        {node.id: node for node in document.nodes},
+        {
+            v.id: Value(v.id, v.name, v.kind, v.type, v.producer, _unpack_data(v.data), v.cut)
+            for v in document.values
+        },
+        document.scopes,
+        document.metadata,
+        document.traits,
+        document.ordered_operands,
+    )
+    stored = len(document.graphs), len(document.nodes), len(document.values)
+    if stored != (len(model.graphs), len(model.nodes), len(model.values)):
+        raise ValueError("an id is used twice")
+    return model
+
+
+def _pack(value: Any) -> Any:
+    """JSON has no infinity or NaN, and msgspec would write them as null."""
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"float": repr(value)}
+    if isinstance(value, tuple):
+        return [_pack(item) for item in value]
+    if isinstance(value, TensorLiteral):
+        return {"type": value.type, "data": _pack(value.data)}
+    return value
+
+
+def _unpack(value: Any) -> Any:
+    match value:
+        case list():
+            return tuple(_unpack(item) for item in value)
+        case {"float": str(spelled)}:
+            return float(spelled)
+        case {"type": type, "data": data}:
+            return TensorLiteral(msgspec.convert(type, TensorType), _unpack_data(data))
+        case dict():
+            raise ValueError(f"unknown kind of attribute with the keys {sorted(value)}")
+    return value
+
+
+def _unpack_data(data: Any) -> Any:
+    if data is not None and not isinstance(data, list):
+        raise ValueError("a constant's data is not a list")
+    return _unpack(data)

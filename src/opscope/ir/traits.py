@@ -1,0 +1,40 @@
+"""What a reader knows about its framework's ops, so that no other layer has to name one."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Family = Literal[
+    "linear",
+    "activation",
+    "normalization",
+    "pooling",
+    "shape",
+    "elementwise",
+    "control",
+    "communication",
+    "quantization",
+    "other",
+]
+
+
+class OpTraits(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    family: Family = "other"
+
+    headline: tuple[str, ...] | None = None
+    """The attributes worth showing by default. None means the first few."""
+
+    neutral: tuple[tuple[str, int | float | str], ...] = ()
+    """Pairs of a headline attribute and the value (of each element) at which it says nothing."""
+
+    shape_operands: tuple[int, ...] = ()
+    """Positions of operands of which only the shape or dtype is read."""
+
+    bookkeeping: bool = False
+    """The op only hands on its first operand, or a part of it."""
+
+    volatile: bool = False
+    """The op is random or has a side effect, so it is not constant even if its operands are."""
+
+
+UNKNOWN_OP = OpTraits()

@@ -1,0 +1,114 @@
+"""The types of values. Each prints the way people write it: `float32 1×3×224×224`."""
+
+from __future__ import annotations
+
+import math
+
+from msgspec import Struct
+
+Dim = int | str | None
+"""A fixed size, a symbolic one, or None for unknown."""
+
+Element = bool | int | float | str
+
+
+class Quantization(Struct, frozen=True, omit_defaults=True):
+    """`real = scale * (stored - zero_point)`. The tuples are empty where the file's are large."""
+
+    scale: tuple[float, ...] = ()
+    zero_point: tuple[int, ...] = ()
+    axis: int | None = None
+
+
+class _Type(Struct, frozen=True, omit_defaults=True, tag_field="kind"):
+    pass
+
+
+class TensorType(_Type, frozen=True, cache_hash=True, tag="tensor"):
+    dtype: str | None = None
+    shape: tuple[Dim, ...] | None = None
+    layout: str | None = None
+    strides: tuple[Dim, ...] | None = None
+    quantization: Quantization | None = None
+    sharding: str | None = None
+
+    @property
+    def size(self) -> int | None:
+        """The number of elements, if every dimension is fixed."""
+        if self.shape is None:
+            return None
+        fixed = [dim for dim in self.shape if isinstance(dim, int)]
+        return math.prod(fixed) if len(fixed) == len(self.shape) else None
+
+    @property
+    def dims(self) -> str:
+        """The shape alone; empty if even the rank is unknown."""
+        if self.shape is None:
+            return ""
+        return "×".join(map(_dim_text, self.shape)) if self.shape else "scalar"
+
+    def __str__(self) -> str:
+        return f"{self.dtype or ''} {self.dims}".strip() or "tensor"
+
+
+class ScalarType(_Type, frozen=True, tag="scalar"):
+    dtype: str
+
+    def __str__(self) -> str:
+        return self.dtype
+
+
+class TupleType(_Type, frozen=True, tag="tuple"):
+    items: tuple[Type | None, ...]
+
+    def __str__(self) -> str:
+        return f"({', '.join(str(item or '?') for item in self.items)})"
+
+
+class SequenceType(_Type, frozen=True, tag="sequence"):
+    item: Type | None = None
+
+    def __str__(self) -> str:
+        return f"sequence of {self.item}" if self.item else "sequence"
+
+
+class TokenType(_Type, frozen=True, tag="token"):
+    """Orders side effects and carries no data."""
+
+    def __str__(self) -> str:
+        return "token"
+
+
+class OpaqueType(_Type, frozen=True, tag="opaque"):
+    """Any other type, as its framework spells it."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+Type = TensorType | ScalarType | TupleType | SequenceType | TokenType | OpaqueType
+
+
+def agree(a: Type | None, b: Type | None) -> bool:
+    """Whether two types could be the same, given that what is unknown could be anything."""
+    if a is None or b is None or a == b:
+        return True
+    if not (isinstance(a, TensorType) and isinstance(b, TensorType)):
+        return False
+    facts: list[tuple[object, object]] = [
+        (a.dtype, b.dtype),
+        (a.layout, b.layout),
+        (a.quantization, b.quantization),
+        (a.sharding, b.sharding),
+    ]
+    if a.shape is not None and b.shape is not None:
+        facts += [(len(a.shape), len(b.shape)), *zip(a.shape, b.shape, strict=False)]
+    return all(x is None or y is None or x == y for x, y in facts)
+
+
+def _dim_text(dim: Dim) -> str:
+    if dim is None:
+        return "?"
+    return f"({dim})" if isinstance(dim, str) and not dim.isidentifier() else str(dim)

@@ -1,0 +1,140 @@
+"""ONNX's types, tensors and attributes as the IR's."""
+
+import re
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import AttributeProto, TensorProto
+
+from opscope.errors import warn
+from opscope.ir import (
+    Attribute,
+    Dim,
+    Element,
+    OpaqueType,
+    SequenceType,
+    TensorLiteral,
+    TensorType,
+    Type,
+)
+from opscope.ir.model import MAX_KEPT_ELEMENTS
+from opscope.words import quoted
+
+# The names that the shape inference of onnx and of onnxruntime make up.
+_INVENTED_DIM = re.compile(r"unk__\d+|_o\d+__d\d+")
+_RENAMED_DTYPES = {"float": "float32", "double": "float64", "undefined": None}
+_DTYPE_ATTRIBUTES = frozenset({"to", "dtype", "output_dtype"})
+
+
+def text(field: str | bytes) -> str:
+    """protobuf hands over a string field as bytes when it is not valid UTF-8."""
+    return field if isinstance(field, str) else field.decode(errors="backslashreplace")
+
+
+@cache
+def dtype_name(code: int) -> str | None:
+    known = code in TensorProto.DataType.values()
+    name = TensorProto.DataType.Name(code).lower() if known else f"dtype{code}"
+    return _RENAMED_DTYPES.get(name, name)
+
+
+def value_type(proto: onnx.TypeProto) -> Type | None:
+    return _decode_type(proto.SerializeToString())
+
+
+@lru_cache(maxsize=4096)
+def _decode_type(encoded: bytes) -> Type | None:
+    proto = onnx.TypeProto.FromString(encoded)
+    match proto.WhichOneof("value"):
+        case "tensor_type" | "sparse_tensor_type" as which:
+            tensor = getattr(proto, which)
+            shape = tuple(map(_dim, tensor.shape.dim)) if tensor.HasField("shape") else None
+            layout = None if which == "tensor_type" else "sparse"
+            return TensorType(dtype_name(tensor.elem_type), shape, layout)
+        case "sequence_type":
+            return SequenceType(value_type(proto.sequence_type.elem_type))
+        case "optional_type":
+            return OpaqueType(f"optional {value_type(proto.optional_type.elem_type) or '?'}")
+        case "map_type":
+            key, item = dtype_name(proto.map_type.key_type), value_type(proto.map_type.value_type)
+            return OpaqueType(f"map from {key} to {item or '?'}")
+        case "opaque_type":
+            return OpaqueType(text(proto.opaque_type.name) or "opaque")
+    return None
+
+
+def _dim(dim: onnx.TensorShapeProto.Dimension) -> Dim:
+    if dim.HasField("dim_value"):
+        return dim.dim_value if dim.dim_value >= 0 else None
+    name = text(dim.dim_param)
+    return name if name and not _INVENTED_DIM.search(name) else None
+
+
+def tensor(proto: TensorProto) -> TensorLiteral:
+    shape = tuple(dim if dim >= 0 else None for dim in proto.dims)
+    type = TensorType(dtype_name(proto.data_type), shape)
+    size = type.size
+    if size is None or size > MAX_KEPT_ELEMENTS or proto.data_location == TensorProto.EXTERNAL:
+        return TensorLiteral(type)
+    try:
+        return TensorLiteral(type, _decode_elements(proto.SerializeToString()))
+    except (ValueError, TypeError, KeyError, IndexError):
+        warn(f"the contents of the tensor {quoted(text(proto.name))} do not fit its type, {type}")
+        return TensorLiteral(type)
+
+
+def sparse_tensor(proto: onnx.SparseTensorProto) -> TensorLiteral:
+    return TensorLiteral(TensorType(dtype_name(proto.values.data_type), tuple(proto.dims), "sparse"))
+
+
+@lru_cache(maxsize=4096)
+def _decode_elements(encoded: bytes) -> tuple[Element, ...]:
+    proto = TensorProto.FromString(encoded)
+    if proto.data_type == TensorProto.STRING:
+        return tuple(map(text, proto.string_data))
+    array = onnx.numpy_helper.to_array(proto).ravel()
+    if array.dtype == np.float32:
+        return tuple(map(_float32, array.tolist()))
+    return tuple(item if isinstance(item, Element) else str(item) for item in array.tolist())
+
+
+def _float32(number: float) -> float:
+    """The shortest decimal that is this float32: 1e-05, not 9.999999747378752e-06."""
+    return float(str(np.float32(number)))
+
+
+def attribute(proto: AttributeProto) -> Attribute:
+    """Any attribute but a graph."""
+    if proto.ref_attr_name:
+        return f"@{text(proto.ref_attr_name)}"
+    if proto.type == AttributeProto.INT and proto.name in _DTYPE_ATTRIBUTES:
+        return dtype_name(proto.i)
+    if proto.type not in _ATTRIBUTE_FIELDS:
+        return None
+    field, convert = _ATTRIBUTE_FIELDS[proto.type]
+    stored = getattr(proto, field)
+    return tuple(map(convert, stored)) if proto.type in _LISTS else convert(stored)
+
+
+def _type_text(proto: onnx.TypeProto) -> str:
+    return str(value_type(proto))
+
+
+_LISTS: dict[int, tuple[str, Any]] = {
+    AttributeProto.INTS: ("ints", int),
+    AttributeProto.FLOATS: ("floats", _float32),
+    AttributeProto.STRINGS: ("strings", text),
+    AttributeProto.TENSORS: ("tensors", tensor),
+    AttributeProto.SPARSE_TENSORS: ("sparse_tensors", sparse_tensor),
+    AttributeProto.TYPE_PROTOS: ("type_protos", _type_text),
+}
+_ATTRIBUTE_FIELDS: dict[int, tuple[str, Any]] = _LISTS | {
+    AttributeProto.INT: ("i", int),
+    AttributeProto.FLOAT: ("f", _float32),
+    AttributeProto.STRING: ("s", text),
+    AttributeProto.TENSOR: ("t", tensor),
+    AttributeProto.SPARSE_TENSOR: ("sparse_tensor", sparse_tensor),
+    AttributeProto.TYPE_PROTO: ("tp", _type_text),
+}

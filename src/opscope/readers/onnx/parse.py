@@ -1,0 +1,40 @@
+"""Bytes to a ModelProto that has shapes and no weights."""
+
+import onnx
+from google.protobuf.message import DecodeError
+
+from opscope.errors import OpscopeError, warn
+from opscope.readers.protobuf import Shape, without_bulk
+from opscope.readers.source import Source
+from opscope.words import shorten
+
+
+def _model_shape() -> Shape:
+    """The paths from a ModelProto to tensor contents, by the field numbers of onnx.proto."""
+    elsewhere = onnx.TensorProto(data_location=onnx.TensorProto.EXTERNAL).SerializeToString()
+    tensor = Shape(bulk=frozenset({4, 5, 6, 7, 9, 10, 11}), mark=elsewhere)
+    sparse = Shape({1: tensor, 2: tensor})
+    graph = Shape({5: tensor, 15: sparse})
+    attribute = Shape({5: tensor, 6: graph, 10: tensor, 11: graph, 22: sparse, 23: sparse})
+    node = graph.nested[1] = Shape({5: attribute})
+    return Shape({7: graph, 20: Shape({1: graph, 2: graph}), 25: Shape({7: node, 11: attribute})})
+
+
+def parse(source: Source) -> onnx.ModelProto:
+    content = without_bulk(source.stream(), source.size, _model_shape())
+    try:
+        model = onnx.ModelProto.FromString(content)
+    except DecodeError as error:
+        raise OpscopeError(f"damaged ONNX ({error}); export or download it again") from None
+    if not model.HasField("graph"):
+        raise OpscopeError("an ONNX header with no graph; export or download it again")
+    return _with_shapes(model, content)
+
+
+def _with_shapes(model: onnx.ModelProto, content: bytes) -> onnx.ModelProto:
+    try:
+        return onnx.shape_inference.infer_shapes(content, data_prop=True)
+    except Exception as error:  # the C++ side maps its failures to many Python types
+        reason = shorten(" ".join(str(error).split()), 160)
+        warn(f"shape inference failed, so only the file's own shapes are shown ({reason})")
+        return model

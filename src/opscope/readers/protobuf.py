@@ -1,0 +1,133 @@
+"""Cuts bulk data out of a protobuf message as it is read, by seeking past it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import BinaryIO
+
+from opscope.errors import OpscopeError
+
+SMALL = 1024
+"""Fields, and so tensors, of up to this many bytes are copied without a look inside."""
+
+_VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
+_LONGEST_HEADER = 20
+_MAX_DEPTH = 100  # the protobuf library's own limit
+
+
+@dataclass(eq=False)
+class Shape:
+    """Where a message type may hold bulk data."""
+
+    nested: dict[int, Shape] = field(default_factory=dict)
+    bulk: frozenset[int] = frozenset()
+
+    mark: bytes = b""
+    """Encoded fields to add to a message that lost its data."""
+
+
+@dataclass
+class _OpenMessage:
+    shape: Shape
+    end: int
+    tag: int
+    kept: bytearray = field(default_factory=bytearray)
+    bulk: bytearray = field(default_factory=bytearray)
+    bulk_size: int = 0
+
+    def finish(self) -> bytearray:
+        self.kept += self.shape.mark if self.bulk_size > SMALL else self.bulk
+        return self.kept
+
+
+def without_bulk(file: BinaryIO, size: int, shape: Shape) -> bytes:
+    """The message in the file, less all bulk fields of more than `SMALL` bytes."""
+    stack = [_OpenMessage(shape, size, 0)]
+    position = 0
+    while True:
+        message = stack[-1]
+        if position == message.end:
+            content = stack.pop().finish()
+            if not stack:
+                return bytes(content)
+            stack[-1].kept += _encode(message.tag) + _encode(len(content)) + content
+            continue
+        file.seek(position)
+        try:
+            tag, header, length = _header(file.read(_LONGEST_HEADER))
+        except IndexError:
+            raise _truncated(size) from None
+        except ValueError:
+            raise _damaged(position) from None
+        end = position + header + length
+        if end > message.end:
+            raise _truncated(size, end) if len(stack) == 1 else _damaged(position)
+        if length > SMALL and (inner := message.shape.nested.get(tag >> 3)):
+            if len(stack) > _MAX_DEPTH:
+                raise OpscopeError(f"byte {position:,}: nested deeper than protobuf allows")
+            stack.append(_OpenMessage(inner, end, tag))
+            position += header
+            continue
+        file.seek(position)
+        if tag >> 3 not in message.shape.bulk:
+            message.kept += file.read(end - position)
+        else:
+            message.bulk_size += length or 1
+            if message.bulk_size <= SMALL:
+                message.bulk += file.read(end - position)
+        position = end
+
+
+def leading_fields(head: bytes) -> Iterator[tuple[int, bytes | None]]:
+    """The number of each field that starts in `head`, with its bytes if it is length-delimited."""
+    position = 0
+    while position < len(head):
+        try:
+            tag, header, length = _header(head[position : position + _LONGEST_HEADER])
+        except (IndexError, ValueError):
+            return
+        position += header + length
+        yield tag >> 3, head[position - length : position] if tag & 7 == _DELIMITED else None
+
+
+def _header(data: bytes) -> tuple[int, int, int]:
+    """A field's tag, the size of its header, and the size of what follows that."""
+    tag, used = _decode(data, 0)
+    wire_type = tag & 7
+    if tag >> 3:
+        if wire_type == _DELIMITED:
+            length, used = _decode(data, used)
+            return tag, used, length
+        if wire_type == _VARINT:
+            return tag, _decode(data, used)[1], 0
+        if wire_type in (_FIXED32, _FIXED64):
+            return tag, used, 4 if wire_type == _FIXED32 else 8
+    raise ValueError
+
+
+def _decode(data: bytes, start: int) -> tuple[int, int]:
+    number = 0
+    for index in range(10):
+        byte = data[start + index]
+        number |= (byte & 0x7F) << 7 * index
+        if byte < 0x80:
+            return number, start + index + 1
+    raise ValueError
+
+
+def _encode(number: int) -> bytes:
+    encoded = bytearray()
+    while number > 0x7F:
+        encoded.append(number & 0x7F | 0x80)
+        number >>= 7
+    return bytes([*encoded, number])
+
+
+def _truncated(size: int, needed: int | None = None) -> OpscopeError:
+    of = f" of at least {needed:,}" if needed else ""
+    return OpscopeError(f"truncated: it ends at byte {size:,}{of}; copy or download it again")
+
+
+def _damaged(position: int) -> OpscopeError:
+    return OpscopeError(f"damaged at byte {position:,}; export or download it again")

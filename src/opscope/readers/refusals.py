@@ -1,0 +1,75 @@
+"""Files that people will try and opscope does not read: what each is, and the way out."""
+
+from pathlib import Path, PurePath
+
+_EXPORT = "export the model with torch.onnx.export(model, args, 'model.onnx')"
+_LFS = "a git-lfs pointer, not the model itself; fetch it with: git lfs pull"
+_WEB_PAGE = "a web page, not a model; download the raw file"
+_PICKLE = f"a pickled checkpoint, which opscope never opens because that can run code; {_EXPORT}"
+_TORCHSCRIPT = (
+    "a TorchScript archive; convert it with "
+    "torch.onnx.export(torch.jit.load(path), args, 'model.onnx', dynamo=False)"
+)
+_GGUF = (
+    "a GGUF file, which holds weights but no graph; "
+    "export the original model with: optimum-cli export onnx --model NAME out/"
+)
+_SAVED_MODEL = (
+    "a TensorFlow SavedModel; convert it with: "
+    "python -m tf2onnx.convert --saved-model FOLDER --output model.onnx"
+)
+_CORE_ML = "a Core ML model; convert it with onnxmltools.convert_coreml, or export its source to ONNX"
+_OPENVINO = "an OpenVINO model; draw the ONNX file it was made from, or convert it with openvino2onnx"
+_EXTERNAL_DATA = "the weights of an ONNX model, without the graph; open the .onnx file beside it"
+
+
+def _weights_only(kind: str) -> str:
+    return f"{kind}, which holds weights but no graph; {_EXPORT}"
+
+
+_BY_MAGIC = {
+    b"version https://git-lfs": _LFS,
+    b"GGUF": _GGUF,
+    b"\x93NUMPY": _weights_only("a NumPy array"),
+    b"\x89HDF": "an HDF5 (Keras) file; load it and call model.export('model.onnx', format='onnx')",
+    **{bytes([0x80, protocol]): _PICKLE for protocol in range(2, 6)},
+}
+_BY_ENDING = {
+    "saved_model.pb": _SAVED_MODEL,
+    ".mlmodel": _CORE_ML,
+    ".mlpackage": _CORE_ML,
+    ".mlmodelc": _CORE_ML,
+    ".onnx.data": _EXTERNAL_DATA,
+    ".onnx_data": _EXTERNAL_DATA,
+}
+
+
+def explain(name: str, head: bytes, members: list[str]) -> str | None:
+    """`members` are the names inside, if the file is a zip archive."""
+    for magic, reason in _BY_MAGIC.items():
+        if head.startswith(magic):
+            return reason
+    if head[8:10] == b'{"' and head[5:8] == bytes(3):
+        return _weights_only("a safetensors file")
+    if b"<net " in head and b"<layers" in head:
+        return _OPENVINO
+    if head.lstrip().lower().startswith((b"<!doctype html", b"<html")):
+        return _WEB_PAGE
+    inside = {PurePath(member).name for member in members}
+    if "constants.pkl" in inside:
+        return _TORCHSCRIPT
+    if "data.pkl" in inside:
+        return _PICKLE
+    if inside and all(member.endswith(".npy") for member in inside):
+        return _weights_only("a NumPy archive")
+    return _by_name(name)
+
+
+def explain_folder(path: Path) -> str:
+    if (path / "saved_model.pb").exists():
+        return _SAVED_MODEL
+    return _by_name(path.name) or "a folder; name the model file inside it"
+
+
+def _by_name(name: str) -> str | None:
+    return next((why for ending, why in _BY_ENDING.items() if name.lower().endswith(ending)), None)

@@ -1,0 +1,49 @@
+"""The readers by name, each imported only when it is asked."""
+
+import importlib
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Protocol, cast
+
+from opscope.errors import OpscopeError
+from opscope.ir import Model
+from opscope.readers.source import Source
+from opscope.words import quoted
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
+
+_BUILT_IN = {
+    "json": "opscope.readers.saved",
+    "onnx": "opscope.readers.onnx",
+}
+
+
+class Reader(Protocol):
+    """A module with these two functions. Other packages list theirs under `opscope.readers`."""
+
+    def detect(self, source: Source) -> bool: ...
+
+    def read(self, source: Source) -> Model: ...
+
+
+def names() -> list[str]:
+    return [*_BUILT_IN, *_plugins()]
+
+
+def named(name: str) -> Reader:
+    if name in _BUILT_IN:
+        return cast(Reader, importlib.import_module(_BUILT_IN[name]))
+    if plugin := _plugins().get(name):
+        return cast(Reader, plugin.load())
+    raise OpscopeError(f"unknown input format {quoted(name)}; choose from {', '.join(names())}")
+
+
+def readers() -> Iterator[Reader]:
+    yield from map(named, _BUILT_IN)
+    yield from map(named, _plugins())  # scanning for these is slow, so they come last
+
+
+def _plugins() -> dict[str, "EntryPoint"]:
+    from importlib.metadata import entry_points
+
+    return {point.name: point for point in entry_points(group="opscope.readers")}

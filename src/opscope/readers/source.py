@@ -1,0 +1,117 @@
+"""Opens whatever the user gave as one seekable, uncompressed stream."""
+
+import codecs
+import io
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import BinaryIO, cast
+
+from opscope.errors import OpscopeError
+from opscope.readers.refusals import explain_folder
+
+_HEAD_BYTES = 4096
+_SPOOL_IN_MEMORY = 32 << 20
+_GZIP = b"\x1f\x8b"
+
+
+class Source:
+    """What a reader reads. `head` is its first few kilobytes, for detection."""
+
+    def __init__(self, name: str, file: BinaryIO) -> None:
+        self.name = name
+        self.size = file.seek(0, os.SEEK_END)
+        self._file = file
+        self.head = self.stream().read(_HEAD_BYTES)
+
+    def stream(self) -> BinaryIO:
+        """The content, from its start."""
+        self._file.seek(0)
+        return self._file
+
+    def text(self) -> str:
+        try:
+            return self.stream().read().decode(self._encoding())
+        except UnicodeDecodeError as error:
+            raise OpscopeError(
+                f"byte {error.start:,} is not valid {error.encoding}; save the file as UTF-8"
+            ) from None
+
+    def head_text(self) -> str:
+        return self.head.decode(self._encoding(), "replace")
+
+    def zip_members(self) -> list[str]:
+        """The names inside a zip archive; none for any other file."""
+        if not self.head.startswith(b"PK\x03\x04"):
+            return []
+        import zipfile
+
+        try:
+            return zipfile.ZipFile(self.stream()).namelist()
+        except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
+            raise OpscopeError(f"damaged zip archive ({error}); copy or download it again") from None
+
+    def _encoding(self) -> str:
+        utf16 = self.head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        return "utf-16" if utf16 else "utf-8-sig"
+
+
+def name_of(given: object) -> str:
+    if isinstance(given, str | os.PathLike):
+        return os.fsdecode(given)
+    name = getattr(given, "name", None)
+    return name if isinstance(name, str) else "<bytes>"
+
+
+@contextmanager
+def opened(given: str | os.PathLike[str] | bytes | bytearray | BinaryIO) -> Iterator[Source]:
+    """Any error inside the block comes out with the file's name in front."""
+    name = name_of(given)
+    try:
+        with ExitStack() as stack:
+            file = _open(given, stack)
+            source = Source(name, file if file.seekable() else _spool(file, stack))
+            if source.head.startswith(_GZIP):
+                source = Source(name, _gunzip(source.stream(), stack))
+            if not source.size:
+                raise OpscopeError("the file is empty; export or download it again")
+            yield source
+    except FileNotFoundError:
+        raise OpscopeError(f"{name}: no such file; check the path") from None
+    except OSError as error:
+        raise OpscopeError(f"{name}: cannot read ({error.strerror or error})") from None
+    except OpscopeError as error:
+        raise OpscopeError(f"{name}: {error}") from None
+
+
+def _open(given: object, stack: ExitStack) -> BinaryIO:
+    if isinstance(given, bytes | bytearray):
+        return io.BytesIO(given)
+    if isinstance(given, str | os.PathLike):
+        path = Path(given)
+        if path.is_dir():
+            raise OpscopeError(explain_folder(path))
+        return stack.enter_context(path.open("rb"))
+    if hasattr(given, "read") and not isinstance(given, io.TextIOBase):
+        return cast(BinaryIO, given)
+    raise TypeError(f"expected a path, bytes or a binary file, not {type(given).__name__}")
+
+
+def _spool(file: BinaryIO, stack: ExitStack) -> BinaryIO:
+    import shutil
+    import tempfile
+
+    spooled = stack.enter_context(tempfile.SpooledTemporaryFile(_SPOOL_IN_MEMORY))  # noqa: SIM115
+    shutil.copyfileobj(file, spooled)
+    return cast(BinaryIO, spooled)
+
+
+def _gunzip(file: BinaryIO, stack: ExitStack) -> BinaryIO:
+    import gzip
+    import zlib
+
+    try:
+        return _spool(cast(BinaryIO, gzip.GzipFile(fileobj=file, mode="rb")), stack)
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise OpscopeError(f"damaged gzip data ({error}); copy or download it again") from None
