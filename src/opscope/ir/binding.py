@@ -135,7 +135,9 @@ class _Binder:
                 if not name:
                     results.append(None)
                     continue
-                value = write(name, "result", step.types[index] if index < len(step.types) else None)
+                value = write(
+                    name, "result", step.types[index] if index < len(step.types) else None
+                )
                 value.producer = node.id
                 value.data = None if index else step.data
                 results.append(value.id)

@@ -18,8 +18,12 @@ _SAVED_MODEL = (
     "a TensorFlow SavedModel; convert it with: "
     "python -m tf2onnx.convert --saved-model FOLDER --output model.onnx"
 )
-_CORE_ML = "a Core ML model; convert it with onnxmltools.convert_coreml, or export its source to ONNX"
-_OPENVINO = "an OpenVINO model; draw the ONNX file it was made from, or convert it with openvino2onnx"
+_CORE_ML = (
+    "a Core ML model; convert it with onnxmltools.convert_coreml, or export its source to ONNX"
+)
+_OPENVINO = (
+    "an OpenVINO model; draw the ONNX file it was made from, or convert it with openvino2onnx"
+)
 _EXTERNAL_DATA = "the weights of an ONNX model, without the graph; open the .onnx file beside it"
 
 

@@ -50,7 +50,9 @@ class Source:
         try:
             return zipfile.ZipFile(self.stream()).namelist()
         except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
-            raise OpscopeError(f"damaged zip archive ({error}); copy or download it again") from None
+            raise OpscopeError(
+                f"damaged zip archive ({error}); copy or download it again"
+            ) from None
 
     def _encoding(self) -> str:
         utf16 = self.head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))

@@ -49,7 +49,9 @@ def _cast(operands: list[Value], result: Value) -> _Data | None:
     data, dtype = operands[0].data or (), _tensor(result).dtype
     if dtype == _tensor(operands[0]).dtype:
         return data
-    if not all(isinstance(n, int | float) and abs(n) <= _EXACT_IN_FLOAT32 and n == int(n) for n in data):
+    if not all(
+        isinstance(n, int | float) and abs(n) <= _EXACT_IN_FLOAT32 and n == int(n) for n in data
+    ):
         return None
     if dtype in ("int32", "int64"):
         return tuple(map(int, data))

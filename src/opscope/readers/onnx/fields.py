@@ -86,7 +86,9 @@ def tensor(proto: TensorProto) -> TensorLiteral:
 
 
 def sparse_tensor(proto: onnx.SparseTensorProto) -> TensorLiteral:
-    return TensorLiteral(TensorType(dtype_name(proto.values.data_type), tuple(proto.dims), "sparse"))
+    return TensorLiteral(
+        TensorType(dtype_name(proto.values.data_type), tuple(proto.dims), "sparse")
+    )
 
 
 @lru_cache(maxsize=4096)

@@ -1,0 +1,1 @@
+"""opscope beside its peers, in one run. See docs/benchmarks.md."""

@@ -1,0 +1,33 @@
+"""usage: python -m benchmarks --corpus DIR --big DIR [SECTION ...]"""
+
+import argparse
+import platform
+import sys
+from pathlib import Path
+
+from benchmarks import layout_quality, layout_speed, scale, weights
+from benchmarks.harness import Inputs
+
+SECTIONS = {
+    "speed": layout_speed.run,
+    "quality": layout_quality.run,
+    "scale": scale.run,
+    "weights": weights.run,
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks")
+    parser.add_argument("--corpus", type=Path, required=True, help="holds onnx/ with real models")
+    parser.add_argument("--big", type=Path, required=True, help="holds llama100k.onnx and the rest")
+    parser.add_argument("sections", nargs="*", help=f"of {', '.join(SECTIONS)}; default: all")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.sections) - SECTIONS.keys():
+        parser.error(f"no such section: {', '.join(unknown)}")
+    print(f"Python {platform.python_version()} on {platform.machine()}")
+    inputs = Inputs(arguments.corpus, arguments.big)
+    met = [all(SECTIONS[name](inputs)) for name in arguments.sections or SECTIONS]
+    return 0 if all(met) else 1
+
+
+sys.exit(main())

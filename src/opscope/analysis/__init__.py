@@ -1,0 +1,1 @@
+"""Questions about a model's structure. Nothing here decides how anything looks."""

@@ -1,0 +1,171 @@
+"""Builds the tree from module scopes, bodies and functions."""
+
+from collections.abc import Iterable
+from functools import cache
+from itertools import groupby, takewhile
+
+from opscope.analysis.clutter import Folding
+from opscope.analysis.flow import Flow
+from opscope.analysis.tree import Group, Item
+from opscope.ir import Graph, Node
+from opscope.ir.model import ROOT_SCOPE
+
+_Chain = tuple[int, ...]
+_Run = tuple[int | None, list[Node]]
+"""Consecutive ops in one child scope, or (with None) a single op that is in none."""
+
+
+def group_ops(folding: Folding) -> Group:
+    """The main graph's group. Functions that do not open in place are its last children."""
+    return _Grouper(folding).run()
+
+
+class _Grouper:
+    def __init__(self, folding: Folding) -> None:
+        self._flow, self._model = folding.flow, folding.model
+        self._nodes: dict[int, list[Node]] = {id: [] for id in self._model.graphs}
+        for node in folding.shown:
+            self._nodes[self._flow.graph_of[node.id].id].append(node)
+        self._in_place = _opened_in_place(self._flow)
+        self._before, self._after = _dependencies(folding)
+        self._chains = self._scope_chains(folding.shown)
+        self._pending: list[tuple[Group, list[Node]]] = []
+
+    def run(self) -> Group:
+        apart = [graph for graph in self._model.graphs.values() if graph.id not in self._in_place]
+        root, *functions = (self._graph_group(graph, "") for graph in apart)
+        while self._pending:
+            group, nodes = self._pending.pop()
+            depth = len(_common(self._chains[node.id] for node in nodes))
+            group.children = [self._item(run) for run in self._runs(nodes, depth)]
+        root.children += functions
+        return root
+
+    def _graph_group(self, graph: Graph, role: str) -> Group:
+        group = self._group_of(self._nodes[graph.id])
+        group.kind, group.graph, group.name = "graph", graph, role
+        return group
+
+    def _group_of(self, nodes: list[Node]) -> Group:
+        """Taking the deepest shared scope drops the levels that hold a single child."""
+        chain = _common(self._chains[node.id] for node in nodes)
+        group = Group("scope", chain[-1] if chain else ROOT_SCOPE)
+        self._pending.append((group, nodes))
+        return group
+
+    def _item(self, nodes: list[Node]) -> Item:
+        if len(nodes) > 1:
+            return self._group_of(nodes)
+        (node,) = nodes
+        if not node.bodies or self._in_place.isdisjoint(node.bodies.values()):
+            return node
+        bodies = [
+            self._graph_group(self._model.graphs[id], role)
+            for role, id in node.bodies.items()
+            if id in self._in_place
+        ]
+        return Group("op", node.scope or ROOT_SCOPE, [node, *bodies])
+
+    def _runs(self, nodes: list[Node], depth: int) -> list[list[Node]]:
+        """Split the ops by child scope. A scope that is left and entered again makes two runs."""
+
+        def child_scope(node: Node) -> int | None:
+            chain = self._chains[node.id]
+            return chain[depth] if len(chain) > depth else None
+
+        runs: list[_Run] = []
+        for scope, members in groupby(nodes, child_scope):
+            run = list(members)
+            runs += [(None, [node]) for node in run] if scope is None else [(scope, run)]
+        scopes = [scope for scope, _ in runs if scope is not None]
+        if len(set(scopes)) == len(scopes):
+            return [run for _, run in runs]
+        # Optimisers interleave independent ops, so first undo the splits that are only that.
+        runs = _merge(_merge(runs[::-1], self._after)[::-1], self._before)
+        position = {node.id: index for index, node in enumerate(nodes)}
+        return [sorted(run, key=lambda node: position[node.id]) for _, run in runs]
+
+    def _scope_chains(self, nodes: list[Node]) -> dict[int, _Chain]:
+        """An op with no scope takes what its nearest producer and consumer have in common."""
+        chain_of = cache(lambda scope: tuple(self._model.scope_chain(scope)))
+        chains = {node.id: chain_of(node.scope) for node in nodes if node.scope is not None}
+        unscoped = [node.id for node in nodes if node.scope is None]
+        if not chains:
+            return dict.fromkeys(unscoped, ())
+        above, below = dict(chains), dict(chains)
+        for id in unscoped:
+            if known := [other for other in self._before[id] if other in above]:
+                above[id] = above[max(known)]
+        for id in reversed(unscoped):
+            if known := [other for other in self._after[id] if other in below]:
+                below[id] = below[min(known)]
+        for id in unscoped:
+            chains[id] = _common(side[id] for side in (above, below) if id in side)
+        return chains
+
+
+def _merge(runs: list[_Run], earlier: dict[int, list[int]]) -> list[_Run]:
+    """Join each run to the last one it depends on, if that is of the same scope."""
+    merged: list[_Run] = []
+    run_of: dict[int, int] = {}
+    for scope, nodes in runs:
+        index = max(
+            (run_of[id] for node in nodes for id in earlier[node.id] if id in run_of), default=-1
+        )
+        if scope is None or index < 0 or merged[index][0] != scope:
+            index = len(merged) - 1
+            if scope is None or index < 0 or merged[index][0] != scope:
+                index += 1
+                merged.append((scope, []))
+        merged[index][1].extend(nodes)
+        run_of |= dict.fromkeys((node.id for node in nodes), index)
+    return merged
+
+
+def _common(chains: Iterable[_Chain]) -> _Chain:
+    levels = zip(*set(chains), strict=False)
+    return tuple(level[0] for level in takewhile(lambda level: len(set(level)) == 1, levels))
+
+
+def _dependencies(folding: Folding) -> tuple[dict[int, list[int]], dict[int, list[int]]]:
+    """Each shown op's producers and consumers in its own graph. An op uses what its bodies use."""
+    flow = folding.flow
+    before: dict[int, list[int]] = {node.id: [] for node in folding.shown}
+    after: dict[int, list[int]] = {node.id: [] for node in folding.shown}
+    for node in folding.shown:
+        used = [value.id for _, value in folding.edges[node.id]]
+        if node.bodies:
+            used += [id for body in flow.bodies(node) for id in body.outputs]
+        for id in used:
+            producer = folding.source(id).producer
+            if producer not in before:
+                continue
+            graph = flow.graph_of[producer]
+            user: Node | None = node
+            if flow.graph_of[node.id] is not graph:
+                user = next((n for n in flow.enclosing(node) if flow.graph_of[n.id] is graph), None)
+            if user:
+                before[user.id].append(producer)
+                after[producer].append(user.id)
+    return before, after
+
+
+def _opened_in_place(flow: Flow) -> set[int]:
+    """All bodies, and the functions that have one caller and do not lead back to it."""
+    host = {
+        id: flow.graph_of[callers[0].id].id
+        for id, callers in flow.callers.items()
+        if len(callers) == 1 and flow.model.graphs[id].kind != "main"
+    }
+    in_place = set(host)
+    visited_from: dict[int, int] = {}
+    for start in host:
+        id = start
+        while id in host and id not in visited_from:
+            visited_from[id] = start
+            id = host[id]
+        if visited_from.get(id) == start:  # a cycle: some function on it must stand alone
+            while flow.model.graphs[id].kind != "function":
+                id = host[id]
+            in_place.discard(id)
+    return in_place

@@ -1,0 +1,83 @@
+"""Cuts a smaller model out of a larger one. Ids stay the same."""
+
+from collections import Counter
+
+from msgspec.structs import replace
+
+from opscope.analysis.clutter import Folding
+from opscope.analysis.flow import Flow
+from opscope.ir import Graph, Model, Node, Value
+
+
+def cut_out(model: Model, chosen: set[int]) -> Model:
+    """Values that cross the border become inputs and outputs that say what was beyond it."""
+    folding = Folding(Flow(model))
+    kept = _completed(folding, chosen)
+    nodes = {id: node for id, node in model.nodes.items() if id in kept}
+    values = {
+        id: model.values[id]
+        for node in nodes.values()
+        for id in node.operands + node.results
+        if id is not None
+    }
+    lost_users: dict[int, list[Node]] = {}
+    for node in folding.shown:
+        for _, value in () if node.id in kept else folding.edges[node.id]:
+            if (source := folding.source(value.id)).producer in kept:
+                lost_users.setdefault(source.id, []).append(node)
+
+    called = {graph for node in nodes.values() for graph in node.bodies.values()}
+    graphs = {}
+    for graph in model.graphs.values():
+        if graph.kind == "main" or graph.id in called or not kept.isdisjoint(graph.nodes):
+            graphs[graph.id] = _cut_graph(model, graph, kept, values, lost_users)
+    return replace(model, graphs=graphs, nodes=nodes, values=dict(sorted(values.items())))
+
+
+def _completed(folding: Folding, chosen: set[int]) -> set[int]:
+    """Add the ops around and inside the chosen ones' bodies, and all that folds into them."""
+    flow, nodes = folding.flow, folding.model.nodes
+    kept = chosen | {outer.id for id in chosen for outer in flow.enclosing(nodes[id])}
+    pending = [nodes[id] for id in chosen]
+    while pending:
+        bodies = flow.bodies(pending.pop())
+        if all(kept.isdisjoint(body.nodes) for body in bodies):
+            inside = [id for body in bodies for id in body.nodes]
+            kept.update(inside)
+            pending += map(nodes.__getitem__, inside)
+    operands = [operand for id in kept for operand in nodes[id].operands]
+    return kept | {node.id for node in folding.behind(operands, set())}
+
+
+def _cut_graph(
+    model: Model,
+    graph: Graph,
+    kept: set[int],
+    values: dict[int, Value],
+    lost_users: dict[int, list[Node]],
+) -> Graph:
+    """Also updates the entries of `values` that are now on the border."""
+    inputs = [id for id in graph.inputs if id in values]
+    outputs = [
+        id
+        for id in graph.outputs
+        if model.values[id].producer in kept or (id in values and id in graph.inputs)
+    ]
+    real_outputs = set(outputs)
+    for node in map(model.nodes.__getitem__, graph.nodes):
+        for id in node.results:
+            if id not in values:
+                continue
+            if node.id not in kept:
+                values[id] = replace(values[id], kind="input", producer=None, cut=node.op)
+                inputs.append(id)
+            elif id in lost_users and id not in real_outputs:
+                values[id] = replace(values[id], cut=_tally(lost_users[id]))
+                outputs.append(id)
+    nodes = [id for id in graph.nodes if id in kept]
+    return replace(graph, nodes=nodes, inputs=inputs, outputs=outputs)
+
+
+def _tally(nodes: list[Node]) -> str:
+    counts = Counter({node.id: node.op for node in nodes}.values())
+    return ", ".join(op if count == 1 else f"{op} ×{count}" for op, count in counts.items())

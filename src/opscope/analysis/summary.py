@@ -1,0 +1,56 @@
+"""Counts, and ops and values as plain data: what `info` and `find` report."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from opscope.ir import Model, Node, TensorType, Value
+
+
+def parameter_count(values: Iterable[Value]) -> int:
+    return sum(
+        value.type.size or 0
+        for value in values
+        if value.kind == "weight" and isinstance(value.type, TensorType)
+    )
+
+
+def summarize(model: Model) -> dict[str, Any]:
+    counts = Counter(node.op for node in model.nodes.values())
+    kinds = Counter(graph.kind for graph in model.graphs.values())
+    return {
+        "format": model.format,
+        "name": model.main.name,
+        "metadata": model.metadata,
+        "ops": len(model.nodes),
+        "op_types": dict(sorted(counts.items(), key=lambda item: (-item[1], item[0]))),
+        "parameters": parameter_count(model.values.values()),
+        "bodies": kinds["body"],
+        "functions": kinds["function"],
+        "inputs": [describe_value(model.values[id]) for id in model.main.inputs],
+        "outputs": [describe_value(model.values[id]) for id in model.main.outputs],
+    }
+
+
+def describe_value(value: Value) -> dict[str, Any]:
+    tensor = value.type if isinstance(value.type, TensorType) else TensorType()
+    type = str(value.type) if value.type else None
+    return {"name": value.name, "type": type, "dtype": tensor.dtype, "shape": tensor.shape}
+
+
+def describe_node(model: Model, node: Node) -> dict[str, Any]:
+    def value(id: int | None) -> dict[str, Any] | None:
+        if id is None:
+            return None
+        found = model.values[id]
+        return describe_value(found) | {"kind": found.kind, "producer": found.producer}
+
+    return {
+        "id": node.id,
+        "op": node.op,
+        "name": node.name,
+        "scope": model.scope_path(node.scope),
+        "source": node.source,
+        "operands": [value(id) for id in node.operands],
+        "results": [value(id) for id in node.results],
+    }

@@ -1,0 +1,55 @@
+"""The hierarchy of a model's shown ops."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+from opscope.ir import Graph, Node
+
+
+@dataclass(eq=False, slots=True)
+class Group:
+    """Children are in an order in which values only flow forwards, unless the graph has a cycle.
+
+    - scope: a module, or one visit to it
+    - op: an op with bodies; its children are the op, then a graph group for each body
+    - graph: the main graph, a body or a function
+    - block: consecutive items that repeat together
+    - part: a stretch of a graph too large to show at once
+    """
+
+    kind: Literal["scope", "op", "graph", "block", "part"]
+    scope: int
+    children: list[Item] = field(default_factory=list)
+    graph: Graph | None = None
+
+    name: str = ""
+    """A body's role, or a part's number."""
+
+    copies: list[list[Item]] = field(default_factory=list)
+    """The repeats that follow this group. They are nowhere else in the tree."""
+
+
+Item = Node | Group
+
+
+def walk(items: Iterable[Item], *, copies: bool = False) -> Iterator[Item]:
+    """Every item, each group before its contents."""
+    stack = list(items)[::-1]
+    while stack:
+        item = stack.pop()
+        yield item
+        if isinstance(item, Group):
+            for copy in reversed(item.copies) if copies else ():
+                stack += reversed(copy)
+            stack += reversed(item.children)
+
+
+def ops_in(items: Iterable[Item], *, copies: bool = False) -> list[Node]:
+    return [item for item in walk(items, copies=copies) if isinstance(item, Node)]
+
+
+def groups_in(items: Iterable[Item]) -> list[Group]:
+    return [item for item in walk(items) if isinstance(item, Group)]

@@ -1,0 +1,59 @@
+"""The `opscope` command. Commands import their work late, so that `--help` is instant."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+import click
+
+from opscope import collector
+from opscope.cli import terminal
+from opscope.cli.draw import draw, show
+from opscope.cli.report import find, info
+from opscope.errors import OpscopeError, OpscopeWarning
+
+_TROUBLE = 2
+_INTERRUPTED = 130
+_PIPE_CLOSED = 141
+
+
+@click.group(
+    commands=[draw, show, info, find],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="opscope", message="%(package)s %(version)s")
+def opscope() -> None:
+    """Draw and search ML computation graphs.
+
+    \b
+      opscope draw model.onnx -o model.svg
+      opscope show model.onnx --scope layers.0
+      opscope find model.onnx op:Softmax
+    """
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    with warnings.catch_warnings(), collector.paused():
+        warnings.simplefilter("always", OpscopeWarning)
+        warnings.showwarning = lambda message, *_, **__: terminal.say("warning", str(message))
+        sys.exit(_run(arguments))
+
+
+def _run(arguments: Sequence[str] | None) -> int:
+    try:
+        return int(opscope.main(arguments, "opscope", standalone_mode=False) or 0)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "opscope"
+        terminal.say("error", f"{error.format_message()} See: {command} --help")
+    except OpscopeError as error:
+        terminal.say("error", str(error))
+    except click.Abort:
+        return _INTERRUPTED
+    except terminal.PipeClosedError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exit flushes again
+        return _PIPE_CLOSED
+    return _TROUBLE

@@ -1,0 +1,65 @@
+"""Arguments and options that mean the same in every command."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, get_args
+
+import click
+
+from opscope.scene import options
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+
+
+def _all_of(*decorators: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
+    def decorate(command: _Command) -> _Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def choice(name: str, literal: Any, default: str, help: str) -> Callable[[_Command], _Command]:
+    choices = click.Choice(get_args(literal))
+    return click.option(name, type=choices, default=default, show_default=True, help=help)
+
+
+def _depth(context: click.Context, parameter: click.Parameter, given: str | None) -> options.Depth:
+    if given is None or given == "all":
+        return given  # type: ignore[return-value]
+    if not given.isdecimal():
+        raise click.BadParameter("give a number from 0 up, or 'all'.")
+    return int(given)
+
+
+source = _all_of(
+    click.argument("file", type=click.Path(allow_dash=True, readable=False)),
+    click.option("--input-format", metavar="NAME", help="Skip detection and use this reader."),
+)
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+view = _all_of(
+    choice("--style", options.StyleName, "model", "The look."),
+    click.option(
+        "--depth",
+        metavar="N|all",
+        callback=_depth,
+        help="Open N levels of groups, or every group and repeat.  [default: about 150 boxes]",
+    ),
+    choice("--detail", options.Detail, "normal", "Full adds names and attributes."),
+    click.option("--scope", metavar="PATH", help="Only this module, such as layers.3.mlp."),
+    click.option("--around", metavar="QUERY", help="Only what is near these ops."),
+    click.option(
+        "--radius",
+        type=click.IntRange(0),
+        metavar="N",
+        default=3,
+        help="How many ops away --around reaches.  [default: 3]",
+    ),
+    click.option("--from", "from_", metavar="QUERY", help="Only what these ops lead to."),
+    click.option("--to", metavar="QUERY", help="Only what leads to these ops."),
+    click.option("--mark", metavar="QUERY", help="Highlight these ops."),
+    click.option("--title", default="", help="A heading."),
+    choice("--theme", options.ThemeName, "light", "The colours of a picture."),
+)

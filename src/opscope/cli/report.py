@@ -1,0 +1,101 @@
+"""`opscope info` and `opscope find`."""
+
+import json
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from opscope.cli import options, terminal
+from opscope.words import plural, rounded, shorten, visible
+
+_NOT_FOUND = 1
+_LONGEST_CELL = 100
+
+
+@click.command(short_help="Print inputs, outputs and op counts.")
+@options.as_json
+@options.source
+def info(file: str, input_format: str | None, as_json: bool) -> None:
+    """Print the inputs, outputs, op counts and parameter count of the graph in FILE."""
+    from opscope.analysis.summary import summarize
+    from opscope.readers import load
+
+    with terminal.progress(f"Reading {file}"):
+        summary = summarize(load(file, input_format=input_format))
+    if as_json:
+        _emit_json(summary)
+        return
+    counts = ("bodies", "functions")
+    facts = [
+        ("format", summary["format"]),
+        ("name", summary["name"]),
+        *summary["metadata"].items(),
+        ("parameters", f"{summary['parameters']:,} ({rounded(summary['parameters'])})"),
+        *((key, f"{summary[key]:,}") for key in counts if summary[key]),
+    ]
+    sections = [_table(facts)]
+    for side in ("input", "output"):
+        rows = [("", value["name"], value["type"] or "") for value in summary[f"{side}s"]]
+        sections.append(_heading(plural(len(rows), side)) + _table(rows))
+    width = len(f"{summary['ops']:,}")
+    rows = [("", f"{count:>{width},}", op) for op, count in summary["op_types"].items()]
+    sections.append(_heading(plural(summary["ops"], "op")) + _table(rows))
+    terminal.emit("\n".join(sections))
+
+
+@click.command(short_help="List the ops that match a query.")
+@options.as_json
+@options.source
+@click.argument("query", nargs=-1, required=True)
+def find(file: str, query: tuple[str, ...], input_format: str | None, as_json: bool) -> int:
+    """List the ops in FILE that match QUERY. The exit status is 1 if there are none.
+
+    Each term is a substring or a /regex/, and may name a field: op, name, scope, value, dtype,
+    shape, attr, source or id. An op must match all terms.
+
+    \b
+      opscope find model.onnx softmax
+      opscope find model.onnx op:MatMul scope:layers.3
+      opscope find model.onnx 'op:/^(Add|Sub)$/' dtype:int64 --json
+    """
+    from opscope.analysis import query as queries
+    from opscope.analysis.summary import describe_node
+    from opscope.readers import load
+
+    with terminal.progress(f"Reading {file}"):
+        model = load(file, input_format=input_format)
+        found = [describe_node(model, node) for node in queries.find(model, " ".join(query))]
+    if as_json:
+        _emit_json(found)
+    else:
+        terminal.emit(_table([_hit(op) for op in found]))
+    return 0 if found else _NOT_FOUND
+
+
+def _hit(op: dict[str, Any]) -> tuple[str, ...]:
+    operands = ", ".join(
+        "_"
+        if value is None
+        else value["name"]
+        if value["producer"] is None
+        else f"%{value['producer']}"
+        for value in op["operands"]
+    )
+    types = ", ".join(value["type"] or "?" for value in op["results"] if value)
+    return f"%{op['id']}", f"{op['op']}({operands})", types, op["scope"], op["name"]
+
+
+def _emit_json(data: object) -> None:
+    terminal.emit(json.dumps(data, indent=2) + "\n")
+
+
+def _heading(text: str) -> str:
+    return (click.style(text, bold=True) if terminal.is_fancy(sys.stdout) else text) + "\n"
+
+
+def _table(rows: Sequence[Sequence[str]]) -> str:
+    cells = [[visible(shorten(cell, _LONGEST_CELL)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in cells)

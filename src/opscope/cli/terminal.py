@@ -1,0 +1,83 @@
+"""Results go to stdout and the rest to stderr; colour, links and progress only to a terminal."""
+
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Literal, TextIO
+
+import click
+
+from opscope.errors import OpscopeError
+from opscope.words import visible
+
+_QUIET_SECONDS = 0.7
+
+
+class PipeClosedError(Exception):
+    """Whoever read our output has had enough."""
+
+
+def is_fancy(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def emit(result: str | bytes) -> None:
+    """Always UTF-8: what goes down a pipe is often a file."""
+    try:
+        sys.stdout.buffer.write(result.encode() if isinstance(result, str) else result)
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        raise PipeClosedError from None
+    except OSError as error:
+        raise OpscopeError(f"cannot write to standard output ({error.strerror})") from None
+
+
+def say(kind: Literal["error", "warning"], message: str) -> None:
+    label = f"{kind}:"
+    if is_fancy(sys.stderr):
+        label = click.style(label, fg="red" if kind == "error" else "yellow", bold=True)
+    print(f"opscope: {label} {visible(message)}", file=sys.stderr)
+
+
+def link(path: Path) -> str:
+    """An absolute path, which most terminals let one click, and a hyperlink for the rest."""
+    path = path.absolute()
+    text = visible(str(path))
+    return f"\x1b]8;;{path.as_uri()}\x1b\\{text}\x1b]8;;\x1b\\" if is_fancy(sys.stdout) else text
+
+
+@contextmanager
+def progress(first_stage: str) -> Iterator[Callable[[str], None]]:
+    """Show a spinner once the work has taken a while. Yields a function that names the stage."""
+    stages = [first_stage]
+    if not is_fancy(sys.stderr):
+        yield stages.append
+        return
+    with ExitStack() as stack:
+        timer = threading.Timer(_QUIET_SECONDS, _start_spinner, (stack, stages))
+        timer.start()
+        try:
+            yield stages.append
+        finally:
+            timer.cancel()
+            timer.join()
+
+
+def _start_spinner(stack: ExitStack, stages: list[str]) -> None:
+    from rich.console import Console
+    from rich.live import Live
+    from rich.spinner import Spinner
+    from rich.text import Text
+
+    spinner = Spinner("dots")
+
+    def current() -> Spinner:
+        spinner.update(text=Text(visible(stages[-1])))
+        return spinner
+
+    console = Console(file=sys.stderr)
+    live = Live(get_renderable=current, console=console, transient=True, redirect_stdout=False)
+    stack.enter_context(live)

@@ -1,0 +1,84 @@
+"""Writes DOT that Graphviz is sure to accept."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from opscope.dot.quoting import AttributeValue, quote
+from opscope.errors import OpscopeError
+from opscope.words import quoted
+
+_Attributes = dict[str, AttributeValue]
+
+
+class Cluster:
+    """Holds nodes and further clusters."""
+
+    def __init__(self, header: str, attributes: _Attributes, ids: set[str]) -> None:
+        self._header = header
+        self._ids = ids
+        self._statements: list[str | Cluster] = []
+        if attributes:
+            self._statements.append(f"graph{_bracketed(attributes)};")
+
+    def node_defaults(self, **attributes: AttributeValue) -> None:
+        self._statements.append(f"node{_bracketed(attributes)};")
+
+    def node(self, id: str, /, **attributes: AttributeValue) -> None:
+        self._claim(id)
+        self._statements.append(f"{quote(id)}{_bracketed(attributes)};")
+
+    def cluster(self, id: str, /, **attributes: AttributeValue) -> Cluster:
+        """Graphviz knows it as `cluster_<id>`, which is what `lhead` and `ltail` take."""
+        self._claim(f"cluster_{id}" if id else "")
+        cluster = Cluster(f"subgraph {quote(f'cluster_{id}')}", attributes, self._ids)
+        self._statements.append(cluster)
+        return cluster
+
+    def _claim(self, id: str) -> None:
+        if not id:
+            raise OpscopeError("a DOT id cannot be empty")
+        if id in self._ids:
+            raise OpscopeError(f"the DOT id {quoted(id)} is used twice")
+        self._ids.add(id)
+
+
+class Digraph(Cluster):
+    """`str()` gives its DOT text."""
+
+    def __init__(self, name: str = "", /, **attributes: AttributeValue) -> None:
+        super().__init__(f"digraph {quote(name)}", attributes, set())
+
+    def edge_defaults(self, **attributes: AttributeValue) -> None:
+        self._statements.append(f"edge{_bracketed(attributes)};")
+
+    def edge(self, tail: str, head: str, /, **attributes: AttributeValue) -> None:
+        """Ports are the attributes `tailport` and `headport`; an id is never split at a colon."""
+        for end in (tail, head):
+            if end not in self._ids:
+                raise OpscopeError(f"an edge ends at {quoted(end)}, which is not a node")
+        self._statements.append(f"{quote(tail)} -> {quote(head)}{_bracketed(attributes)};")
+
+    def __str__(self) -> str:
+        lines = []
+        open_clusters: list[Iterator[str | Cluster]] = [iter([self])]
+        while open_clusters:
+            statement = next(open_clusters[-1], None)
+            indent = "  " * (len(open_clusters) - 1)
+            if statement is None:
+                open_clusters.pop()
+                lines.append(f"{indent[2:]}}}" if open_clusters else "")
+            elif isinstance(statement, str):
+                lines.append(indent + statement)
+            else:
+                lines.append(f"{indent}{statement._header} {{")
+                open_clusters.append(iter(statement._statements))
+        return "\n".join(lines)
+
+
+def _bracketed(attributes: _Attributes) -> str:
+    listed = ", ".join(
+        f"{name if name.isidentifier() else quote(name)}={quote(value)}"
+        for name, value in attributes.items()
+    )
+    return f" [{listed}]" if listed else ""

@@ -1,0 +1,97 @@
+"""Lays out nested boxes one group at a time, and each distinct group only once."""
+
+from collections.abc import Sequence
+from functools import cache
+
+from opscope.layout.geometry import ROOT, Box, Edge, Layout, Rect, Route, port_offsets
+from opscope.layout.horizontal import Size
+from opscope.layout.levels import Nesting, PortOrder
+from opscope.layout.place import Placement, place
+from opscope.layout.plan import Plan, make_plan
+from opscope.layout.routing import smooth
+
+# The search for fewer crossings is bounded by work, never by time, so that results repeat.
+_SEARCH_BUDGET = 40_000
+_MOST_ATTEMPTS = 12
+
+
+def lay_out(boxes: Sequence[Box], edges: Sequence[Edge]) -> Layout:
+    nesting = Nesting(boxes, edges)
+    plans = _plans(nesting)
+    placements = _place_inside_out(boxes, nesting, plans)
+    rects = _rects(nesting, placements, len(boxes))
+    routes = [_route(hops, placements, rects) for hops in nesting.hops]
+    whole = placements[ROOT].size
+    return Layout(whole.width, whole.height, rects, routes)
+
+
+def _plans(nesting: Nesting) -> dict[int, Plan]:
+    """Each group proposes an order for its ports; its parent weighs that, and has the last word."""
+    work = sum(len(level.links) for level in set(nesting.levels.values()))
+    attempts = max(1, min(_MOST_ATTEMPTS, _SEARCH_BUDGET // max(work, 1)))
+    plan_once = cache(make_plan)
+    plans: dict[int, Plan] = {}
+
+    def plan(group: int, border: PortOrder | None) -> Plan:
+        proposals = tuple(
+            plans[child].border if child in plans else None for child in nesting.children[group]
+        )
+        return plan_once(nesting.levels[group], proposals, border, attempts)
+
+    for group in reversed(nesting.levels):
+        plans[group] = plan(group, None)
+    for group, children in nesting.children.items():
+        for child, decided in zip(children, plans[group].ports, strict=False):
+            if child in plans and decided != plans[child].border:
+                plans[child] = plan(child, decided)
+    return plans
+
+
+def _place_inside_out(
+    boxes: Sequence[Box], nesting: Nesting, plans: dict[int, Plan]
+) -> dict[int, Placement]:
+    known: dict[tuple[object, ...], Placement] = {}
+    placements: dict[int, Placement] = {}
+    for group in reversed(nesting.levels):
+        plan = plans[group]
+        sizes = tuple(
+            placements[child].size if child in placements else _size(boxes[child], plan.ports[item])
+            for item, child in enumerate(nesting.children[group])
+        )
+        frame = None if group == ROOT else boxes[group]
+        key = (id(plan), sizes, frame and (frame.width, frame.height, frame.labels))
+        if key not in known:
+            known[key] = place(plan, sizes, frame)
+        placements[group] = known[key]
+    return placements
+
+
+def _size(box: Box, ports: PortOrder) -> Size:
+    inputs = _by_port(ports.inputs, port_offsets(box.width, len(ports.inputs)))
+    outputs = _by_port(ports.outputs, port_offsets(box.width, len(ports.outputs), box.labels))
+    return Size(box.width, box.height, inputs, outputs, box.labels)
+
+
+def _by_port(order: tuple[int, ...], offsets: list[float]) -> tuple[float, ...]:
+    if len(order) < 2:
+        return tuple(offsets)
+    return tuple(offset for _, offset in sorted(zip(order, offsets, strict=True)))
+
+
+def _rects(nesting: Nesting, placements: dict[int, Placement], count: int) -> list[Rect]:
+    rects = [Rect(0, 0, 0, 0)] * count
+    for group, children in nesting.children.items():
+        left, top = (0, 0) if group == ROOT else rects[group][:2]
+        for child, (x, y, width, height) in zip(children, placements[group].rects, strict=True):
+            rects[child] = Rect(left + x, top + y, width, height)
+    return rects
+
+
+def _route(
+    hops: list[tuple[int, int]], placements: dict[int, Placement], rects: list[Rect]
+) -> Route:
+    points = []
+    for group, link in hops:
+        left, top = (0, 0) if group == ROOT else rects[group][:2]
+        points += [(left + x, top + y) for x, y in placements[group].paths[link]]
+    return smooth(points)

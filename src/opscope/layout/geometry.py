@@ -1,0 +1,69 @@
+"""What a layout engine is given and what it returns. Units are points, and y grows downwards."""
+
+from typing import NamedTuple
+
+from msgspec import Struct
+
+ROOT = -1
+
+BOX_GAP = 20.0
+LINE_GAP = 11.0
+RANK_GAP = 15.0
+GROUP_PADDING = 10.0
+LABEL_HEIGHT = 13.0
+LABEL_OFFSET = 4.0
+ARROW_LENGTH = 6.0
+PORT_PITCH = 26.0
+
+
+class Box(Struct, gc=False):
+    """A group is sized by its children; its own width and height are those of its title."""
+
+    width: float
+    height: float
+    parent: int = ROOT
+    """The index of its group, which comes earlier in the list."""
+
+    group: bool = False
+
+    ordered: bool = True
+    """Whether ports keep their order from left to right. A group's never do."""
+
+    labels: tuple[float, ...] = ()
+    """The width to keep free below each output port, to the right of its edge."""
+
+
+class Edge(Struct, gc=False):
+    """Each box numbers its inputs and its outputs from 0. Edges from one port share a trunk."""
+
+    source: int
+    source_port: int
+    target: int
+    target_port: int
+
+
+class Rect(NamedTuple):
+    x: float
+    y: float
+    width: float
+    height: float
+
+
+Route = list[tuple[float, ...]]
+"""A start point, then lines `(x, y)` and cubic curves `(x1, y1, x2, y2, x, y)`."""
+
+
+class Layout(Struct):
+    width: float
+    height: float
+    rects: list[Rect]
+    routes: list[Route]
+
+
+def port_offsets(width: float, count: int, labels: tuple[float, ...] = ()) -> list[float]:
+    """Where a box's ports are, from its left side: around the middle, with room for labels."""
+    if count == 1:
+        return [width / 2]
+    wanted = max(PORT_PITCH, max(labels, default=0) + 3 * LABEL_OFFSET)
+    pitch = min(wanted, width / max(count, 1))
+    return [width / 2 + (index - (count - 1) / 2) * pitch for index in range(count)]

@@ -1,0 +1,205 @@
+"""Orders each row to avoid crossings.
+
+Each attempt starts from a depth-first walk, then alternates barycentre sweeps with swaps of
+neighbours (Gansner, Koutsofios, North and Vo, 1993). A port counts as a fraction of a position.
+"""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from random import Random
+
+from opscope.layout.layers import Layers
+from opscope.layout.levels import PortOrder
+
+_Neighbour = tuple[int, float, float]
+"""The vertex at the other end, the offset of its port, and the offset of this one's."""
+
+_MOST_SWEEPS = 8
+_PATIENCE = 2
+
+
+def order_rows(
+    layers: Layers,
+    ordered: Sequence[bool],
+    proposals: Sequence[PortOrder | None],
+    border: PortOrder | None,
+    attempts: int,
+) -> list[list[int]]:
+    search = _Search(layers, _port_offsets(layers, ordered, proposals), border)
+    best, fewest = search.rows, None
+    for attempt in range(attempts):
+        search.start(attempt)
+        rows, crossings = search.improve(downwards=attempt % 2 == 1)
+        if fewest is None or crossings < fewest:
+            best, fewest = rows, crossings
+        if not fewest:
+            break
+    return best
+
+
+def _port_offsets(
+    layers: Layers, ordered: Sequence[bool], proposals: Sequence[PortOrder | None]
+) -> list[tuple[float, float]]:
+    """Where each segment leaves and arrives, between -0.5 and 0.5; 0 where a port may move."""
+    inputs, outputs = [1] * len(layers.ranks), [1] * len(layers.ranks)
+    for upper, out_port, lower, in_port in layers.segments:
+        if out_port >= outputs[upper]:
+            outputs[upper] = out_port + 1
+        if in_port >= inputs[lower]:
+            inputs[lower] = in_port + 1
+
+    def offset(vertex: int, port: int, count: int, side: int) -> float:
+        if count == 1 or vertex >= layers.items:
+            return 0.0
+        if proposal := proposals[vertex]:
+            return (proposal[side].index(port) + 0.5) / count - 0.5
+        return (port + 0.5) / count - 0.5 if ordered[vertex] else 0.0
+
+    return [
+        (offset(upper, out_port, outputs[upper], 1), offset(lower, in_port, inputs[lower], 0))
+        for upper, out_port, lower, in_port in layers.segments
+    ]
+
+
+class _Search:
+    def __init__(
+        self, layers: Layers, offsets: list[tuple[float, float]], border: PortOrder | None
+    ) -> None:
+        self._layers, self._border = layers, border
+        count = len(layers.ranks)
+        self._movable = range(1, layers.row_count - 1) if border else range(layers.row_count)
+        self._above: list[list[_Neighbour]] = [[] for _ in range(count)]
+        self._below: list[list[_Neighbour]] = [[] for _ in range(count)]
+        for (upper, _, lower, _), (leaves, arrives) in zip(layers.segments, offsets, strict=True):
+            self._above[lower].append((upper, leaves, arrives))
+            self._below[upper].append((lower, arrives, leaves))
+        # A side input follows its only consumer, so it must not pull on it.
+        self._pulls = [
+            [n for n in above if not self._is_side_input(n[0])] if len(above) > 1 else above
+            for above in self._above
+        ]
+        self._position = [0] * count
+        self.rows: list[list[int]] = []
+
+    def _is_side_input(self, vertex: int) -> bool:
+        lone = not self._above[vertex] and len(self._below[vertex]) == 1
+        return lone and vertex < self._layers.items
+
+    def start(self, attempt: int) -> None:
+        """Even attempts walk back from the outputs, odd ones on from the inputs."""
+        layers, random = self._layers, Random(attempt)
+        entries, exits = list(layers.entries), list(layers.exits)
+        if self._border:
+            entries = [entries[port] for port in self._border.inputs]
+            exits = [exits[port] for port in self._border.outputs]
+        backwards = attempt % 2 == 0
+        ahead, behind = (self._above, self._below) if backwards else (self._below, self._above)
+        ends = [vertex for vertex in range(layers.turns.stop) if not behind[vertex]]
+        ends.sort(key=layers.ranks.__getitem__, reverse=backwards)
+        if attempt > 1:
+            random.shuffle(ends)
+        rows: list[list[int]] = [[] for _ in range(layers.row_count)]
+        seen = [False] * len(layers.ranks)
+        first, last = (exits, entries) if backwards else (entries, exits)
+        stack = [*first, *ends, *last][::-1]
+        while stack:
+            vertex = stack.pop()
+            if seen[vertex]:
+                continue
+            seen[vertex] = True
+            rows[layers.ranks[vertex]].append(vertex)
+            neighbours = ahead[vertex]
+            if len(neighbours) == 1:
+                stack.append(neighbours[0][0])
+                continue
+            if attempt > 1:
+                neighbours = random.sample(neighbours, len(neighbours))
+            if attempt < _MOST_SWEEPS:
+                neighbours = sorted(neighbours, key=lambda neighbour: neighbour[2])
+            stack += [neighbour[0] for neighbour in reversed(neighbours)]
+        if self._border:
+            rows[0], rows[-1] = entries, exits
+        self.rows = rows
+        for row in rows:
+            self._number(row)
+
+    def improve(self, downwards: bool) -> tuple[list[list[int]], int]:
+        best, fewest = [row[:] for row in self.rows], self._crossings()
+        movable = [self.rows[rank] for rank in self._movable if len(self.rows[rank]) > 1]
+        stalled = 0
+        for sweep in range(_MOST_SWEEPS):
+            if not fewest or stalled == _PATIENCE:
+                break
+            downwards = not downwards
+            for row in movable if downwards else reversed(movable):
+                self._sort(row, self._pulls if downwards else self._below)
+            self._swap_neighbours(movable, also_ties=sweep % 4 > 1)
+            crossings = self._crossings()
+            stalled += 1
+            if crossings < fewest:
+                best, fewest, stalled = [row[:] for row in self.rows], crossings, 0
+        return best, fewest
+
+    def _number(self, row: list[int]) -> None:
+        position = self._position
+        for index, vertex in enumerate(row):
+            position[vertex] = index
+
+    def _sort(self, row: list[int], neighbours: list[list[_Neighbour]]) -> None:
+        """Sort by barycentre. A vertex with no neighbour on that side keeps its place."""
+        position = self._position
+        keyed = []
+        for index, vertex in enumerate(row):
+            if others := neighbours[vertex]:
+                total = 0.0
+                for other, offset, _ in others:
+                    total += position[other] + offset
+                keyed.append((total / len(others), index, vertex))
+        for (_, index, _), (_, _, vertex) in zip(keyed, sorted(keyed), strict=True):
+            row[index] = vertex
+            position[vertex] = index
+
+    def _swap_neighbours(self, rows: list[list[int]], also_ties: bool) -> None:
+        """Swaps that change nothing are allowed on some sweeps, to get off a plateau."""
+        position, ranks, sides = self._position, self._layers.ranks, (self._above, self._below)
+        pending = rows
+        while pending:
+            changed: set[int] = set()
+            for row in pending:
+                for index in range(len(row) - 1):
+                    left, right = row[index], row[index + 1]
+                    now = swapped = 0
+                    for side in sides:
+                        for a, a_offset, _ in side[left]:
+                            a_at = position[a] + a_offset
+                            for b, b_offset, _ in side[right]:
+                                b_at = position[b] + b_offset
+                                if a_at > b_at:
+                                    now += 1
+                                elif a_at < b_at:
+                                    swapped += 1
+                    if swapped < now or (also_ties and swapped == now > 0):
+                        row[index], row[index + 1] = right, left
+                        position[right], position[left] = index, index + 1
+                        if swapped < now:
+                            changed.update(range(ranks[left] - 1, ranks[left] + 2))
+            also_ties = False
+            pending = [self.rows[rank] for rank in sorted(changed) if rank in self._movable]
+
+    def _crossings(self) -> int:
+        position, below = self._position, self._below
+        total = 0
+        for row in self.rows:
+            passed: list[float] = []
+            for vertex in row:
+                others = below[vertex]
+                if len(others) == 1:
+                    ends = [position[others[0][0]] + others[0][1]]
+                else:
+                    pairs = sorted([(own, position[other] + at) for other, at, own in others])
+                    ends = [end for _, end in pairs]
+                for end in ends:
+                    index = bisect_right(passed, end)
+                    total += len(passed) - index
+                    passed.insert(index, end)
+        return total

@@ -1,0 +1,144 @@
+"""Gives a planned level its coordinates, once the sizes of its boxes are known."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from opscope.layout.geometry import (
+    ARROW_LENGTH,
+    GROUP_PADDING,
+    LABEL_HEIGHT,
+    RANK_GAP,
+    Box,
+    Rect,
+)
+from opscope.layout.horizontal import POINT, Size, x_coordinates
+from opscope.layout.layers import Leg, Segment
+from opscope.layout.plan import Plan
+from opscope.layout.routing import TURN_RADIUS, Point
+
+_TITLE_CLEARANCE = 6.0
+_BEND_HEIGHT = 12.0
+_STEEPNESS = 0.16  # wide bends get taller gaps, so that they do not run together
+_TALLEST_BEND = 140.0
+
+
+class Placement(NamedTuple):
+    size: Size
+    rects: list[Rect]
+
+    paths: list[list[Point]]
+    """For each link, the points between which it runs straight or in one bend."""
+
+
+def place(plan: Plan, item_sizes: Sequence[Size], frame: Box | None) -> Placement:
+    layers = plan.layers
+    sizes = _vertex_sizes(plan, item_sizes, frame)
+    heights = _row_heights(plan, sizes, frame)
+    tucked = _tucked(plan, sizes, heights)
+    xs = x_coordinates(plan, sizes, tucked)
+
+    padding = GROUP_PADDING if frame else 0.0
+    shift = padding - min(xs, default=0.0)
+    if frame and plan.rows[0]:  # edges come in to the right of the title
+        shift = max(shift, frame.width + _TITLE_CLEARANCE - xs[plan.rows[0][0]])
+    xs = [x + shift for x in xs]
+    right = max((x + size.reach for x, size in zip(xs, sizes, strict=True)), default=0.0)
+    width = max(right + padding, frame.width if frame else 0.0)
+
+    tops, bottoms = _row_extents(plan, sizes, heights, xs, frame)
+    ys = [tops[rank] for rank in layers.ranks]
+    for vertex in range(layers.turns.stop):
+        if not sizes[vertex].inputs and sizes[vertex].outputs:  # stay close to the consumer
+            ys[vertex] = bottoms[layers.ranks[vertex]] - sizes[vertex].depth
+    for upper, _, lower, _ in tucked:
+        ys[lower] = ys[upper] + sizes[upper].depth + RANK_GAP
+
+    def path(leg: Leg) -> list[Point]:
+        source, out_port, trunk, target, in_port = leg
+        x = xs[source] + sizes[source].outputs[out_port]
+        end = xs[target] + sizes[target].inputs[in_port]
+        points = [(x, ys[source] + sizes[source].height)]
+        for rank, next_x in enumerate([*map(xs.__getitem__, trunk), end], layers.ranks[source]):
+            if abs(next_x - x) > 0.01:
+                points += (x, bottoms[rank]), (next_x, tops[rank + 1] - ARROW_LENGTH)
+                x = next_x
+        return [*points, (x, ys[target])]
+
+    paths = [
+        path(legs[0]) if len(legs) == 1 else [*path(legs[0]), *path(legs[1])[::-1], *path(legs[2])]
+        for legs in layers.legs
+    ]
+    inputs, outputs = (
+        tuple(xs[vertex] for vertex in border) for border in (layers.entries, layers.exits)
+    )
+    size = Size(width, bottoms[-1], inputs, outputs, frame.labels if frame else ())
+    rects = [Rect(xs[v], ys[v], item.width, item.height) for v, item in enumerate(item_sizes)]
+    return Placement(size, rects, paths)
+
+
+def _vertex_sizes(plan: Plan, item_sizes: Sequence[Size], frame: Box | None) -> list[Size]:
+    layers = plan.layers
+    sizes = [*item_sizes, *[POINT] * (len(layers.ranks) - layers.items)]
+    for turn in layers.turns:
+        inputs, outputs = (
+            tuple(2 * TURN_RADIUS * order.index(port) for port in sorted(order))
+            for order in plan.ports[turn]
+        )
+        sizes[turn] = Size(2 * TURN_RADIUS, 0, inputs, outputs)
+    for port, label in enumerate(frame.labels if frame else ()):
+        sizes[layers.exits[port]] = POINT._replace(width=label)
+    return sizes
+
+
+def _row_heights(plan: Plan, sizes: list[Size], frame: Box | None) -> list[float]:
+    heights = [max([sizes[vertex].depth for vertex in row], default=0.0) for row in plan.rows]
+    heights[0] = frame.height if frame else 0.0
+    return heights
+
+
+def _tucked(plan: Plan, sizes: list[Size], heights: list[float]) -> list[Segment]:
+    """Dead ends that fit right under their source, in a row that something else makes tall."""
+    layers = plan.layers
+    segments = Counter(
+        vertex for upper, _, lower, _ in layers.segments for vertex in (upper, lower)
+    )
+    return [
+        (upper, out_port, lower, in_port)
+        for upper, out_port, lower, in_port in plan.straight
+        if max(upper, lower) < layers.items
+        and segments[lower] == 1
+        and sizes[upper].inputs
+        and segments[upper] == len(sizes[upper].inputs) + 1
+        and sizes[upper].depth + RANK_GAP + sizes[lower].height <= heights[layers.ranks[upper]]
+    ]
+
+
+def _row_extents(
+    plan: Plan, sizes: list[Size], heights: list[float], xs: list[float], frame: Box | None
+) -> tuple[list[float], list[float]]:
+    layers = plan.layers
+    widest_bend = [0.0] * layers.row_count
+    for upper, out_port, lower, in_port in layers.segments:
+        bend = abs(
+            xs[upper] + sizes[upper].outputs[out_port] - xs[lower] - sizes[lower].inputs[in_port]
+        )
+        if bend > widest_bend[layers.ranks[upper]]:
+            widest_bend[layers.ranks[upper]] = bend
+
+    gaps = [RANK_GAP] * layers.row_count
+    gaps[-2] = GROUP_PADDING if frame else 0.0
+    gaps[0] = 0.0
+    if layers.turns:
+        gaps[0], gaps[-2] = (gap + 2 * TURN_RADIUS for gap in (gaps[0], gaps[-2]))
+    elif any(size.labels for size in map(sizes.__getitem__, plan.rows[-2])):
+        gaps[-2] = max(gaps[-2] - LABEL_HEIGHT / 2, 0.0)
+    tops, bottoms = [], []
+    y = 0.0
+    for height, gap, bend in zip(heights, gaps, widest_bend, strict=True):
+        tops.append(y)
+        bottoms.append(y + height)
+        if bend > 0.01:
+            gap = max(gap, ARROW_LENGTH + min(_BEND_HEIGHT + _STEEPNESS * bend, _TALLEST_BEND))
+        y += height + gap
+    return tops, bottoms

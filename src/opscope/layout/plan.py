@@ -1,0 +1,87 @@
+"""Every decision about a level that does not depend on the sizes of its boxes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from opscope.layout.alignment import blocks, straight_segments
+from opscope.layout.layers import Layers, Segment, make_layers
+from opscope.layout.levels import Level, PortOrder
+from opscope.layout.ordering import order_rows
+
+_FarEnds = dict[int, list[tuple[int, int]]]
+"""For each port, the vertices and ports at the other ends of its segments."""
+
+
+@dataclass
+class Plan:
+    layers: Layers
+    rows: list[list[int]]
+
+    ports: list[PortOrder]
+    """Of each item and turn."""
+
+    border: PortOrder
+    straight: list[Segment]
+    block: list[int]
+    block_order: list[int]
+
+
+def make_plan(
+    level: Level, proposals: Sequence[PortOrder | None], border: PortOrder | None, attempts: int
+) -> Plan:
+    """`proposals` come from the items that are groups. Without `border`, any order will do."""
+    layers = make_layers(level)
+    rows = order_rows(layers, level.ordered, proposals, border, attempts)
+    ports = _port_orders(layers, rows, level.ordered, proposals)
+    border = PortOrder(
+        tuple(vertex - layers.entries.start for vertex in rows[0]),
+        tuple(vertex - layers.exits.start for vertex in rows[-1]),
+    )
+    straight = straight_segments(layers, rows)
+    block, block_order = blocks(len(layers.ranks), rows, straight)
+    return Plan(layers, rows, ports, border, straight, block, block_order)
+
+
+def _port_orders(
+    layers: Layers,
+    rows: list[list[int]],
+    ordered: Sequence[bool],
+    proposals: Sequence[PortOrder | None],
+) -> list[PortOrder]:
+    """Ports that are free to move line up with the far ends of their segments."""
+    boxes = layers.turns.stop
+    position = {vertex: index for row in rows for index, vertex in enumerate(row)}
+    inputs: list[_FarEnds] = [{} for _ in range(boxes)]
+    outputs: list[_FarEnds] = [{} for _ in range(boxes)]
+    for upper, out_port, lower, in_port in layers.segments:
+        if upper < boxes:
+            outputs[upper].setdefault(out_port, []).append((lower, in_port))
+        if lower < boxes:
+            inputs[lower].setdefault(in_port, []).append((upper, out_port))
+    orders = [
+        PortOrder(*(tuple(range(max(ends, default=-1) + 1)) for ends in sides))
+        for sides in zip(inputs, outputs, strict=True)
+    ]
+    for item, proposal in enumerate(proposals):
+        orders[item] = proposal or orders[item]
+
+    def line_up(order: tuple[int, ...], ends: _FarEnds, far_side: int) -> tuple[int, ...]:
+        def middle(port: int) -> tuple[int, int]:
+            places = sorted(
+                (position[vertex], orders[vertex][far_side].index(far) if vertex < boxes else 0)
+                for vertex, far in ends.get(port, ())
+            )
+            return places[len(places) // 2] if places else (0, 0)
+
+        return tuple(sorted(order, key=middle)) if len(order) > 1 else order
+
+    free = [vertex for vertex in range(boxes) if vertex >= len(ordered) or not ordered[vertex]]
+    for vertex in free:
+        orders[vertex] = orders[vertex]._replace(
+            outputs=line_up(orders[vertex].outputs, outputs[vertex], 0)
+        )
+    for vertex in free:
+        orders[vertex] = orders[vertex]._replace(
+            inputs=line_up(orders[vertex].inputs, inputs[vertex], 1)
+        )
+    return orders

@@ -1,0 +1,31 @@
+"""Turns an edge's corner points into lines and curves."""
+
+from opscope.layout.geometry import Route
+
+Point = tuple[float, float]
+
+TURN_RADIUS = 6.0
+
+
+def smooth(points: list[Point]) -> Route:
+    """Every bend leaves and arrives vertically, so it stays in the gap between two rows."""
+    route: Route = [points[0]]
+    x, y = points[0]
+    downwards = True
+    for next_x, next_y in points[1:]:
+        if abs(next_x - x) <= 0.02:
+            if abs(next_y - y) <= 0.02:
+                continue
+            if len(route) > 1 and len(route[-1]) == 2:
+                route.pop()
+            route.append((x, next_y))
+            next_x = x
+        elif abs(next_y - y) <= 0.02:
+            turn = y + (4 / 3 if downwards else -4 / 3) * TURN_RADIUS
+            route.append((x, turn, next_x, turn, next_x, y))
+            downwards = not downwards
+        else:
+            pull = (next_y - y) * 0.62
+            route.append((x, y + pull, next_x, next_y - pull, next_x, next_y))
+        x, y = next_x, next_y
+    return route

@@ -1,0 +1,1 @@
+"""Decides everything that is visible, once. Writers only paint it."""

@@ -1,0 +1,167 @@
+"""Turns the tree of groups into boxes, and records where each op ended up."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from opscope.analysis.clutter import Folding
+from opscope.analysis.tree import Group, Item, ops_in, walk
+from opscope.ir import Graph, Node, Value
+from opscope.scene import value_cards
+from opscope.scene.cards import Card, Line, Span, fit
+from opscope.scene.group_cards import GroupCards
+from opscope.scene.op_cards import OpCards
+from opscope.scene.options import Detail
+from opscope.scene.scene import Box
+from opscope.scene.wording import Wording
+
+
+class Twin(NamedTuple):
+    """For an op in a hidden block of a repeat: the op that stands for it in the open block."""
+
+    node: Node
+    repeat: set[int]
+    """The ops of all the repeat's blocks."""
+
+
+class Boxes:
+    def __init__(
+        self,
+        folding: Folding,
+        root: Group,
+        opened: Collection[Group],
+        marked: Collection[int],
+        detail: Detail,
+    ) -> None:
+        self.folding, self._model = folding, folding.model
+        self.wording = Wording(self._model)
+        self._ops = OpCards(folding, self.wording, detail)
+        self._groups = GroupCards(folding, self.wording)
+        self._opened, self._marked = opened, marked
+        self._group_count = 0
+
+        self.of_op: dict[int, Box] = {}
+        """The op's own box, or the closed group that holds it."""
+
+        self.twins: dict[int, Twin] = {}
+
+        self.frames: dict[int, Box] = {}
+        """Of the ops whose bodies are open."""
+
+        self.of_graph: dict[int, Box] = {}
+        self.pills: dict[Box, list[Value]] = {}
+        self.input_pills: dict[int, Box] = {}
+        self.output_pills: dict[int, list[Box]] = {}
+
+        self.canvas = Box("", "group", Card("frame", "group", ()), children=[])
+        self._pending = [(root, self.canvas)]
+        while self._pending:
+            self._fill(*self._pending.pop())
+        self._link_calls()
+
+    def add_source_pill(self, value: Value) -> Box:
+        """For a value that is neither an input nor made by a shown op."""
+        pill = self.input_pills[value.id] = self._pill(value, "input", f"v{value.id}", self.canvas)
+        assert self.canvas.children is not None
+        self.canvas.children.insert(0, pill)
+        return pill
+
+    def _fill(self, group: Group, frame: Box) -> None:
+        values = self._model.values
+        children = frame.children = []
+        if graph := group.graph:
+            self.of_graph[graph.id] = frame
+            for id in graph.inputs:
+                self.input_pills[id] = self._pill(values[id], "input", f"v{id}", frame)
+                children.append(self.input_pills[id])
+        children += [self._box(item, frame, group.scope) for item in group.children]
+        if graph:
+            self.output_pills[graph.id] = [
+                self._pill(values[id], "output", f"out{graph.id}.{index}", frame)
+                for index, id in enumerate(graph.outputs)
+            ]
+            children += self.output_pills[graph.id]
+
+    def _pill(self, value: Value, end: value_cards.End, id: str, parent: Box) -> Box:
+        card = value_cards.pill([value], end)
+        box = Box(id, "value", card, parent, tooltip=self.wording.value_details(value))
+        self.pills[box] = [value]
+        return box
+
+    def _box(self, item: Item, parent: Box, outer_scope: int) -> Box:
+        if isinstance(item, Node):
+            return self._op_box(item, parent, outer_scope)
+        return (self._frame if item in self._opened else self._closed)(item, parent, outer_scope)
+
+    def _op_box(self, node: Node, parent: Box, scope: int, rows: tuple[Line, ...] = ()) -> Box:
+        absorbed = self.folding.absorbed.get(node.id)
+        box = self.of_op[node.id] = Box(
+            str(node.id),
+            "op",
+            self._ops.card(node, scope, rows),
+            parent,
+            op=node.op,
+            tooltip=self.wording.op_details(node),
+            hidden=[op.id for op in absorbed] if absorbed else (),
+            marked=node.id in self._marked,
+            ordered=self._model.ordered_operands,
+        )
+        return box
+
+    def _frame(self, group: Group, parent: Box, outer_scope: int) -> Box:
+        box = self._group_box(group, self._groups.frame(group, outer_scope), parent)
+        if group.kind == "op":
+            node = ops_in(group.children[:1])[0]
+            box.op, self.frames[node.id] = node.op, box
+        if group.copies:
+            shown = ops_in(group.children, copies=True)
+            repeat = {node.id for node in ops_in([group], copies=True)}
+            for copy in group.copies:
+                for node, twin in zip(ops_in(copy), shown, strict=True):
+                    self.twins[node.id] = Twin(twin, repeat)
+            box.hidden = self._with_absorbed([node for c in group.copies for node in ops_in(c)])
+        self._pending.append((group, box))
+        return box
+
+    def _closed(self, group: Group, parent: Box, outer_scope: int) -> Box:
+        ops = ops_in([group], copies=True)
+        marks = sum(node.id in self._marked for node in ops)
+        if group.kind == "op" and not group.copies:
+            rows = tuple(self._body_row(body) for body in group.children if isinstance(body, Group))
+            box = self._op_box(ops[0], parent, outer_scope, rows)
+            box.hidden = self._with_absorbed(ops)[1:]
+        else:
+            box = self._group_box(group, self._groups.closed(group, outer_scope, marks), parent)
+            box.hidden = self._with_absorbed(ops)
+        box.marked = bool(marks)
+        self.of_op |= dict.fromkeys((node.id for node in ops), box)
+        for item in walk([group], copies=True):
+            if isinstance(item, Group) and item.graph:
+                self.of_graph[item.graph.id] = box
+        return box
+
+    def _group_box(self, group: Group, card: Card, parent: Box) -> Box:
+        self._group_count += 1
+        details = self._groups.details(group)
+        return Box(f"g{self._group_count}", "group", card, parent, tooltip=details, ordered=False)
+
+    def _body_row(self, body: Group) -> Line:
+        counts = self._groups.counts(ops_in([body], copies=True))
+        return Span(fit(body.name), bold=True), Span(f"  {counts}", "muted")
+
+    def _with_absorbed(self, ops: list[Node]) -> list[int]:
+        absorbed = self.folding.absorbed
+        return [op.id for node in ops for op in (node, *absorbed.get(node.id, ()))]
+
+    def _link_calls(self) -> None:
+        """A call of a function that is drawn apart names it, and leads to it."""
+        for graph in self._model.graphs.values():
+            target = self.of_graph.get(graph.id)
+            if target and target.parent is self.canvas and target.kind == "group":
+                self._link_callers(graph, target)
+
+    def _link_callers(self, graph: Graph, target: Box) -> None:
+        for node in self.folding.flow.callers[graph.id]:
+            box = self.of_op.get(node.id)
+            if box and box.id == str(node.id):
+                box.link = target.id
+                box.card = self._ops.with_callee(box.card, graph.name)

@@ -1,0 +1,85 @@
+"""From a model to a scene."""
+
+from collections.abc import Collection
+
+from opscope.analysis.clutter import Folding
+from opscope.analysis.fingerprints import Fingerprints
+from opscope.analysis.flow import Flow
+from opscope.analysis.grouping import group_ops
+from opscope.analysis.parts import cut_into_parts
+from opscope.analysis.repeats import fold_repeats
+from opscope.analysis.tree import Group, groups_in
+from opscope.ir import Model
+from opscope.scene import opening
+from opscope.scene.boxes import Boxes
+from opscope.scene.cards import fit
+from opscope.scene.options import Depth, Options
+from opscope.scene.pills import pile_up
+from opscope.scene.scene import Box, Edge, Scene, each_box
+from opscope.scene.tags import add_tags
+from opscope.scene.theme import THEMES
+from opscope.scene.wiring import connect
+from opscope.words import plural
+
+_MOST_CHILDREN_WHEN_ALL_IS_OPEN = 1000
+
+
+def compose(model: Model, options: Options, marked: Collection[int] = ()) -> Scene:
+    folding = Folding(Flow(model), keep=marked)
+    root = group_ops(folding)
+    opened = _fold_and_open(root, folding, options.depth, marked)
+    boxes = Boxes(folding, root, opened, marked, options.detail)
+    edges = pile_up(boxes, connect(boxes, labelled=options.detail != "low"))
+    edges = add_tags(boxes.canvas, edges)
+    _number_ports(edges)
+    shown = list(each_box(boxes.canvas.children or ()))
+    for box in boxes.canvas.children or ():
+        box.parent = None
+    caption = _caption(boxes, root)
+    return Scene(shown, edges, THEMES[options.theme], fit(options.title, 200), caption)
+
+
+def _fold_and_open(
+    root: Group, folding: Folding, depth: Depth, marked: Collection[int]
+) -> set[Group]:
+    if depth == "all":
+        cut_into_parts(root, folding, _MOST_CHILDREN_WHEN_ALL_IS_OPEN)
+        return set(groups_in([root]))
+    fingerprints = Fingerprints(folding, root, marked)
+    fold_repeats(root, folding, fingerprints)
+    cut_into_parts(root, folding, opening.BOX_BUDGET)
+    if depth is None:
+        return opening.within_budget(root, fingerprints, marked)
+    return opening.to_depth(root, depth)
+
+
+def _number_ports(edges: list[Edge]) -> None:
+    outputs: dict[Box, dict[int, int]] = {}
+    inputs: dict[Box, dict[int, int]] = {}
+    for edge in edges:
+        outputs.setdefault(edge.source, {})[edge.source_port] = 0
+        inputs.setdefault(edge.target, {})[edge.target_port] = 0
+    for ports in (*outputs.values(), *inputs.values()):
+        if len(ports) > 1:
+            ports.update({port: number for number, port in enumerate(sorted(ports))})
+    for edge in edges:
+        edge.source_port = outputs[edge.source][edge.source_port]
+        edge.target_port = inputs[edge.target][edge.target_port]
+
+
+def _caption(boxes: Boxes, root: Group) -> str:
+    """Says what the picture leaves out."""
+    folding, model = boxes.folding, boxes.folding.model
+    used = {id for node in model.nodes.values() for id in node.operands}
+    used.update(id for graph in model.graphs.values() for id in graph.outputs)
+    unused = sum(
+        v.kind in ("weight", "constant") for v in model.values.values() if v.id not in used
+    )
+    facts = [
+        root.scope and fit(model.scope_path(root.scope), 60),
+        folding.folded
+        and f"{len(folding.folded):,} of {plural(len(model.nodes), 'op')} folded into cards",
+        unused and f"{plural(unused, 'unused constant')} not shown",
+        not model.ordered_operands and "operand order unknown",
+    ]
+    return " · ".join(fact for fact in facts if isinstance(fact, str))

@@ -1,0 +1,36 @@
+"""The bundled font, and how wide text is in it."""
+
+import json
+import unicodedata
+from functools import cache, lru_cache
+from pathlib import Path
+
+FOLDER = Path(__file__).parent
+FAMILY = "Opscope Sans"
+LOOKALIKES = ("Arial", "Helvetica", "Liberation Sans")
+"""Fonts with the same widths."""
+
+
+@cache
+def _widths(bold: bool) -> dict[str, int]:
+    table = json.loads((FOLDER / "widths.json").read_bytes())
+    return dict(zip(table["characters"], table["bold" if bold else "regular"], strict=True))
+
+
+@lru_cache(maxsize=65536)
+def text_width(text: str, size: float, bold: bool = False) -> float:
+    widths = _widths(bold)
+    return sum([widths.get(char) or _fallback_width(char) for char in text]) * size / 1000
+
+
+def missing_characters(text: str) -> set[str]:
+    return set(text) - _widths(False).keys()
+
+
+def _fallback_width(char: str) -> int:
+    """Another font will draw it, so err on the wide side."""
+    if unicodedata.combining(char):
+        return 0
+    if char >= "\U0001f000" and unicodedata.category(char) == "So":  # emoji
+        return 1300
+    return 1000 if unicodedata.east_asian_width(char) in "WFA" else 850

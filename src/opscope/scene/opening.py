@@ -1,0 +1,84 @@
+"""Chooses which groups are open."""
+
+import heapq
+from collections.abc import Collection
+from itertools import count
+
+from opscope.analysis.fingerprints import Fingerprints
+from opscope.analysis.tree import Group, groups_in
+from opscope.ir import Node
+
+BOX_BUDGET = 150
+_ENOUGH_OPS = 10
+
+
+def to_depth(root: Group, depth: int) -> set[Group]:
+    """An op and its bodies are one level."""
+    opened = {root}
+    pending = [(root, depth)]
+    while pending:
+        group, levels = pending.pop()
+        for child in _subgroups(group):
+            left = levels if group.kind == "op" else levels - 1
+            if left >= 0:
+                opened.add(child)
+                pending.append((child, left))
+    return opened
+
+
+def within_budget(root: Group, fingerprints: Fingerprints, marked: Collection[int]) -> set[Group]:
+    """Go down to real ops along the heaviest path, then open the heaviest groups that fit.
+
+    Groups with marked ops come first, and those that look like an open one last.
+    """
+    weights = _weights(root, marked)
+    opened: set[Group] = set()
+    looks: set[int] = set()
+    queue: list[tuple[tuple[bool, bool, int], int, Group]] = []
+    serial = count()
+    room = BOX_BUDGET
+
+    def priority(group: Group) -> tuple[bool, bool, int]:
+        marks, ops = weights[group]
+        return not marks, group.kind == "scope" and fingerprints.of(group) in looks, -ops
+
+    def open_group(group: Group) -> None:
+        nonlocal room
+        room -= len(group.children)
+        opened.add(group)
+        looks.add(fingerprints.of(group))
+        for child in _subgroups(group):
+            heapq.heappush(queue, (priority(child), next(serial), child))
+
+    heaviest: Group | None = root
+    while heaviest and sum(map(_own_ops, opened)) < _ENOUGH_OPS:
+        open_group(heaviest)
+        heaviest = min(_subgroups(heaviest), key=priority, default=None)
+    while queue:
+        queued_at, _, group = heapq.heappop(queue)
+        if priority(group) != queued_at:
+            heapq.heappush(queue, (priority(group), next(serial), group))
+        elif group not in opened and len(group.children) <= room:
+            open_group(group)
+    return opened
+
+
+def _subgroups(group: Group) -> list[Group]:
+    return [child for child in group.children if isinstance(child, Group)]
+
+
+def _own_ops(group: Group) -> int:
+    return sum(isinstance(child, Node) for child in group.children)
+
+
+def _weights(root: Group, marked: Collection[int]) -> dict[Group, tuple[int, int]]:
+    """The marked ops and all the ops that each group stands for."""
+    weights: dict[Group, tuple[int, int]] = {}
+    for group in reversed(groups_in([root])):
+        parts = [
+            weights[child] if isinstance(child, Group) else (child.id in marked, 1)
+            for child in group.children
+        ]
+        ops = sum(ops for _, ops in parts) * (1 + len(group.copies))
+        weights[group] = sum(marks for marks, _ in parts), ops
+    return weights

@@ -1,0 +1,88 @@
+"""What a picture shows, before it has coordinates."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from opscope.ir import Value
+from opscope.scene.cards import Card
+from opscope.scene.theme import Theme
+
+
+class Box(Struct, eq=False):
+    id: str
+    kind: Literal["op", "group", "value", "tag"]
+    card: Card
+    parent: Box | None = None
+
+    children: list[Box] | None = None
+    """None unless this is an open group."""
+
+    op: str = ""
+    tooltip: str = ""
+
+    hidden: Sequence[int] = ()
+    """The ops that are folded into this box, which its card says."""
+
+    marked: bool = False
+
+    ordered: bool = True
+    """Whether edges arrive and leave in a meaningful order."""
+
+    link: str = ""
+    """The id of the box that a click leads to."""
+
+    @property
+    def edge_id(self) -> str:
+        """The id by which edges know it. The results of an op with bodies leave from its frame."""
+        return self.children[0].id if self.op and self.children else self.id
+
+
+class Edge(Struct, eq=False):
+    """Ports are any numbers that sort from left to right, until `ports.number` renumbers them."""
+
+    source: Box
+    source_port: int
+    target: Box
+    target_port: int
+    value: Value | None = None
+
+    label: str = ""
+    """Written once for all edges from the same port."""
+
+    dashed: bool = False
+
+
+class Scene(Struct):
+    boxes: list[Box]
+    """Each group comes before its contents, and producers before consumers."""
+
+    edges: list[Edge]
+    theme: Theme
+    title: str
+    caption: str
+
+
+def each_box(top: Iterable[Box]) -> Iterator[Box]:
+    stack = list(top)[::-1]
+    while stack:
+        box = stack.pop()
+        yield box
+        if box.children:
+            stack += reversed(box.children)
+
+
+def nested(scene: Scene) -> Iterator[tuple[int, Box | None]]:
+    """Each box with its depth, and None where an open group ends."""
+    open_groups: list[Box] = []
+    for box in [*scene.boxes, None]:
+        while open_groups and (box is None or box.parent is not open_groups[-1]):
+            open_groups.pop()
+            yield len(open_groups), None
+        if box is not None:
+            yield len(open_groups), box
+            if box.children is not None:
+                open_groups.append(box)

@@ -1,0 +1,82 @@
+"""All colours. They are literal, because PNG renderers do not resolve CSS variables."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from opscope.ir import Family
+
+Tone = Family | Literal["input", "output", "group", "tag", "broken"]
+Ink = Literal["text", "muted", "accent"]
+
+
+class Paint(NamedTuple):
+    fill: str
+    stroke: str
+
+
+@dataclass(frozen=True)
+class Theme:
+    background: str
+    card: str
+    frames: tuple[str, str]
+    """Nested groups alternate between these."""
+
+    frame_stroke: str
+    edge: str
+    mark: str
+    inks: dict[Ink, str]
+    tones: dict[Tone, Paint]
+
+
+_HUES: dict[Tone, str] = {
+    "linear": "#3b76d1",
+    "activation": "#d9653b",
+    "normalization": "#2f9e6e",
+    "pooling": "#1f9bb0",
+    "shape": "#9a8f7a",
+    "elementwise": "#c79a1c",
+    "control": "#8a5cd0",
+    "communication": "#cf4f93",
+    "quantization": "#7f9c24",
+    "other": "#7d8796",
+    "input": "#56657d",
+    "output": "#56657d",
+    "group": "#62709a",
+    "tag": "#8a5cd0",
+    "broken": "#d93636",
+}
+
+
+def _mix(base: str, colour: str, share: float) -> str:
+    pairs = zip(bytes.fromhex(base[1:]), bytes.fromhex(colour[1:]), strict=True)
+    return "#" + bytes(round(a + (b - a) * share) for a, b in pairs).hex()
+
+
+def _tones(base: str, fill: float, stroke: float) -> dict[Tone, Paint]:
+    return {
+        tone: Paint(_mix(base, hue, fill), _mix(base, hue, stroke)) for tone, hue in _HUES.items()
+    }
+
+
+THEMES = {
+    "light": Theme(
+        background="#ffffff",
+        card="#ffffff",
+        frames=("#f6f7fa", "#fdfdfe"),
+        frame_stroke="#cdd3de",
+        edge="#6d7685",
+        mark="#e0197d",
+        inks={"text": "#1c2330", "muted": "#5d6676", "accent": "#b3400f"},
+        tones=_tones("#ffffff", fill=0.2, stroke=0.7),
+    ),
+    "dark": Theme(
+        background="#14171c",
+        card="#1b1f26",
+        frames=("#1c2028", "#171a20"),
+        frame_stroke="#3a4250",
+        edge="#8c96a7",
+        mark="#ff5fae",
+        inks={"text": "#e7ebf2", "muted": "#a9b2c1", "accent": "#ffab70"},
+        tones=_tones("#1b1f26", fill=0.36, stroke=0.9),
+    ),
+}

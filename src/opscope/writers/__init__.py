@@ -1,0 +1,1 @@
+"""Paints a scene in one format or another. No writer knows about input formats or styles."""
