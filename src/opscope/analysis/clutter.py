@@ -122,8 +122,9 @@ class Folding:
                     connected.add(self.source(id).id)
                     self.edges[node.id].append((None, model.values[id]))
         # What is left is bookkeeping on the way to an output, or to nothing.
-        for id in sorted(self.folded - seen):
-            first = next(iter(model.nodes[id].operands), None)
+        for id in sorted(self.folded - seen, reverse=True):
+            node = model.nodes[id]
+            first = node.operands[0] if node.operands else None
             producer = None if first is None else self.source(first).producer
             if producer in self.edges:
-                self.absorbed.setdefault(producer, []).append(model.nodes[id])
+                self.absorbed.setdefault(producer, []).extend(self.behind(node.results, seen))

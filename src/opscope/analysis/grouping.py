@@ -23,6 +23,7 @@ def group_ops(folding: Folding) -> Group:
 class _Grouper:
     def __init__(self, folding: Folding) -> None:
         self._flow, self._model = folding.flow, folding.model
+        self._edges = folding.edges
         self._nodes: dict[int, list[Node]] = {id: [] for id in self._model.graphs}
         for node in folding.shown:
             self._nodes[self._flow.graph_of[node.id].id].append(node)
@@ -93,12 +94,18 @@ class _Grouper:
         if not chains:
             return dict.fromkeys(unscoped, ())
         above, below = dict(chains), dict(chains)
+        graphs, values = self._model.graphs.values(), self._model.values
+        last = {values[id].producer for graph in graphs for id in graph.outputs}
         for id in unscoped:
             if known := [other for other in self._before[id] if other in above]:
                 above[id] = above[max(known)]
+            elif self._edges[id]:  # it starts from an input
+                above[id] = ()
         for id in reversed(unscoped):
             if known := [other for other in self._after[id] if other in below]:
                 below[id] = below[min(known)]
+            elif id in last:
+                below[id] = ()
         for id in unscoped:
             chains[id] = _common(side[id] for side in (above, below) if id in side)
         return chains

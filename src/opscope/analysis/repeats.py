@@ -29,7 +29,18 @@ def fold_repeats(root: Group, folding: Folding, fingerprints: Fingerprints) -> N
         group = pending.pop()
         if len(group.children) > 1 and group.kind != "op":
             group.children = _Siblings(group, wiring, fingerprints).folded()
+            _merge_with_only_block(group)
         pending += [child for child in group.children if isinstance(child, Group)]
+
+
+def _merge_with_only_block(group: Group) -> None:
+    """A module that is called again and again needs one frame, not two."""
+    block = group.children[0]
+    if group.kind != "scope" or group.copies or len(group.children) > 1:
+        return
+    if isinstance(block, Group) and block.kind == "block":
+        group.children = block.children
+        group.copies = [[Group("scope", group.scope, copy)] for copy in block.copies]
 
 
 class _Wiring:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from msgspec import Struct
+from msgspec.structs import force_setattr
 
 Dim = int | str | None
 """A fixed size, a symbolic one, or None for unknown."""
@@ -31,6 +32,10 @@ class TensorType(_Type, frozen=True, cache_hash=True, tag="tensor"):
     strides: tuple[Dim, ...] | None = None
     quantization: Quantization | None = None
     sharding: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.shape is not None and type(self.shape) is not tuple:  # a list, or a torch.Size
+            force_setattr(self, "shape", tuple(self.shape))
 
     @property
     def size(self) -> int | None:

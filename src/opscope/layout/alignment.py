@@ -9,9 +9,12 @@ from graphlib import TopologicalSorter
 from itertools import pairwise
 
 from opscope.layout.layers import Layers, Segment
+from opscope.layout.levels import PortOrder
 
 
-def straight_segments(layers: Layers, rows: list[list[int]]) -> list[Segment]:
+def straight_segments(
+    layers: Layers, rows: list[list[int]], ports: list[PortOrder]
+) -> list[Segment]:
     """From the top row down."""
     count, first_trunk = len(layers.ranks), layers.exits.stop
     position = [0] * count
@@ -29,18 +32,22 @@ def straight_segments(layers: Layers, rows: list[list[int]]) -> list[Segment]:
     middle_above = [sum(others) / len(others) if others else 0 for others in above]
     middle_below = [sum(others) / len(others) if others else 0 for others in below]
 
-    def priority(segment: Segment) -> tuple[int, bool, float]:
-        upper, _, lower, _ = segment
+    def from_middle(vertex: int, side: int, port: int) -> float:
+        order = ports[vertex][side] if vertex < len(ports) else ()
+        return order.index(port) - (len(order) - 1) / 2 if len(order) > 1 else 0
+
+    def priority(segment: Segment) -> tuple[int, float]:
+        upper, out_port, lower, in_port = segment
         if upper >= first_trunk and lower >= first_trunk:
-            kind = 0
-        elif len(below[upper]) == len(above[lower]) == 1:
-            kind = 1
-        else:
-            kind = 2 if upper < first_trunk and lower < first_trunk else 3
+            return 0, 0
+        if len(below[upper]) == len(above[lower]) == 1:
+            return 1, 0
         side_input = not above[upper] and upper < layers.items
+        kind = 4 if side_input else 2 if upper < first_trunk and lower < first_trunk else 3
         off_centre = abs(position[upper] - middle_above[lower])
         off_centre += abs(position[lower] - middle_below[upper])
-        return kind + 2 * (side_input and kind > 1), side_input, off_centre
+        shift = abs(from_middle(upper, 1, out_port) - from_middle(lower, 0, in_port))
+        return kind, off_centre + shift / 8
 
     straight = []
     for gap in gaps:
@@ -61,15 +68,16 @@ def straight_segments(layers: Layers, rows: list[list[int]]) -> list[Segment]:
     return straight
 
 
-def blocks(
-    count: int, rows: list[list[int]], straight: list[Segment]
-) -> tuple[list[int], list[int]]:
-    """Each vertex's block, named by its top vertex, and the blocks from left to right."""
-    block = list(range(count))
+def vertical_blocks(count: int, rows: list[list[int]], straight: list[Segment]) -> list[list[int]]:
+    """Each block's vertices from the top down, and the blocks from left to right."""
+    top = list(range(count))
     for upper, _, lower, _ in straight:
-        block[lower] = block[upper]
-    to_the_left: dict[int, dict[int, None]] = {top: {} for top in block}
+        top[lower] = top[upper]
+    members: dict[int, list[int]] = {vertex: [] for vertex in top}
+    to_the_left: dict[int, dict[int, None]] = {vertex: {} for vertex in members}
     for row in rows:
+        for vertex in row:
+            members[top[vertex]].append(vertex)
         for left, right in pairwise(row):
-            to_the_left[block[right]][block[left]] = None
-    return block, list(TopologicalSorter(to_the_left).static_order())
+            to_the_left[top[right]][top[left]] = None
+    return [members[vertex] for vertex in TopologicalSorter(to_the_left).static_order()]

@@ -10,9 +10,9 @@ from opscope.layout.place import Placement, place
 from opscope.layout.plan import Plan, make_plan
 from opscope.layout.routing import smooth
 
-# The search for fewer crossings is bounded by work, never by time, so that results repeat.
-_SEARCH_BUDGET = 40_000
-_MOST_ATTEMPTS = 12
+# Searches are bounded by work, never by time, so that results repeat.
+_SEARCH_BUDGET = 30_000
+_MOST_EFFORT = 12
 
 
 def lay_out(boxes: Sequence[Box], edges: Sequence[Edge]) -> Layout:
@@ -28,7 +28,7 @@ def lay_out(boxes: Sequence[Box], edges: Sequence[Edge]) -> Layout:
 def _plans(nesting: Nesting) -> dict[int, Plan]:
     """Each group proposes an order for its ports; its parent weighs that, and has the last word."""
     work = sum(len(level.links) for level in set(nesting.levels.values()))
-    attempts = max(1, min(_MOST_ATTEMPTS, _SEARCH_BUDGET // max(work, 1)))
+    effort = max(1, min(_MOST_EFFORT, _SEARCH_BUDGET // max(work, 1)))
     plan_once = cache(make_plan)
     plans: dict[int, Plan] = {}
 
@@ -36,13 +36,14 @@ def _plans(nesting: Nesting) -> dict[int, Plan]:
         proposals = tuple(
             plans[child].border if child in plans else None for child in nesting.children[group]
         )
-        return plan_once(nesting.levels[group], proposals, border, attempts)
+        return plan_once(nesting.levels[group], proposals, border, effort)
 
-    for group in reversed(nesting.levels):
+    # With no effort to spare, nobody proposes, and each group is planned once.
+    for group in reversed(nesting.levels) if effort > 1 else [ROOT]:
         plans[group] = plan(group, None)
     for group, children in nesting.children.items():
         for child, decided in zip(children, plans[group].ports, strict=False):
-            if child in plans and decided != plans[child].border:
+            if child in nesting.levels and (child not in plans or decided != plans[child].border):
                 plans[child] = plan(child, decided)
     return plans
 

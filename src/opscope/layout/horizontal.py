@@ -1,13 +1,14 @@
 """Places a plan's vertical blocks from left to right."""
 
-from itertools import pairwise
+import math
+from itertools import count, pairwise
+from operator import add
 from typing import NamedTuple
 
 from opscope.layout.geometry import BOX_GAP, LABEL_HEIGHT, LABEL_OFFSET, LINE_GAP
-from opscope.layout.layers import Segment
 from opscope.layout.plan import Plan
 
-_ROUNDS = 6
+_WORTH_A_BEND = 60.0
 _DRIFT_ALLOWED = 130.0
 
 
@@ -37,75 +38,145 @@ class Size(NamedTuple):
 POINT = Size(0, 0, (0,), (0,))
 
 
-def x_coordinates(plan: Plan, sizes: list[Size], tucked: list[Segment]) -> list[float]:
-    """The left side of each vertex. The lower end of a `tucked` segment needs room in both rows."""
-    block = plan.block
-    offsets = [0.0] * len(sizes)
-    for upper, out_port, lower, in_port in plan.straight:
-        port = offsets[upper] + sizes[upper].outputs[out_port]
-        offsets[lower] = port - sizes[lower].inputs[in_port]
-    reaches = [0.0 if size is POINT else size.reach for size in sizes]
-    overhangs = [0.0] * len(sizes)
-    for upper, _, lower, _ in tucked:
-        overhangs[upper] = max(0, offsets[upper] - offsets[lower])
-        reaches[upper] = max(reaches[upper], offsets[lower] + reaches[lower] - offsets[upper])
-
-    # How far each block must stay from the blocks on its left and on its right.
-    lefts: dict[int, dict[int, float]] = {top: {} for top in plan.block_order}
-    rights: dict[int, dict[int, float]] = {top: {} for top in plan.block_order}
-    for row in plan.rows:
-        for a, b in pairwise(row):
-            gap = BOX_GAP if sizes[a].height and sizes[b].height else LINE_GAP
-            apart = offsets[a] + reaches[a] + gap + overhangs[b] - offsets[b]
-            if apart > lefts[block[b]].get(block[a], apart - 1):
-                lefts[block[b]][block[a]] = rights[block[a]][block[b]] = apart
-
-    # Where each block would have to be, from another, for a bent segment to be straight.
-    pulls: dict[int, list[tuple[int, float]]] = {top: [] for top in plan.block_order}
-    for upper, out_port, lower, in_port in plan.layers.segments:
-        if block[upper] != block[lower]:
-            apart = offsets[upper] + sizes[upper].outputs[out_port]
-            apart -= offsets[lower] + sizes[lower].inputs[in_port]
-            pulls[block[lower]].append((block[upper], apart))
-            pulls[block[upper]].append((block[lower], -apart))
-
-    at = _centred(plan, offsets, reaches, lefts, rights)
-    for round in range(_ROUNDS):
-        for top in reversed(plan.block_order) if round % 2 else plan.block_order:
-            if wishes := sorted([at[other] + apart for other, apart in pulls[top]]):
-                x = wishes[len(wishes) // 2]
-                if sizes[top].height:  # a box sits between two wishes; a line grants one
-                    x = (x + wishes[(len(wishes) - 1) // 2]) / 2
-                for other, apart in lefts[top].items():
-                    x = max(x, at[other] + apart)
-                for other, apart in rights[top].items():
-                    x = min(x, at[other] - apart)
-                at[top] = x
-    xs = [at[top] + offset for top, offset in zip(block, offsets, strict=True)]
-    _undo_drift(plan, xs, reaches)
+def x_coordinates(plan: Plan, sizes: list[Size]) -> list[float]:
+    """The left side of each vertex."""
+    blocks = _Blocks(plan, sizes)
+    blocks.narrow()
+    xs = blocks.straighten(blocks.centred())
+    _undo_drift(plan, xs, blocks.reaches)
     return xs
 
 
-def _centred(
-    plan: Plan,
-    offsets: list[float],
-    reaches: list[float],
-    lefts: dict[int, dict[int, float]],
-    rights: dict[int, dict[int, float]],
-) -> dict[int, float]:
-    """Halfway between packing all blocks to the left and packing them to the right."""
-    leftmost = dict.fromkeys(plan.block_order, 0.0)
-    rightmost = dict.fromkeys(plan.block_order, 0.0)
-    for top, offset, reach in zip(plan.block, offsets, reaches, strict=True):
-        leftmost[top] = max(leftmost[top], -offset)
-        rightmost[top] = min(rightmost[top], -offset - reach)
-    for top in plan.block_order:
-        for other, apart in lefts[top].items():
-            leftmost[top] = max(leftmost[top], leftmost[other] + apart)
-    for top in reversed(plan.block_order):
-        for other, apart in rights[top].items():
-            rightmost[top] = min(rightmost[top], rightmost[other] - apart)
-    return {top: (leftmost[top] + rightmost[top]) / 2 for top in plan.block_order}
+class _Blocks:
+    """A vertex is at its block's position plus its own offset, which lines up the ports."""
+
+    def __init__(self, plan: Plan, sizes: list[Size]) -> None:
+        self._plan, self._sizes = plan, sizes
+        self._blocks = plan.blocks
+        offsets = self._offsets = [0.0] * len(sizes)
+        for upper, out_port, lower, in_port in plan.straight:
+            port = offsets[upper] + sizes[upper].outputs[out_port]
+            offsets[lower] = port - sizes[lower].inputs[in_port]
+        reaches = self.reaches = [0.0 if size is POINT else size.reach for size in sizes]
+
+        # Each vertex's neighbours in its row, and how far apart their left sides must be.
+        self._left: list[tuple[int, float] | None] = [None] * len(sizes)
+        self._right: list[tuple[int, float] | None] = [None] * len(sizes)
+        self._widest_row = self._width = 0.0
+        for row in filter(None, plan.rows):
+            width = reaches[row[-1]]
+            for a, b in pairwise(row):
+                gap = BOX_GAP if sizes[a].height and sizes[b].height else LINE_GAP
+                apart = reaches[a] + gap
+                self._left[b], self._right[a] = (a, apart), (b, apart)
+                width += apart
+            self._widest_row = max(self._widest_row, width)
+
+    def narrow(self) -> None:
+        """Long blocks interlock like stairs. Bend those that hold the level apart."""
+        best, narrowest = self._blocks, math.inf
+        for _ in range(self._plan.effort + 1):
+            xs, pushed = self._pack_left()
+            width, last = max(zip(map(add, xs, self.reaches), count()), default=(0, 0))
+            if width < narrowest - _WORTH_A_BEND:
+                best, narrowest = self._blocks, width
+            if width <= self._widest_row + _WORTH_A_BEND or not self._break_a_block(last, pushed):
+                break
+        self._blocks = best
+
+    def _pack_left(self) -> tuple[list[float], list[int]]:
+        """Also, for each vertex, the one in its block that was pushed furthest."""
+        offsets, lefts = self._offsets, self._left
+        xs, pushed = [0.0] * len(offsets), [0] * len(offsets)
+        for block in self._blocks:
+            at, hardest = -math.inf, 0
+            for vertex in block:
+                left = lefts[vertex]
+                least = (xs[left[0]] + left[1] if left else 0) - offsets[vertex]
+                if least > at:
+                    at, hardest = least, vertex
+            for vertex in block:
+                xs[vertex], pushed[vertex] = at + offsets[vertex], hardest
+        return xs, pushed
+
+    def _break_a_block(self, vertex: int, pushed: list[int]) -> bool:
+        """Follow the pushes back from the right edge, and cut where they jump the most rows."""
+        ranks = self._plan.layers.ranks
+        jumps = [(vertex, pushed[vertex])]
+        while left := self._left[jumps[-1][1]]:
+            jumps.append((left[0], pushed[left[0]]))
+        ends = max(jumps, key=lambda ends: abs(ranks[ends[0]] - ranks[ends[1]]))
+        index, block = next(pair for pair in enumerate(self._blocks) if ends[0] in pair[1])
+        first, last = sorted(map(block.index, ends))
+        cuts = range(first + 1, last + 1)
+        if not cuts:
+            return False
+        # A bend is least conspicuous where edges fork or join anyway.
+        cut = min(
+            cuts,
+            key=lambda at: (not self._plan.forks[ranks[block[at]] - 1], abs(2 * at - first - last)),
+        )
+        self._blocks = [*self._blocks[:index], block[:cut], block[cut:], *self._blocks[index + 1 :]]
+        return True
+
+    def centred(self) -> list[float]:
+        """Halfway between packing all blocks to the left and packing them to the right."""
+        offsets = self._offsets
+        leftmost, _ = self._pack_left()
+        self._width = max(map(add, leftmost, self.reaches), default=0.0)
+        xs = [0.0] * len(offsets)
+        for block in reversed(self._blocks):
+            at = self._rightmost(block, xs)
+            for vertex in block:
+                xs[vertex] = at + offsets[vertex]
+        return [(a + b) / 2 for a, b in zip(leftmost, xs, strict=True)]
+
+    def straighten(self, xs: list[float]) -> list[float]:
+        """Move each block, within its room, to the median of where its bent segments pull it."""
+        offsets, sizes = self._offsets, self._sizes
+        block_of = {vertex: index for index, block in enumerate(self._blocks) for vertex in block}
+        pulls: list[list[tuple[int, float]]] = [[] for _ in self._blocks]
+        for upper, out_port, lower, in_port in self._plan.layers.segments:
+            if block_of[upper] != block_of[lower]:
+                apart = sizes[upper].outputs[out_port] - sizes[lower].inputs[in_port]
+                pulls[block_of[lower]].append((upper, apart - offsets[lower]))
+                pulls[block_of[upper]].append((lower, -apart - offsets[upper]))
+        sweep = list(zip(self._blocks, pulls, strict=True))
+        rounds = 2 + self._plan.effort // 2
+        for round in range(rounds):
+            sweep.reverse()
+            for block, its_pulls in sweep:
+                if its_pulls:
+                    wishes = sorted([xs[other] + apart for other, apart in its_pulls])
+                    at = wishes[len(wishes) // 2]
+                    if sizes[block[0]].height:  # a box sits between two wishes; a line grants one
+                        at = (at + wishes[(len(wishes) - 1) // 2]) / 2
+                elif round < rounds - 1:  # nothing holds it, so it makes way for those to come
+                    at = -math.inf if round % 2 else math.inf
+                else:
+                    at = (self._leftmost(block, xs) + self._rightmost(block, xs)) / 2
+                if at > xs[block[0]] - offsets[block[0]]:
+                    at = min(at, self._rightmost(block, xs))
+                else:
+                    at = max(at, self._leftmost(block, xs))
+                for vertex in block:
+                    xs[vertex] = at + offsets[vertex]
+        return xs
+
+    def _leftmost(self, block: list[int], xs: list[float]) -> float:
+        at = -math.inf
+        for vertex in block:
+            left = self._left[vertex]
+            at = max(at, (xs[left[0]] + left[1] if left else 0) - self._offsets[vertex])
+        return at
+
+    def _rightmost(self, block: list[int], xs: list[float]) -> float:
+        at = math.inf
+        for vertex in block:
+            right = self._right[vertex]
+            most = xs[right[0]] - right[1] if right else self._width - self.reaches[vertex]
+            at = min(at, most - self._offsets[vertex])
+        return at
 
 
 def _undo_drift(plan: Plan, xs: list[float], reaches: list[float]) -> None:

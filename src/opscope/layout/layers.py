@@ -61,7 +61,7 @@ def make_layers(level: Level) -> Layers:
             parts.append([(source, out_port, target, in_port)])
 
     links = [link for part in parts for link in part]
-    ranks, row_count = assign_ranks(turns.stop, len(entries), len(exits), links)
+    ranks, row_count = assign_ranks(turns.stop, len(entries), len(exits), links, level.groups)
     segments: list[Segment] = []
     trunks: dict[tuple[int, int], list[int]] = {}
 

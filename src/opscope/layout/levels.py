@@ -15,6 +15,7 @@ class Level(NamedTuple):
     """The inside of one group, free of sizes and identities so that equal groups compare equal."""
 
     ordered: tuple[bool, ...]
+    groups: frozenset[int]
     links: tuple[Link, ...]
     entries: int
     exits: int
@@ -57,6 +58,7 @@ class Nesting:
         self.levels = {
             group: Level(
                 tuple(boxes[child].ordered and not boxes[child].group for child in children),
+                frozenset(item for item, child in enumerate(children) if boxes[child].group),
                 tuple(self._links[group]),
                 len(self._entries[group]),
                 len(self._exits[group]),

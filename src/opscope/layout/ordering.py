@@ -16,6 +16,7 @@ _Neighbour = tuple[int, float, float]
 
 _MOST_SWEEPS = 8
 _PATIENCE = 2
+_ATTEMPTS_IN_PORT_ORDER = 8
 
 
 def order_rows(
@@ -29,7 +30,7 @@ def order_rows(
     best, fewest = search.rows, None
     for attempt in range(attempts):
         search.start(attempt)
-        rows, crossings = search.improve(downwards=attempt % 2 == 1)
+        rows, crossings = search.improve(min(2 + attempts, _MOST_SWEEPS), attempt % 2 == 1)
         if fewest is None or crossings < fewest:
             best, fewest = rows, crossings
         if not fewest:
@@ -114,7 +115,7 @@ class _Search:
                 continue
             if attempt > 1:
                 neighbours = random.sample(neighbours, len(neighbours))
-            if attempt < _MOST_SWEEPS:
+            if attempt < _ATTEMPTS_IN_PORT_ORDER:
                 neighbours = sorted(neighbours, key=lambda neighbour: neighbour[2])
             stack += [neighbour[0] for neighbour in reversed(neighbours)]
         if self._border:
@@ -123,11 +124,11 @@ class _Search:
         for row in rows:
             self._number(row)
 
-    def improve(self, downwards: bool) -> tuple[list[list[int]], int]:
+    def improve(self, sweeps: int, downwards: bool) -> tuple[list[list[int]], int]:
         best, fewest = [row[:] for row in self.rows], self._crossings()
         movable = [self.rows[rank] for rank in self._movable if len(self.rows[rank]) > 1]
         stalled = 0
-        for sweep in range(_MOST_SWEEPS):
+        for sweep in range(sweeps):
             if not fewest or stalled == _PATIENCE:
                 break
             downwards = not downwards

@@ -1,6 +1,6 @@
 """Gives a planned level its coordinates, once the sizes of its boxes are known."""
 
-from collections import Counter
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,13 +13,12 @@ from opscope.layout.geometry import (
     Rect,
 )
 from opscope.layout.horizontal import POINT, Size, x_coordinates
-from opscope.layout.layers import Leg, Segment
+from opscope.layout.layers import Leg
 from opscope.layout.plan import Plan
 from opscope.layout.routing import TURN_RADIUS, Point
 
 _TITLE_CLEARANCE = 6.0
-_BEND_HEIGHT = 12.0
-_STEEPNESS = 0.16  # wide bends get taller gaps, so that they do not run together
+_BEND_HEIGHT = 1.75
 _TALLEST_BEND = 140.0
 
 
@@ -34,9 +33,7 @@ class Placement(NamedTuple):
 def place(plan: Plan, item_sizes: Sequence[Size], frame: Box | None) -> Placement:
     layers = plan.layers
     sizes = _vertex_sizes(plan, item_sizes, frame)
-    heights = _row_heights(plan, sizes, frame)
-    tucked = _tucked(plan, sizes, heights)
-    xs = x_coordinates(plan, sizes, tucked)
+    xs = x_coordinates(plan, sizes)
 
     padding = GROUP_PADDING if frame else 0.0
     shift = padding - min(xs, default=0.0)
@@ -46,13 +43,11 @@ def place(plan: Plan, item_sizes: Sequence[Size], frame: Box | None) -> Placemen
     right = max((x + size.reach for x, size in zip(xs, sizes, strict=True)), default=0.0)
     width = max(right + padding, frame.width if frame else 0.0)
 
-    tops, bottoms = _row_extents(plan, sizes, heights, xs, frame)
+    tops, bottoms = _row_extents(plan, sizes, xs, frame)
     ys = [tops[rank] for rank in layers.ranks]
     for vertex in range(layers.turns.stop):
         if not sizes[vertex].inputs and sizes[vertex].outputs:  # stay close to the consumer
             ys[vertex] = bottoms[layers.ranks[vertex]] - sizes[vertex].depth
-    for upper, _, lower, _ in tucked:
-        ys[lower] = ys[upper] + sizes[upper].depth + RANK_GAP
 
     def path(leg: Leg) -> list[Point]:
         source, out_port, trunk, target, in_port = leg
@@ -91,40 +86,16 @@ def _vertex_sizes(plan: Plan, item_sizes: Sequence[Size], frame: Box | None) -> 
     return sizes
 
 
-def _row_heights(plan: Plan, sizes: list[Size], frame: Box | None) -> list[float]:
-    heights = [max([sizes[vertex].depth for vertex in row], default=0.0) for row in plan.rows]
-    heights[0] = frame.height if frame else 0.0
-    return heights
-
-
-def _tucked(plan: Plan, sizes: list[Size], heights: list[float]) -> list[Segment]:
-    """Dead ends that fit right under their source, in a row that something else makes tall."""
-    layers = plan.layers
-    segments = Counter(
-        vertex for upper, _, lower, _ in layers.segments for vertex in (upper, lower)
-    )
-    return [
-        (upper, out_port, lower, in_port)
-        for upper, out_port, lower, in_port in plan.straight
-        if max(upper, lower) < layers.items
-        and segments[lower] == 1
-        and sizes[upper].inputs
-        and segments[upper] == len(sizes[upper].inputs) + 1
-        and sizes[upper].depth + RANK_GAP + sizes[lower].height <= heights[layers.ranks[upper]]
-    ]
-
-
 def _row_extents(
-    plan: Plan, sizes: list[Size], heights: list[float], xs: list[float], frame: Box | None
+    plan: Plan, sizes: list[Size], xs: list[float], frame: Box | None
 ) -> tuple[list[float], list[float]]:
     layers = plan.layers
-    widest_bend = [0.0] * layers.row_count
+    heights = [max([sizes[vertex].depth for vertex in row], default=0.0) for row in plan.rows]
+    heights[0] = frame.height if frame else 0.0
+    bends = [0.0] * layers.row_count
     for upper, out_port, lower, in_port in layers.segments:
-        bend = abs(
-            xs[upper] + sizes[upper].outputs[out_port] - xs[lower] - sizes[lower].inputs[in_port]
-        )
-        if bend > widest_bend[layers.ranks[upper]]:
-            widest_bend[layers.ranks[upper]] = bend
+        start = xs[upper] + sizes[upper].outputs[out_port]
+        bends[layers.ranks[upper]] += abs(xs[lower] + sizes[lower].inputs[in_port] - start)
 
     gaps = [RANK_GAP] * layers.row_count
     gaps[-2] = GROUP_PADDING if frame else 0.0
@@ -135,10 +106,10 @@ def _row_extents(
         gaps[-2] = max(gaps[-2] - LABEL_HEIGHT / 2, 0.0)
     tops, bottoms = [], []
     y = 0.0
-    for height, gap, bend in zip(heights, gaps, widest_bend, strict=True):
+    for height, gap, bend in zip(heights, gaps, bends, strict=True):
         tops.append(y)
         bottoms.append(y + height)
-        if bend > 0.01:
-            gap = max(gap, ARROW_LENGTH + min(_BEND_HEIGHT + _STEEPNESS * bend, _TALLEST_BEND))
+        if bend > 0.01:  # many or wide bends get a taller gap, so that they do not run together
+            gap = max(gap, ARROW_LENGTH + min(_BEND_HEIGHT * math.sqrt(bend + 30), _TALLEST_BEND))
         y += height + gap
     return tops, bottoms

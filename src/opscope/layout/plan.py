@@ -1,9 +1,10 @@
 """Every decision about a level that does not depend on the sizes of its boxes."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from opscope.layout.alignment import blocks, straight_segments
+from opscope.layout.alignment import straight_segments, vertical_blocks
 from opscope.layout.layers import Layers, Segment, make_layers
 from opscope.layout.levels import Level, PortOrder
 from opscope.layout.ordering import order_rows
@@ -22,24 +23,32 @@ class Plan:
 
     border: PortOrder
     straight: list[Segment]
-    block: list[int]
-    block_order: list[int]
+    blocks: list[list[int]]
+
+    forks: list[bool]
+    """For each row, whether edges fork or join below it."""
+
+    effort: int
+    """How many tries each search may have."""
 
 
 def make_plan(
-    level: Level, proposals: Sequence[PortOrder | None], border: PortOrder | None, attempts: int
+    level: Level, proposals: Sequence[PortOrder | None], border: PortOrder | None, effort: int
 ) -> Plan:
     """`proposals` come from the items that are groups. Without `border`, any order will do."""
     layers = make_layers(level)
-    rows = order_rows(layers, level.ordered, proposals, border, attempts)
+    rows = order_rows(layers, level.ordered, proposals, border, effort)
     ports = _port_orders(layers, rows, level.ordered, proposals)
     border = PortOrder(
         tuple(vertex - layers.entries.start for vertex in rows[0]),
         tuple(vertex - layers.exits.start for vertex in rows[-1]),
     )
-    straight = straight_segments(layers, rows)
-    block, block_order = blocks(len(layers.ranks), rows, straight)
-    return Plan(layers, rows, ports, border, straight, block, block_order)
+    straight = straight_segments(layers, rows, ports)
+    blocks = vertical_blocks(len(layers.ranks), rows, straight)
+    bent = Counter(layers.ranks[segment[0]] for segment in layers.segments)
+    bent.subtract(layers.ranks[segment[0]] for segment in straight)
+    forks = [bent[rank] > 0 for rank in range(layers.row_count)]
+    return Plan(layers, rows, ports, border, straight, blocks, forks, effort)
 
 
 def _port_orders(

@@ -1,14 +1,17 @@
 """Puts each vertex in a row: by longest path, then sunk towards its consumers where that helps."""
 
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Collection, Sequence
+from itertools import accumulate
 
 from opscope.layout.levels import Link
 
 _Trunk = tuple[int, int]
+_GROUPS_ON_A_SHELF = 3
 
 
 def assign_ranks(
-    inner: int, entries: int, exits: int, links: Sequence[Link]
+    inner: int, entries: int, exits: int, links: Sequence[Link], groups: Collection[int]
 ) -> tuple[list[int], int]:
     """The row of each vertex (inner ones, then entries, then exits), and the number of rows."""
     count = inner + entries + exits
@@ -21,21 +24,32 @@ def assign_ranks(
         out_ports[source].add(port)
 
     order = _topological(successors)
-    ranks = [1] * inner + [0] * (entries + exits)
-    for vertex in order:
-        below = ranks[vertex] + 1
-        for successor in successors[vertex]:
-            if ranks[successor] < below:
-                ranks[successor] = below
-    last = max(ranks[:inner], default=0) + 1
+    stages, steps = _stages(order, successors, inner, groups)
+    lengths = [0] * (max(stages, default=0) + 1)
+    for vertex in range(inner):
+        lengths[stages[vertex]] = max(lengths[stages[vertex]], steps[vertex])
+    above = list(accumulate(lengths, initial=0))  # the rows before each stage
+    ranks = [above[stage] + step for stage, step in zip(stages, steps, strict=True)]
+    last = above[-1] + 1
+    loners = []
+    for group in sorted(groups):
+        if successors[group] or feeds[group]:
+            ranks[group] = above[stages[group] + 1]
+        else:
+            loners.append(group)
     anchored = _downstream_of_longest_paths(order, successors, ranks, inner)
+    if loners:  # groups without edges go on shelves below the rest
+        first = last if len(loners) < inner else 1
+        for index, group in enumerate(loners):
+            ranks[group] = first + index // _GROUPS_ON_A_SHELF
+        last = ranks[loners[-1]] + 1
     ranks[inner + entries :] = [last] * exits
 
     trunk_ends: dict[_Trunk, int] = {}
     for source, port, target, _ in links:
         trunk_ends[source, port] = max(trunk_ends.get((source, port), 0), ranks[target])
     for vertex in reversed(order):
-        if vertex >= inner or not successors[vertex]:
+        if vertex >= inner or not successors[vertex] or vertex in groups:
             continue
         rank = min([ranks[successor] for successor in successors[vertex]]) - 1
         if rank == ranks[vertex]:
@@ -45,7 +59,10 @@ def assign_ranks(
         outputs = len(out_ports[vertex])
         if len(ends) >= outputs and (anchored[vertex] or len(ends) > outputs + 1):
             rank = min(rank, ends[outputs - 1])
-        ranks[vertex] = rank
+        stage = bisect_left(above, rank) - 1
+        if stage > stages[vertex] and rank - above[stage] < steps[vertex]:
+            rank = above[stages[vertex] + 1]  # its own sources would not fit above it there
+        ranks[vertex] = rank = max(rank, ranks[vertex])
         for trunk in feeds[vertex]:
             trunk_ends[trunk] = max(trunk_ends[trunk], rank)
     return ranks, last + 1
@@ -63,6 +80,24 @@ def _topological(successors: list[list[int]]) -> list[int]:
             if not waiting[target]:
                 order.append(target)
     return order
+
+
+def _stages(
+    order: list[int], successors: list[list[int]], inner: int, groups: Collection[int]
+) -> tuple[list[int], list[int]]:
+    """For each vertex, how many groups lie before it, and its row since the last of them.
+
+    A group is tall, so it goes in the last row of its stage. Otherwise a chain of small boxes
+    beside a chain of groups would be strung out, one box to a group.
+    """
+    places = [(0, 1)] * inner + [(0, 0)] * (len(order) - inner)
+    for vertex in order:
+        stage, step = places[vertex]
+        below = (stage + 1, 1) if vertex in groups else (stage, step + 1)
+        for successor in successors[vertex]:
+            if successor < inner and places[successor] < below:
+                places[successor] = below
+    return [stage for stage, _ in places], [step for _, step in places]
 
 
 def _downstream_of_longest_paths(

@@ -40,7 +40,11 @@ def within_budget(root: Group, fingerprints: Fingerprints, marked: Collection[in
 
     def priority(group: Group) -> tuple[bool, bool, int]:
         marks, ops = weights[group]
-        return not marks, group.kind == "scope" and fingerprints.of(group) in looks, -ops
+        seen = group.kind == "scope" and fingerprints.of(group) in looks
+        return not marks, seen, 0 if group.kind == "part" else -ops  # parts open from the top
+
+    def worth_opening(group: Group) -> bool:
+        return group.kind != "part" or bool(_own_ops(group) or weights[group][0])
 
     def open_group(group: Group) -> None:
         nonlocal room
@@ -58,7 +62,7 @@ def within_budget(root: Group, fingerprints: Fingerprints, marked: Collection[in
         queued_at, _, group = heapq.heappop(queue)
         if priority(group) != queued_at:
             heapq.heappush(queue, (priority(group), next(serial), group))
-        elif group not in opened and len(group.children) <= room:
+        elif group not in opened and len(group.children) <= room and worth_opening(group):
             open_group(group)
     return opened
 

@@ -1,5 +1,6 @@
 """Piles up inputs or outputs that are wired alike, such as the 64 tensors of a key-value cache."""
 
+import re
 from collections.abc import Hashable
 
 from opscope.scene import value_cards
@@ -7,6 +8,7 @@ from opscope.scene.boxes import Boxes
 from opscope.scene.scene import Box, Edge
 
 _FEWEST_IN_A_PILE = 4
+_NUMBERS = re.compile(r"\d+")
 
 
 def pile_up(boxes: Boxes, edges: list[Edge]) -> list[Edge]:
@@ -22,7 +24,8 @@ def pile_up(boxes: Boxes, edges: list[Edge]) -> list[Edge]:
     piles: dict[Hashable, list[Box]] = {}
     for pill, (value,) in boxes.pills.items():
         if ends[pill]:
-            alike = pill.parent, pill.card.tone, value.type, value.cut, frozenset(ends[pill])
+            kind = pill.card.tone, _NUMBERS.sub("", value.name), value.type, value.cut
+            alike = pill.parent, kind, frozenset(ends[pill])
             piles.setdefault(alike, []).append(pill)
 
     buried: set[Box] = set()

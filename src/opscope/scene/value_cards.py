@@ -13,7 +13,7 @@ End = Literal["input", "output"]
 
 
 def pill(values: Sequence[Value], end: End) -> Card:
-    """Several values share a pill where they differ only in name."""
+    """Several values share a pill where they differ only by a number in their names."""
     value = values[0]
     head: Line = (Span(fit(value.name), "text", HEAD_SIZE - 0.5, not value.cut),)
     if len(values) > 1:
@@ -25,6 +25,8 @@ def pill(values: Sequence[Value], end: End) -> Card:
         facts.append(f"= {fit(text)}")
     if value.cut:
         facts.append(f"cut {'from' if end == 'input' else 'to'} {fit(value.cut)}")
+    if value.kind in ("weight", "constant") and end == "input":
+        facts.append(value.kind)
     undefined = value.kind == "undefined"
     if undefined:
         facts.append("undefined")

@@ -4,7 +4,7 @@ from collections import Counter
 from functools import cache
 from pathlib import PureWindowsPath
 
-from opscope.ir import Attribute, Model, Node, TensorType, Type, Value
+from opscope.ir import Attribute, Model, Node, TensorLiteral, TensorType, Type, Value
 from opscope.ir.literals import attribute_text, data_text
 from opscope.scene.cards import fit
 from opscope.words import ELLIPSIS
@@ -70,6 +70,8 @@ class Wording:
 def brief_attribute(value: Attribute) -> str:
     """A long list loses whole items, never part of a number."""
     text = attribute_text(value)
+    if len(text) > LONGEST_VALUE and isinstance(value, TensorLiteral):
+        return fit(str(value.type))
     if len(text) > LONGEST_VALUE and isinstance(value, tuple) and ", " in text[:LONGEST_VALUE]:
         return fit(f"{text[:LONGEST_VALUE].rpartition(', ')[0]}, {ELLIPSIS}]", LONGEST_VALUE + 4)
     return fit(text, LONGEST_VALUE)

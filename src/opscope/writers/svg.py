@@ -6,7 +6,7 @@ from opscope.errors import warn
 from opscope.layout import Rect, Route
 from opscope.layout.geometry import ARROW_LENGTH
 from opscope.scene import fonts
-from opscope.scene.cards import TEXT_SIZE, Card, Line, Span, Text, line_width
+from opscope.scene.cards import TEXT_SIZE, Card, Line, Span, Text, line_text, line_width
 from opscope.scene.picture import Picture
 from opscope.scene.scene import Box, Edge
 from opscope.scene.theme import Theme
@@ -37,7 +37,7 @@ def write(picture: Picture, *, standalone: bool = True) -> str:
         [
             f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
             f'viewBox="0 0 {width} {height}" font-family="{", ".join(families)}" '
-            f'font-size="{TEXT_SIZE}" xml:space="preserve">',
+            f'font-size="{TEXT_SIZE}">',
             f'<defs><marker id="{arrow}" markerUnits="userSpaceOnUse" markerWidth="{tip}" '
             f'markerHeight="6" refX="{tip - 0.5}" refY="3" orient="auto">'
             f'<path d="M0 .3L{tip} 3L0 5.7z" fill="{theme.edge}"/></marker></defs>',
@@ -106,6 +106,8 @@ class _Painter:
         # A fixed length keeps text inside its card in whichever font the viewer has.
         length = f' textLength="{_n(line_width(line))}" lengthAdjust="spacingAndGlyphs"'
         length = length if self._standalone else ""
+        if "  " in (text := line_text(line)) or text != text.strip():
+            length += ' xml:space="preserve"'  # browsers do not inherit this
         if len(line) == 1:
             return f"{length}{self._font(line[0])}>{_escape(line[0].text)}"
         spans = (f"<tspan{self._font(span)}>{_escape(span.text)}</tspan>" for span in line)

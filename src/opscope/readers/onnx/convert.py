@@ -14,6 +14,7 @@ from opscope.readers.onnx.fields import text
 
 _Opsets = dict[str, int]
 _BODY_ROLES = {"then_branch": "then", "else_branch": "else"}
+_RESIZING = ("Resize", "Upsample")  # their float operands are settings, not parameters
 _CONSTANT_DTYPES = {"int": "int64", "float": "float32", "string": "string"}
 
 
@@ -57,8 +58,9 @@ class _Converter:
         for value in graph.input:
             if text(value.name) not in stored:  # old files list every weight as an input too
                 builder.input(text(value.name), fields.value_type(value.type))
+        settings = {name for node in graph.node if node.op_type in _RESIZING for name in node.input}
         for name, tensor in stored.items():
-            if _is_weight(name, tensor.type):
+            if name not in settings and _is_weight(name, tensor.type):
                 builder.weight(name, tensor.type, value=tensor.data)
             else:
                 builder.constant(name, tensor.data, tensor.type)

@@ -1,0 +1,41 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+# For `make bench`: a folder with corpus/onnx/ and tools/make_big_graphs.py.
+SHARED ?= ../shared
+
+.PHONY: demo test lint bench pictures
+
+demo: $(VENV)/.installed
+	mkdir -p out
+	$(BIN)/opscope show examples/bert.onnx.gz --depth 2
+	$(BIN)/opscope draw examples/bert.onnx.gz -o out/bert.svg -o out/bert.png
+
+test: lint
+	$(BIN)/pytest -q -n auto
+
+lint: $(VENV)/.dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+bench: $(VENV)/.dev-installed out/big/experts14k.onnx
+	$(BIN)/python -m benchmarks --corpus $(SHARED)/corpus --big out/big
+
+pictures: $(VENV)/.dev-installed
+	$(BIN)/python tools/make_pictures.py
+
+out/big/experts14k.onnx: | $(VENV)/.installed
+	$(BIN)/python $(SHARED)/tools/make_big_graphs.py out/big
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -q "pip>=25.1"
+	$(BIN)/pip install -q -e .
+	touch $@
+
+$(VENV)/.dev-installed: $(VENV)/.installed
+	$(BIN)/pip install -q -e ".[pdf,graphviz]" --group dev
+	touch $@

@@ -1,0 +1,92 @@
+"""The public surface. A change to these snapshots may only add to it."""
+
+import inspect
+import io
+import re
+import sys
+
+import pytest
+
+import opscope
+from opscope.cli import opscope as command
+from tests.support import BERT, DATA, REPO
+
+CNN = DATA / "onnx/legacy_cnn.onnx"
+
+
+def parameters(function):
+    signature = inspect.signature(function)
+    bare = [p.replace(annotation=p.empty) for p in signature.parameters.values()]
+    return str(signature.replace(parameters=bare, return_annotation=signature.empty))
+
+
+def test_the_python_surface(snapshot):
+    surface = {}
+    for name in opscope.__all__:
+        thing = getattr(opscope, name)
+        if inspect.isfunction(thing):
+            surface[name] = parameters(thing)
+        else:
+            surface[name] = {
+                member: parameters(value) if inspect.isfunction(value) else "attribute"
+                for member, value in vars(thing).items()
+                if not member.startswith("_")
+            }
+    assert surface == snapshot
+
+
+def test_the_command_line_surface(snapshot):
+    flags = {name: [p.opts for p in sub.params] for name, sub in command.commands.items()}
+    assert {
+        name: " ".join(o for opts in given for o in opts) for name, given in flags.items()
+    } == snapshot
+
+
+def test_sources_and_destinations(tmp_path):
+    expected = opscope.draw(CNN).text("dot")
+    with CNN.open("rb") as file:
+        for source in (str(CNN), CNN.read_bytes(), file, opscope.load(CNN)):
+            assert opscope.draw(source).text("dot") == expected
+    text, binary = io.StringIO(), io.BytesIO()
+    opscope.draw(CNN, text, format="dot").save(binary, "dot")
+    with (tmp_path / "a.dot").open("w") as file:
+        opscope.draw(CNN, file)
+    assert (
+        text.getvalue()
+        == binary.getvalue().decode()
+        == (tmp_path / "a.dot").read_text()
+        == expected
+    )
+
+
+def test_a_notebook_shows_the_picture():
+    assert opscope.draw(CNN)._repr_mimebundle_()["image/svg+xml"].startswith("<svg")
+
+
+@pytest.mark.parametrize("option", [{"theme": "pink"}, {"depth": -1}, {"detail": "some"}])
+def test_bad_options(option):
+    with pytest.raises(opscope.OpscopeError, match=next(iter(option))):
+        opscope.draw(CNN, **option)
+
+
+def test_another_package_can_add_a_reader(tmp_path, monkeypatch):
+    (tmp_path / "toy_reader.py").write_text(
+        "import opscope\n"
+        "def detect(source): return source.head.startswith(b'TOY')\n"
+        "def read(source): return opscope.Builder(source.text()).build(format='toy')\n"
+    )
+    (info := tmp_path / "toy-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: toy\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[opscope.readers]\ntoy = toy_reader\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "toy_reader", raising=False)
+    assert opscope.load(b"TOY!").main.name == "TOY!"
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_python_in_the_docs_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "bert.onnx").write_bytes(BERT.read_bytes())
+    for block in re.findall(r"```python\n(.*?)```", (REPO / page).read_text(), re.DOTALL):
+        exec(block, {})
+    assert list(tmp_path.glob("*.svg"))
