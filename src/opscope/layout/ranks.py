@@ -26,23 +26,18 @@ def assign_ranks(
     order = _topological(successors)
     stages, steps = _stages(order, successors, inner, groups)
     lengths = [0] * (max(stages, default=0) + 1)
-    for vertex in range(inner):
+    loners = [group for group in sorted(groups) if not successors[group] and not feeds[group]]
+    for vertex in set(range(inner)).difference(loners):
         lengths[stages[vertex]] = max(lengths[stages[vertex]], steps[vertex])
     above = list(accumulate(lengths, initial=0))  # the rows before each stage
     ranks = [above[stage] + step for stage, step in zip(stages, steps, strict=True)]
     last = above[-1] + 1
-    loners = []
-    for group in sorted(groups):
-        if successors[group] or feeds[group]:
-            ranks[group] = above[stages[group] + 1]
-        else:
-            loners.append(group)
+    for group in groups:
+        ranks[group] = above[stages[group] + 1]
     anchored = _downstream_of_longest_paths(order, successors, ranks, inner)
-    if loners:  # groups without edges go on shelves below the rest
-        first = last if len(loners) < inner else 1
-        for index, group in enumerate(loners):
-            ranks[group] = first + index // _GROUPS_ON_A_SHELF
-        last = ranks[loners[-1]] + 1
+    for index, group in enumerate(loners):  # they go on shelves below the rest
+        ranks[group] = above[-1] + 1 + index // _GROUPS_ON_A_SHELF
+        last = ranks[group] + 1
     ranks[inner + entries :] = [last] * exits
 
     trunk_ends: dict[_Trunk, int] = {}

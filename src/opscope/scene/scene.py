@@ -38,7 +38,9 @@ class Box(Struct, eq=False):
     @property
     def edge_id(self) -> str:
         """The id by which edges know it. The results of an op with bodies leave from its frame."""
-        return self.children[0].id if self.op and self.children else self.id
+        if self.op and self.children:
+            return next(child.id for child in self.children if child.kind == "op")
+        return self.id
 
 
 class Edge(Struct, eq=False):
