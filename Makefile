@@ -5,7 +5,13 @@ BIN := $(VENV)/bin
 # For `make bench`: a folder with corpus/onnx/ and tools/make_big_graphs.py.
 SHARED ?= ../shared
 
-.PHONY: demo test lint bench pictures
+# Paddle and MindSpore are large and clash in one process, so each has an environment of its own.
+CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/opscope
+FRAMEWORKS := paddle mindspore
+paddle_PACKAGE := paddlepaddle==3.3.1
+mindspore_PACKAGE := mindspore==2.10.0
+
+.PHONY: demo test test-frameworks lint bench pictures
 
 demo: $(VENV)/.installed
 	mkdir -p out
@@ -14,6 +20,17 @@ demo: $(VENV)/.installed
 
 test: lint
 	$(BIN)/pytest -q -n auto
+
+test-frameworks: $(FRAMEWORKS:%=test-%)
+
+$(FRAMEWORKS:%=test-%): test-%: $(CACHE)/%/.installed
+	PYTHONPATH=src $(CACHE)/$*/bin/pytest -q tests/frameworks/test_$*.py
+
+$(CACHE)/%/.installed: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install -q $($*_PACKAGE) . pytest hypothesis
+	$(@D)/bin/pip uninstall -qy opscope
+	touch $@
 
 lint: $(VENV)/.dev-installed
 	$(BIN)/ruff check .
@@ -37,5 +54,5 @@ $(VENV)/.installed: pyproject.toml
 	touch $@
 
 $(VENV)/.dev-installed: $(VENV)/.installed
-	$(BIN)/pip install -q -e ".[pdf,graphviz]" --group dev
+	$(BIN)/pip install -q -e ".[pdf,graphviz,networkx,plot]" --group dev
 	touch $@

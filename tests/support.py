@@ -4,6 +4,7 @@ import importlib
 import json
 import os
 import re
+from collections import Counter
 from functools import cache
 from pathlib import Path
 from xml.etree import ElementTree
@@ -11,6 +12,7 @@ from xml.etree import ElementTree
 import pytest
 
 import opscope
+from opscope.analysis.flow import Flow
 
 REPO = Path(__file__).parent.parent
 DATA = REPO / "tests/data"
@@ -41,11 +43,51 @@ def manifest():
     return {entry["file"]: entry for entry in json.loads(corpus("manifest.json").read_text())}
 
 
+READ_FORMATS = ("onnx", "pt2", "fx-dot", "torchfuzz-dot", "paddle", "mind", "acl", "armnn")
+
+
 def corpus_files(*formats):
     """For parametrize. Without the corpus there is one entry, which skips."""
     if not (CORPUS / "manifest.json").exists():
         return ["no corpus"]
     return [name for name, entry in manifest().items() if entry["format"].startswith(formats)]
+
+
+def wiring(model, *, ordered=True, rename=str, graphs=None):
+    """Each op with all that it depends on, in a form that two readings of one graph share."""
+    codes = {}
+
+    def code(id):
+        if id is None:
+            return None
+        value = model.values[id]
+        if value.producer is None:
+            return value.kind if value.kind in ("constant", "function") else rename(value.name)
+        results = model.nodes[value.producer].results
+        return codes[value.producer], results.index(id) if ordered else None
+
+    found = Counter()
+    for node in Flow(model).order:
+        operands = [code(id) for id in node.operands]
+        operands = tuple(operands if ordered else sorted(set(operands), key=repr))
+        codes[node.id] = hash((node.op, operands))
+        if graphs is None or any(node.id in graph.nodes for graph in graphs):
+            found[node.op, codes[node.id]] += 1
+    return found
+
+
+def op(model, op_type):
+    return next(node for node in model.nodes.values() if node.op == op_type)
+
+
+def value(model, name):
+    return next(value for value in model.values.values() if value.name == name)
+
+
+def sources(model, node):
+    """For each operand: its producer's type, or its name if it has none."""
+    values = [model.values[id] for id in node.operands]
+    return [v.name if v.producer is None else model.nodes[v.producer].op for v in values]
 
 
 def chain(builder, value, *ops, scope=None, **options):

@@ -22,8 +22,9 @@ def parameters(function):
 
 def test_the_python_surface(snapshot):
     surface = {}
-    for name in opscope.__all__:
-        thing = getattr(opscope, name)
+    public = {name: getattr(opscope, name) for name in opscope.__all__ if name != "dot"}
+    public |= {f"dot.{name}": getattr(opscope.dot, name) for name in opscope.dot.__all__}
+    for name, thing in public.items():
         if inspect.isfunction(thing):
             surface[name] = parameters(thing)
         else:

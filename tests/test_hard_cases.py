@@ -114,3 +114,10 @@ def test_a_scope_entered_twice_makes_no_loop(depth):
     top = {id: float(box.get("transform").split()[1][:-1]) for id, box in svg.boxes.items()}
     assert len(svg.paths) == len(svg.ops) + len(svg.groups) * (depth == 0) + 1
     assert all(top[path.get("data-from")] < top[path.get("data-to")] for path in svg.paths)
+
+
+def test_escaped_record_characters_are_text():
+    svg = drawn("01b", detail="normal")
+    assert svg.card("einsum") == ["einsum", "ij,kj->ik"]
+    assert svg.card("custom") == ["custom", "{'k': 1}", "a|b"]
+    assert svg.edges == [("einsum", "custom")]

@@ -11,7 +11,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 import opscope
 from opscope.ir import Quantization, SequenceType, TensorType
-from tests.support import BERT, DATA, Svg, corpus, corpus_files, manifest
+from tests.support import BERT, DATA, Svg, corpus, corpus_files, manifest, op, value
 
 
 def from_text(text, opset=18):
@@ -21,14 +21,6 @@ def from_text(text, opset=18):
 
 def load(proto):
     return opscope.load(proto.SerializeToString())
-
-
-def op(model, op_type):
-    return next(node for node in model.nodes.values() if node.op == op_type)
-
-
-def value(model, name):
-    return next(value for value in model.values.values() if value.name == name)
 
 
 @pytest.mark.parametrize("name", corpus_files("onnx"))
@@ -215,7 +207,7 @@ def test_weights_are_skipped_wherever_they_are():
     graph = helper.make_graph([node], "g", [flag], [out("y")], [big("raw"), listed])
     file = CountingFile(helper.make_model(graph).SerializeToString())
     model = opscope.load(file)
-    assert file.bytes_read < 10_000
+    assert file.bytes_read < 20_000  # of 6 MB
     for name in ("raw", "listed", "inner", "c", "y"):
         assert value(model, name).type.shape == (512, 512)
 

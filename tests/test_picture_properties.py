@@ -5,20 +5,23 @@ import subprocess
 import sys
 from collections import Counter
 from functools import cache
+from typing import get_args
+from xml.etree import ElementTree
 
 import pytest
 from fontTools.ttLib import TTFont
 from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import opscope
 from opscope.scene import fonts
 from opscope.scene.cards import line_text
 from opscope.scene.compose import compose
-from opscope.scene.options import Options
+from opscope.scene.options import Options, StyleName
 from opscope.scene.picture import arrange, measure
 from tests.geometry import check_layout, contains, overlap
 from tests.strategies import depths, details, models
-from tests.support import BERT, corpus, corpus_files
+from tests.support import BERT, READ_FORMATS, SVG, corpus, corpus_files, need
 
 
 @settings(max_examples=300)
@@ -31,6 +34,40 @@ def test_random_models(model, depth, detail):
 @pytest.mark.parametrize("name", corpus_files("onnx"))
 def test_corpus(name, depth):
     check_picture(opscope.load(corpus(name)), Options(depth=depth))
+
+
+@pytest.mark.filterwarnings("ignore:this is more than Mermaid")
+@settings(max_examples=120)
+@given(models, st.sampled_from(["dag", "ir", "bipartite", "tensors"]), depths, details)
+def test_random_models_in_the_classic_styles(model, style, depth, detail):
+    check_classic_picture(model, Options(style=style, depth=depth, detail=detail))
+
+
+@pytest.mark.filterwarnings("ignore::opscope.OpscopeWarning")
+@pytest.mark.parametrize("name", corpus_files(*READ_FORMATS))
+def test_every_corpus_file_draws_in_every_style(name):
+    graphviz, model = need("pygraphviz"), opscope.load(corpus(name))
+    for style in get_args(StyleName):
+        drawing = opscope.draw(model, style=style)
+        svg = ElementTree.fromstring(drawing.text("svg"))
+        edges = sum(path.get("class") == "edge" for path in svg.iter(f"{SVG}path"))
+        assert graphviz.AGraph(string=drawing.text("dot")).number_of_edges() == edges
+        if style != "model":
+            assert sum(g.get("class") == "op" for g in svg.iter(f"{SVG}g")) == len(model.nodes)
+
+
+def check_classic_picture(model, options):
+    scene = compose(model, options)
+    picture = arrange(scene)
+    assert len({box.id for box in scene.boxes}) == len(scene.boxes)
+    assert check_every_op_is_accounted_for(model, scene).keys() == model.nodes.keys()
+    if options.depth in (None, "all"):
+        arriving = Counter(edge.target.id for edge in scene.edges if edge.value)
+        assert all(arriving[str(id)] == len(node.operands) for id, node in model.nodes.items())
+    check_layout(*measure(scene), picture.layout)
+    check_text_fits(picture)
+    drawing = opscope.draw(model, style=options.style, depth=options.depth)
+    assert all(drawing.text(format) for format in ("txt", "mmd", "dot", "svg"))
 
 
 def test_the_same_input_gives_the_same_bytes():

@@ -7,7 +7,7 @@ from hypothesis import given
 import opscope
 from opscope.ir import TensorLiteral, TensorType
 from tests.strategies import models
-from tests.support import DATA, corpus, corpus_files
+from tests.support import DATA, READ_FORMATS, corpus, corpus_files
 
 SAVED = DATA / "saved/version1.json"
 
@@ -21,7 +21,8 @@ def test_random_models_come_back_whole(model):
     assert reloaded(model) == model
 
 
-@pytest.mark.parametrize("name", corpus_files("onnx"))
+@pytest.mark.parametrize("name", corpus_files(*READ_FORMATS))
+@pytest.mark.filterwarnings("ignore::opscope.OpscopeWarning")
 def test_corpus_models_come_back_whole(name):
     model = opscope.load(corpus(name))
     assert reloaded(model) == model

@@ -6,9 +6,12 @@ from typing import TYPE_CHECKING, Any
 from opscope.errors import OpscopeError, OpscopeWarning
 
 if TYPE_CHECKING:
+    from opscope import dot
     from opscope.drawing import Drawing, draw
+    from opscope.exports import plot, to_networkx
     from opscope.ir import Builder, Model, OpTraits, TensorType
     from opscope.readers import load
+    from opscope.scene.styles.tensors import register_line
 
 __all__ = [
     "Builder",
@@ -18,19 +21,27 @@ __all__ = [
     "OpscopeError",
     "OpscopeWarning",
     "TensorType",
+    "dot",
     "draw",
     "load",
+    "plot",
+    "register_line",
+    "to_networkx",
 ]
 
 # Imported on first use, so that the command starts quickly.
 _HOMES = {
     **dict.fromkeys(("Builder", "Model", "OpTraits", "TensorType"), "opscope.ir"),
     **dict.fromkeys(("Drawing", "draw"), "opscope.drawing"),
+    **dict.fromkeys(("plot", "to_networkx"), "opscope.exports"),
     "load": "opscope.readers",
+    "register_line": "opscope.scene.styles.tensors",
 }
 
 
 def __getattr__(name: str) -> Any:
+    if name == "dot":
+        return importlib.import_module("opscope.dot")
     if name not in _HOMES:
         raise AttributeError(f"module 'opscope' has no attribute {name!r}")
     return getattr(importlib.import_module(_HOMES[name]), name)

@@ -2,18 +2,19 @@
 
 import io
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
 from opscope import collector, files
-from opscope.analysis.query import find
+from opscope.analysis.query import find, find_values
 from opscope.analysis.selection import select
 from opscope.analysis.slicing import cut_out
 from opscope.errors import OpscopeError, warn
 from opscope.ir import Model, storage
-from opscope.readers import Loadable, load
+from opscope.readers import load
+from opscope.scene.boxes import Marks
 from opscope.scene.compose import compose
 from opscope.scene.options import Depth, Detail, Engine, Options, StyleName, ThemeName
 from opscope.scene.picture import Picture, arrange
@@ -27,8 +28,8 @@ Destination = str | os.PathLike[str] | IO[Any]
 class Drawing:
     """What `draw` returns. It is laid out when first needed, and only once."""
 
-    def __init__(self, model: Model, options: Options, marked: Collection[int]) -> None:
-        self._model, self._options, self._marked = model, options, marked
+    def __init__(self, model: Model, options: Options, marks: Marks) -> None:
+        self._model, self._options, self._marks = model, options, marks
 
     def text(self, format: str = "txt") -> str:
         """The drawing as svg, dot, mmd, json, txt, or ansi (txt with colours)."""
@@ -65,7 +66,7 @@ class Drawing:
 
     @cached_property
     def _scene(self) -> Scene:
-        return compose(self._model, self._options, self._marked)
+        return compose(self._model, self._options, self._marks)
 
     @cached_property
     def _picture(self) -> Picture:
@@ -102,9 +103,11 @@ def format_of(path: Path) -> str:
 
 
 def draw(
-    source: Loadable,
+    source: object,
     output: Destination | None = None,
     *,
+    args: Sequence[Any] | None = None,
+    kwargs: Mapping[str, Any] | None = None,
     format: str | None = None,
     style: StyleName = "model",
     depth: Depth = None,
@@ -127,8 +130,9 @@ def draw(
     options = Options(
         style=style, depth=depth, detail=detail, title=title, theme=theme, engine=engine
     )
-    model = load(source, input_format=input_format)
+    model = load(source, args=args, kwargs=kwargs, input_format=input_format)
     marked: set[int] = set()
+    marked_values: set[int] = set()
     with collector.paused():
         if scope or around or from_ or to:
             chosen, marked = select(
@@ -139,7 +143,8 @@ def draw(
             if not (found := find(model, mark)):
                 warn(f"nothing to mark: no op matches {quoted(mark)}")
             marked |= {node.id for node in found}
-    drawing = Drawing(model, options, marked)
+            marked_values = {value.id for value in find_values(model, mark)}
+    drawing = Drawing(model, options, Marks(marked, marked_values))
     if output is not None:
         drawing.save(output, format)
     return drawing

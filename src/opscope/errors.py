@@ -17,6 +17,11 @@ def warn(message: str) -> None:
     warnings.warn(message, OpscopeWarning, stacklevel=2)
 
 
+def one_line(error: BaseException) -> str:
+    """Someone else's exception, to quote in a message of ours."""
+    return f"{type(error).__name__}: {str(error).strip()}".partition("\n")[0][:200]
+
+
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
     """Import an optional dependency, or say how to install it."""
     try:

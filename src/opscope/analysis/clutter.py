@@ -3,7 +3,9 @@
 from collections.abc import Collection, Iterable, Iterator
 
 from opscope.analysis.flow import Flow
-from opscope.ir import Node, Value
+from opscope.ir import Node, TupleType, Value
+
+LITERAL_KINDS = ("weight", "constant", "function")
 
 
 class Folding:
@@ -12,11 +14,13 @@ class Folding:
     A side computation depends only on constants, weights and shapes. Bookkeeping hands a value on.
     """
 
-    def __init__(self, flow: Flow, keep: Collection[int] = ()) -> None:
+    def __init__(self, flow: Flow, keep: Collection[int] = (), *, enabled: bool = True) -> None:
         self.flow, self.model = flow, flow.model
         self._handed_on: dict[int, int] = {}
         self.folded: set[int] = set()
-        self._fold(self._side_computations(keep))
+        self._enabled = enabled
+        if enabled:
+            self._fold(self._side_computations(keep), keep)
         self.shown = [node for node in flow.order if node.id not in self.folded]
 
         self.edges: dict[int, list[tuple[int | None, Value]]] = {
@@ -44,7 +48,7 @@ class Folding:
     def is_inlined(self, value: int) -> bool:
         """Whether the value is written in its users' cards instead of arriving by an edge."""
         source = self.source(value)
-        return source.kind in ("weight", "constant", "function") or source.producer in self.folded
+        return self._enabled and (source.kind in LITERAL_KINDS or source.producer in self.folded)
 
     def behind(self, values: Iterable[int | None], seen: set[int]) -> Iterator[Node]:
         """The folded ops, other than those `seen`, that these values come through."""
@@ -87,15 +91,26 @@ class Folding:
                 static.update(results)
         return side
 
-    def _fold(self, side: list[Node]) -> None:
+    def _fold(self, side: list[Node], keep: Collection[int]) -> None:
         """A side computation that makes an output, or leads nowhere, is the point: it stays."""
         model = self.model
         side_ids = {node.id for node in side}
         outputs = {self.source(id).id for graph in model.graphs.values() for id in graph.outputs}
         used: set[int] = set()
         used_by_main_flow: set[int] = set()
+        read: set[int] = set()  # by something other than bookkeeping that only waits for it
         for node in reversed(self.flow.order):
             operands = [self._handed_on.get(id, id) for id in node.operands if id is not None]
+            if (
+                node.id not in self.folded
+                and node.id not in keep
+                and self._only_gathers(node, used, read, outputs)
+            ):
+                self.folded.add(node.id)
+                used.update(operands)
+                used_by_main_flow.update(operands)
+                continue
+            read.update(operands[:1] if node.id in self.folded else operands)
             if node.id in side_ids:
                 users = used_by_main_flow if node.operands else used
                 if users.isdisjoint(node.results) or not outputs.isdisjoint(node.results):
@@ -104,6 +119,19 @@ class Folding:
                 self.folded.add(node.id)
             used.update(operands)
             used_by_main_flow.update(operands)
+
+    def _only_gathers(self, node: Node, used: set[int], read: set[int], outputs: set[int]) -> bool:
+        """Whether it packs values into a tuple that only bookkeeping waits for."""
+        if not self._handed_on or node.bodies or self.model.traits_of(node).family != "shape":
+            return False
+        results = [id for id in node.results if id is not None]
+        packs = all(isinstance(self.model.values[id].type, TupleType | None) for id in results)
+        return (
+            packs
+            and not used.isdisjoint(results)
+            and read.isdisjoint(results)
+            and outputs.isdisjoint(results)
+        )
 
     def _absorb(self) -> None:
         model = self.model
@@ -126,5 +154,8 @@ class Folding:
             node = model.nodes[id]
             first = node.operands[0] if node.operands else None
             producer = None if first is None else self.source(first).producer
-            if producer in self.edges:
-                self.absorbed.setdefault(producer, []).extend(self.behind(node.results, seen))
+            if id not in seen and producer in self.edges:
+                seen.add(id)
+                self.absorbed.setdefault(producer, []).extend(
+                    (node, *self.behind(node.operands, seen))
+                )

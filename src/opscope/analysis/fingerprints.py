@@ -6,7 +6,7 @@ with any other, and no hash can say that.
 
 from collections.abc import Collection, Hashable
 
-from opscope.analysis.clutter import Folding
+from opscope.analysis.clutter import LITERAL_KINDS, Folding
 from opscope.analysis.tree import Group, Item, walk
 from opscope.ir import Node, Value
 
@@ -46,7 +46,9 @@ class Fingerprints:
     def _operand(self, value: Value) -> Hashable:
         """Constants count by value wherever they are defined, and weights by type."""
         if not self._folding.is_inlined(value.id):
-            return "edge"
+            source = self._folding.source(value.id)
+            if source.kind not in LITERAL_KINDS:
+                return "edge"
         source = self._folding.source(value.id)
         if source.kind != "weight" and value.data is not None:
             return value.type, repr(value.data)

@@ -17,17 +17,25 @@ _Run = tuple[int | None, list[Node]]
 
 def group_ops(folding: Folding) -> Group:
     """The main graph's group. Functions that do not open in place are its last children."""
-    return _Grouper(folding).run()
+    return _Grouper(folding, nest=True).run()
+
+
+def group_by_function(folding: Folding) -> Group:
+    """A group for the main graph and for each function, side by side, and none for scopes."""
+    return _Grouper(folding, nest=False).run()
 
 
 class _Grouper:
-    def __init__(self, folding: Folding) -> None:
+    def __init__(self, folding: Folding, nest: bool) -> None:
+        self._nest = nest
         self._flow, self._model = folding.flow, folding.model
         self._edges = folding.edges
         self._nodes: dict[int, list[Node]] = {id: [] for id in self._model.graphs}
         for node in folding.shown:
             self._nodes[self._flow.graph_of[node.id].id].append(node)
         self._in_place = _opened_in_place(self._flow)
+        if not nest:
+            self._in_place = {g.id for g in self._model.graphs.values() if g.kind == "body"}
         self._before, self._after = _dependencies(folding)
         self._chains = self._scope_chains(folding.shown)
         self._pending: list[tuple[Group, list[Node]]] = []
@@ -39,6 +47,8 @@ class _Grouper:
             group, nodes = self._pending.pop()
             depth = len(_common(self._chains[node.id] for node in nodes))
             group.children = [self._item(run) for run in self._runs(nodes, depth)]
+        if not self._nest:
+            root = Group("scope", ROOT_SCOPE, [root])
         root.children += functions
         return root
 
@@ -91,8 +101,8 @@ class _Grouper:
         chain_of = cache(lambda scope: tuple(self._model.scope_chain(scope)))
         chains = {node.id: chain_of(node.scope) for node in nodes if node.scope is not None}
         unscoped = [node.id for node in nodes if node.scope is None]
-        if not chains:
-            return dict.fromkeys(unscoped, ())
+        if not chains or not self._nest:
+            return {node.id: () for node in nodes}
         above, below = dict(chains), dict(chains)
         graphs, values = self._model.graphs.values(), self._model.values
         last = {values[id].producer for graph in graphs for id in graph.outputs}

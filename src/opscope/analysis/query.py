@@ -34,6 +34,15 @@ def find(model: Model, query: str) -> list[Node]:
     return nodes
 
 
+def find_values(model: Model, query: str) -> list[Value]:
+    """The values whose names match every term, if the query can be about a name at all."""
+    terms = list(_TERM.finditer(query))
+    if any(term["field"] not in (None, "value") for term in terms):
+        return []
+    patterns = [_pattern(term, "value") for term in terms]
+    return [v for v in model.values.values() if all(p.search(v.name) for p in patterns)]
+
+
 def in_scope(model: Model, path: str) -> list[Node]:
     """The ops in every scope whose path holds these whole levels, written with `/` or `.`."""
     levels = _SCOPE_SEPARATOR.join(map(re.escape, re.split(_SCOPE_SEPARATOR, path.strip("/"))))

@@ -27,10 +27,16 @@ def cut_out(model: Model, chosen: set[int]) -> Model:
                 lost_users.setdefault(source.id, []).append(node)
 
     called = {graph for node in nodes.values() for graph in node.bodies.values()}
+    called |= {value.graph for value in values.values() if value.graph is not None}
     graphs = {}
     for graph in model.graphs.values():
         if graph.kind == "main" or graph.id in called or not kept.isdisjoint(graph.nodes):
             graphs[graph.id] = _cut_graph(model, graph, kept, values, lost_users)
+    inside = {id for graph in graphs.values() for id in graph.inputs}
+    for value in list(values.values()):  # a closure's captures may come from a graph that is gone
+        if value.id not in inside and value.producer is not None and value.producer not in kept:
+            values[value.id] = _cut_input(value, model.nodes[value.producer])
+            graphs[model.main.id].inputs.append(value.id)
     return replace(model, graphs=graphs, nodes=nodes, values=dict(sorted(values.items())))
 
 
@@ -69,13 +75,17 @@ def _cut_graph(
             if id not in values:
                 continue
             if node.id not in kept:
-                values[id] = replace(values[id], kind="input", producer=None, cut=node.op)
+                values[id] = _cut_input(values[id], node)
                 inputs.append(id)
             elif id in lost_users and id not in real_outputs:
                 values[id] = replace(values[id], cut=_tally(lost_users[id]))
                 outputs.append(id)
     nodes = [id for id in graph.nodes if id in kept]
     return replace(graph, nodes=nodes, inputs=inputs, outputs=outputs)
+
+
+def _cut_input(value: Value, producer: Node) -> Value:
+    return replace(value, kind="input", producer=None, cut=producer.op)
 
 
 def _tally(nodes: list[Node]) -> str:

@@ -14,7 +14,7 @@ _Attributes = dict[str, AttributeValue]
 class Cluster:
     """Holds nodes and further clusters."""
 
-    def __init__(self, header: str, attributes: _Attributes, ids: set[str]) -> None:
+    def __init__(self, header: str, attributes: _Attributes, ids: dict[str, str]) -> None:
         self._header = header
         self._ids = ids
         self._statements: list[str | Cluster] = []
@@ -25,29 +25,32 @@ class Cluster:
         self._statements.append(f"node{_bracketed(attributes)};")
 
     def node(self, id: str, /, **attributes: AttributeValue) -> None:
-        self._claim(id)
+        """The label defaults to the id."""
+        self._claim(id, "node")
+        if not id.isalnum():  # Graphviz would read escapes in the id a second time
+            attributes.setdefault("label", id)
         self._statements.append(f"{quote(id)}{_bracketed(attributes)};")
 
     def cluster(self, id: str, /, **attributes: AttributeValue) -> Cluster:
         """Graphviz knows it as `cluster_<id>`, which is what `lhead` and `ltail` take."""
-        self._claim(f"cluster_{id}" if id else "")
+        self._claim(f"cluster_{id}" if id else "", "cluster")
         cluster = Cluster(f"subgraph {quote(f'cluster_{id}')}", attributes, self._ids)
         self._statements.append(cluster)
         return cluster
 
-    def _claim(self, id: str) -> None:
+    def _claim(self, id: str, kind: str) -> None:
         if not id:
             raise OpscopeError("a DOT id cannot be empty")
         if id in self._ids:
             raise OpscopeError(f"the DOT id {quoted(id)} is used twice")
-        self._ids.add(id)
+        self._ids[id] = kind
 
 
 class Digraph(Cluster):
     """`str()` gives its DOT text."""
 
     def __init__(self, name: str = "", /, **attributes: AttributeValue) -> None:
-        super().__init__(f"digraph {quote(name)}", attributes, set())
+        super().__init__(f"digraph {quote(name)}", attributes, {})
 
     def edge_defaults(self, **attributes: AttributeValue) -> None:
         self._statements.append(f"edge{_bracketed(attributes)};")
@@ -55,7 +58,7 @@ class Digraph(Cluster):
     def edge(self, tail: str, head: str, /, **attributes: AttributeValue) -> None:
         """Ports are the attributes `tailport` and `headport`; an id is never split at a colon."""
         for end in (tail, head):
-            if end not in self._ids:
+            if self._ids.get(end) != "node":
                 raise OpscopeError(f"an edge ends at {quoted(end)}, which is not a node")
         self._statements.append(f"{quote(tail)} -> {quote(head)}{_bracketed(attributes)};")
 

@@ -15,12 +15,15 @@ from opscope.ir.model import Graph, Node, Scope, Value, ValueKind
 from opscope.ir.types import Element, Type
 from opscope.words import quoted, some
 
+Names = Literal["scoped", "mutable", "global"]
+
 
 class ValueDraft(Struct):
     name: str
     kind: ValueKind
     type: Type | None
     data: tuple[Element, ...] | None = None
+    graph: GraphDraft | None = None
 
 
 class OpDraft(Struct):
@@ -43,8 +46,8 @@ class GraphDraft:
 class Draft:
     """What the builders of one model share."""
 
-    def __init__(self, main: GraphDraft) -> None:
-        self.main = main
+    def __init__(self, main: GraphDraft, names: Names) -> None:
+        self.main, self.names = main, names
         self.functions: list[GraphDraft] = []
         self.scopes = [Scope("")]
         self.child_scopes: dict[tuple[int, str], int] = {}
@@ -56,7 +59,7 @@ class Draft:
 
 
 def bind(draft: Draft) -> tuple[dict[int, Graph], dict[int, Node], dict[int, Value]]:
-    binder = _Binder()
+    binder = _Binder(draft.names == "global")
     roots = [draft.main, *draft.functions]
     for root in roots:
         binder.declare(root)
@@ -68,7 +71,7 @@ def bind(draft: Draft) -> tuple[dict[int, Graph], dict[int, Node], dict[int, Val
             else:
                 walks.pop()
         binder.leave_undefined()
-    if names := list(binder.rewritten):
+    if draft.names != "mutable" and (names := list(binder.rewritten)):
         warn(f"written more than once: {some(names)}; each read takes the latest earlier write")
     if names := [value.name for value in binder.values.values() if value.kind == "undefined"]:
         warn(f"used but never defined: {some(names)}; drawn as undefined")
@@ -76,12 +79,14 @@ def bind(draft: Draft) -> tuple[dict[int, Graph], dict[int, Node], dict[int, Val
 
 
 class _Binder:
-    def __init__(self) -> None:
+    def __init__(self, one_namespace: bool) -> None:
+        self._one_namespace = one_namespace
         self.graphs: dict[GraphDraft, Graph] = {}
         self.nodes: dict[int, Node] = {}
         self.values: dict[int, Value] = {}
         self.rewritten: dict[str, None] = {}
         self._visible: dict[str, int] = {}
+        self._function_values: dict[int, int] = {}
         self._awaited: dict[str, int] = {}  # names that were read before any write
 
     def declare(self, draft: GraphDraft) -> None:
@@ -94,7 +99,7 @@ class _Binder:
     def walk(self, draft: GraphDraft) -> Iterator[GraphDraft]:
         """Bind one graph, pausing at each body for the caller to walk that first."""
         graph = self.graphs[draft]
-        first_value = len(self.values)
+        first_value = 0 if self._one_namespace else len(self.values)
         shadowed: dict[str, int | None] = {}
 
         def write(name: str, kind: ValueKind, type: Type | None) -> Value:
@@ -116,6 +121,8 @@ class _Binder:
             if isinstance(step, ValueDraft):
                 value = write(step.name, step.kind, step.type)
                 value.data = step.data
+                if step.graph:
+                    value.graph = self._function_values[value.id] = self._function(step.graph)
                 if step.kind == "input":
                     graph.inputs.append(value.id)
                 continue
@@ -130,6 +137,9 @@ class _Binder:
                         self.declare(body)
                         yield body
                 node.bodies = {role: self.graphs[body].id for role, body in step.bodies.items()}
+            for position, id in enumerate(node.operands) if self._function_values else ():
+                if id in self._function_values:
+                    node.bodies = node.bodies | {node.role(position): self._function_values[id]}
             results: list[int | None] = []
             for index, name in enumerate(step.results):
                 if not name:
@@ -144,14 +154,20 @@ class _Binder:
             node.results = tuple(results)
         graph.outputs = [self._read(name) for name in draft.outputs]
 
-        for name, outer in shadowed.items():
+        for name, outer in () if self._one_namespace else shadowed.items():
             if outer is None:
                 del self._visible[name]
             else:
                 self._visible[name] = outer
 
     def leave_undefined(self) -> None:
-        self._awaited.clear()
+        if not self._one_namespace:
+            self._awaited.clear()
+
+    def _function(self, draft: GraphDraft) -> int:
+        if draft.kind == "body":
+            raise OpscopeError(f"the body {quoted(draft.name)} is no value; make it a function()")
+        return self.graphs[draft].id
 
     def _read(self, name: str) -> int:
         id = self._visible.get(name)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 from opscope.errors import OpscopeError
-from opscope.ir.binding import Draft, GraphDraft, OpDraft, ValueDraft, bind
+from opscope.ir.binding import Draft, GraphDraft, Names, OpDraft, ValueDraft, bind
 from opscope.ir.literals import as_attribute, flatten
 from opscope.ir.model import ROOT_SCOPE, Model, Node, Scope
 from opscope.ir.traits import OpTraits
@@ -22,11 +22,14 @@ class Builder:
 
     A name means the latest earlier write to it, in this graph or an enclosing one.
     Failing that it means a later write, and failing that an undefined value.
+
+    Writing a name twice gets a warning, unless `names` is "mutable". If it is "global", each name
+    is unique in the whole model and any graph may use it, as closures do.
     """
 
-    def __init__(self, name: str = "main") -> None:
+    def __init__(self, name: str = "main", *, names: Names = "scoped") -> None:
         self._graph = GraphDraft(name, "main")
-        self._draft = Draft(self._graph)
+        self._draft = Draft(self._graph, names)
 
     def input(self, name: str, type: Type | None = None) -> str:
         self._graph.steps.append(ValueDraft(name, "input", type))
@@ -38,6 +41,11 @@ class Builder:
     def constant(self, name: str, value: Any = None, type: Type | None = None) -> str:
         """`value` is a number, a string, or nested lists; only small ones are kept."""
         return self._literal(name, "constant", value, type)
+
+    def function_value(self, name: str, function: Builder) -> str:
+        """A `function` as a value, to pass to an op or to return."""
+        self._graph.steps.append(ValueDraft(name, "function", None, graph=self._adopt(function)))
+        return name
 
     def op(
         self,
@@ -57,6 +65,7 @@ class Builder:
         device: str = "",
         strategy: str = "",
         origin: str = "",
+        instance: str = "",
     ) -> str:
         """Add an op and return the name of its first result.
 
@@ -81,6 +90,7 @@ class Builder:
             device=device,
             strategy=strategy,
             origin=origin,
+            instance=instance,
         )
         self._graph.steps.append(
             OpDraft(
@@ -112,12 +122,13 @@ class Builder:
         *,
         format: str = "builder",
         metadata: Mapping[str, str] | None = None,
-        traits: Mapping[str, OpTraits] | None = None,
+        traits: Mapping[str, OpTraits] | Callable[[str], OpTraits | None] | None = None,
         ordered_operands: bool = True,
     ) -> Model:
         """Bind names to values. `traits` describes op types: their family, and what to show."""
         graphs, nodes, values = bind(self._draft)
-        used = {node.op for node in nodes.values()}
+        used = sorted({node.op for node in nodes.values()})
+        traits_of = traits if callable(traits) else (traits or {}).get
         return Model(
             format,
             graphs,
@@ -125,7 +136,7 @@ class Builder:
             values,
             list(self._draft.scopes),
             dict(metadata or {}),
-            {op: known for op, known in (traits or {}).items() if op in used},
+            {op: known for op in used if (known := traits_of(op))},
             ordered_operands,
         )
 

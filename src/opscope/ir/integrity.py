@@ -37,6 +37,7 @@ def check(model: Model) -> None:
         raise ValueError("a body belongs to no node, or to two")
     for value in model.values.values():
         _require(f"value {value.id}", "node", [value.producer], model.nodes)
+        _require(f"value {value.id}", "graph", [value.graph], model.graphs)
         if value.producer is not None and value.id not in model.nodes[value.producer].results:
             raise ValueError(f"value {value.id} is not a result of its producer")
 

@@ -18,6 +18,11 @@ def as_attribute(value: Any) -> Attribute:
     return value if type(value) in _PLAIN else str(value)
 
 
+def positional(index: int) -> str:
+    """The name of an operand or attribute that has only a position."""
+    return f"#{index}"
+
+
 def flatten(value: Any) -> tuple[tuple[int, ...], tuple[Element, ...] | None]:
     """The shape of a number or of nested lists, and their elements if these are few."""
     shape = []

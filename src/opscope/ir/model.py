@@ -16,6 +16,13 @@ MAX_KEPT_ELEMENTS = 64
 
 ROOT_SCOPE = 0
 
+CALLEE = "callee"
+"""The role of the first operand of an op that calls a computed function."""
+
+# Keys of `Model.metadata` that pictures use.
+TITLE = "title"
+ROOT_DEPTH = "root depth"
+
 
 class TensorLiteral(Struct, frozen=True, omit_defaults=True):
     """A tensor given as an attribute."""
@@ -41,6 +48,12 @@ class Value(Struct, omit_defaults=True, gc=False):
 
     cut: str = ""
     """For a value on the border of a slice: the ops that were on the other side."""
+
+    graph: int | None = None
+    """For a function used as a value."""
+
+    device: str = ""
+    marked: bool = False
 
 
 class Scope(Struct, frozen=True, omit_defaults=True):
@@ -74,13 +87,19 @@ class Node(Struct, omit_defaults=True, gc=False):
     """`file:line`"""
 
     bodies: dict[str, int] = {}
-    """Graph ids by role: the node's own bodies, and the functions it calls."""
+    """Graph ids by role: the node's own bodies, and the functions it calls or is given."""
 
     device: str = ""
     strategy: str = ""
 
     origin: str = ""
     """The id or provenance that the framework keeps across passes."""
+
+    instance: str = ""
+    """The name of the primitive object that the op applies."""
+
+    marked: bool = False
+    """Highlighted in the file."""
 
     def role(self, position: int) -> str:
         return self.roles[position] if position < len(self.roles) else f"#{position}"
@@ -95,6 +114,9 @@ class Graph(Struct, omit_defaults=True):
     nodes: list[int] = []
     inputs: list[int] = []
     outputs: list[int] = []
+
+    state: str = ""
+    """What the framework says about it, such as `managed`."""
 
 
 class Model(Struct):

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from opscope.errors import OpscopeError
 from opscope.ir.integrity import check
@@ -49,8 +49,8 @@ def encode(model: Model) -> bytes:
             for node in model.nodes.values()
         ],
         [
-            _StoredValue(v.id, v.name, v.kind, v.type, v.producer, _pack(v.data), v.cut)
-            for v in model.values.values()
+            _StoredValue(**asdict(value) | {"data": _pack(value.data)})
+            for value in model.values.values()
         ],
     )
     return msgspec.json.encode(document) + b"\n"
@@ -78,10 +78,7 @@ def _model(document: _Document) -> Model:
         document.format,
         {graph.id: graph for graph in document.graphs},
         {node.id: node for node in document.nodes},
-        {
-            v.id: Value(v.id, v.name, v.kind, v.type, v.producer, _unpack_data(v.data), v.cut)
-            for v in document.values
-        },
+        {v.id: Value(**asdict(v) | {"data": _unpack_data(v.data)}) for v in document.values},
         document.scopes,
         document.metadata,
         document.traits,

@@ -21,10 +21,13 @@ Family = Literal[
 class OpTraits(Struct, frozen=True, omit_defaults=True, kw_only=True):
     family: Family = "other"
 
+    short_name: str = ""
+    """What to call the op where its namespace is just noise."""
+
     headline: tuple[str, ...] | None = None
     """The attributes worth showing by default. None means the first few."""
 
-    neutral: tuple[tuple[str, int | float | str], ...] = ()
+    neutral: tuple[tuple[str, bool | int | float | str], ...] = ()
     """Pairs of a headline attribute and the value (of each element) at which it says nothing."""
 
     shape_operands: tuple[int, ...] = ()

@@ -70,7 +70,7 @@ def _place_inside_out(
 def _size(box: Box, ports: PortOrder) -> Size:
     inputs = _by_port(ports.inputs, port_offsets(box.width, len(ports.inputs)))
     outputs = _by_port(ports.outputs, port_offsets(box.width, len(ports.outputs), box.labels))
-    return Size(box.width, box.height, inputs, outputs, box.labels)
+    return Size(box.width, box.height, inputs, outputs, box.labels, box.headroom)
 
 
 def _by_port(order: tuple[int, ...], offsets: list[float]) -> tuple[float, ...]:

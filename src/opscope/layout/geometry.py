@@ -32,6 +32,9 @@ class Box(Struct, gc=False):
     labels: tuple[float, ...] = ()
     """The width to keep free below each output port, to the right of its edge."""
 
+    headroom: float = 0.0
+    """The height to keep free above it, beside the edges that arrive."""
+
 
 class Edge(Struct, gc=False):
     """Each box numbers its inputs and its outputs from 0. Edges from one port share a trunk."""

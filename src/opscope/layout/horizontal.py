@@ -20,6 +20,7 @@ class Size(NamedTuple):
     inputs: tuple[float, ...]
     outputs: tuple[float, ...]
     labels: tuple[float, ...] = ()
+    headroom: float = 0.0
 
     @property
     def reach(self) -> float:
@@ -32,7 +33,7 @@ class Size(NamedTuple):
     @property
     def depth(self) -> float:
         """The height with the labels."""
-        return self.height + LABEL_HEIGHT if self.labels else self.height
+        return self.headroom + self.height + (LABEL_HEIGHT if self.labels else 0)
 
 
 POINT = Size(0, 0, (0,), (0,))

@@ -48,6 +48,7 @@ def place(plan: Plan, item_sizes: Sequence[Size], frame: Box | None) -> Placemen
     for vertex in range(layers.turns.stop):
         if not sizes[vertex].inputs and sizes[vertex].outputs:  # stay close to the consumer
             ys[vertex] = bottoms[layers.ranks[vertex]] - sizes[vertex].depth
+        ys[vertex] += sizes[vertex].headroom
 
     def path(leg: Leg) -> list[Point]:
         source, out_port, trunk, target, in_port = leg

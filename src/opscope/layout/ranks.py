@@ -60,7 +60,8 @@ def assign_ranks(
         ranks[vertex] = rank = max(rank, ranks[vertex])
         for trunk in feeds[vertex]:
             trunk_ends[trunk] = max(trunk_ends[trunk], rank)
-    return ranks, last + 1
+    used = {rank: row for row, rank in enumerate(sorted({0, last, *ranks}))}  # sinking empties some
+    return [used[rank] for rank in ranks], len(used)
 
 
 def _topological(successors: list[list[int]]) -> list[int]:

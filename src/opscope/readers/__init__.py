@@ -1,28 +1,35 @@
 """Files in, models out. No reader imports its framework, unpickles, or loads weights."""
 
-import os
 import sys
-from typing import BinaryIO
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from opscope import collector
 from opscope.errors import OpscopeError
 from opscope.ir import Builder, Model
-from opscope.readers import refusals, registry
+from opscope.readers import live, refusals, registry
 from opscope.readers.source import Source, opened
 
-Loadable = str | os.PathLike[str] | bytes | bytearray | BinaryIO | Model | Builder
 
+def load(
+    source: object,
+    *,
+    args: Sequence[Any] | None = None,
+    kwargs: Mapping[str, Any] | None = None,
+    input_format: str | None = None,
+) -> Model:
+    """Read a model from a path ("-" is standard input), bytes, a binary file, or a live object.
 
-def load(source: Loadable, *, input_format: str | None = None) -> Model:
-    """Read a model from a path ("-" is standard input), bytes, or a file open for binary reading.
-
-    The format is detected from the content, also inside gzip, unless `input_format` names it.
+    A file's format is detected from its content, also inside gzip, unless `input_format` names it.
+    A module, layer or cell is traced with the example inputs in `args` and `kwargs`.
     """
     if isinstance(source, Model):
         return source
     if isinstance(source, Builder):
         return source.build()
-    if source == "-":
+    if model := live.convert(source, live.Example(args, kwargs)):
+        return model
+    if isinstance(source, str) and source == "-":
         source = sys.stdin.buffer
     forced = registry.named(input_format) if input_format else None
     with opened(source) as file, collector.paused():

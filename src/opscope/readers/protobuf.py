@@ -1,9 +1,12 @@
-"""Cuts bulk data out of a protobuf message as it is read, by seeking past it."""
+"""Protobuf on the wire: cutting out bulk data by seeking past it, and reading odd fields."""
 
 from __future__ import annotations
 
+import struct
+from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import BinaryIO
 
 from opscope.errors import OpscopeError
@@ -89,6 +92,23 @@ def leading_fields(head: bytes) -> Iterator[tuple[int, bytes | None]]:
             return
         position += header + length
         yield tag >> 3, head[position - length : position] if tag & 7 == _DELIMITED else None
+
+
+def text(field: str | bytes) -> str:
+    """protobuf hands over a string field as bytes when it is not valid UTF-8."""
+    return field if isinstance(field, str) else field.decode(errors="backslashreplace")
+
+
+@lru_cache(maxsize=4096)
+def _float32(packed: bytes) -> float:
+    (exact,) = struct.unpack("f", packed)
+    shorter = (float(f"{exact:.{digits}g}") for digits in range(1, 10))
+    return next((n for n in shorter if array("f", [n]).tobytes() == packed), float(exact))
+
+
+def float32(number: float) -> float:
+    """The shortest decimal that is this float32: 1e-05, not 9.999999747378752e-06."""
+    return _float32(array("f", [number]).tobytes())
 
 
 def _header(data: bytes) -> tuple[int, int, int]:

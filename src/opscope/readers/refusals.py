@@ -2,7 +2,7 @@
 
 from pathlib import Path, PurePath
 
-_EXPORT = "export the model with torch.onnx.export(model, args, 'model.onnx')"
+_EXPORT = "save the graph with torch.export.save(torch.export.export(model, args), 'model.pt2')"
 _LFS = "a git-lfs pointer, not the model itself; fetch it with: git lfs pull"
 _WEB_PAGE = "a web page, not a model; download the raw file"
 _PICKLE = f"a pickled checkpoint, which opscope never opens because that can run code; {_EXPORT}"
@@ -24,6 +24,7 @@ _CORE_ML = (
 _OPENVINO = (
     "an OpenVINO model; draw the ONNX file it was made from, or convert it with openvino2onnx"
 )
+_PADDLE_WEIGHTS = "Paddle weights, without the graph; open the .json or .pdmodel of paddle.jit.save"
 _EXTERNAL_DATA = "the weights of an ONNX model, without the graph; open the .onnx file beside it"
 
 
@@ -43,6 +44,8 @@ _BY_ENDING = {
     ".mlmodel": _CORE_ML,
     ".mlpackage": _CORE_ML,
     ".mlmodelc": _CORE_ML,
+    ".pdiparams": _PADDLE_WEIGHTS,
+    ".pdparams": _PADDLE_WEIGHTS,
     ".onnx.data": _EXTERNAL_DATA,
     ".onnx_data": _EXTERNAL_DATA,
 }
@@ -50,6 +53,8 @@ _BY_ENDING = {
 
 def explain(name: str, head: bytes, members: list[str]) -> str | None:
     """`members` are the names inside, if the file is a zip archive."""
+    if known := _by_name(name):
+        return known
     for magic, reason in _BY_MAGIC.items():
         if head.startswith(magic):
             return reason
@@ -66,7 +71,7 @@ def explain(name: str, head: bytes, members: list[str]) -> str | None:
         return _PICKLE
     if inside and all(member.endswith(".npy") for member in inside):
         return _weights_only("a NumPy archive")
-    return _by_name(name)
+    return None
 
 
 def explain_folder(path: Path) -> str:

@@ -15,6 +15,13 @@ if TYPE_CHECKING:
 _BUILT_IN = {
     "json": "opscope.readers.saved",
     "onnx": "opscope.readers.onnx",
+    "pt2": "opscope.readers.torch.pt2",
+    "paddle-pdmodel": "opscope.readers.paddle.pdmodel",
+    "paddle-pir-json": "opscope.readers.paddle.pir_json",
+    "mindir": "opscope.readers.mindspore.mindir",
+    "dot": "opscope.readers.dot",
+    "mindspore-ir": "opscope.readers.mindspore.ir_text",
+    "paddle-pir-text": "opscope.readers.paddle.pir_text",
 }
 
 

@@ -6,12 +6,15 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import TYPE_CHECKING, BinaryIO, cast
 
 from opscope.errors import OpscopeError
 from opscope.readers.refusals import explain_folder
 
-_HEAD_BYTES = 4096
+if TYPE_CHECKING:
+    import zipfile
+
+_HEAD_BYTES = 16384
 _SPOOL_IN_MEMORY = 32 << 20
 _GZIP = b"\x1f\x8b"
 
@@ -31,25 +34,36 @@ class Source:
         return self._file
 
     def text(self) -> str:
+        """Lines end in \\n, however the file ends them."""
         try:
-            return self.stream().read().decode(self._encoding())
+            return _with_newlines(self.stream().read().decode(self._encoding()))
         except UnicodeDecodeError as error:
             raise OpscopeError(
                 f"byte {error.start:,} is not valid {error.encoding}; save the file as UTF-8"
             ) from None
 
     def head_text(self) -> str:
-        return self.head.decode(self._encoding(), "replace")
+        return _with_newlines(self.head.decode(self._encoding(), "replace"))
 
     def zip_members(self) -> list[str]:
         """The names inside a zip archive; none for any other file."""
         if not self.head.startswith(b"PK\x03\x04"):
             return []
+        with self._archive() as archive:
+            return archive.namelist()
+
+    def zip_member(self, name: str) -> bytes:
+        with self._archive() as archive:
+            return archive.read(name)
+
+    @contextmanager
+    def _archive(self) -> Iterator["zipfile.ZipFile"]:
         import zipfile
+        import zlib
 
         try:
-            return zipfile.ZipFile(self.stream()).namelist()
-        except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
+            yield zipfile.ZipFile(self.stream())
+        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
             raise OpscopeError(
                 f"damaged zip archive ({error}); copy or download it again"
             ) from None
@@ -57,6 +71,10 @@ class Source:
     def _encoding(self) -> str:
         utf16 = self.head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         return "utf-16" if utf16 else "utf-8-sig"
+
+
+def _with_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def name_of(given: object) -> str:
@@ -67,7 +85,7 @@ def name_of(given: object) -> str:
 
 
 @contextmanager
-def opened(given: str | os.PathLike[str] | bytes | bytearray | BinaryIO) -> Iterator[Source]:
+def opened(given: object) -> Iterator[Source]:
     """Any error inside the block comes out with the file's name in front."""
     name = name_of(given)
     try:
@@ -97,7 +115,7 @@ def _open(given: object, stack: ExitStack) -> BinaryIO:
         return stack.enter_context(path.open("rb"))
     if hasattr(given, "read") and not isinstance(given, io.TextIOBase):
         return cast(BinaryIO, given)
-    raise TypeError(f"expected a path, bytes or a binary file, not {type(given).__name__}")
+    raise TypeError(f"expected a path, bytes, a binary file or a graph, not {type(given).__name__}")
 
 
 def _spool(file: BinaryIO, stack: ExitStack) -> BinaryIO:

@@ -1,7 +1,9 @@
 """Turns the tree of groups into boxes, and records where each op ended up."""
 
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+from msgspec.structs import replace
 
 from opscope.analysis.clutter import Folding
 from opscope.analysis.tree import Group, Item, ops_in, walk
@@ -9,10 +11,15 @@ from opscope.ir import Graph, Node, Value
 from opscope.scene import value_cards
 from opscope.scene.cards import Card, Line, Span, fit
 from opscope.scene.group_cards import GroupCards
-from opscope.scene.op_cards import OpCards
-from opscope.scene.options import Detail
 from opscope.scene.scene import Box
-from opscope.scene.wording import Wording
+
+if TYPE_CHECKING:
+    from opscope.scene.styles.base import Style
+
+
+class Marks(NamedTuple):
+    ops: Collection[int] = ()
+    values: Collection[int] = ()
 
 
 class Twin(NamedTuple):
@@ -29,14 +36,13 @@ class Boxes:
         folding: Folding,
         root: Group,
         opened: Collection[Group],
-        marked: Collection[int],
-        detail: Detail,
+        marks: Marks,
+        style: "Style",
     ) -> None:
         self.folding, self._model = folding, folding.model
-        self.wording = Wording(self._model)
-        self._ops = OpCards(folding, self.wording, detail)
+        self.style, self.wording = style, style.wording
         self._groups = GroupCards(folding, self.wording)
-        self._opened, self._marked = opened, marked
+        self._opened, self._marked, self._marked_values = opened, marks.ops, marks.values
         self._group_count = 0
 
         self.of_op: dict[int, Box] = {}
@@ -59,11 +65,15 @@ class Boxes:
         self._link_calls()
 
     def add_source_pill(self, value: Value) -> Box:
-        """For a value that is neither an input nor made by a shown op."""
-        pill = self.input_pills[value.id] = self._pill(value, "input", f"v{value.id}", self.canvas)
-        assert self.canvas.children is not None
-        self.canvas.children.insert(0, pill)
+        """For a value that is neither an input nor made by a shown op. It has no group yet."""
+        pill = self.input_pills[value.id] = self._pill(value, "input", f"v{value.id}", None)
         return pill
+
+    def value_box(self, value: Value, end: value_cards.End, id: str, parent: Box | None) -> Box:
+        kind = "output" if end == "output" else "variable" if value.kind == "result" else value.kind
+        card, details = self.style.value_card(value, end), self.wording.value_details(value)
+        marked = value.id in self._marked_values
+        return Box(id, "value", card, parent, op=kind, tooltip=details, marked=marked)
 
     def _fill(self, group: Group, frame: Box) -> None:
         values = self._model.values
@@ -81,9 +91,8 @@ class Boxes:
             ]
             children += self.output_pills[graph.id]
 
-    def _pill(self, value: Value, end: value_cards.End, id: str, parent: Box) -> Box:
-        card = value_cards.pill([value], end)
-        box = Box(id, "value", card, parent, tooltip=self.wording.value_details(value))
+    def _pill(self, value: Value, end: value_cards.End, id: str, parent: Box | None) -> Box:
+        box = self.value_box(value, end, id, parent)
         self.pills[box] = [value]
         return box
 
@@ -93,11 +102,11 @@ class Boxes:
         return (self._frame if item in self._opened else self._closed)(item, parent, outer_scope)
 
     def _op_box(self, node: Node, parent: Box, scope: int, rows: tuple[Line, ...] = ()) -> Box:
-        absorbed = self.folding.absorbed.get(node.id)
+        absorbed, card = self.folding.absorbed.get(node.id), self.style.op_card(node, scope)
         box = self.of_op[node.id] = Box(
             str(node.id),
             "op",
-            self._ops.card(node, scope, rows),
+            replace(card, rows=card.rows + rows) if rows else card,
             parent,
             op=node.op,
             tooltip=self.wording.op_details(node),
@@ -164,4 +173,4 @@ class Boxes:
             box = self.of_op.get(node.id)
             if box and box.id == str(node.id):
                 box.link = target.id
-                box.card = self._ops.with_callee(box.card, graph.name)
+                box.card = self.style.with_callee(box.card, node, graph)

@@ -2,41 +2,53 @@
 
 from collections.abc import Collection
 
+from msgspec.structs import replace
+
 from opscope.analysis.clutter import Folding
 from opscope.analysis.fingerprints import Fingerprints
 from opscope.analysis.flow import Flow
-from opscope.analysis.grouping import group_ops
+from opscope.analysis.grouping import group_by_function, group_ops
 from opscope.analysis.parts import cut_into_parts
 from opscope.analysis.repeats import fold_repeats
 from opscope.analysis.tree import Group, groups_in
 from opscope.ir import Model
 from opscope.scene import opening
-from opscope.scene.boxes import Boxes
+from opscope.scene.boxes import Boxes, Marks
 from opscope.scene.cards import fit
 from opscope.scene.options import Depth, Options
 from opscope.scene.pills import pile_up
 from opscope.scene.scene import Box, Edge, Scene, each_box
+from opscope.scene.sources import place_sources
+from opscope.scene.styles import STYLES
 from opscope.scene.tags import add_tags
 from opscope.scene.theme import THEMES
 from opscope.scene.wiring import connect
 from opscope.words import plural
 
 _MOST_CHILDREN_WHEN_ALL_IS_OPEN = 1000
+_NO_MARKS = Marks()
 
 
-def compose(model: Model, options: Options, marked: Collection[int] = ()) -> Scene:
-    folding = Folding(Flow(model), keep=marked)
-    root = group_ops(folding)
-    opened = _fold_and_open(root, folding, options.depth, marked)
-    boxes = Boxes(folding, root, opened, marked, options.detail)
-    edges = pile_up(boxes, connect(boxes, labelled=options.detail != "low"))
-    edges = add_tags(boxes.canvas, edges)
+def compose(model: Model, options: Options, marks: Marks = _NO_MARKS) -> Scene:
+    marks = Marks(
+        {*marks.ops, *(node.id for node in model.nodes.values() if node.marked)},
+        {*marks.values, *(value.id for value in model.values.values() if value.marked)},
+    )
+    style_class = STYLES[options.style]
+    folding = Folding(Flow(model), keep=marks.ops, enabled=style_class.folds)
+    style = style_class(folding, options.detail)
+    root = group_ops(folding) if style.nests else group_by_function(folding)
+    depth = style.default_depth if options.depth is None else options.depth
+    boxes = Boxes(folding, root, _fold_and_open(root, folding, depth, marks.ops), marks, style)
+    edges = connect(boxes)
+    place_sources(boxes, edges)
+    edges = add_tags(boxes.canvas, style.finish(boxes, pile_up(boxes, edges)))
     _number_ports(edges)
     shown = list(each_box(boxes.canvas.children or ()))
     for box in boxes.canvas.children or ():
         box.parent = None
-    caption = _caption(boxes, root)
-    return Scene(shown, edges, THEMES[options.theme], fit(options.title, 200), caption)
+    title = fit(options.title or style.default_title(), 200)
+    return Scene(shown, edges, THEMES[options.theme], title, _caption(boxes, root))
 
 
 def _fold_and_open(
@@ -66,6 +78,14 @@ def _number_ports(edges: list[Edge]) -> None:
         edge.source_port = outputs[edge.source][edge.source_port]
         edge.target_port = inputs[edge.target][edge.target_port]
 
+    labels: dict[Box, list[str]] = {}
+    for edge in edges:
+        if edge.port_label:
+            blank = [""] * len(inputs[edge.target])
+            labels.setdefault(edge.target, blank)[edge.target_port] = edge.port_label
+    for box, its_labels in labels.items():
+        box.card = replace(box.card, ports=tuple(its_labels))
+
 
 def _caption(boxes: Boxes, root: Group) -> str:
     """Says what the picture leaves out."""
@@ -79,7 +99,7 @@ def _caption(boxes: Boxes, root: Group) -> str:
         root.scope and fit(model.scope_path(root.scope), 60),
         folding.folded
         and f"{len(folding.folded):,} of {plural(len(model.nodes), 'op')} folded into cards",
-        unused and f"{plural(unused, 'unused constant')} not shown",
+        unused and f"{plural(unused, 'unused value')} not shown",
         not model.ordered_operands and "operand order unknown",
     ]
     return " · ".join(fact for fact in facts if isinstance(fact, str))

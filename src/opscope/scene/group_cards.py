@@ -65,8 +65,9 @@ class GroupCards:
             case "scope":
                 path = "/".join(self._wording.scope_below(group.scope, outer_scope))
                 return fit(path), self._model.scopes[group.scope].class_name
-            case "graph" if group.graph and group.graph.kind == "function":
-                return fit(group.graph.name), "function"
+            case "graph" if group.graph and group.graph.kind != "body":
+                kind = "entry" if group.graph.kind == "main" else "function"
+                return fit(group.graph.name, 64), ", ".join(filter(None, (kind, group.graph.state)))
             case "graph":
                 return fit(group.name), ""
             case "part":

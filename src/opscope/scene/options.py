@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 from opscope.errors import OpscopeError
 
-StyleName = Literal["model"]
+StyleName = Literal["model", "dag", "ir", "bipartite", "tensors"]
 Detail = Literal["low", "normal", "full"]
 ThemeName = Literal["light", "dark"]
 Engine = Literal["opscope", "dot"]

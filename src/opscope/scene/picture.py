@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from opscope import layout
-from opscope.layout.geometry import LABEL_HEIGHT, LABEL_OFFSET
+from opscope.layout.geometry import LABEL_HEIGHT, LABEL_OFFSET, PORT_PITCH
 from opscope.scene.cards import LABEL_SIZE, Card, Span, Text, line_width
 from opscope.scene.fonts import text_width
 from opscope.scene.options import Engine
@@ -65,6 +65,7 @@ def measure(scene: Scene) -> tuple[list[layout.Box], list[layout.Edge]]:
     inputs = [0] * len(scene.boxes)
     outputs: list[dict[int, float]] = [{} for _ in scene.boxes]
     edges = []
+    headroom = {edge.target: LABEL_HEIGHT - 4 for edge in scene.edges if edge.head_label}
     for edge in scene.edges:
         source, target = index_of[edge.source], index_of[edge.target]
         edges.append(layout.Edge(source, edge.source_port, target, edge.target_port))
@@ -85,10 +86,12 @@ def measure(scene: Scene) -> tuple[list[layout.Box], list[layout.Edge]]:
         if is_group and not box.card.head:
             width, height = 0, layout.geometry.GROUP_PADDING
         elif not is_group:
-            width = max(width, _CLOSEST_PORTS * max(arriving, len(leaving)))
+            pitch = PORT_PITCH if box.card.ports or box in headroom else _CLOSEST_PORTS
+            width = max(width, pitch * max(arriving, len(leaving)))
             if len(labels) > 1:
                 width = max(width, len(labels) * (max(labels) + 3 * LABEL_OFFSET))
-        boxes.append(layout.Box(width, height, index_of[box.parent], is_group, box.ordered, labels))
+        parent, above = index_of[box.parent], headroom.get(box, 0)
+        boxes.append(layout.Box(width, height, parent, is_group, box.ordered, labels, above))
     return boxes, edges
 
 
@@ -97,6 +100,9 @@ def _labels(
 ) -> Iterator[Text]:
     written = set()
     for edge, ends, route in zip(scene.edges, edges, routes, strict=True):
+        if edge.head_label:
+            x, y = route[-1][-2:]
+            yield Text(x + LABEL_OFFSET + 1, y - 4, (Span(edge.head_label, "text", LABEL_SIZE),))
         port = ends.source, ends.source_port
         if edge.label and boxes[ends.source].labels and port not in written:
             written.add(port)

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 
 from opscope.scene import value_cards
 from opscope.scene.boxes import Boxes
-from opscope.scene.scene import Box, Edge
+from opscope.scene.scene import Box, Edge, remove
 
 _FEWEST_IN_A_PILE = 4
 _NUMBERS = re.compile(r"\d+")
@@ -23,7 +23,7 @@ def pile_up(boxes: Boxes, edges: list[Edge]) -> list[Edge]:
             ends[edge.target].add((edge.source, edge.source.kind != "group" and edge.source_port))
     piles: dict[Hashable, list[Box]] = {}
     for pill, (value,) in boxes.pills.items():
-        if ends[pill]:
+        if ends[pill] and pill.card.outline == "pill" and pill.card.tone in ("input", "output"):
             kind = pill.card.tone, _NUMBERS.sub("", value.name), value.type, value.cut
             alike = pill.parent, kind, frozenset(ends[pill])
             piles.setdefault(alike, []).append(pill)
@@ -36,6 +36,5 @@ def pile_up(boxes: Boxes, edges: list[Edge]) -> list[Edge]:
         top.card = value_cards.pill(values, "output" if top.card.tone == "output" else "input")
         top.tooltip = "\n".join(pill.tooltip for pill in (top, *rest))
         buried.update(rest)
-    for parent in {pill.parent for pill in buried if pill.parent}:
-        parent.children = [child for child in parent.children or () if child not in buried]
+    remove(buried)
     return [edge for edge in edges if edge.source not in buried and edge.target not in buried]

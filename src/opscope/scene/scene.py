@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -14,7 +14,7 @@ from opscope.scene.theme import Theme
 
 class Box(Struct, eq=False):
     id: str
-    kind: Literal["op", "group", "value", "tag"]
+    kind: Literal["op", "group", "value", "tag", "note"]
     card: Card
     parent: Box | None = None
 
@@ -22,6 +22,8 @@ class Box(Struct, eq=False):
     """None unless this is an open group."""
 
     op: str = ""
+    """The op's type; for a value, what kind it is."""
+
     tooltip: str = ""
 
     hidden: Sequence[int] = ()
@@ -44,7 +46,7 @@ class Box(Struct, eq=False):
 
 
 class Edge(Struct, eq=False):
-    """Ports are any numbers that sort from left to right, until `ports.number` renumbers them."""
+    """Ports are any numbers that sort from left to right, until `compose` renumbers them."""
 
     source: Box
     source_port: int
@@ -56,6 +58,15 @@ class Edge(Struct, eq=False):
     """Written once for all edges from the same port."""
 
     dashed: bool = False
+
+    port_label: str = ""
+    """Written in the target's card."""
+
+    head_label: str = ""
+    """Written beside the arrowhead."""
+
+    is_link: bool = False
+    """It leads from a function's name to the function."""
 
 
 class Scene(Struct):
@@ -75,6 +86,23 @@ def each_box(top: Iterable[Box]) -> Iterator[Box]:
         yield box
         if box.children:
             stack += reversed(box.children)
+
+
+def insert_beside(before: Mapping[Box, Sequence[Box]], after: Mapping[Box, Sequence[Box]]) -> None:
+    """Put new boxes into the groups of existing ones, next to them in reading order."""
+    for parent in {box.parent for box in (*before, *after) if box.parent}:
+        parent.children = [
+            box
+            for child in parent.children or ()
+            for box in (*before.get(child, ()), child, *after.get(child, ()))
+        ]
+        for child in parent.children:
+            child.parent = parent
+
+
+def remove(boxes: Collection[Box]) -> None:
+    for parent in {box.parent for box in boxes if box.parent}:
+        parent.children = [child for child in parent.children or () if child not in boxes]
 
 
 def nested(scene: Scene) -> Iterator[tuple[int, Box | None]]:

@@ -4,7 +4,7 @@ from collections import Counter
 
 from opscope.scene import value_cards
 from opscope.scene.cards import fit
-from opscope.scene.scene import Box, Edge, each_box
+from opscope.scene.scene import Box, Edge, each_box, insert_beside
 
 _MOST_PLACES = 8
 _LONGEST = 64
@@ -20,7 +20,8 @@ def add_tags(canvas: Box, edges: list[Edge]) -> list[Edge]:
             trunks.setdefault((edge.source, edge.source_port), []).append(edge)
 
     added: list[Edge] = []
-    placed: dict[Box, list[Box]] = {}
+    before: dict[Box, list[Box]] = {}
+    after: dict[Box, list[Box]] = {}
     names: Counter[str] = Counter()
     for (source, port), uses in trunks.items():
         scattered = (
@@ -37,7 +38,7 @@ def add_tags(canvas: Box, edges: list[Edge]) -> list[Edge]:
             name = f"{name} ({names[name]})"
         id = f"t{names.total()}"
         start = Box(id, "tag", value_cards.tag(name, len(far)), source.parent, tooltip=value.name)
-        placed.setdefault(source, []).append(start)
+        after.setdefault(source, []).append(start)
         added.append(Edge(source, port, start, 0, value, label))
         ends: dict[Box, Box] = {}
         for edge in far:
@@ -45,15 +46,10 @@ def add_tags(canvas: Box, edges: list[Edge]) -> list[Edge]:
                 card, parent = value_cards.tag(name), edge.target.parent
                 end = Box(f"{id}.{len(ends)}", "tag", card, parent, tooltip=value.name, link=id)
                 ends[edge.target] = end
-                placed.setdefault(edge.target, []).append(end)
+                before.setdefault(edge.target, []).append(end)
             edge.source, edge.source_port, edge.label = end, 0, ""
 
-    for parent in {box.parent for box in placed if box.parent}:
-        children = []
-        for child in parent.children or ():
-            tags = placed.get(child, ())
-            children += [*(t for t in tags if t.link), child, *(t for t in tags if not t.link)]
-        parent.children = children
+    insert_beside(before, after)
     return edges + added
 
 

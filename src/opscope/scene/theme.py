@@ -5,7 +5,11 @@ from typing import Literal, NamedTuple
 
 from opscope.ir import Family
 
-Tone = Family | Literal["input", "output", "group", "tag", "broken"]
+Tone = (
+    Family
+    | Literal["input", "output", "group", "tag", "broken"]
+    | Literal["argument", "weight", "constant", "function", "library"]
+)
 Ink = Literal["text", "muted", "accent"]
 
 
@@ -23,7 +27,9 @@ class Theme:
 
     frame_stroke: str
     edge: str
+    link: str
     mark: str
+    root: str
     inks: dict[Ink, str]
     tones: dict[Tone, Paint]
 
@@ -44,6 +50,11 @@ _HUES: dict[Tone, str] = {
     "group": "#62709a",
     "tag": "#8a5cd0",
     "broken": "#d93636",
+    "argument": "#3b9ad1",
+    "weight": "#148b97",
+    "constant": "#4aa84a",
+    "function": "#3565e0",
+    "library": "#d4b012",
 }
 
 
@@ -65,7 +76,9 @@ THEMES = {
         frames=("#f6f7fa", "#fdfdfe"),
         frame_stroke="#cdd3de",
         edge="#6d7685",
+        link="#2456d6",
         mark="#e0197d",
+        root="#d61f1f",
         inks={"text": "#1c2330", "muted": "#5d6676", "accent": "#b3400f"},
         tones=_tones("#ffffff", fill=0.2, stroke=0.7),
     ),
@@ -75,7 +88,9 @@ THEMES = {
         frames=("#1c2028", "#171a20"),
         frame_stroke="#3a4250",
         edge="#8c96a7",
+        link="#6f9bff",
         mark="#ff5fae",
+        root="#ff5c5c",
         inks={"text": "#e7ebf2", "muted": "#a9b2c1", "accent": "#ffab70"},
         tones=_tones("#1b1f26", fill=0.36, stroke=0.9),
     ),

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable
 
+from opscope.analysis.clutter import LITERAL_KINDS
 from opscope.ir import Graph, Node, Value
 from opscope.scene.boxes import Boxes
 from opscope.scene.scene import Box, Edge
@@ -11,8 +12,8 @@ _AFTER_OPERANDS = 1 << 40
 _NO_VALUE = _AFTER_OPERANDS - 1
 
 
-def connect(boxes: Boxes, labelled: bool) -> list[Edge]:
-    wiring = _Wiring(boxes, labelled)
+def connect(boxes: Boxes) -> list[Edge]:
+    wiring = _Wiring(boxes)
     for node in boxes.folding.shown:
         wiring.add_operands(node)
     for graph in boxes.folding.model.graphs.values():
@@ -25,8 +26,8 @@ def connect(boxes: Boxes, labelled: bool) -> list[Edge]:
 
 
 class _Wiring:
-    def __init__(self, boxes: Boxes, labelled: bool) -> None:
-        self._boxes, self._folding, self._labelled = boxes, boxes.folding, labelled
+    def __init__(self, boxes: Boxes) -> None:
+        self._boxes, self._folding, self._style = boxes, boxes.folding, boxes.style
         self._model = boxes.folding.model
         self._graph_of_input = {
             id: graph.id for graph in self._model.graphs.values() for id in graph.inputs
@@ -48,7 +49,11 @@ class _Wiring:
             else:
                 target = boxes.of_op[user.id]
                 own = target.kind == "op" and target.id == str(user.id) and position is not None
-                self._add(value, target, position if own else None, dashed=position is None)
+                if value.kind in LITERAL_KINDS and not (own and user is node):
+                    continue  # it is folded away with its user
+                edge = self._add(value, target, position if own else None, dashed=position is None)
+                if edge and own and position is not None:
+                    self._style.decorate_operand(edge, user, position)
 
     def add_outputs(self, graph: Graph) -> None:
         values = [self._model.values[id] for id in graph.outputs]
@@ -64,30 +69,33 @@ class _Wiring:
         for edge, extra in self._extra_uses.items():
             edge.label = f"{edge.label} (×{extra + 1:,})".lstrip()
 
-    def _add(self, value: Value, target: Box, port: int | None, dashed: bool = False) -> None:
+    def _add(
+        self, value: Value, target: Box, port: int | None, dashed: bool = False
+    ) -> Edge | None:
         """Without a port, the value enters a closed box, once however many ops there use it."""
         real = self._folding.source(value.id)
         source, shown = self._origin(real)
         if source is None or (source is target and port is None):
-            return
-        source_port = value.id if shown is real else shown.id
+            return None
+        picked = value.type is None or value.type != real.type  # one part of it, by bookkeeping
+        source_port = value.id if shown is real and picked and source.kind != "value" else shown.id
         if port is None:
             port = _AFTER_OPERANDS + source_port
         key = source, source_port, target, port
         if key in self._drawn:
-            return
+            return None
         self._drawn.add(key)
         # Parallel blocks that all feed one op would otherwise bring back an edge for each.
         pair = key[:3]
         if shown is not real and pair in self._from_repeat:
             self._extra_uses[self._from_repeat[pair]] += 1
-            return
-        unlabelled = source.kind == "value" or not self._labelled
-        label = "" if unlabelled else self._boxes.wording.brief_type(value.type)
+            return None
+        label = self._style.edge_label(value, from_pill=source.kind == "value")
         edge = Edge(source, source_port, target, port, value, label, dashed)
         self.edges.append(edge)
         if self._boxes.twins:
             self._from_repeat.setdefault(pair, edge)
+        return edge
 
     def _origin(self, value: Value) -> tuple[Box | None, Value]:
         """The box that a value leaves from, and the value that stands for it there."""

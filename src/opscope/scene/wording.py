@@ -55,6 +55,7 @@ class Wording:
             ("name", node.name),
             ("scope", self.scope_path(node.scope)),
             ("source", node.source and "/".join(PureWindowsPath(node.source).parts[-2:])),
+            ("instance", node.instance),
             ("device", node.device),
             ("strategy", node.strategy),
         )

@@ -8,6 +8,7 @@ from opscope.scene.cards import line_text
 from opscope.scene.scene import Box, Edge, Scene, nested
 
 _SYNTAX = re.compile(r"[^\w ×…·←→.,+=/?()\[\]-]|__+|(?<![^\W_])_")
+_SHAPES = {"pill": ("([", "])"), "ellipse": ("([", "])"), "tag": (">", "]")}
 _MOST_EDGES = 500
 _MOST_CHARACTERS = 50_000
 
@@ -27,11 +28,13 @@ def write(scene: Scene) -> str:
             f"  classDef {tone}Tone fill:{fill},stroke:{stroke},color:{theme.inks['text']}"
         )
     for box, id in ids.items():
-        if box.marked:
-            lines.append(f"  style {id} stroke:{theme.mark},stroke-width:3px")
+        if emphasis := box.card.emphasis(theme, box.marked):
+            lines.append(f"  style {id} stroke:{emphasis},stroke-width:3px")
         elif box.children is not None:
             paint = f"fill:{theme.frames[0]},stroke:{theme.frame_stroke}"
             lines.append(f"  style {id} {paint},color:{theme.inks['text']}")
+    if links := [str(index) for index, edge in enumerate(scene.edges) if edge.is_link]:
+        lines.append(f"  linkStyle {','.join(links)} stroke:{theme.link}")
     text = "\n".join(lines) + "\n"
     if len(scene.edges) > _MOST_EDGES or len(text) > _MOST_CHARACTERS:
         warn("this is more than Mermaid draws by default; show less with --depth or --scope")
@@ -44,13 +47,14 @@ def _box(box: Box, id: str) -> str:
     if box.children is not None:
         return f'subgraph {id} ["{head}"]'
     label = "<br>".join([f"<b>{head}</b>", *(_escape(line_text(row)) for row in card.rows)])
-    opener, closer = {"pill": ("([", "])"), "tag": (">", "]")}.get(card.outline, ("(", ")"))
+    opener, closer = _SHAPES.get(card.outline, ("(", ")"))
     return f'{id}{opener}"{label}"{closer}:::{card.tone}Tone'
 
 
 def _edge(edge: Edge, ids: dict[Box, str], numbered: bool) -> str:
     """Mermaid has no ports, so the order of operands goes into the label."""
-    label = f"({edge.target_port + 1}) {edge.label}".strip() if numbered else edge.label
+    position = edge.head_label or edge.port_label or (str(edge.target_port + 1) if numbered else "")
+    label = f"({position}) {edge.label}".strip() if position else edge.label
     arrow = "-.->" if edge.dashed else "-->"
     text = f'|"{_escape(label)}"|' if label else ""
     return f"{ids[edge.source]} {arrow}{text} {ids[edge.target]}"

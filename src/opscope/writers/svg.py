@@ -6,13 +6,12 @@ from opscope.errors import warn
 from opscope.layout import Rect, Route
 from opscope.layout.geometry import ARROW_LENGTH
 from opscope.scene import fonts
-from opscope.scene.cards import TEXT_SIZE, Card, Line, Span, Text, line_text, line_width
+from opscope.scene.cards import BOX_CORNER, TEXT_SIZE, Card, Line, Span, Text, line_text, line_width
 from opscope.scene.picture import Picture
 from opscope.scene.scene import Box, Edge
 from opscope.scene.theme import Theme
 from opscope.words import quoted, visible
 
-_CORNER = 5
 _PILE_STEPS = (6, 3)
 _DASHES = ' stroke-dasharray="4 3"'
 
@@ -31,21 +30,19 @@ def write(picture: Picture, *, standalone: bool = True) -> str:
             frames.append(painter.box(box, rect, depths[box]))
     width, height = _n(picture.width), _n(picture.height)
     families = (*fonts.LOOKALIKES, "sans-serif") if standalone else (fonts.FAMILY,)
-    arrow = f"arrow{theme.edge[1:]}"
-    tip = ARROW_LENGTH
+    colours = [theme.edge, *[theme.link] * any(edge.is_link for edge in scene.edges)]
     return "\n".join(
         [
             f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
             f'viewBox="0 0 {width} {height}" font-family="{", ".join(families)}" '
             f'font-size="{TEXT_SIZE}">',
-            f'<defs><marker id="{arrow}" markerUnits="userSpaceOnUse" markerWidth="{tip}" '
-            f'markerHeight="6" refX="{tip - 0.5}" refY="3" orient="auto">'
-            f'<path d="M0 .3L{tip} 3L0 5.7z" fill="{theme.edge}"/></marker></defs>',
+            f"<defs>{''.join(map(_arrowhead, colours))}</defs>",
             f'<rect width="{width}" height="{height}" fill="{theme.background}"/>',
             *map(painter.text, picture.headings),
             f'<g transform="translate({_n(picture.origin[0])} {_n(picture.origin[1])})">',
             *frames,
-            f'<g fill="none" stroke="{theme.edge}" stroke-width="1.1" marker-end="url(#{arrow})">',
+            f'<g fill="none" stroke="{theme.edge}" stroke-width="1.1" '
+            f'marker-end="url(#{_arrow_id(theme.edge)})">',
             *map(painter.edge, scene.edges, picture.layout.routes),
             "</g>",
             *map(painter.text, picture.labels),
@@ -97,7 +94,10 @@ class _Painter:
                 path += f"V{_n(step[1])}" if step[0] == x else f"L{_n(step[0])} {_n(step[1])}"
             x = step[-2]
         ends = f'data-from="{edge.source.edge_id}" data-to="{edge.target.edge_id}"'
-        return f'<path class="edge" {ends} d="{path}"{_DASHES if edge.dashed else ""}/>'
+        look = _DASHES if edge.dashed else ""
+        if edge.is_link:
+            look += f' stroke="{self._theme.link}" marker-end="url(#{_arrow_id(self._theme.link)})"'
+        return f'<path class="edge" {ends} d="{path}"{look}/>'
 
     def text(self, text: Text) -> str:
         return f'<text x="{_n(text.x)}" y="{_n(text.y)}"{self._line(text.line)}</text>'
@@ -120,28 +120,43 @@ class _Painter:
 
     def _paint_card(self, card: Card, width: float, height: float, marked: bool, shade: int) -> str:
         theme = self._theme
-        fill, stroke = theme.tones[card.tone]
-        head = ""
-        if card.outline == "frame":
-            fill = theme.frames[shade]
-            stroke = theme.frame_stroke if card.tone == "group" and not card.stacked else stroke
-        elif card.outline == "box" and card.rows:
-            head, fill = _head_band(width, card.head_height, fill), theme.card
-        corner = {"pill": min(height / 2, 16), "tag": 2, "frame": 8}.get(card.outline, _CORNER)
-        size = f'width="{_n(width)}" height="{_n(height)}" rx="{_n(corner)}"'
+        fill, stroke = card.paint(theme, shade)
+        head = (
+            _head_band(width, card.head_height, theme.tones[card.tone].fill)
+            if card.has_band
+            else ""
+        )
+        corner = card.corner(height)
+        outline = f'rect width="{_n(width)}" height="{_n(height)}" rx="{_n(corner)}"'
+        if card.outline == "ellipse":
+            x, y = _n(width / 2), _n(height / 2)
+            outline = f'ellipse cx="{x}" cy="{y}" rx="{x}" ry="{y}"'
         dashes = _DASHES if card.dashed else ""
-        shapes = [f'<rect {size} fill="{fill}" stroke="{stroke}"{dashes}/>', head]
+        shapes = [f'<{outline} fill="{fill}" stroke="{stroke}"{dashes}/>', head]
         if card.stacked:
             shapes += [_pile_edge(width, height, corner, step, stroke) for step in _PILE_STEPS]
-        if marked:
-            shapes.append(f'<rect {size} fill="none" stroke="{theme.mark}" stroke-width="3"/>')
+        if emphasis := card.emphasis(theme, marked):
+            shapes.append(f'<{outline} fill="none" stroke="{emphasis}" stroke-width="3"/>')
         return "".join([*shapes, *(self.text(text) for text in card.texts(width) if text.line)])
 
 
-def _head_band(width: float, height: float, fill: str) -> str:
-    r = _CORNER - 0.5
+def _arrow_id(colour: str) -> str:
+    return f"arrow{colour[1:]}"
+
+
+def _arrowhead(colour: str) -> str:
+    tip = ARROW_LENGTH
     return (
-        f'<path d="M.5 {_n(height)}V{_CORNER}a{r} {r} 0 0 1 {r}-{r}H{_n(width - _CORNER)}'
+        f'<marker id="{_arrow_id(colour)}" markerUnits="userSpaceOnUse" markerWidth="{tip}" '
+        f'markerHeight="6" refX="{tip - 0.5}" refY="3" orient="auto">'
+        f'<path d="M0 .3L{tip} 3L0 5.7z" fill="{colour}"/></marker>'
+    )
+
+
+def _head_band(width: float, height: float, fill: str) -> str:
+    r = BOX_CORNER - 0.5
+    return (
+        f'<path d="M.5 {_n(height)}V{BOX_CORNER}a{r} {r} 0 0 1 {r}-{r}H{_n(width - BOX_CORNER)}'
         f'a{r} {r} 0 0 1 {r} {r}V{_n(height)}z" fill="{fill}"/>'
     )
 

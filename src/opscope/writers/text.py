@@ -3,6 +3,7 @@
 from opscope.scene.cards import line_text
 from opscope.scene.scene import Box, Edge, Scene, nested
 from opscope.scene.theme import Tone
+from opscope.words import visible
 
 # The terminal's own palette, which suits its background whichever that is.
 _COLOURS: dict[Tone, str] = {
@@ -30,6 +31,11 @@ def write(scene: Scene, *, colour: bool = False) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
+def _goes_by_name(box: Box) -> bool:
+    """A constant's card may be headed by its type, which is no name."""
+    return box.kind == "value" and box.op not in ("constant", "primitive")
+
+
 class _Printer:
     def __init__(self, scene: Scene, colour: bool) -> None:
         self._colour = colour
@@ -37,7 +43,7 @@ class _Printer:
         self._results: dict[Box, dict[int, str]] = {box: {} for box in scene.boxes}
         self._by_id = {box.id: box for box in scene.boxes}
         for edge in scene.edges:
-            if edge.value is not None:
+            if edge.target.children is None:
                 self._arriving[edge.target].append(edge)
                 self._results[edge.source][edge.source_port] = edge.label
 
@@ -48,13 +54,17 @@ class _Printer:
         card = box.card
         title = "".join(self.paint(span.text, _BOLD if span.bold else _DIM) for span in card.head)
         if box.children is not None:
-            return f"▾ {title or box.op}"
+            return f"▾ {title or visible(box.op)}"
         edges = sorted(self._arriving[box], key=lambda edge: edge.target_port)
         operands = ", ".join(map(self._reference, edges))
         details = [line_text(row) for row in card.rows]
         if box.kind == "value":
-            role = "output" if card.tone == "output" else "input"
-            call = f"{self.paint(role, _DIM)} {title}" + (f" = {operands}" if operands else "")
+            name = f"%{box.id} " * (not _goes_by_name(box))
+            call = f"{self.paint(box.op, _DIM)} {name}{title}" + (
+                f" = {operands}" if operands else ""
+            )
+        elif box.kind == "note":
+            call = title
         elif box.kind == "op":
             op = self.paint(card.head[0].text, _COLOURS.get(card.tone, _BOLD))
             call = f"%{box.id} = {op}({operands})"
@@ -66,6 +76,7 @@ class _Printer:
             call += f" → {types}"
         if any(details):
             call += "   " + self.paint(" · ".join(filter(None, details)), _DIM)
+        call += "  ◀ root" * card.root
         return call + (f"  {self.paint('◀ marked', _REVERSED)}" if box.marked else "")
 
     def _maker(self, box: Box) -> Box:
@@ -77,7 +88,7 @@ class _Printer:
         if edge.source.kind == "tag":  # text has no long edges to avoid
             (edge,) = self._arriving[self._by_id[edge.source.link]]
         source = edge.source
-        if source.kind == "value":
+        if _goes_by_name(source):
             return source.card.head[0].text
         several = len(self._results[source]) > 1
         return f"%{source.edge_id}" + (f".{edge.source_port}" if several else "")

@@ -1,6 +1,10 @@
 """ONNX models."""
 
+from typing import Any
+
+from opscope.errors import OpscopeError
 from opscope.ir import Model
+from opscope.readers.live import Example
 from opscope.readers.protobuf import leading_fields
 from opscope.readers.source import Source
 
@@ -25,6 +29,19 @@ def detect(source: Source) -> bool:
         fields += 1
     # The graph may lie beyond the head, behind a long doc string, or the file may be cut short.
     return fields > 1 and source.head[0] == _IR_VERSION << 3
+
+
+def from_proto(proto: Any, example: Example) -> Model:
+    from google.protobuf.message import EncodeError
+
+    from opscope.readers import load
+
+    try:
+        return load(proto.SerializeToString(), input_format="onnx")
+    except (ValueError, EncodeError):
+        raise OpscopeError(
+            "the model is over protobuf's 2 GB; load it without external data"
+        ) from None
 
 
 def read(source: Source) -> Model:

@@ -10,7 +10,8 @@ from opscope.ir import Attribute, Builder, Model, TensorLiteral, TensorType, Typ
 from opscope.ir.builder import ScopePath
 from opscope.ir.literals import flatten
 from opscope.readers.onnx import constants, fields, ops, scopes
-from opscope.readers.onnx.fields import text
+from opscope.readers.protobuf import text
+from opscope.readers.tracebacks import source_line
 
 _Opsets = dict[str, int]
 _BODY_ROLES = {"then_branch": "then", "else_branch": "else"}
@@ -23,7 +24,7 @@ def convert(proto: onnx.ModelProto) -> Model:
         warn("the model's training_info graphs are not shown")
     builder = Builder(text(proto.graph.name))
     _Converter(proto, builder).run()
-    model = builder.build(format="onnx", metadata=_metadata(proto), traits=ops.TRAITS)
+    model = builder.build(format="onnx", metadata=_metadata(proto), traits=ops.traits)
     constants.propagate(model)
     return model
 
@@ -134,7 +135,7 @@ def _provenance(node: onnx.NodeProto) -> tuple[ScopePath | None, str, str]:
         if key == "namespace":
             scope, origin = scopes.from_namespace(text(entry.value))
         elif key == "pkg.torch.onnx.stack_trace":
-            source = scopes.source_line(text(entry.value))
+            source = source_line(text(entry.value))
     return scope, origin, source
 
 

@@ -4,7 +4,6 @@ import re
 from functools import cache, lru_cache
 from typing import Any
 
-import numpy as np
 import onnx
 from onnx import AttributeProto, TensorProto
 
@@ -20,17 +19,13 @@ from opscope.ir import (
     Type,
 )
 from opscope.ir.model import MAX_KEPT_ELEMENTS
+from opscope.readers.protobuf import float32, text
 from opscope.words import quoted
 
 # The names that the shape inference of onnx and of onnxruntime make up.
 _INVENTED_DIM = re.compile(r"unk__\d+|_o\d+__d\d+")
 _RENAMED_DTYPES = {"float": "float32", "double": "float64", "undefined": None}
 _DTYPE_ATTRIBUTES = frozenset({"to", "dtype", "output_dtype"})
-
-
-def text(field: str | bytes) -> str:
-    """protobuf hands over a string field as bytes when it is not valid UTF-8."""
-    return field if isinstance(field, str) else field.decode(errors="backslashreplace")
 
 
 @cache
@@ -97,14 +92,9 @@ def _decode_elements(encoded: bytes) -> tuple[Element, ...]:
     if proto.data_type == TensorProto.STRING:
         return tuple(map(text, proto.string_data))
     array = onnx.numpy_helper.to_array(proto).ravel()
-    if array.dtype == np.float32:
-        return tuple(map(_float32, array.tolist()))
+    if proto.data_type == TensorProto.FLOAT:
+        return tuple(map(float32, array.tolist()))
     return tuple(item if isinstance(item, Element) else str(item) for item in array.tolist())
-
-
-def _float32(number: float) -> float:
-    """The shortest decimal that is this float32: 1e-05, not 9.999999747378752e-06."""
-    return float(str(np.float32(number)))
 
 
 def attribute(proto: AttributeProto) -> Attribute:
@@ -126,7 +116,7 @@ def _type_text(proto: onnx.TypeProto) -> str:
 
 _LISTS: dict[int, tuple[str, Any]] = {
     AttributeProto.INTS: ("ints", int),
-    AttributeProto.FLOATS: ("floats", _float32),
+    AttributeProto.FLOATS: ("floats", float32),
     AttributeProto.STRINGS: ("strings", text),
     AttributeProto.TENSORS: ("tensors", tensor),
     AttributeProto.SPARSE_TENSORS: ("sparse_tensors", sparse_tensor),
@@ -134,7 +124,7 @@ _LISTS: dict[int, tuple[str, Any]] = {
 }
 _ATTRIBUTE_FIELDS: dict[int, tuple[str, Any]] = _LISTS | {
     AttributeProto.INT: ("i", int),
-    AttributeProto.FLOAT: ("f", _float32),
+    AttributeProto.FLOAT: ("f", float32),
     AttributeProto.STRING: ("s", text),
     AttributeProto.TENSOR: ("t", tensor),
     AttributeProto.SPARSE_TENSOR: ("sparse_tensor", sparse_tensor),

@@ -4,44 +4,9 @@ from functools import cache
 
 import onnx
 
-from opscope.ir import Family, OpTraits
+from opscope.ir import OpTraits
+from opscope.readers import vocabulary
 
-_FAMILIES: dict[Family, str] = {
-    "linear": """
-        Attention Conv ConvInteger ConvTranspose DeformConv DynamicQuantizeMatMul Einsum FusedConv
-        FusedGemm FusedMatMul GRU Gemm GroupQueryAttention LSTM MatMul MatMulInteger
-        MatMulIntegerToFloat MatMulNBits MultiHeadAttention QGemm QLinearConv QLinearMatMul RNN""",
-    "activation": """
-        BiasGelu Celu Clip Elu Erf FastGelu Gelu HardSigmoid HardSwish Hardmax LeakyRelu LogSoftmax
-        Mish PRelu QuickGelu Relu Selu Shrink Sigmoid Softmax Softplus Softsign Swish Tanh
-        ThresholdedRelu""",
-    "normalization": """
-        BatchNormalization EmbedLayerNormalization GroupNormalization InstanceNormalization LRN
-        LayerNormalization LpNormalization MeanVarianceNormalization RMSNormalization
-        SimplifiedLayerNormalization SkipLayerNormalization SkipSimplifiedLayerNormalization""",
-    "pooling": """
-        ArgMax ArgMin AveragePool CumSum GlobalAveragePool GlobalLpPool GlobalMaxPool LpPool MaxPool
-        MaxRoiPool MaxUnpool ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean
-        ReduceMin ReduceProd ReduceSum ReduceSumSquare RoiAlign TopK""",
-    "shape": """
-        Cast CastLike CenterCropPad Col2Im Compress Concat ConcatFromSequence Constant
-        ConstantOfShape DepthToSpace Expand EyeLike Flatten Gather GatherElements GatherND Identity
-        NonZero OneHot Pad Range Reshape Resize ScatterElements ScatterND SequenceAt
-        SequenceConstruct SequenceInsert Shape Size Slice SpaceToDepth Split SplitToSequence Squeeze
-        Tile Transpose Trilu Unsqueeze Upsample""",
-    "elementwise": """
-        Abs Acos Acosh Add And Asin Asinh Atan Atanh BitShift BitwiseAnd BitwiseNot BitwiseOr
-        BitwiseXor Ceil Cos Cosh Div Equal Exp Floor Greater GreaterOrEqual IsInf IsNaN Less
-        LessOrEqual Log Max Mean Min Mod Mul Neg Not Or Pow Reciprocal RotaryEmbedding Round Sign
-        Sin Sinh Sqrt Sub Sum Tan Where Xor""",
-    "control": "If Loop Scan SequenceMap",
-    "communication": "AllGather AllReduce AllToAll MemcpyFromHost MemcpyToHost",
-    "quantization": "DequantizeLinear DynamicQuantizeLinear QuantizeLinear",
-    "other": """
-        Bernoulli Dropout Multinomial RandomNormal RandomNormalLike RandomUniform
-        RandomUniformLike""",
-}
-_VOLATILE = frozenset(_FAMILIES["other"].split())
 _SHAPE_OPERANDS = {"Shape": (0,), "Size": (0,), "EyeLike": (0,), "CastLike": (1,)}
 
 _HEADLINE = (
@@ -55,7 +20,10 @@ _NEUTRAL = (
 )
 
 
-def _traits(op: str, family: Family) -> OpTraits:
+def traits(op: str) -> OpTraits | None:
+    family = "elementwise" if op in ("Sum", "Mean") else vocabulary.family(op)
+    if family == "other" and not vocabulary.is_random(op):
+        return None
     # A convolution's kernel is already in its weight's shape.
     headline = _HEADLINE[1:] if family == "linear" else _HEADLINE
     return OpTraits(
@@ -63,11 +31,8 @@ def _traits(op: str, family: Family) -> OpTraits:
         headline=("value",) if op == "ConstantOfShape" else headline,
         neutral=_NEUTRAL,
         shape_operands=_SHAPE_OPERANDS.get(op, ()),
-        volatile=op in _VOLATILE,
+        volatile=vocabulary.is_random(op),
     )
-
-
-TRAITS = {op: _traits(op, family) for family, ops in _FAMILIES.items() for op in ops.split()}
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Module scopes and source lines, as PyTorch's two exporters record them."""
+"""Module scopes, as PyTorch's two exporters record them."""
 
 import re
 from collections.abc import Iterable
@@ -8,7 +8,6 @@ from opscope.ir.builder import ScopePath
 
 _FUSION_SUFFIX = re.compile(r"(/\w+Fusion/?)+$")  # onnxruntime adds it to the replaced op's name
 _CALL_NUMBER = re.compile(r"_\d+$")
-_FRAME = re.compile(r'File "([^"\n]+)", line (\d+)')
 
 
 def from_namespace(namespace: str) -> tuple[ScopePath, str]:
@@ -53,10 +52,3 @@ def _directory(name: str) -> str | None:
     if "Fusion" in name:
         name = _FUSION_SUFFIX.sub("", name)
     return name.rpartition("/")[0]
-
-
-def source_line(stack_trace: str) -> str:
-    """The innermost frame that is not PyTorch's own."""
-    frames = _FRAME.findall(stack_trace)
-    own = [frame for frame in frames if "/torch/" not in frame[0].replace("\\", "/")]
-    return ":".join((own or frames)[-1]) if frames else ""

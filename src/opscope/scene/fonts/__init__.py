@@ -11,6 +11,10 @@ LOOKALIKES = ("Arial", "Helvetica", "Liberation Sans")
 """Fonts with the same widths."""
 
 
+def file(bold: bool) -> Path:
+    return FOLDER / f"OpscopeSans-{'Bold' if bold else 'Regular'}.ttf"
+
+
 @cache
 def _widths(bold: bool) -> dict[str, int]:
     table = json.loads((FOLDER / "widths.json").read_bytes())

@@ -1,0 +1,247 @@
+"""Parses the whole DOT language, and the near misses that real dumpers write."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from itertools import pairwise, product
+from typing import Literal
+
+from opscope.dot.quoting import Html
+from opscope.scanner import Scanner
+
+Attributes = dict[str, str | Html]
+"""Strings keep their backslash escapes, which mean different things in different places."""
+
+_SKIP = re.compile(r"(?:\s+?(?=^#)|\s+|//[^\n]*|/\*.*?\*/|^#[^\n]*)*+", re.DOTALL | re.MULTILINE)
+_HEADER = re.compile(r"(strict\s+)?(di)?graph\b", re.IGNORECASE)
+_UNQUOTED_NAME = re.compile(r"[^{\n]*?(?=\s*(?:\{|/[*/]))")
+_KEYWORD = re.compile(r"(graph|node|edge|subgraph)(?![\w\x80-\U0010ffff])", re.IGNORECASE)
+_BARE = re.compile(r"[A-Za-z_\x80-\U0010ffff][\w\x80-\U0010ffff]*|-?(?:\.\d+|\d+(?:\.\d*)?)")
+_STRING = re.compile(r'"((?:[^"\\]|\\.)*+)"', re.DOTALL)
+_STRING_ESCAPE = re.compile(r"\\.", re.DOTALL)
+_EDGE_OP = re.compile(r"->|--")
+_SEPARATORS = re.compile(r"[;,]")
+_ANGLE = re.compile(r"[<>]")
+_TABLE_START = re.compile(r"<\s*<table\b", re.IGNORECASE)
+_TABLE_END = re.compile(r"</table>\s*>", re.IGNORECASE)
+
+
+@dataclass(eq=False)
+class Subgraph:
+    name: str
+    parent: Subgraph | None
+    attributes: Attributes = field(default_factory=dict)
+    node_defaults: Attributes = field(default_factory=dict)
+    edge_defaults: Attributes = field(default_factory=dict)
+    members: dict[str, None] = field(default_factory=dict)
+
+    cluster: Subgraph | None = None
+    """Itself if it is a cluster, or else the nearest one around it."""
+
+    def enclosing_clusters(self) -> list[Subgraph]:
+        """From the outermost to this one."""
+        clusters, cluster = [], self.cluster
+        while cluster:
+            clusters.append(cluster)
+            cluster = cluster.parent and cluster.parent.cluster
+        return clusters[::-1]
+
+
+@dataclass(eq=False)
+class Node:
+    id: str
+    attributes: Attributes
+    cluster: Subgraph | None = None
+
+
+@dataclass(eq=False)
+class Edge:
+    """Ports are in the attributes `tailport` and `headport`."""
+
+    tail: str
+    head: str
+    attributes: Attributes
+
+
+@dataclass
+class Graph:
+    root: Subgraph
+    directed: bool
+    strict: bool
+    nodes: dict[str, Node] = field(default_factory=dict)
+    edges: list[Edge] = field(default_factory=list)
+    subgraphs: dict[str, Subgraph] = field(default_factory=dict)
+
+    def edges_by(self, end: Literal["tail", "head"]) -> dict[str, list[Edge]]:
+        edges: dict[str, list[Edge]] = {id: [] for id in self.nodes}
+        for edge in self.edges:
+            edges[getattr(edge, end)].append(edge)
+        return edges
+
+
+def starts_like_dot(text: str) -> bool:
+    scanner = Scanner(text, skip=_SKIP)
+    return bool(scanner.match(_HEADER)) and "{" in text[scanner.position : scanner.position + 500]
+
+
+def parse(text: str) -> list[Graph]:
+    """All the graphs in the text; there is at least one."""
+    scanner = Scanner(text, skip=_SKIP)
+    graphs = [_Parser(scanner).graph()]
+    while not scanner.at_end():
+        if not scanner.accept(";"):
+            graphs.append(_Parser(scanner).graph())
+    return graphs
+
+
+_End = list[tuple[str, str]]
+"""One end of an edge statement: node ids, each with its port."""
+
+
+class _Parser:
+    def __init__(self, scanner: Scanner) -> None:
+        self._scanner = scanner
+        header = scanner.require(_HEADER, "'digraph' or 'graph'")
+        # Arm Compute Library does not quote names such as `DeepSpeech v0.4.1`.
+        bare = None if scanner.sees('"') else scanner.match(_UNQUOTED_NAME)
+        name = bare[0] if bare else self._text()
+        scanner.expect("{")
+        self._graph = Graph(Subgraph(name, None), bool(header[2]), bool(header[1]))
+        self._strict_edges: dict[tuple[str, ...], Edge] = {}
+
+    def graph(self) -> Graph:
+        scanner, scope = self._scanner, self._graph.root
+        ends: list[_End] = []  # of the statement being read
+        interrupted: list[list[_End]] = []  # statements that wait for a subgraph to close
+        while True:
+            if not ends and scanner.accept(";"):
+                continue
+            if not ends and scanner.accept("}"):
+                if scope.parent is None:
+                    return self._graph
+                scope.parent.members |= scope.members
+                ends = [*interrupted.pop(), [(id, "") for id in scope.members]]
+                scope = scope.parent
+                if not scanner.sees("-") and len(ends) == 1:
+                    self._attributes()  # Graphviz ignores these too
+                    ends = []
+                    continue
+            else:
+                keyword = found[1].lower() if (found := scanner.match(_KEYWORD)) else ""
+                if keyword == "subgraph" or scanner.sees("{"):
+                    interrupted.append(ends)
+                    scope, ends = self._open_subgraph(scope), []
+                    continue
+                if keyword:
+                    self._defaults(scope, keyword)
+                    continue
+                id = self._text()
+                if not ends and scanner.accept("="):
+                    scope.attributes[id] = self._value()
+                    continue
+                ends.append(self._node_list(id, scope))
+            if not scanner.match(_EDGE_OP):
+                self._finish(ends, scope)
+                ends = []
+
+    def _open_subgraph(self, parent: Subgraph) -> Subgraph:
+        name = "" if self._scanner.sees("{") else self._text()
+        self._scanner.expect("{")
+        known = self._graph.subgraphs.get(name)
+        if known and known.parent is parent:
+            return known
+        scope = Subgraph(name, parent, {}, dict(parent.node_defaults), dict(parent.edge_defaults))
+        scope.cluster = scope if name.startswith("cluster") else parent.cluster
+        if name:
+            self._graph.subgraphs[name] = scope
+        return scope
+
+    def _defaults(self, scope: Subgraph, keyword: str) -> None:
+        if not self._scanner.sees("["):
+            raise self._scanner.expected("'['")
+        targets = {"node": scope.node_defaults, "edge": scope.edge_defaults}
+        targets.get(keyword, scope.attributes).update(self._attributes())
+
+    def _node_list(self, id: str, scope: Subgraph) -> _End:
+        end = []
+        while True:
+            port = []
+            while self._scanner.accept(":"):
+                port.append(self._text())
+            end.append((id, ":".join(port)))
+            self._mention(id, scope)
+            if not self._scanner.accept(","):
+                return end
+            id = self._text()
+
+    def _mention(self, id: str, scope: Subgraph) -> None:
+        """A node stays in the first cluster that names it, but may move further in."""
+        node = self._graph.nodes.get(id)
+        if node is None:
+            node = self._graph.nodes[id] = Node(id, dict(scope.node_defaults), scope.cluster)
+        elif node.cluster is not scope.cluster and node.cluster in (
+            None,
+            *scope.enclosing_clusters(),
+        ):
+            node.cluster = scope.cluster
+        scope.members[id] = None
+
+    def _finish(self, ends: list[_End], scope: Subgraph) -> None:
+        graph, attributes = self._graph, self._attributes()
+        if len(ends) == 1:
+            for id, _ in ends[0]:
+                graph.nodes[id].attributes.update(attributes)
+        for tails, heads in pairwise(ends):
+            for (tail, tail_port), (head, head_port) in product(tails, heads):
+                edge = Edge(tail, head, dict(scope.edge_defaults))
+                key = (tail, head) if graph.directed else tuple(sorted((tail, head)))
+                same = self._strict_edges.setdefault(key, edge) if graph.strict else edge
+                if same is edge:
+                    graph.edges.append(edge)
+                ports = {"tailport": tail_port, "headport": head_port}
+                same.attributes |= {name: port for name, port in ports.items() if port} | attributes
+
+    def _attributes(self) -> Attributes:
+        scanner, attributes = self._scanner, {}
+        while scanner.accept("["):
+            while not scanner.accept("]"):
+                name = self._text()
+                attributes[name] = self._value() if scanner.accept("=") else "true"
+                scanner.match(_SEPARATORS)
+        return attributes
+
+    def _text(self) -> str:
+        value = self._value()
+        return value.markup if isinstance(value, Html) else value
+
+    def _value(self) -> str | Html:
+        scanner = self._scanner
+        if bare := scanner.match(_BARE):
+            return bare[0]
+        if scanner.sees("<"):
+            return self._html()
+        text = scanner.require(_STRING, "a name or a closed string")[1]
+        while scanner.accept("+"):
+            text += scanner.require(_STRING, "a string")[1]
+        return _STRING_ESCAPE.sub(_unescape, text) if "\\" in text else text
+
+    def _html(self) -> Html:
+        scanner = self._scanner
+        text, start = scanner.text, scanner.position
+        # MindSpore leaves < and > unescaped in its cells, so a table is ended by its tag.
+        end = _TABLE_END.search(text, start) if _TABLE_START.match(text, start) else None
+        depth = 0
+        for angle in () if end else _ANGLE.finditer(text, start):
+            depth += 1 if angle[0] == "<" else -1
+            if not depth:
+                end = angle
+                break
+        if end is None:
+            raise scanner.error("this HTML label is never closed; is the file cut short?")
+        scanner.jump(end.end())
+        return Html(text[start + 1 : end.end() - 1])
+
+
+def _unescape(escape: re.Match[str]) -> str:
+    return {'\\"': '"', "\\\n": ""}.get(escape[0], escape[0])

@@ -1,0 +1,1 @@
+"""MindSpore: `.mindir`, `.ir` text, both kinds of DOT dump, and live cells."""

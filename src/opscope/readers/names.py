@@ -1,0 +1,11 @@
+"""For formats in which values go by a key that means nothing to people."""
+
+from collections.abc import Mapping
+
+from opscope.ir import Model
+
+
+def relabel(model: Model, labels: Mapping[str, str]) -> None:
+    """Once bound, a name is only a label, and need not be unique."""
+    for value in model.values.values():
+        value.name = labels.get(value.name) or value.name

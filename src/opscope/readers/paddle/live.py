@@ -1,0 +1,36 @@
+"""Paddle's own objects."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from opscope.errors import OpscopeError, one_line
+from opscope.ir import Model
+from opscope.readers import load
+from opscope.readers.live import Example
+from opscope.readers.paddle import pir_text
+
+
+def from_program(program: Any, example: Example) -> Model:
+    if hasattr(program, "desc"):
+        return load(program.desc.serialize_to_string())
+    return pir_text.parse(str(program))
+
+
+def from_layer(layer: Any, example: Example) -> Model:
+    """`args` are tensors or `InputSpec`s. Saving, unlike `to_static`, leaves the layer as it is."""
+    import paddle
+
+    if hasattr(layer, "program"):  # from paddle.jit.load
+        return from_program(layer.program(), example)
+    name = type(layer).__name__
+    args, _ = example.required(f"{name} is a layer")
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            paddle.jit.save(layer, str(Path(folder, "layer")), input_spec=list(args))
+        except Exception as error:  # the layer's own code runs, so it can be anything
+            raise OpscopeError(
+                f"paddle.jit.save could not trace {name} ({one_line(error)}); "
+                "check that it runs on these args, or draw a sublayer"
+            ) from error
+        return load(next(p for p in Path(folder).iterdir() if p.suffix in (".json", ".pdmodel")))

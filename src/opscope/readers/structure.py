@@ -1,0 +1,24 @@
+"""For readers that walk decoded JSON or protobuf whose layout nothing has checked."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from opscope.errors import OpscopeError
+from opscope.words import shorten
+
+
+@contextmanager
+def expecting(format: str) -> Iterator[None]:
+    """Report a missing or mistyped field as the bad input that it is."""
+    try:
+        yield
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, column {error.colno}"
+        raise OpscopeError(f"{place}: damaged {format} ({error.msg}); save it again") from None
+    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+        cause = f"no field {error}" if isinstance(error, KeyError) else str(error)
+        raise OpscopeError(
+            f"{format} that is damaged or of an unknown version ({shorten(cause, 120)}); "
+            "save it again"
+        ) from error

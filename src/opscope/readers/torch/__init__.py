@@ -1,0 +1,1 @@
+"""PyTorch: `.pt2` archives, FxGraphDrawer's DOT, and live modules and graphs."""

@@ -1,0 +1,80 @@
+"""What `.pt2` files and live graphs share: arguments, module stacks and stack traces."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from opscope.ir import Builder
+from opscope.ir.literals import positional
+
+_DYNAMO_ROOT = re.compile(r"^[LG]\['\w+'\]\.?")
+_DYNAMO_ITEM = re.compile(r"(?:\._modules)?\['?(\w+)'?\]")
+
+BODY_ROLES = {
+    "higher_order.cond": ("then", "else"),
+    "higher_order.while_loop": ("condition", "body"),
+}
+
+
+@dataclass(frozen=True)
+class Use:
+    """An argument that is another node's result."""
+
+    name: str
+
+
+class Body(NamedTuple):
+    builder: Builder
+
+
+@dataclass
+class Call:
+    """Results of other nodes are operands, graphs are bodies, and the rest are attributes."""
+
+    operands: list[str] = field(default_factory=list)
+    roles: list[str] = field(default_factory=list)
+    attributes: dict[str, Any] = field(default_factory=dict)
+    bodies: dict[str, Builder] = field(default_factory=dict)
+
+
+def sort_arguments(op: str, arguments: Iterable[tuple[str, Any]]) -> Call:
+    """`arguments` are (name, value) pairs; a positional one may have no name."""
+    call, body_roles = Call(), iter(BODY_ROLES.get(op, ("body",)))
+
+    def take(role: str, value: Any) -> Any:
+        """The value with `_` in place of each operand."""
+        if isinstance(value, Use):
+            call.operands.append(value.name)
+            call.roles.append(role)
+            return "_"
+        if isinstance(value, list):
+            return [take(f"{role}[{index}]", item) for index, item in enumerate(value)]
+        return value
+
+    for index, (name, value) in enumerate(arguments):
+        role, known = name or positional(index), len(call.operands)
+        if isinstance(value, Body):
+            call.bodies[next(body_roles, role)] = value.builder
+            continue
+        rest = take(role, value)
+        only_operands = len(call.operands) - known == (len(rest) if isinstance(rest, list) else 1)
+        if rest is not None and not (only_operands and len(call.operands) > known):
+            call.attributes[role] = rest
+    return call
+
+
+def module_scope(stack: Iterable[tuple[str, str]]) -> tuple[tuple[str, str], ...]:
+    """From (path, class) pairs, whose paths each start again from the root module."""
+    levels, outer = [], ""
+    for path, class_path in stack:
+        if "[" in path:  # L['self']._modules['layers'][0]
+            path = (
+                _DYNAMO_ITEM.sub(r".\1", _DYNAMO_ROOT.sub(".", path))
+                .replace("._modules", "")
+                .strip(".")
+            )
+        if path and path != outer:
+            levels.append((path.removeprefix(f"{outer}."), class_path.rpartition(".")[2]))
+            outer = path
+    return tuple(levels)

@@ -1,0 +1,93 @@
+"""What all text readers share: a cursor, bracket matching, and errors with line and column."""
+
+import re
+
+from opscope.errors import OpscopeError
+from opscope.words import quoted
+
+SPACE = re.compile(r"\s*")
+
+_QUOTED = r""""(?:[^"\\]|\\.)*+"|'[^'\n]*'"""
+_TOKENS = {
+    False: re.compile(rf"{_QUOTED}|[(\[{{,)\]}}]", re.DOTALL),
+    True: re.compile(rf"{_QUOTED}|->|[(\[{{<,>)\]}}]", re.DOTALL),
+}
+_OPENERS, _CLOSERS = frozenset("([{<"), frozenset(")]}>")
+
+
+class Scanner:
+    """Reads `text[start:end]`. Whatever `skip` matches may stand between tokens."""
+
+    def __init__(
+        self, text: str, start: int = 0, end: int | None = None, skip: re.Pattern[str] = SPACE
+    ) -> None:
+        self.text, self.position = text, start
+        self._end = len(text) if end is None else end
+        self._skip = skip
+        self.jump(start)
+
+    def at_end(self) -> bool:
+        return self.position >= self._end
+
+    def sees(self, literal: str) -> bool:
+        return self.text.startswith(literal, self.position, self._end)
+
+    def accept(self, literal: str) -> bool:
+        found = self.sees(literal)
+        if found:
+            self.jump(self.position + len(literal))
+        return found
+
+    def expect(self, literal: str) -> None:
+        if not self.accept(literal):
+            raise self.expected(quoted(literal))
+
+    def match(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        found = pattern.match(self.text, self.position, self._end)
+        if found:
+            self.jump(found.end())
+        return found
+
+    def require(self, pattern: re.Pattern[str], what: str) -> re.Match[str]:
+        if found := self.match(pattern):
+            return found
+        raise self.expected(what)
+
+    def bracketed(self, opener: str, *, angles: bool = False) -> str:
+        """What stands between this bracket and its partner. `angles` makes < and > brackets too."""
+        if not self.sees(opener):
+            raise self.expected(quoted(opener))
+        start, depth = self.position, 0
+        for token in _TOKENS[angles].finditer(self.text, start, self._end):
+            depth += (token[0] in _OPENERS) - (token[0] in _CLOSERS)
+            if not depth:
+                self.jump(token.end())
+                return self.text[start + 1 : token.start()]
+        raise self.error(f"this {quoted(opener)} is never closed; is the file cut short?")
+
+    def expected(self, what: str) -> OpscopeError:
+        if self.at_end():
+            return self.error(f"expected {what}, but the text ends; is the file cut short?")
+        found = self.text[self.position : self.position + 20].partition("\n")[0]
+        return self.error(f"expected {what}, found {quoted(found)}")
+
+    def error(self, cause: str) -> OpscopeError:
+        line = self.text.count("\n", 0, self.position) + 1
+        column = self.position - self.text.rfind("\n", 0, self.position)
+        return OpscopeError(f"line {line}, column {column}: {cause}")
+
+    def jump(self, position: int) -> None:
+        skipped = self._skip.match(self.text, position, self._end)
+        self.position = skipped.end() if skipped else position
+
+
+def split_list(text: str, *, angles: bool = False) -> list[str]:
+    """Split at the commas that are outside all brackets and quotes."""
+    items, start, depth = [], 0, 0
+    for token in _TOKENS[angles].finditer(text):
+        depth += (token[0] in _OPENERS) - (token[0] in _CLOSERS)
+        if token[0] == "," and not depth:
+            items.append(text[start : token.start()].strip())
+            start = token.end()
+    last = text[start:].strip()
+    return [*items, last] if last else items

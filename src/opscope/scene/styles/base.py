@@ -1,0 +1,100 @@
+"""What a style decides, and the rows that several of them share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from opscope.analysis.clutter import Folding
+from opscope.ir import Graph, Node, Value
+from opscope.ir.model import TITLE
+from opscope.scene import value_cards
+from opscope.scene.boxes import Boxes
+from opscope.scene.cards import Card, Line, Span, fit
+from opscope.scene.options import Depth, Detail
+from opscope.scene.scene import Edge
+from opscope.scene.wording import Wording, brief_attribute
+
+_UNLISTED_HEADLINES = 3
+
+
+class Style(ABC):
+    folds = False
+    """Whether side computations, bookkeeping, weights and constants fold into cards."""
+
+    nests = True
+    """Whether scopes are groups, and a function with one caller opens in place."""
+
+    default_depth: Depth = "all"
+
+    def __init__(self, folding: Folding, detail: Detail) -> None:
+        self._folding, self._model, self._detail = folding, folding.model, detail
+        self.wording = Wording(self._model)
+
+    @abstractmethod
+    def op_card(self, node: Node, outer_scope: int) -> Card: ...
+
+    def value_card(self, value: Value, end: value_cards.End) -> Card:
+        return value_cards.pill([value], end)
+
+    def edge_label(self, value: Value, from_pill: bool) -> str:
+        """A pill gives the type itself."""
+        return "" if from_pill or self._detail == "low" else self.wording.brief_type(value.type)
+
+    def decorate_operand(self, edge: Edge, node: Node, position: int) -> None:  # noqa: B027
+        """A chance to label or dash the edge of one operand."""
+
+    def with_callee(self, card: Card, node: Node, function: Graph) -> Card:
+        """The card of an op whose function is drawn elsewhere."""
+        row = Span("calls ", "muted"), Span(fit(function.name), "accent", bold=True)
+        return replace(card, rows=(*card.rows, row))
+
+    def finish(self, boxes: Boxes, edges: list[Edge]) -> list[Edge]:
+        """A chance to add and remove boxes, once all are connected."""
+        return edges
+
+    def default_title(self) -> str:
+        return self._model.metadata.get(TITLE, "")
+
+    def op_name(self, node: Node) -> str:
+        short = self._detail != "full" and self._model.traits_of(node).short_name
+        return fit(short or node.op, 48)
+
+    def name_rows(self, node: Node) -> Iterator[Line]:
+        if node.name:
+            yield (Span(fit(node.name, 48), "muted"),)
+        if node.instance:
+            yield setting("instance", fit(node.instance))
+
+    def setting_rows(self, node: Node) -> Iterator[Line]:
+        """The attributes that matter; in full detail all of them, and where the op runs."""
+        full = self._detail == "full"
+        if node.attributes and self._detail != "low":
+            yield from attribute_rows(node, list(node.attributes) if full else self._headline(node))
+        if full:
+            facts = {"device": node.device, "strategy": node.strategy}
+            yield from (setting(name, fit(fact)) for name, fact in facts.items() if fact)
+
+    def _headline(self, node: Node) -> list[str]:
+        traits = self._model.traits_of(node)
+        if traits.headline is None:
+            return list(node.attributes)[:_UNLISTED_HEADLINES]
+
+        def says_something(name: str) -> bool:
+            value = node.attributes[name]
+            items = value if isinstance(value, tuple) else (value,)
+            return any((name, item) not in traits.neutral for item in items)
+
+        return [
+            name for name in traits.headline if name in node.attributes and says_something(name)
+        ]
+
+
+def setting(name: str, text: str) -> Line:
+    return Span(f"{name} = ", "muted"), Span(text)
+
+
+def attribute_rows(node: Node, names: list[str]) -> Iterator[Line]:
+    for name in names:
+        text = brief_attribute(node.attributes[name])
+        yield (Span(text),) if name.startswith("#") else setting(fit(name, 28), text)
