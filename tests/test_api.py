@@ -9,6 +9,7 @@ import pytest
 
 import opscope
 from opscope.cli import opscope as command
+from opscope.scene.styles import tensors
 from tests.support import BERT, DATA, REPO
 
 CNN = DATA / "onnx/legacy_cnn.onnx"
@@ -84,9 +85,10 @@ def test_another_package_can_add_a_reader(tmp_path, monkeypatch):
     assert opscope.load(b"TOY!").main.name == "TOY!"
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/frameworks.md"])
 def test_the_python_in_the_docs_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(tensors, "_LINES", {})
     (tmp_path / "bert.onnx").write_bytes(BERT.read_bytes())
     for block in re.findall(r"```python\n(.*?)```", (REPO / page).read_text(), re.DOTALL):
         exec(block, {})

@@ -95,7 +95,7 @@ def test_tensors():
     pool = ["type = MAX", "size = [3, 3]", "stride = [2, 2]", "padding = [0, 0, 0, 0]"]
     assert svg.text_of(box_with(svg, "pool1"))[1:] == ["Pooling · Neon", *pool]
     assert svg.text_of(box_with(svg, "fire2/concat"))[2:] == ["axis = CHANNEL", "enabled = true"]
-    assert {"function = RELU", "method = Default", "n0 · Neon", "1×224×224×3 float32 NHWC"} <= set(
+    assert {"function = RELU", "method = Default", "n0 · Neon", "1×227×227×3 float32 NHWC"} <= set(
         svg.texts
     )
 

@@ -189,6 +189,15 @@ def test_hubs_and_long_edges_become_tags():
     assert "mask → 19" in svg.texts
 
 
+def test_many_values_between_closed_groups_are_one_edge():
+    graph = Builder()
+    saved = [graph.op(f"F{step}", scope="forward") for step in range(9)]
+    graph.op("Last", [graph.op("First", saved, scope="backward")], scope="backward")
+    svg = Svg(graph, depth=0)
+    assert svg.edges == [("forward", "backward")]
+    assert "9 values" in svg.texts
+
+
 def test_a_large_graph_without_scopes_is_cut_into_parts():
     graph = Builder()
     chain(graph, graph.input("x"), *(f"Op{step}" for step in range(3000)))

@@ -53,7 +53,7 @@ def test_a_training_program():
 def test_marks_in_the_dump_are_kept():
     svg = Svg(corpus("paddle/train_marked.dot"), style="bipartite")
     marked = [svg.name(id) for id, box in svg.boxes.items() if box.get("data-marked")]
-    assert sorted(marked) == ["relu", "relu_grad", "x"]
+    assert sorted(marked) == ["relu", "relu_grad", "x  (1)"]
 
 
 def test_the_older_dot_form():

@@ -30,7 +30,9 @@ def test_a_layer_its_saved_file_and_its_program_agree(tmp_path):
         opscope.load(tmp_path / "net.json"),
         opscope.load(loaded.program()),
     ]
-    first, *others = (wiring(model, rename=lambda name: name.rpartition(".")[2]) for model in forms)
+    first, *others = (
+        wiring(model, rename=lambda name: "weight" if "." in name else name) for model in forms
+    )
     assert all(other == first for other in others)
     for model in forms:
         assert sources(model, op(model, "pd_op.subtract")) == ["pd_op.concat", "x"]

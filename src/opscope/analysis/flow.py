@@ -1,5 +1,6 @@
 """Where nodes are, and what must come before what."""
 
+import heapq
 from collections.abc import Iterator
 
 from opscope.ir import Graph, Model, Node
@@ -42,22 +43,23 @@ class Flow:
         ):
             return list(nodes.values())
 
-        def needs(node: Node) -> Iterator[int]:
-            yield from self.producers(node)
-            for body in self.bodies(node):
-                if body.kind == "body":
-                    yield from body.nodes
-
-        order: list[Node] = []
-        seen: set[int] = set()
-        for start in nodes.values():
-            path = [] if start.id in seen else [(start, needs(start))]
-            seen.add(start.id)
-            while path:
-                id = next(path[-1][1], None)
-                if id is None:
-                    order.append(path.pop()[0])
-                elif id not in seen:
-                    seen.add(id)
-                    path.append((nodes[id], needs(nodes[id])))
+        users: dict[int, list[int]] = {id: [] for id in nodes}
+        waiting = dict.fromkeys(nodes, 0)
+        for node in nodes.values():
+            inner = [id for body in self.bodies(node) if body.kind == "body" for id in body.nodes]
+            for id in self.producers(node) + inner:
+                users[id].append(node.id)
+                waiting[node.id] += 1
+        ready = sorted(id for id, count in waiting.items() if not count)
+        unplaced = (id for id in nodes if id in waiting)
+        order = []
+        while waiting:
+            id = heapq.heappop(ready) if ready else next(unplaced)  # a cycle starts at its first op
+            del waiting[id]
+            order.append(nodes[id])
+            for user in users[id]:
+                if user in waiting:
+                    waiting[user] -= 1
+                    if not waiting[user]:
+                        heapq.heappush(ready, user)
         return order

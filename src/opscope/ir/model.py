@@ -53,6 +53,7 @@ class Value(Struct, omit_defaults=True, gc=False):
     """For a function used as a value."""
 
     device: str = ""
+    origin: str = ""
     marked: bool = False
 
 

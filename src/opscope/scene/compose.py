@@ -14,6 +14,7 @@ from opscope.analysis.tree import Group, groups_in
 from opscope.ir import Model
 from opscope.scene import opening
 from opscope.scene.boxes import Boxes, Marks
+from opscope.scene.bundles import bundle
 from opscope.scene.cards import fit
 from opscope.scene.options import Depth, Options
 from opscope.scene.pills import pile_up
@@ -42,7 +43,7 @@ def compose(model: Model, options: Options, marks: Marks = _NO_MARKS) -> Scene:
     boxes = Boxes(folding, root, _fold_and_open(root, folding, depth, marks.ops), marks, style)
     edges = connect(boxes)
     place_sources(boxes, edges)
-    edges = add_tags(boxes.canvas, style.finish(boxes, pile_up(boxes, edges)))
+    edges = add_tags(boxes.canvas, style.finish(boxes, bundle(pile_up(boxes, edges))))
     _number_ports(edges)
     shown = list(each_box(boxes.canvas.children or ()))
     for box in boxes.canvas.children or ():

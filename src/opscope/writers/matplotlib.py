@@ -10,7 +10,7 @@ from matplotlib.path import Path
 from opscope.layout import Rect, Route
 from opscope.layout.geometry import ARROW_LENGTH
 from opscope.scene import fonts
-from opscope.scene.cards import Text
+from opscope.scene.cards import Span, Text
 from opscope.scene.picture import Picture
 from opscope.scene.scene import Box
 from opscope.scene.theme import Theme
@@ -20,16 +20,21 @@ _FRAMES, _EDGES, _CARDS, _TEXT = range(1, 5)
 
 
 class _ScaledText(text.Text):
-    def __init__(self, size: float, *given: Any, **options: Any) -> None:
+    def __init__(self, span: Span, *given: Any, **options: Any) -> None:
         super().__init__(*given, **options)
-        self._data_size = size
+        self._span = span
 
     def draw(self, renderer: Any) -> None:
         (left, _), (right, _) = self.get_transform().transform([(0, 0), (1, 0)])
-        size = self._data_size * abs(right - left) / renderer.points_to_pixels(1)
-        if size >= 1:  # Matplotlib would round a smaller one up, out of its card
-            self.set_fontsize(size)
-            super().draw(renderer)
+        pixels = abs(right - left)
+        size = self._span.size * pixels / renderer.points_to_pixels(1)
+        if size < 1:  # Matplotlib would round it up, out of its card
+            return
+        self.set_fontsize(size)
+        # Hinting widens small text.
+        excess = self.get_window_extent(renderer).width / (self._span.width * pixels or 1)
+        self.set_fontsize(max(1, size / max(1, excess)))
+        super().draw(renderer)
 
 
 def paint(picture: Picture, ax: Axes | None) -> Axes:
@@ -102,5 +107,5 @@ def _paint_text(ax: Axes, its_text: Text, left: float, top: float, theme: Theme)
         font = FontProperties(fname=fonts.file(span.bold))
         look = {"color": theme.inks[span.ink], "fontproperties": font, "zorder": _TEXT}
         plain = {"parse_math": False, "usetex": False, "clip_on": True}
-        ax.add_artist(_ScaledText(span.size, x, top + its_text.y, span.text, **look, **plain))
+        ax.add_artist(_ScaledText(span, x, top + its_text.y, span.text, **look, **plain))
         x += span.width

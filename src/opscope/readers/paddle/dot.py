@@ -81,6 +81,6 @@ def from_dot(graph: parser.Graph) -> Model:
     for op_node in model.nodes.values():
         op_node.marked = op_node.origin in marked_ids
     for value in model.values.values():
-        value.marked = value.name in marked_ids
+        value.marked, value.origin = value.name in marked_ids, str(numbers[value.name])
     relabel(model, names)
     return model

@@ -1,5 +1,7 @@
 """After Paddle: variables are nodes of their own, between the ops."""
 
+from functools import cached_property
+
 from msgspec.structs import replace
 
 from opscope.ir import Node, Value
@@ -22,11 +24,17 @@ class BipartiteStyle(Style):
 
     def value_card(self, value: Value, end: End) -> Card:
         card = super().value_card(value, end)
-        if value.kind == "weight" and end == "input":
+        if value.origin:
+            card = replace(card, head=(*card.head, Span(f"  ({fit(value.origin)})", "muted")))
+        if end == "output" or value.kind in ("input", "undefined"):
+            return card
+        if value.name in self._weight_names:  # an optimiser's result is a weight's next version
             return replace(card, tone="weight")
-        if value.kind in ("result", "constant") and end == "input":
-            return replace(card, tone="other", head=(Span(fit(value.name)),))
-        return card
+        return replace(card, tone="other", head=(Span(fit(value.name)), *card.head[1:]))
+
+    @cached_property
+    def _weight_names(self) -> set[str]:
+        return {value.name for value in self._model.values.values() if value.kind == "weight"}
 
     def edge_label(self, value: Value, from_pill: bool) -> str:
         return ""

@@ -31,8 +31,12 @@ class IrStyle(Style):
         return Card("box", "library", head, tuple(rows))
 
     def value_card(self, value: Value, end: End) -> Card:
-        if end == "output" or value.cut or value.kind == "undefined":
+        if value.cut or value.kind == "undefined":
             return super().value_card(value, end)
+        if end == "output":
+            return Card(
+                "pill", end, (Span(fit(value.name), bold=True),), ((Span("return", "muted"),),)
+            )
         if value.kind == "function":
             return _function_card(value.name)
         if value.kind == "constant":
