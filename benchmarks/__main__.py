@@ -5,7 +5,7 @@ import platform
 import sys
 from pathlib import Path
 
-from benchmarks import layout_quality, layout_speed, scale, weights
+from benchmarks import diffs, layout_quality, layout_speed, scale, weights
 from benchmarks.harness import Inputs
 
 SECTIONS = {
@@ -13,6 +13,7 @@ SECTIONS = {
     "quality": layout_quality.run,
     "scale": scale.run,
     "weights": weights.run,
+    "diff": diffs.run,
 }
 
 

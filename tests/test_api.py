@@ -23,7 +23,10 @@ def parameters(function):
 
 def test_the_python_surface(snapshot):
     surface = {}
-    public = {name: getattr(opscope, name) for name in opscope.__all__ if name != "dot"}
+    public = {
+        name: getattr(opscope, name) for name in opscope.__all__ if name not in ("dot", "testing")
+    }
+    public["testing.assert_same_graph"] = opscope.testing.assert_same_graph
     public |= {f"dot.{name}": getattr(opscope.dot, name) for name in opscope.dot.__all__}
     for name, thing in public.items():
         if inspect.isfunction(thing):
@@ -31,7 +34,9 @@ def test_the_python_surface(snapshot):
         else:
             surface[name] = {
                 member: parameters(value) if inspect.isfunction(value) else "attribute"
-                for member, value in vars(thing).items()
+                for owner in thing.__mro__
+                if owner.__module__.startswith("opscope")
+                for member, value in vars(owner).items()
                 if not member.startswith("_")
             }
     assert surface == snapshot
@@ -85,7 +90,9 @@ def test_another_package_can_add_a_reader(tmp_path, monkeypatch):
     assert opscope.load(b"TOY!").main.name == "TOY!"
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/frameworks.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/python.md", "docs/frameworks.md", "docs/diff.md"]
+)
 def test_the_python_in_the_docs_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(tensors, "_LINES", {})

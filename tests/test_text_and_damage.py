@@ -35,6 +35,7 @@ def test_line_ends_and_encodings_give_the_same_graph(name):
         f"\n\n{text}".encode(),
     ]
     saved.append(f"\ufeff{text}".encode("utf-16-be"))
+    saved.append(text.replace("{\n", "{  \n").replace("}\n", "} \n").encode())
     for content in saved:
         assert opscope.load(content) == expected
 

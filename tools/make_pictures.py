@@ -12,6 +12,8 @@ if __name__ == "__main__":
     bert = opscope.load(REPO / "examples/bert.onnx.gz")
     for theme in ("light", "dark"):
         opscope.draw(bert, PICTURES / f"bert-{theme}.svg", depth=2, theme=theme)
+    onnx = REPO / "tests/data/onnx"
+    opscope.diff(onnx / "legacy_cnn.onnx", onnx / "qdq_cnn.onnx", PICTURES / "diff.svg")
     gallery = {
         "model": {"source": DUMPS / "paddle.pdmodel", "around": "id:0"},
         "dag": {"source": DUMPS / "torchfuzz.dot"},

@@ -1,4 +1,4 @@
-"""Draw and search ML computation graphs."""
+"""Draw, search and diff ML computation graphs."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 from opscope.errors import OpscopeError, OpscopeWarning
 
 if TYPE_CHECKING:
-    from opscope import dot
+    from opscope import dot, testing
+    from opscope.diffing import Diff, diff
     from opscope.drawing import Drawing, draw
     from opscope.exports import plot, to_networkx
     from opscope.ir import Builder, Model, OpTraits, TensorType
@@ -15,17 +16,20 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Builder",
+    "Diff",
     "Drawing",
     "Model",
     "OpTraits",
     "OpscopeError",
     "OpscopeWarning",
     "TensorType",
+    "diff",
     "dot",
     "draw",
     "load",
     "plot",
     "register_line",
+    "testing",
     "to_networkx",
 ]
 
@@ -34,14 +38,15 @@ _HOMES = {
     **dict.fromkeys(("Builder", "Model", "OpTraits", "TensorType"), "opscope.ir"),
     **dict.fromkeys(("Drawing", "draw"), "opscope.drawing"),
     **dict.fromkeys(("plot", "to_networkx"), "opscope.exports"),
+    **dict.fromkeys(("Diff", "diff"), "opscope.diffing"),
     "load": "opscope.readers",
     "register_line": "opscope.scene.styles.tensors",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name == "dot":
-        return importlib.import_module("opscope.dot")
+    if name in ("dot", "testing"):
+        return importlib.import_module(f"opscope.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'opscope' has no attribute {name!r}")
     return getattr(importlib.import_module(_HOMES[name]), name)

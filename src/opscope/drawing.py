@@ -1,105 +1,39 @@
 """`opscope.draw`: from anything loadable to a picture in any format."""
 
-import io
-import os
-from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
-from pathlib import Path
-from typing import IO, Any
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from opscope import collector, files
+from opscope import collector
 from opscope.analysis.query import find, find_values
 from opscope.analysis.selection import select
 from opscope.analysis.slicing import cut_out
-from opscope.errors import OpscopeError, warn
+from opscope.errors import warn
 from opscope.ir import Model, storage
+from opscope.output import PICTURE_WRITERS, Destination, Output
 from opscope.readers import load
 from opscope.scene.boxes import Marks
 from opscope.scene.compose import compose
 from opscope.scene.options import Depth, Detail, Engine, Options, StyleName, ThemeName
-from opscope.scene.picture import Picture, arrange
 from opscope.scene.scene import Scene
 from opscope.words import quoted
-from opscope.writers import dot, mermaid, pdf, png, svg, text
-
-Destination = str | os.PathLike[str] | IO[Any]
+from opscope.writers import text
 
 
-class Drawing:
-    """What `draw` returns. It is laid out when first needed, and only once."""
+class Drawing(Output):
+    """What `draw` returns. Its formats are svg, png, pdf, dot, mmd, json, txt and ansi."""
 
     def __init__(self, model: Model, options: Options, marks: Marks) -> None:
-        self._model, self._options, self._marks = model, options, marks
+        super().__init__(options)
+        self._model, self._marks = model, marks
 
-    def text(self, format: str = "txt") -> str:
-        """The drawing as svg, dot, mmd, json, txt, or ansi (txt with colours)."""
-        content = self._render(format)
-        if not isinstance(content, str):
-            raise OpscopeError(f"{format} is not text; use bytes() or save()")
-        return content
-
-    def bytes(self, format: str) -> bytes:
-        """The drawing in any format, png and pdf included."""
-        content = self._render(format)
-        return content.encode() if isinstance(content, str) else content
-
-    def save(self, destination: Destination, format: str | None = None) -> None:
-        """Write to a path or an open file. The format defaults to the name's extension."""
-        if isinstance(destination, str | os.PathLike):
-            path = Path(destination)
-            files.check_writable(path)
-            files.write_all({path: self.bytes(format or format_of(path))})
-            return
-        format = format or format_of(Path(str(getattr(destination, "name", "<file>"))))
-        is_text = isinstance(destination, io.TextIOBase) or hasattr(destination, "encoding")
-        destination.write(self.text(format) if is_text else self.bytes(format))
-
-    def __str__(self) -> str:
-        return self.text()
-
-    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
-        return {"image/svg+xml": self.text("svg")}
-
-    def _render(self, format: str) -> "_Content":
-        with collector.paused():
-            return _WRITERS[known_format(format)](self)
-
-    @cached_property
-    def _scene(self) -> Scene:
+    def _compose(self) -> Scene:
         return compose(self._model, self._options, self._marks)
 
-    @cached_property
-    def _picture(self) -> Picture:
-        return arrange(self._scene, self._options.engine)
-
-
-_Content = str | bytes
-_WRITERS: dict[str, Callable[[Drawing], _Content]] = {
-    "svg": lambda drawing: svg.write(drawing._picture),
-    "png": lambda drawing: png.write(drawing._picture),
-    "pdf": lambda drawing: pdf.write(drawing._picture),
-    "dot": lambda drawing: dot.write(drawing._scene),
-    "mmd": lambda drawing: mermaid.write(drawing._scene),
-    "json": lambda drawing: storage.encode(drawing._model).decode(),
-    "txt": lambda drawing: text.write(drawing._scene),
-    "ansi": lambda drawing: text.write(drawing._scene, colour=True),
-}
-_OTHER_NAMES = {"gv": "dot", "mermaid": "mmd", "text": "txt"}
-
-
-def known_format(name: str) -> str:
-    format = _OTHER_NAMES.get(name.lower(), name.lower())
-    if format not in _WRITERS:
-        raise OpscopeError(f"unknown output format {quoted(name)}; use {', '.join(_WRITERS)}")
-    return format
-
-
-def format_of(path: Path) -> str:
-    try:
-        return known_format(path.suffix[1:])
-    except OpscopeError:
-        endings = ", ".join(f".{format}" for format in _WRITERS)
-        raise OpscopeError(f"{path}: unknown output format; end the name in {endings}") from None
+    _writers = PICTURE_WRITERS | {
+        "json": lambda self: storage.encode(self._model).decode(),
+        "txt": lambda self: text.write(self._scene),
+        "ansi": lambda self: text.write(self._scene, colour=True),
+    }
 
 
 def draw(

@@ -10,6 +10,7 @@ import click
 
 from opscope import collector
 from opscope.cli import terminal
+from opscope.cli.diff import diff
 from opscope.cli.draw import draw, show
 from opscope.cli.report import find, info
 from opscope.errors import OpscopeError, OpscopeWarning
@@ -20,17 +21,18 @@ _PIPE_CLOSED = 141
 
 
 @click.group(
-    commands=[draw, show, info, find],
+    commands=[draw, show, info, find, diff],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="opscope", message="%(package)s %(version)s")
 def opscope() -> None:
-    """Draw and search ML computation graphs.
+    """Draw, search and diff ML computation graphs.
 
     \b
       opscope draw model.onnx -o model.svg
       opscope show model.onnx --scope layers.0
       opscope find model.onnx op:Softmax
+      opscope diff model.onnx optimized.onnx
     """
 
 

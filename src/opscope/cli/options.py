@@ -1,6 +1,7 @@
 """Arguments and options that mean the same in every command."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 import click
@@ -32,22 +33,48 @@ def _depth(context: click.Context, parameter: click.Parameter, given: str | None
     return int(given)
 
 
-source = _all_of(
-    click.argument("file", type=click.Path(allow_dash=True, readable=False)),
-    click.option("--input-format", metavar="NAME", help="Skip detection and use this reader."),
+def outputs(kinds: str) -> Callable[[_Command], _Command]:
+    return _all_of(
+        click.option(
+            "-o",
+            "--output",
+            "outputs",
+            metavar="OUT",
+            multiple=True,
+            type=click.Path(path_type=Path, readable=False),
+            help=f"{kinds} May be repeated.",
+        ),
+        click.option(
+            "-T", "format", metavar="FORMAT", help="The format; without -o, write it to stdout."
+        ),
+    )
+
+
+FILE = click.Path(allow_dash=True, readable=False)
+
+input_format = click.option(
+    "--input-format", metavar="NAME", help="Skip detection and use this reader."
 )
+source = _all_of(click.argument("file", type=FILE), input_format)
+engine = choice("--engine", options.Engine, "opscope", "Who lays the picture out.")
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
-view = _all_of(
+look = _all_of(
     choice("--style", options.StyleName, "model", "The look."),
+    choice("--detail", options.Detail, "normal", "Full adds names and attributes."),
+    click.option("--title", default="", help="A heading."),
+    choice("--theme", options.ThemeName, "light", "The colours of a picture."),
+)
+
+view = _all_of(
+    look,
     click.option(
         "--depth",
         metavar="N|all",
         callback=_depth,
         help="Open N levels of groups, or every group and repeat.  [default: about 150 boxes]",
     ),
-    choice("--detail", options.Detail, "normal", "Full adds names and attributes."),
     click.option("--scope", metavar="PATH", help="Only this module, such as layers.3.mlp."),
     click.option("--around", metavar="QUERY", help="Only what is near these ops."),
     click.option(
@@ -60,6 +87,4 @@ view = _all_of(
     click.option("--from", "from_", metavar="QUERY", help="Only what these ops lead to."),
     click.option("--to", metavar="QUERY", help="Only what leads to these ops."),
     click.option("--mark", metavar="QUERY", help="Highlight these ops."),
-    click.option("--title", default="", help="A heading."),
-    choice("--theme", options.ThemeName, "light", "The colours of a picture."),
 )

@@ -4,6 +4,7 @@ Nothing nests, so no walk needs recursion. A slice keeps the ids of the model it
 so ids may have gaps. Treat all of it as read-only; `Builder` makes it.
 """
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -45,6 +46,9 @@ class Value(Struct, omit_defaults=True, gc=False):
 
     data: tuple[Element, ...] | None = None
     """The elements in row-major order, if they are few and known."""
+
+    digest: str = ""
+    """A hash of contents too large to keep, if one was asked for."""
 
     cut: str = ""
     """For a value on the border of a slice: the ops that were on the other side."""
@@ -141,6 +145,11 @@ class Model(Struct):
     def traits_of(self, node: Node) -> OpTraits:
         return self.traits.get(node.op, UNKNOWN_OP)
 
+    def settings_of(self, node: Node) -> dict[str, Any]:
+        """Its attributes, with the defaults of those that are not set."""
+        defaults = self.traits_of(node).defaults
+        return dict(defaults) | node.attributes if defaults else node.attributes
+
     def scope_chain(self, scope: int | None) -> list[int]:
         """The scopes from just below the root down to this one."""
         chain = []
@@ -148,6 +157,12 @@ class Model(Struct):
             chain.append(scope)
             scope = self.scopes[scope].parent
         return chain[::-1]
+
+    def common_scope(self, scopes: Iterable[int | None]) -> int:
+        """The innermost scope that holds all of these that are known."""
+        chains = [self.scope_chain(scope) for scope in set(scopes) if scope is not None]
+        shared = [levels[0] for levels in zip(*chains, strict=False) if len(set(levels)) == 1]
+        return shared[-1] if shared else ROOT_SCOPE
 
     def scope_path(self, scope: int | None) -> str:
         return "/".join(self.scopes[level].name for level in self.scope_chain(scope))

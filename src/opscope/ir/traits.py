@@ -30,6 +30,9 @@ class OpTraits(Struct, frozen=True, omit_defaults=True, kw_only=True):
     neutral: tuple[tuple[str, bool | int | float | str], ...] = ()
     """Pairs of a headline attribute and the value (of each element) at which it says nothing."""
 
+    defaults: tuple[tuple[str, bool | int | float | str], ...] = ()
+    """Pairs of an attribute and the value that it has when it is not set."""
+
     shape_operands: tuple[int, ...] = ()
     """Positions of operands of which only the shape or dtype is read."""
 

@@ -1,5 +1,6 @@
 """Files in, models out. No reader imports its framework, unpickles, or loads weights."""
 
+import os
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -34,6 +35,23 @@ def load(
     forced = registry.named(input_format) if input_format else None
     with opened(source) as file, collector.paused():
         return (forced or _detect(file)).read(file)
+
+
+def load_with_digests(source: object, *, input_format: str | None = None, **example: Any) -> Model:
+    """Like `load`, and also hash the contents of large weights, without holding them in memory."""
+    if not isinstance(source, str | os.PathLike | bytes | bytearray) and not hasattr(
+        source, "read"
+    ):
+        raise OpscopeError("comparing weights needs files, not live objects; save the models first")
+    with opened(sys.stdin.buffer if source == "-" else source) as file, collector.paused():
+        reader = registry.named(input_format) if input_format else _detect(file)
+        model = reader.read(file)
+        if not hasattr(reader, "digests"):
+            raise OpscopeError(f"opscope finds no weights in {model.format} files; drop --weights")
+        digests = reader.digests(file)
+    for value in model.values.values():
+        value.digest = digests.get(value.name, "")
+    return model
 
 
 def _detect(source: Source) -> registry.Reader:

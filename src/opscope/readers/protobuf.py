@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import BinaryIO
 
 from opscope.errors import OpscopeError
+from opscope.readers import streams
 
 SMALL = 1024
 """Fields, and so tensors, of up to this many bytes are copied without a look inside."""
@@ -29,6 +30,9 @@ class Shape:
     mark: bytes = b""
     """Encoded fields to add to a message that lost its data."""
 
+    digest_field: int = 0
+    """Where to leave a hash of that data, when one is asked for."""
+
 
 @dataclass
 class _OpenMessage:
@@ -44,7 +48,7 @@ class _OpenMessage:
         return self.kept
 
 
-def without_bulk(file: BinaryIO, size: int, shape: Shape) -> bytes:
+def without_bulk(file: BinaryIO, size: int, shape: Shape, *, digest: bool = False) -> bytes:
     """The message in the file, less all bulk fields of more than `SMALL` bytes."""
     stack = [_OpenMessage(shape, size, 0)]
     position = 0
@@ -79,6 +83,14 @@ def without_bulk(file: BinaryIO, size: int, shape: Shape) -> bytes:
             message.bulk_size += length or 1
             if message.bulk_size <= SMALL:
                 message.bulk += file.read(end - position)
+            elif digest and length > SMALL:
+                file.seek(position + header)
+                hash = streams.digest(file, length).encode()
+                message.kept += (
+                    _encode(message.shape.digest_field << 3 | _DELIMITED)
+                    + _encode(len(hash))
+                    + hash
+                )
         position = end
 
 

@@ -26,7 +26,10 @@ _BUILT_IN = {
 
 
 class Reader(Protocol):
-    """A module with these two functions. Other packages list theirs under `opscope.readers`."""
+    """A module with these two functions. Other packages list theirs under `opscope.readers`.
+
+    It may also have `digests(source)`, which returns a hash of each weight by name.
+    """
 
     def detect(self, source: Source) -> bool: ...
 

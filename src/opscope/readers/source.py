@@ -49,15 +49,11 @@ class Source:
         """The names inside a zip archive; none for any other file."""
         if not self.head.startswith(b"PK\x03\x04"):
             return []
-        with self._archive() as archive:
+        with self.archive() as archive:
             return archive.namelist()
 
-    def zip_member(self, name: str) -> bytes:
-        with self._archive() as archive:
-            return archive.read(name)
-
     @contextmanager
-    def _archive(self) -> Iterator["zipfile.ZipFile"]:
+    def archive(self) -> Iterator["zipfile.ZipFile"]:
         import zipfile
         import zlib
 

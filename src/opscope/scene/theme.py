@@ -9,6 +9,7 @@ Tone = (
     Family
     | Literal["input", "output", "group", "tag", "broken"]
     | Literal["argument", "weight", "constant", "function", "library"]
+    | Literal["removed", "added", "changed"]
 )
 Ink = Literal["text", "muted", "accent"]
 
@@ -55,6 +56,9 @@ _HUES: dict[Tone, str] = {
     "constant": "#4aa84a",
     "function": "#3565e0",
     "library": "#d4b012",
+    "removed": "#d93636",
+    "added": "#23a047",
+    "changed": "#e08a00",
 }
 
 

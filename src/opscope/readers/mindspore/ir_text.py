@@ -45,7 +45,7 @@ def detect(source: Source) -> bool:
 
 
 def read(source: Source) -> Model:
-    text = source.text()
+    text = "\n".join(line.rstrip() for line in source.text().split("\n"))
     entry = _ENTRY.search(text)
     functions: dict[str, anf.Function] = {}
     statements: list[_Printed] = []

@@ -1,5 +1,6 @@
 """MindIR, as `mindspore.export` writes it. Its inline weights are skipped on disk."""
 
+import io
 import struct
 from functools import cache
 from itertools import islice
@@ -22,6 +23,7 @@ from opscope.readers.mindspore.printed_values import scalar_constant, tuple_cons
 from opscope.readers.protobuf import Shape, float32, leading_fields, text, without_bulk
 from opscope.readers.schemas import declare
 from opscope.readers.source import Source
+from opscope.readers.streams import digest
 from opscope.readers.structure import expecting
 
 _MESSAGES = {
@@ -36,7 +38,8 @@ _MESSAGES = {
         1 name:string 2 f:float 3 i:int64 4 d:double 5 s:bytes 8 floats:float* 9 doubles:double*
         10 ints:int64* 11 strings:bytes* 12 tensors:Tensor* 15 reference:string 16 type:int32
         17 values:Attribute*""",
-    "Tensor": "1 dims:int64* 2 dtype:int32 7 name:string 9 data:bytes 13 key:string",
+    "Tensor": """
+        1 dims:int64* 2 dtype:int32 7 name:string 8 digest:string 9 data:bytes 13 key:string""",
 }
 _DTYPE_NAMES = """
     float32 uint8 int8 uint16 int16 int32 int64 string bool float16 float64 uint32 uint64 complex64
@@ -54,7 +57,7 @@ def detect(source: Source) -> bool:
 
 
 def _model_shape() -> Shape:
-    tensor = Shape(bulk=frozenset({9}))
+    tensor = Shape(bulk=frozenset({9}), digest_field=8)
     attribute = Shape({12: tensor})
     attribute.nested[17] = attribute
     graph = Shape({1: Shape({5: attribute}), 3: tensor})
@@ -81,6 +84,20 @@ def read(source: Source) -> Model:
         return anf.build(functions, "mindir", f"mindspore {text(proto.version)}")
 
 
+def digests(source: Source) -> dict[str, str]:
+    proto = _parser()(without_bulk(source.stream(), source.size, _model_shape(), digest=True))
+    return {
+        _weight_name(weight): digest(io.BytesIO(weight.data))
+        if weight.data
+        else text(weight.digest)
+        for weight in proto.graph.weights
+    }
+
+
+def _weight_name(weight: Any) -> str:
+    return text(weight.key) or _local(weight.name)
+
+
 def _function(
     graph: Any, primitives: dict[str, anf.Primitive], literals: dict[str, anf.Argument]
 ) -> anf.Function:
@@ -92,7 +109,7 @@ def _function(
         type = _tensor_type(value.tensors[0]) if value.tensors else _type(value.attribute)
         function.parameters.append(anf.Parameter(text(value.name), _local(value.name), type))
     for weight in graph.weights:
-        name = text(weight.key) or _local(weight.name)
+        name = _weight_name(weight)
         function.parameters.append(
             anf.Parameter(text(weight.name), name, _tensor_type(weight), True)
         )

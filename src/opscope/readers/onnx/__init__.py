@@ -44,6 +44,12 @@ def from_proto(proto: Any, example: Example) -> Model:
         ) from None
 
 
+def digests(source: Source) -> dict[str, str]:
+    from opscope.readers.onnx import weights
+
+    return weights.digests(source)
+
+
 def read(source: Source) -> Model:
     from opscope.readers.onnx.convert import convert
     from opscope.readers.onnx.parse import parse

@@ -1,6 +1,7 @@
 """A ModelProto as a model."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 import onnx
 from onnx import AttributeProto
@@ -24,7 +25,8 @@ def convert(proto: onnx.ModelProto) -> Model:
         warn("the model's training_info graphs are not shown")
     builder = Builder(text(proto.graph.name))
     _Converter(proto, builder).run()
-    model = builder.build(format="onnx", metadata=_metadata(proto), traits=ops.traits)
+    traits = partial(ops.traits, opset=_opsets(proto.opset_import).get("", 1))
+    model = builder.build(format="onnx", metadata=_metadata(proto), traits=traits)
     constants.propagate(model)
     return model
 

@@ -6,6 +6,7 @@ import onnx
 
 from opscope.ir import OpTraits
 from opscope.readers import vocabulary
+from opscope.readers.onnx import fields
 
 _SHAPE_OPERANDS = {"Shape": (0,), "Size": (0,), "EyeLike": (0,), "CastLike": (1,)}
 
@@ -20,7 +21,7 @@ _NEUTRAL = (
 )
 
 
-def traits(op: str) -> OpTraits | None:
+def traits(op: str, opset: int) -> OpTraits | None:
     family = "elementwise" if op in ("Sum", "Mean") else vocabulary.family(op)
     if family == "other" and not vocabulary.is_random(op):
         return None
@@ -30,9 +31,19 @@ def traits(op: str) -> OpTraits | None:
         family=family,
         headline=("value",) if op == "ConstantOfShape" else headline,
         neutral=_NEUTRAL,
+        defaults=_defaults(op, opset),
         shape_operands=_SHAPE_OPERANDS.get(op, ()),
         volatile=vocabulary.is_random(op),
     )
+
+
+def _defaults(op: str, opset: int) -> tuple[tuple[str, int | float | str], ...]:
+    try:
+        declared = onnx.defs.get_schema(op, opset).attributes
+    except (onnx.defs.SchemaError, TypeError):
+        return ()
+    values = ((name, fields.attribute(declared[name].default_value)) for name in sorted(declared))
+    return tuple((name, value) for name, value in values if isinstance(value, int | float | str))
 
 
 @cache

@@ -12,7 +12,7 @@ from opscope.words import shorten
 def _model_shape() -> Shape:
     """The paths from a ModelProto to tensor contents, by the field numbers of onnx.proto."""
     elsewhere = onnx.TensorProto(data_location=onnx.TensorProto.EXTERNAL).SerializeToString()
-    tensor = Shape(bulk=frozenset({4, 5, 6, 7, 9, 10, 11}), mark=elsewhere)
+    tensor = Shape(bulk=frozenset({4, 5, 6, 7, 9, 10, 11}), mark=elsewhere, digest_field=12)
     sparse = Shape({1: tensor, 2: tensor})
     graph = Shape({5: tensor, 15: sparse})
     attribute = Shape({5: tensor, 6: graph, 10: tensor, 11: graph, 22: sparse, 23: sparse})
@@ -21,14 +21,18 @@ def _model_shape() -> Shape:
 
 
 def parse(source: Source) -> onnx.ModelProto:
-    content = without_bulk(source.stream(), source.size, _model_shape())
+    return _with_shapes(*parse_proto(source))
+
+
+def parse_proto(source: Source, *, digest: bool = False) -> tuple[onnx.ModelProto, bytes]:
+    content = without_bulk(source.stream(), source.size, _model_shape(), digest=digest)
     try:
         model = onnx.ModelProto.FromString(content)
     except DecodeError as error:
         raise OpscopeError(f"damaged ONNX ({error}); export or download it again") from None
     if not model.HasField("graph"):
         raise OpscopeError("an ONNX header with no graph; export or download it again")
-    return _with_shapes(model, content)
+    return model, content
 
 
 def _with_shapes(model: onnx.ModelProto, content: bytes) -> onnx.ModelProto:

@@ -59,7 +59,12 @@ def from_dot(graph: parser.Graph) -> Model:
         if not _is_op(node):
             if not operands and names[id] != "feed":
                 stored = node.attributes.get("color") == _WEIGHT_COLOUR
-                (builder.weight if stored else builder.input)(id, types[id])
+                if stored:
+                    builder.weight(id, types[id])
+                elif results:
+                    builder.input(id, types[id])
+                else:  # left behind by a pass
+                    builder.constant(id, None, types[id])
         elif op == "feed":
             for result in results:
                 builder.input(result, types[result])

@@ -11,13 +11,13 @@ from opscope.readers.source import Source
 from opscope.readers.structure import expecting
 
 _Json = dict[str, Any]
+_SIGNATURE = re.compile(r'"magic"\s*:\s*"pir"|^\{\s*"program"\s*:\s*\{\s*"regions"')
 _DIALECTS = {"0": "builtin", "1": "pd_op", "2": "cf", "3": "custom_op", "4": "dist_op"}
 
 
 def detect(source: Source) -> bool:
-    return bool(
-        re.match(r'\s*\{\s*"base_code"\s*:\s*\{[^}]*"magic"\s*:\s*"pir"', source.head_text())
-    )
+    head = source.head_text().lstrip()
+    return head.startswith("{") and bool(_SIGNATURE.search(head))
 
 
 def read(source: Source) -> Model:
@@ -29,7 +29,7 @@ def read(source: Source) -> Model:
             region, builder = pending.pop()
             for block in region["blocks"]:
                 for argument in block["args"]:
-                    builder.input(f"%arg{-argument['#']}", _type(argument["TT"]))
+                    builder.input(_key(argument["#"]), _type(argument["TT"]))
                 for op in block["ops"]:
                     bodies = [(inner, builder.body()) for inner in op.get("regions", ())]
                     _add(program, builder, op, [body for _, body in bodies])
@@ -51,7 +51,7 @@ def _add(program: pir.Program, builder: Builder, op: _Json, bodies: list[Builder
 
 
 def _key(id: int) -> str:
-    return f"%{id - 1}" if id > 0 else f"%arg{-id}"
+    return f"%{id - 1:d}" if id > 0 else f"%arg{-id:d}"
 
 
 def _type(type: _Json) -> Type | None:

@@ -7,6 +7,7 @@ from opscope.errors import warn
 from opscope.ir import Builder, Dim, Model, ScalarType, TensorType, TokenType, Type
 from opscope.readers.names import relabel
 from opscope.readers.source import Source
+from opscope.readers.streams import digest
 from opscope.readers.structure import expecting
 from opscope.readers.torch import calls, ops, symbols
 from opscope.readers.tracebacks import source_line
@@ -39,7 +40,9 @@ def read(source: Source) -> Model:
         member, *others = _graph_members(source)
         if others:
             warn(f"{source.name} holds {len(others) + 1} models; only {quoted(member)} is read")
-        program = json.loads(source.zip_member(member))
+        with source.archive() as archive:
+            text = archive.read(member)
+        program = json.loads(text)
         module = program["graph_module"]
         builder, reader = Builder(member.partition("/")[0]), _Reader(module["signature"])
         reader.run(module["graph"], builder)
@@ -47,6 +50,18 @@ def read(source: Source) -> Model:
         model = builder.build(format="pt2", metadata=producer, traits=ops.traits)
         relabel(model, reader.labels)
         return model
+
+
+def digests(source: Source) -> dict[str, str]:
+    """Weights are raw bytes, or pickles, which are hashed like any other bytes."""
+    found = {}
+    with expecting("a .pt2 archive"), source.archive() as archive:
+        for name in archive.namelist():
+            if name.endswith(("_weights_config.json", "_constants_config.json")):
+                for weight, stored in json.loads(archive.read(name))["config"].items():
+                    with archive.open(f"{name.rpartition('/')[0]}/{stored['path_name']}") as file:
+                        found[weight] = digest(file)
+    return found
 
 
 class _Reader:

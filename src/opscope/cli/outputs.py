@@ -1,0 +1,39 @@
+"""The files and the stream that `-o` and `-T` ask for."""
+
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import click
+
+from opscope import files
+from opscope.cli import terminal
+from opscope.output import Output, format_of, known_format
+
+
+class Outputs:
+    """Made before the long work, so that a bad request fails at once."""
+
+    def __init__(self, paths: Sequence[Path], format: str | None, kind: type[Output]) -> None:
+        format = format and known_format(format, kind)
+        named = [path for path in paths if str(path) != "-"]
+        self.piped_format = format if not paths or len(named) < len(paths) else None
+        if self.piped_format in ("png", "pdf") and sys.stdout.isatty():
+            raise click.UsageError(f"A terminal cannot show {format}; redirect it or use -o.")
+        self.formats = {path: format or format_of(path, kind) for path in named}
+        for path in named:
+            files.check_writable(path)
+
+    def write(self, result: Output, stage: Callable[[str], None]) -> bytes | None:
+        """Write the files, and return what is to go to stdout."""
+        contents = {}
+        for path, format in self.formats.items():
+            stage(f"Drawing {path}")
+            contents[path] = result.bytes(format)
+        stage("Drawing")
+        piped = result.bytes(self.piped_format) if self.piped_format else None
+        files.write_all(contents)
+        return piped
+
+    def links(self) -> str:
+        return "".join(f"{terminal.link(path)}\n" for path in self.formats)

@@ -1,0 +1,1 @@
+"""Matches two models, and explains the rest as rewrites and changes."""

@@ -1,0 +1,84 @@
+"""Matchers that go by what ops are called. A name is evidence; the neighbours must bear it out."""
+
+from collections.abc import Callable, Hashable
+from functools import cache
+
+from opscope.compare.pairing import Pairing, unique_matches
+from opscope.compare.side import Side, Vertex
+from opscope.ir import Node
+
+_Clue = Callable[[Side, Node], Hashable]
+
+
+def _result_name(side: Side, node: Node) -> Hashable:
+    return next((side.model.values[id].name for id in node.results if id is not None), "")
+
+
+def _weight_names(side: Side, node: Node) -> Hashable:
+    values = (side.model.values[id] for id in node.operands if id is not None)
+    return frozenset(v.name for v in values if v.kind == "weight" and v.name in side.weights)
+
+
+def pair_by_names(pairing: Pairing) -> None:
+    old_scope, new_scope = (cache(side.model.scope_path) for side in (pairing.old, pairing.new))
+    new_scopes = set(map(new_scope, range(len(pairing.new.model.scopes))))
+    clues: dict[str, _Clue] = {
+        "origin": lambda side, node: node.origin,
+        "name": lambda side, node: node.name,
+        "result name": _result_name,
+        "weights": _weight_names,
+        "scope": lambda side, node: (old_scope if side is pairing.old else new_scope)(node.scope),
+    }
+    for matcher, clue in clues.items():
+        proposed: dict[Vertex, Vertex] = {}
+        for old, new in _same_clue(pairing, clue, strictly=True):
+            # An auto-numbered name that has slipped onto another op is often in another module.
+            was, now = pairing.old.model.nodes[old].scope, pairing.new.model.nodes[new].scope
+            if (
+                not (was and now)
+                or old_scope(was) == new_scope(now)
+                or old_scope(was) not in new_scopes
+            ):
+                proposed[old] = new
+        forward = pairing.forward | proposed
+        taken = set(forward.values())
+        for a, b in proposed.items():
+            if _borne_out(pairing, a, b, forward, taken):
+                pairing.add(a, b, matcher)
+
+
+def pair_leftovers_by_name(pairing: Pairing) -> None:
+    """Where structure has nothing to say, as for an op that was moved, a name is all there is."""
+    clues: dict[str, _Clue] = {"name": lambda side, node: node.name, "result name": _result_name}
+    for matcher, clue in clues.items():
+        for old, new in _same_clue(pairing, clue, strictly=False):
+            pairing.add(old, new, matcher)
+
+
+def _same_clue(pairing: Pairing, clue: _Clue, strictly: bool) -> list[tuple[int, int]]:
+    def key_on(side: Side) -> Callable[[int], Hashable]:
+        def key(id: int) -> Hashable:
+            node = side.model.nodes[id]
+            if not (found := clue(side, node)):
+                return None
+            return (found, side.looks[id], side.landmarks.get(id)) if strictly else (found, node.op)
+
+        return key
+
+    return unique_matches(*pairing.free_ops(), key_on(pairing.old), key_on(pairing.new))
+
+
+def _borne_out(
+    pairing: Pairing, old: Vertex, new: Vertex, forward: dict[Vertex, Vertex], taken: set[Vertex]
+) -> bool:
+    """Whether some neighbours are paired with each other, and none with anything else."""
+    agreed = False
+    for old_links, new_links in (
+        (pairing.old.above, pairing.new.above),
+        (pairing.old.below, pairing.new.below),
+    ):
+        expected = {(slot, forward[vertex]) for slot, vertex in old_links[old] if vertex in forward}
+        if expected != {link for link in new_links[new] if link[1] in taken}:
+            return False
+        agreed = agreed or bool(expected)
+    return agreed

@@ -1,0 +1,36 @@
+"""What the user asked to leave out of a comparison."""
+
+import re
+from collections.abc import Iterable
+
+from opscope.analysis.query import find
+from opscope.compare.result import Rewrite
+from opscope.ir import Model, Node
+
+_ATTRIBUTE = re.compile(r"attr:([^\s=/\"]+)")
+
+
+class Ignored:
+    """A rule is `attr:NAME` for an attribute of any op, or else a query for ops."""
+
+    def __init__(self, rules: Iterable[str], old: Model, new: Model) -> None:
+        self._attributes: set[str] = set()
+        self._old: set[int] = set()
+        self._new: set[int] = set()
+        for rule in rules:
+            if attribute := _ATTRIBUTE.fullmatch(rule):
+                self._attributes.add(attribute[1])
+            else:
+                self._old.update(node.id for node in find(old, rule))
+                self._new.update(node.id for node in find(new, rule))
+
+    def attribute(self, name: str) -> bool:
+        return name in self._attributes
+
+    def pair(self, old: Node, new: Node) -> bool:
+        return old.id in self._old or new.id in self._new
+
+    def rewrite(self, rewrite: Rewrite) -> bool:
+        """Only if it holds nothing else."""
+        removed, added = ({node.id for node in side} for side in (rewrite.removed, rewrite.added))
+        return removed <= self._old and added <= self._new

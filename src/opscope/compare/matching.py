@@ -1,0 +1,69 @@
+"""The chain of matchers."""
+
+from collections.abc import Hashable
+from functools import partial
+
+from opscope.compare import sources
+from opscope.compare.by_names import pair_by_names, pair_leftovers_by_name
+from opscope.compare.by_structure import Spreader, pair_equal_cones
+from opscope.compare.pairing import Pairing, unique_matches
+from opscope.compare.side import Side
+from opscope.compare.uses import paired_values
+from opscope.ir import Graph, Model
+
+
+def match(old: Model, new: Model) -> Pairing:
+    """Only ops of the same type are ever paired."""
+    pairing = Pairing(old, new)
+    spreader = Spreader(pairing)
+    pair_by_names(pairing)
+    spreader.spread_surely()
+    _pair_functions(pairing)
+    spreader.spread_surely()
+    pair_equal_cones(pairing, spreader, both_ways=True)
+    spreader.spread(reach=2)
+    spreader.spread(reach=4)
+    pair_equal_cones(pairing, spreader, both_ways=False)
+    spreader.spread(reach=2)
+    _pair_between_rewrites(pairing)
+    pair_leftovers_by_name(pairing)
+    spreader.spread(reach=2)
+    return pairing
+
+
+def _pair_between_rewrites(pairing: Pairing) -> None:
+    """An op that survives between two rewrites has no paired neighbour, but the same sources."""
+    traced = sources.trace(pairing, paired_values(pairing))
+
+    def key(side: Side, its_sources: dict[int, int], id: int) -> Hashable:
+        found = next((its_sources[r] for r in side.model.nodes[id].results if r is not None), 0)
+        return (found, side.looks[id]) if found else None
+
+    keys = partial(key, pairing.old, traced.old), partial(key, pairing.new, traced.new)
+    for old, new in unique_matches(*pairing.free_ops(), *keys):
+        pairing.add(old, new, "sources")
+
+
+def _pair_functions(pairing: Pairing) -> None:
+    """Those that no pair of calls has led to: by name, or else by the ops they hold."""
+
+    def free(model: Model, paired: set[int]) -> list[Graph]:
+        return [g for g in model.graphs.values() if g.kind == "function" and g.id not in paired]
+
+    def name(graph: Graph) -> str:
+        return graph.name
+
+    olds = free(pairing.old.model, set(pairing.graphs))
+    news = free(pairing.new.model, set(pairing.graphs.values()))
+    for old, new in unique_matches(olds, news, name, name):
+        pairing.pair_graphs(old, new)
+    olds = free(pairing.old.model, set(pairing.graphs))
+    news = free(pairing.new.model, set(pairing.graphs.values()))
+    for old, new in unique_matches(
+        olds, news, partial(_ops, pairing.old.model), partial(_ops, pairing.new.model)
+    ):
+        pairing.pair_graphs(old, new)
+
+
+def _ops(model: Model, graph: Graph) -> Hashable:
+    return len(graph.inputs), *sorted(model.nodes[id].op for id in graph.nodes)

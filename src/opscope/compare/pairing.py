@@ -1,0 +1,106 @@
+"""The pairs found so far, and which matcher made each."""
+
+import re
+from collections import Counter, deque
+from collections.abc import Callable, Hashable, Iterable
+from typing import TypeVar
+
+from opscope.compare.side import Side, Vertex
+from opscope.ir import Graph, Model
+
+_T = TypeVar("_T")
+_AUTO_NUMBERED = re.compile(r"[^.]*\d")
+
+
+class Pairing:
+    def __init__(self, old: Model, new: Model) -> None:
+        self.alike = old.format == new.format
+        self.ordered = old.ordered_operands and new.ordered_operands
+        weights = _shared_weight_names(old, new)
+        self.old, self.new = (
+            Side(model, weights, self.ordered, self.alike) for model in (old, new)
+        )
+        self.forward: dict[Vertex, Vertex] = {}
+        self.backward: dict[Vertex, Vertex] = {}
+        self.matchers: dict[int, str] = {}
+        self.graphs: dict[int, int] = {}
+
+        self.fresh: deque[Vertex] = deque()
+        """Paired vertices of the old side whose neighbours have not been looked at."""
+
+        self.pair_graphs(old.main, new.main)
+        for name, weight in self.old.weights.items():
+            self.add((weight.id,), (self.new.weights[name].id,), "")
+
+    def add(self, old: Vertex, new: Vertex, matcher: str) -> None:
+        self.forward[old], self.backward[new] = new, old
+        self.fresh.append(old)
+        if isinstance(old, int) and isinstance(new, int):
+            self.matchers[old] = matcher
+            old_bodies, new_bodies = (
+                self.old.model.nodes[old].bodies,
+                self.new.model.nodes[new].bodies,
+            )
+            for role, id in old_bodies.items():
+                if role in new_bodies:
+                    self.pair_graphs(
+                        self.old.model.graphs[id], self.new.model.graphs[new_bodies[role]]
+                    )
+
+    def are_free(self, old: Vertex, new: Vertex) -> bool:
+        return old not in self.forward and new not in self.backward
+
+    def free_ops(self) -> tuple[list[int], list[int]]:
+        return (
+            [node.id for node in self.old.flow.order if node.id not in self.forward],
+            [node.id for node in self.new.flow.order if node.id not in self.backward],
+        )
+
+    def pair_graphs(self, old: Graph, new: Graph) -> None:
+        """Inputs and outputs go by name where that is telling, and otherwise by position."""
+        if old.id in self.graphs or any(
+            v in self.backward for side in self.new.boundary(new) for v in side
+        ):
+            return
+        self.graphs[old.id] = new.id
+        ids = zip((old.inputs, old.outputs), (new.inputs, new.outputs), strict=True)
+        ends = zip(self.old.boundary(old), self.new.boundary(new), ids, strict=True)
+        for old_ends, new_ends, (old_ids, new_ids) in ends:
+            old_names = dict(
+                zip(old_ends, (self.old.model.values[i].name for i in old_ids), strict=True)
+            )
+            new_names = dict(
+                zip(new_ends, (self.new.model.values[i].name for i in new_ids), strict=True)
+            )
+            same_names = set(old_names.values()) == set(new_names.values())
+            by_name = (old.kind == "main" and same_names) or len(old_ids) != len(new_ids)
+            if by_name:
+                for a, b in unique_matches(old_ends, new_ends, old_names.get, new_names.get):
+                    self.add(a, b, "")
+            old_rest = [end for end in old_ends if end not in self.forward]
+            new_rest = [end for end in new_ends if end not in self.backward]
+            for a, b in zip(old_rest, new_rest, strict=False):
+                self.add(a, b, "")
+
+
+def unique_matches(
+    olds: Iterable[_T],
+    news: Iterable[_T],
+    old_key: Callable[[_T], Hashable],
+    new_key: Callable[[_T], Hashable],
+) -> list[tuple[_T, _T]]:
+    """The items whose key occurs exactly once on each side. None is no key."""
+    sides: list[dict[Hashable, _T | None]] = [{}, {}]
+    for found, items, key_of in zip(sides, (olds, news), (old_key, new_key), strict=True):
+        for item in items:
+            if (key := key_of(item)) is not None:
+                found[key] = None if key in found else item
+    pairs = ((old, sides[1].get(key)) for key, old in sides[0].items())
+    return [(old, new) for old, new in pairs if old is not None and new is not None]
+
+
+def _shared_weight_names(old: Model, new: Model) -> set[str]:
+    """A name like `onnx::MatMul_412` moves to another weight when the graph changes."""
+    a, b = (Counter(v.name for v in m.values.values() if v.kind == "weight") for m in (old, new))
+    shared = {name for name, count in a.items() if count == b[name] == 1}
+    return shared if a == b else {name for name in shared if not _AUTO_NUMBERED.fullmatch(name)}

@@ -1,0 +1,153 @@
+"""Groups rewrites and changes that are alike, and puts them into words."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from opscope.compare.result import Change, Comparison, Rewrite
+from opscope.ir import Model, Node
+from opscope.words import ELLIPSIS, plural
+
+_MOST_OPS_LISTED = 12
+_MOST_PLACES = 3
+_NUMBER = re.compile(r"(\d+)")
+
+
+@dataclass
+class Pattern:
+    occurrences: list[Rewrite] | list[Change]
+
+    text: str
+    """`MatMul, Add → Gemm`, or `Softmax  axis: 1 → -1`."""
+
+    places: str
+    notes: list[str]
+
+
+def rewrite_patterns(comparison: Comparison) -> list[Pattern]:
+    alike: dict[Hashable, list[Rewrite]] = {}
+    for rewrite in comparison.rewrites:
+        key = tuple(
+            tuple(sorted(node.op for node in side)) for side in (rewrite.removed, rewrite.added)
+        )
+        alike.setdefault(key, []).append(rewrite)
+    places = _Places(comparison)
+    patterns = []
+    for rewrites in alike.values():
+        removed, added = _ops(rewrites[0].removed), _ops(rewrites[0].added)
+        text = (
+            f"{removed} → {added}"
+            if removed and added
+            else f"{removed} removed"
+            if removed
+            else f"{added} inserted"
+        )
+        notes = _ripple(sum(rewrite.ripple for rewrite in rewrites))
+        if replaced := [replacement for rewrite in rewrites for replacement in rewrite.replaced]:
+            uses = plural(sum(replacement.uses for replacement in replaced), "use")
+            notes.insert(0, f"{plural(len(replaced), 'value')} replaced ({uses})")
+        where = places.of([(r.removed, False) if r.removed else (r.added, True) for r in rewrites])
+        patterns.append(Pattern(rewrites, text, where, notes))
+    return _commonest_first(patterns)
+
+
+def change_patterns(comparison: Comparison) -> list[Pattern]:
+    alike: dict[str, list[Change]] = {}
+    for change in comparison.changes:
+        alike.setdefault(f"{change.new.op}  {'; '.join(change.what)}", []).append(change)
+    places = _Places(comparison)
+    patterns = []
+    for text, changes in alike.items():
+        where = places.of([([change.new], True) for change in changes])
+        patterns.append(Pattern(changes, text, where, _ripple(sum(c.ripple for c in changes))))
+    return _commonest_first(patterns)
+
+
+def headline(comparison: Comparison) -> str:
+    old, new = len(comparison.old.nodes), len(comparison.new.nodes)
+    if comparison.same:
+        return f"the same: {plural(new, 'op')}"
+    counts = {
+        "interface change": len(comparison.interface),
+        "rewrite": len(comparison.rewrites),
+        "changed op": len(comparison.changes),
+    }
+    found = ", ".join(plural(count, noun) for noun, count in counts.items() if count)
+    return f"{old:,} → {plural(new, 'op')}, {found}"
+
+
+def interface_lines(comparison: Comparison) -> list[str]:
+    return ["; ".join([change.what, *_ripple(change.ripple)]) for change in comparison.interface]
+
+
+def footnotes(comparison: Comparison) -> list[str]:
+    notes = []
+    if comparison.ignored:
+        notes.append(f"{plural(comparison.ignored, 'difference')} ignored")
+    if count := comparison.uncompared_weights:
+        notes.append(
+            f"the contents of {plural(count, 'large weight')} are not compared; see --weights"
+        )
+    return notes
+
+
+def _commonest_first(patterns: list[Pattern]) -> list[Pattern]:
+    return sorted(patterns, key=lambda pattern: (-len(pattern.occurrences), -len(pattern.text)))
+
+
+def _ripple(count: int) -> list[str]:
+    return [f"ripples through {plural(count, 'op')}"] if count else []
+
+
+def _ops(nodes: list[Node]) -> str:
+    if len(nodes) <= _MOST_OPS_LISTED:
+        return ", ".join(node.op for node in nodes)
+    counts = Counter(node.op for node in nodes)
+    listed = [op if count == 1 else f"{op} ×{count}" for op, count in counts.most_common(5)]
+    return f"{len(nodes):,} ops ({', '.join(listed + [ELLIPSIS] * (len(counts) > 5))})"
+
+
+class _Places:
+    def __init__(self, comparison: Comparison) -> None:
+        self._models = comparison.old, comparison.new
+        scopes = {node.scope for node in comparison.old.nodes.values()} - {None, 0}
+        self._everywhere = _shared_path(comparison.old, scopes) if len(scopes) > 1 else ""
+
+    def of(self, occurrences: list[tuple[list[Node], bool]]) -> str:
+        """Scopes without the level that the whole model is in; failing that, an op's name."""
+        places = []
+        for nodes, is_new in occurrences:
+            path = _shared_path(self._models[is_new], {node.scope for node in nodes} - {None})
+            path = path.removeprefix(f"{self._everywhere}/")
+            results = (
+                self._models[is_new].values[id] for id in nodes[-1].results if id is not None
+            )
+            places.append(path or nodes[-1].name or next((value.name for value in results), ""))
+        merged = _merge_numbers(list(dict.fromkeys(places)))
+        more = f" and {len(merged) - _MOST_PLACES:,} more" if len(merged) > _MOST_PLACES else ""
+        return ", ".join(merged[:_MOST_PLACES]) + more
+
+
+def _shared_path(model: Model, scopes: set[int | None]) -> str:
+    return model.scope_path(model.common_scope(scopes))
+
+
+def _merge_numbers(places: list[str]) -> list[str]:
+    """`layer.0/mlp` and `layer.1/mlp` are `layer.{0,1}/mlp`."""
+    alike: dict[tuple[str, ...], list[list[str]]] = {}
+    for parts in map(_NUMBER.split, places):
+        alike.setdefault(tuple(parts[::2]), []).append(parts)
+    merged = []
+    for group in alike.values():
+        varying = [at for at, column in enumerate(zip(*group, strict=True)) if len(set(column)) > 1]
+        if len(varying) != 1:
+            merged += ["".join(parts) for parts in group]
+            continue
+        (at,), first = varying, group[0]
+        numbers = sorted({int(parts[at][:18]) for parts in group})
+        unbroken = len(numbers) > 3 and numbers[-1] - numbers[0] == len(numbers) - 1
+        listed = ",".join(map(str, numbers[:8])) + f",{ELLIPSIS}" * (len(numbers) > 8)
+        braces = f"{{{numbers[0]}..{numbers[-1]}}}" if unbroken else f"{{{listed}}}"
+        merged.append("".join([*first[:at], braces, *first[at + 1 :]]))
+    return merged

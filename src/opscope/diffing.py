@@ -1,0 +1,87 @@
+"""`opscope.diff`: what changed between two graphs, in words, as data or as a picture."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from opscope import collector
+from opscope.compare.comparison import compare
+from opscope.compare.result import Change, Comparison, InterfaceChange, Pair, Rewrite
+from opscope.output import PICTURE_WRITERS, Destination, Output
+from opscope.readers import load, load_with_digests
+from opscope.scene.diff import compose_diff
+from opscope.scene.options import Detail, Engine, Options, StyleName, ThemeName
+from opscope.scene.scene import Scene
+from opscope.writers import diff_report
+
+
+class Diff(Output):
+    """What `diff` returns. Its formats are txt, ansi, md, json, and those of a picture."""
+
+    def __init__(self, comparison: Comparison, options: Options) -> None:
+        super().__init__(options)
+        self._comparison = comparison
+
+    @property
+    def same(self) -> bool:
+        return self._comparison.same
+
+    @property
+    def interface(self) -> list[InterfaceChange]:
+        return self._comparison.interface
+
+    @property
+    def rewrites(self) -> list[Rewrite]:
+        return self._comparison.rewrites
+
+    @property
+    def changed(self) -> list[Change]:
+        return self._comparison.changes
+
+    @property
+    def pairs(self) -> list[Pair]:
+        return self._comparison.pairs
+
+    def _compose(self) -> Scene:
+        return compose_diff(self._comparison, self._options)
+
+    _writers = PICTURE_WRITERS | {
+        "txt": lambda self: diff_report.text(self._comparison),
+        "ansi": lambda self: diff_report.text(self._comparison, colour=True),
+        "md": lambda self: diff_report.markdown(self._comparison),
+        "json": lambda self: diff_report.as_json(self._comparison),
+    }
+
+
+def diff(
+    old: object,
+    new: object,
+    output: Destination | None = None,
+    *,
+    format: str | None = None,
+    ignore: str | Iterable[str] = (),
+    weights: bool = False,
+    args: Sequence[Any] | None = None,
+    kwargs: Mapping[str, Any] | None = None,
+    style: StyleName = "model",
+    detail: Detail = "normal",
+    title: str = "",
+    theme: ThemeName = "light",
+    engine: Engine = "opscope",
+    input_format: str | None = None,
+) -> Diff:
+    """Compare two of anything that `load` reads, and save the result if `output` is given.
+
+    The options are those of the `opscope diff` command.
+    """
+    options = Options(style=style, detail=detail, title=title, theme=theme, engine=engine)
+    reader = load_with_digests if weights else load
+    before, after = (
+        reader(s, args=args, kwargs=kwargs, input_format=input_format) for s in (old, new)
+    )
+    with collector.paused():
+        result = Diff(
+            compare(before, after, [ignore] if isinstance(ignore, str) else ignore), options
+        )
+    if output is not None:
+        result.save(output, format)
+    return result

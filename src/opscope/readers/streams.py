@@ -1,0 +1,17 @@
+"""Hashing without loading."""
+
+import hashlib
+from typing import IO
+
+_CHUNK = 1 << 20
+
+
+def digest(file: IO[bytes], length: int = -1) -> str:
+    """Of the next `length` bytes, or of all that are left."""
+    hash = hashlib.sha256()
+    while length and (chunk := file.read(_CHUNK if length < 0 else min(length, _CHUNK))):
+        hash.update(chunk)
+        length -= len(chunk)
+    if length > 0:
+        raise EOFError
+    return hash.hexdigest()
