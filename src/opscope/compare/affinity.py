@@ -6,13 +6,17 @@ from collections.abc import Hashable
 from opscope.compare.pairing import Pairing
 from opscope.compare.side import Vertex
 
-_MOST_STEPS = 24
+_MOST_STEPS = 32
 _FADING = 0.85
 _HUB = 16
+_MISMATCH = 1.5
 
 
 def affinity(pairing: Pairing, old: Vertex, new: Vertex) -> float:
-    """Walk out from both in step, scoring ops that look alike and neighbours that are paired."""
+    """Walk out from both in step, scoring ops that look alike and neighbours that are paired.
+
+    What has no like counts against them, or any two ops of a long, regular chain would score alike.
+    """
     forward, backward = pairing.forward, pairing.backward
     old_side, new_side = pairing.old, pairing.new
     directions = (
@@ -38,10 +42,13 @@ def affinity(pairing: Pairing, old: Vertex, new: Vertex) -> float:
             for slot, vertex in old_links[old]:
                 if vertex in forward:  # a neighbour that many ops share says little
                     score += (forward[vertex] in neighbours) * 3 * weight / len(back[vertex])
-                elif vertex not in seen_old and (
-                    alike := free.get((slot, old_side.looks.get(vertex)))
-                ):
+                elif vertex in seen_old or vertex not in old_side.looks:
+                    continue
+                elif alike := free.get((slot, old_side.looks[vertex])):
                     seen_old.add(vertex)
                     seen_new.add(alike[0])
                     queue.append((vertex, alike.pop(0), weight * _FADING))
+                else:
+                    score -= _MISMATCH * weight
+            score -= _MISMATCH * weight * sum(map(len, free.values()))
     return score

@@ -70,11 +70,24 @@ class Spreader:
         )
         paired = 0
         for old, new in sorted((a[1], b[1]) for a, b in found):
-            if pairing.are_free(old, new) and self._fits(old, new):
+            if pairing.are_free(old, new) and self._is_next(old, new, links) and self._fits(old, new):
                 pairing.add(old, new, "structure")
                 paired += 1
         if paired < min(len(olds), len(news)):
             self._stuck.append((vertex, links))
+
+    def _is_next(self, old: Vertex, new: Vertex, links: tuple[Links, Links]) -> bool:
+        """Whether the pairs have reached both ops by every live path.
+
+        A residual edge is a short cut. If an op on it is gone, it leads to the next layer's op,
+        which looks just the same, and every layer after that would be paired one off.
+        """
+        behind = self._up if links is self._down else self._down
+        sides = (old, self._old, self._pairing.forward), (new, self._new, self._pairing.backward)
+        return all(
+            vertex not in side.live or all(n in paired or n not in side.live for _, n in its_links[vertex])
+            for (vertex, side, paired), its_links in zip(sides, behind, strict=True)
+        )
 
     def _fits(self, old: Vertex, new: Vertex) -> bool:
         """Whether all their paired neighbours are paired with each other."""
@@ -108,7 +121,7 @@ class Spreader:
                         scores[old, new] = score
         for (old, new), score in scores.items():
             rivals = (s for (a, b), s in scores.items() if (a == old) != (b == new))
-            lead = score - max(rivals, default=0)
+            lead = score - max(rivals, default=min(score, 0))
             if lead >= 0:
                 heapq.heappush(self._guesses, (-lead, next(self._serials), old, new))
         return bool(news)

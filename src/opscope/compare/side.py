@@ -85,5 +85,14 @@ class Side:
                 found[node.id] = min(found[vertex] for vertex in own or above)
         return found
 
+    @cached_property
+    def live(self) -> set[Vertex]:
+        """The inputs and all that depends on them."""
+        live: set[Vertex] = {(id,) for graph in self.model.graphs.values() for id in graph.inputs}
+        for node in self.flow.order:
+            if any(vertex in live for _, vertex in self.above[node.id]):
+                live.add(node.id)
+        return live
+
     def boundary(self, graph: Graph) -> tuple[list[Vertex], list[Vertex]]:
         return [(id,) for id in graph.inputs], [(graph.id, i) for i in range(len(graph.outputs))]

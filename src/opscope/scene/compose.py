@@ -44,7 +44,7 @@ def compose(model: Model, options: Options, marks: Marks = _NO_MARKS) -> Scene:
     edges = connect(boxes)
     place_sources(boxes, edges)
     edges = add_tags(boxes.canvas, style.finish(boxes, bundle(pile_up(boxes, edges))))
-    _number_ports(edges)
+    number_ports(edges)
     shown = list(each_box(boxes.canvas.children or ()))
     for box in boxes.canvas.children or ():
         box.parent = None
@@ -66,7 +66,8 @@ def _fold_and_open(
     return opening.to_depth(root, depth)
 
 
-def _number_ports(edges: list[Edge]) -> None:
+def number_ports(edges: list[Edge]) -> None:
+    """From 0 on each box, as layout wants them."""
     outputs: dict[Box, dict[int, int]] = {}
     inputs: dict[Box, dict[int, int]] = {}
     for edge in edges:

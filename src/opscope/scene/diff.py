@@ -10,14 +10,14 @@ from opscope.compare.result import Comparison, Rewrite
 from opscope.ir import Model, Node
 from opscope.scene.boxes import Marks
 from opscope.scene.cards import HEAD_SIZE, Card, Line, Span, fit
-from opscope.scene.compose import compose
+from opscope.scene.compose import compose, number_ports
 from opscope.scene.options import Options
 from opscope.scene.scene import Box, Edge, Scene, each_box
 from opscope.scene.theme import THEMES, Tone
 from opscope.words import plural
 
 _MOST_PATTERNS = 18
-_MOST_CONTEXT = 6
+_MOST_CONTEXT = 4
 _MOST_OPS_SHOWN_FLAT = 60
 _SIGNS: dict[Tone, str] = {"removed": "\N{MINUS SIGN} ", "added": "+ ", "changed": "~ "}
 
@@ -96,7 +96,11 @@ def _fill(
         part.nodes = {id: replace(node, scope=None) for id, node in part.nodes.items()}
         options = dataclasses.replace(options, depth="all")
     scene = compose(part, options, Marks(ids))
-    panel.children = [box for box in scene.boxes if box.parent is None]
+    # The context is the border, so what lies beyond it needs no pills.
+    beyond = {box for box in scene.boxes if box.kind == "value" and box.op in ("input", "output") and not box.parent}
+    beyond -= {edge.source for edge in scene.edges if edge.target.marked}
+    beyond -= {edge.target for edge in scene.edges if edge.source.marked}
+    panel.children = [box for box in scene.boxes if box.parent is None and box not in beyond]
     for box in panel.children:
         box.parent = panel
     for box in scene.boxes:
@@ -108,5 +112,7 @@ def _fill(
             )
         elif box.kind == "op":
             box.card = replace(box.card, tone="other")
-        box.marked = False
-    return scene.edges
+        box.marked, box.card = False, replace(box.card, ports=())
+    edges = [edge for edge in scene.edges if beyond.isdisjoint((edge.source, edge.target))]
+    number_ports(edges)
+    return edges

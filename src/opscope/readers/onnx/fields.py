@@ -22,8 +22,8 @@ from opscope.ir.model import MAX_KEPT_ELEMENTS
 from opscope.readers.protobuf import float32, text
 from opscope.words import quoted
 
-# The names that the shape inference of onnx and of onnxruntime make up.
-_INVENTED_DIM = re.compile(r"unk__\d+|_o\d+__d\d+")
+# The names that onnx, onnxruntime and PyTorch's legacy exporter make up.
+_INVENTED_DIM = re.compile(r"unk__\d+|_o\d+__d\d+|^[A-Z][\w/]+_dim_\d+$")
 _RENAMED_DTYPES = {"float": "float32", "double": "float64", "undefined": None}
 _DTYPE_ATTRIBUTES = frozenset({"to", "dtype", "output_dtype"})
 
