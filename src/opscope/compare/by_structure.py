@@ -70,7 +70,11 @@ class Spreader:
         )
         paired = 0
         for old, new in sorted((a[1], b[1]) for a, b in found):
-            if pairing.are_free(old, new) and self._is_next(old, new, links) and self._fits(old, new):
+            if (
+                pairing.are_free(old, new)
+                and self._is_next(old, new, links)
+                and self._fits(old, new)
+            ):
                 pairing.add(old, new, "structure")
                 paired += 1
         if paired < min(len(olds), len(news)):
@@ -85,7 +89,8 @@ class Spreader:
         behind = self._up if links is self._down else self._down
         sides = (old, self._old, self._pairing.forward), (new, self._new, self._pairing.backward)
         return all(
-            vertex not in side.live or all(n in paired or n not in side.live for _, n in its_links[vertex])
+            vertex not in side.live
+            or all(n in paired or n not in side.live for _, n in its_links[vertex])
             for (vertex, side, paired), its_links in zip(sides, behind, strict=True)
         )
 

@@ -5,7 +5,11 @@ from collections.abc import Mapping
 from opscope.ir import Model
 
 
-def relabel(model: Model, labels: Mapping[str, str]) -> None:
-    """Once bound, a name is only a label, and need not be unique."""
+def relabel(
+    model: Model, labels: Mapping[str, str], devices: Mapping[str, str] | None = None
+) -> None:
+    """Once bound, a name is only a label, and need not be unique. Both tables go by key."""
     for value in model.values.values():
+        if devices:
+            value.device = devices[value.name]
         value.name = labels.get(value.name) or value.name

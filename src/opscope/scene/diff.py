@@ -97,7 +97,11 @@ def _fill(
         options = dataclasses.replace(options, depth="all")
     scene = compose(part, options, Marks(ids))
     # The context is the border, so what lies beyond it needs no pills.
-    beyond = {box for box in scene.boxes if box.kind == "value" and box.op in ("input", "output") and not box.parent}
+    beyond = {
+        box
+        for box in scene.boxes
+        if box.kind == "value" and box.op in ("input", "output") and not box.parent
+    }
     beyond -= {edge.source for edge in scene.edges if edge.target.marked}
     beyond -= {edge.target for edge in scene.edges if edge.source.marked}
     panel.children = [box for box in scene.boxes if box.parent is None and box not in beyond]

@@ -48,7 +48,7 @@ def from_dot(graph: parser.Graph) -> Model:
         for id, name in names.items()
         if not arriving[id]
     }
-    results: dict[str, list[str]] = {}
+    output_names: dict[str, str] = {}
     for id, (name, target, *info) in lines.items():
         type = _type(leaving[id][0], is_weight=bool(roles.get(id))) if leaving[id] else None
         tails = sorted((edge.tail for edge in arriving[id]), key=lambda t: _rank(roles.get(t, "")))
@@ -56,7 +56,7 @@ def from_dot(graph: parser.Graph) -> Model:
             (builder.weight if roles[id] else builder.input)(id, type)
         elif not leaving[id] and not info and len(tails) == 1:
             builder.output(tails[0])
-            results.setdefault(tails[0], []).append(name)
+            output_names.setdefault(tails[0], name)
         else:
             its_roles = [roles.get(tail) or "Input" for tail in tails]
             op, attributes = _layer(info, its_roles)
@@ -73,9 +73,7 @@ def from_dot(graph: parser.Graph) -> Model:
                 origin=id,
             )
     model = builder.build(format="acl-dot", traits=_traits, ordered_operands=False)
-    for value in model.values.values():
-        value.device = lines[value.name][1]
-    relabel(model, names | {id: outputs[0] for id, outputs in results.items()})
+    relabel(model, names | output_names, {id: its_lines[1] for id, its_lines in lines.items()})
     return model
 
 

@@ -55,7 +55,5 @@ def from_dot(graph: parser.Graph) -> Model:
         format="armnn-dot",
         traits=lambda op: OpTraits(family=vocabulary.family(op), headline=_SHOWN),
     )
-    for value in model.values.values():
-        value.device = devices[value.name]
-    relabel(model, names | output_names)
+    relabel(model, names | output_names, devices)
     return model
