@@ -75,6 +75,13 @@ def test_onnxruntime_fusions(disguise):
     assert gelu["added"][0]["scope"] == "bert/encoder/layer.0/intermediate"
 
 
+def test_a_shared_mask_does_not_tie_all_layers_into_one_rewrite():
+    names = ("03_extended", "04_transformers_fusion")
+    diff = opscope.diff(*(corpus(f"passes/ort-bert/{name}.onnx") for name in names))
+    assert patterns(diff)["Add Add LayerNormalization", "SkipLayerNormalization"] == 4
+    assert sum("Attention" in [node.op for node in r.added] for r in diff.rewrites) == 2
+
+
 @pytest.mark.parametrize(
     ("old", "new"),
     [

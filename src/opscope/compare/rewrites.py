@@ -1,7 +1,7 @@
 """Sorts the unpaired ops into rewrites, each bounded by the values that survive."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from opscope.compare.pairing import Pairing, unique_matches
 from opscope.compare.result import Replacement, Rewrite
@@ -11,113 +11,122 @@ from opscope.compare.uses import Use
 from opscope.ir import Node, Value
 from opscope.ir.types import agree
 
-_Op = tuple[bool, int]
-"""Whether it is on the new side, and its id."""
+_OLD, _NEW = 0, 1
+
+_Op = tuple[int, int]
+"""Its side and its id."""
+
+_Survivor = tuple[Value, Value]
+"""A value that an unpaired op makes on each side."""
 
 
 def find_rewrites(pairing: Pairing, sources: Sources, uses: list[Use]) -> list[Rewrite]:
     """`uses` are those at which either side has the result of an unpaired op."""
-    old, new = pairing.old, pairing.new
-    olds, news = (
+    sides = pairing.old, pairing.new
+    free = [
         [side.model.nodes[id] for id in ids]
-        for side, ids in zip((old, new), pairing.free_ops(), strict=True)
-    )
-    free = {(False, node.id) for node in olds} | {(True, node.id) for node in news}
-
-    def maker(is_new: bool, value: Value | None) -> _Op | None:
-        op = is_new, -1 if value is None or value.producer is None else value.producer
-        return op if op in free else None
-
-    survivors = [
-        (use.old, use.new)
-        for use in uses
-        if use.old and use.new and maker(False, use.old) and maker(True, use.new)
+        for side, ids in zip(sides, pairing.free_ops(), strict=True)
     ]
-    survivors += _inner_survivors(pairing, sources, olds, news, survivors)
-    groups = _Groups(free)
-    for a, b in survivors:
-        groups.join(maker(False, a), maker(True, b))
-    for is_new, side, nodes in ((False, old, olds), (True, new, news)):
-        borders = {pair[is_new].id for pair in survivors}
-        claimed: set[int] = set()
-        for node in nodes:
-            for value in _operands(side, node):
-                if (
-                    (op := maker(is_new, value))
-                    and value.id not in borders
-                    and op[1] not in claimed
-                ):
-                    groups.join(op, (is_new, node.id))
-                    if not side.model.nodes[op[1]].operands:  # a shared constant ties nothing
-                        claimed.add(op[1])
-            for owner in side.flow.callers[side.flow.graph_of[node.id].id][:1]:
-                if (is_new, owner.id) in free:
-                    groups.join((is_new, owner.id), (is_new, node.id))
+    groups = _Groups((which, node.id) for which in (_OLD, _NEW) for node in free[which])
+
+    def makers(values: _Survivor) -> list[_Op]:
+        ops = ((which, v.producer) for which, v in enumerate(values) if v.producer is not None)
+        return [op for op in ops if op in groups]
+
+    replaced = [(use.old, use.new) for use in uses if use.old and use.new]
+    survivors = [values for values in replaced if len(makers(values)) == 2]
+    survivors += _inner_survivors(pairing, sources, free, survivors)
+    for values in survivors:
+        groups.join(*makers(values))
+    for which, side in enumerate(sides):
+        for a, b in _ties(side, free[which], {values[which].id for values in survivors}):
+            groups.join((which, a), (which, b))
 
     rewrites: dict[_Op, Rewrite] = {}
-    for node in olds:
-        rewrites.setdefault(groups.leader((False, node.id)), Rewrite()).removed.append(node)
-    for node in news:
-        rewrites.setdefault(groups.leader((True, node.id)), Rewrite()).added.append(node)
+    for node in free[_OLD]:
+        rewrites.setdefault(groups.leader((_OLD, node.id)), Rewrite()).removed.append(node)
+    for node in free[_NEW]:
+        rewrites.setdefault(groups.leader((_NEW, node.id)), Rewrite()).added.append(node)
     counts = Counter(
-        (use.old.id, use.new.id) for use in uses if use.old and use.new and not use.is_of_constants
+        (u.old.id, u.new.id) for u in uses if u.old and u.new and not u.is_of_constants
     )
     for (x, y), count in counts.items():
-        a, b = old.model.values[x], new.model.values[y]
-        makers = [op for op in (maker(False, a), maker(True, b)) if op]
-        if len(makers) == 1:
-            rewrites[groups.leader(makers[0])].replaced.append(Replacement(a, b, count))
+        values = pairing.old.model.values[x], pairing.new.model.values[y]
+        if len(ops := makers(values)) == 1:
+            rewrites[groups.leader(ops[0])].replaced.append(Replacement(*values, count))
     return list(rewrites.values())
 
 
-def _operands(side: Side, node: Node) -> list[Value]:
-    return [side.model.values[id] for id in node.operands if id is not None]
+def _ties(side: Side, nodes: list[Node], borders: set[int]) -> Iterator[tuple[int, int]]:
+    """Unpaired ops of one side that belong together.
+
+    A value that many share, such as a mask or a constant, goes with its first user and those
+    that start from the same surviving value. Otherwise it would tie all layers into one rewrite.
+    """
+    values, free = side.model.values, {node.id for node in nodes}
+    position = {node.id: index for index, node in enumerate(side.flow.order)}
+    starts: dict[int, int] = {}
+    first_users: dict[int, int] = {}
+    for node in nodes:
+        makers = [
+            (maker, maker in free and id not in borders)
+            for id in node.operands
+            if id is not None and (maker := values[id].producer) is not None
+        ]
+        start = starts[node.id] = max(
+            (starts.get(maker, -1) if inner else position[maker] for maker, inner in makers),
+            default=-1,
+        )
+        for maker in (maker for maker, inner in makers if inner):
+            first = first_users.setdefault(maker, node.id)
+            if first == node.id or (side.model.nodes[maker].operands and starts[first] == start):
+                yield maker, node.id
+        for owner in side.flow.callers[side.flow.graph_of[node.id].id][:1]:
+            if owner.id in free:
+                yield owner.id, node.id
 
 
 def _inner_survivors(
-    pairing: Pairing,
-    sources: Sources,
-    olds: list[Node],
-    news: list[Node],
-    known: list[tuple[Value, Value]],
-) -> list[tuple[Value, Value]]:
+    pairing: Pairing, sources: Sources, free: list[list[Node]], known: list[_Survivor]
+) -> list[_Survivor]:
     """The borders between rewrites: the last value made from some sources, or one of one name."""
-    old_sources, new_sources = sources
     old_values, new_values = pairing.old.model.values, pairing.new.model.values
-    by_name = unique_matches(
-        old_sources,
-        new_sources,
-        lambda id: (old_sources[id], old_values[id].name),
-        lambda id: (new_sources[id], new_values[id].name),
+    named = unique_matches(
+        sources.old, sources.new, lambda id: old_values[id].name, lambda id: new_values[id].name
     )
+    # An auto-numbered name may have slipped onto an unrelated value; a fused op may take more in.
+    by_name = [(x, y) for x, y in named if _one_holds_the_other(sources.old[x], sources.new[y])]
     last = unique_matches(
-        _last_of_their_sources(olds, old_sources),
-        _last_of_their_sources(news, new_sources),
-        lambda id: old_sources[id] or None,
-        lambda id: new_sources[id] or None,
+        _last_of_their_sources(free[_OLD], sources.old),
+        _last_of_their_sources(free[_NEW], sources.new),
+        lambda id: sources.old[id] or None,
+        lambda id: sources.new[id] or None,
     )
     found = []
-    taken = {(is_new, pair[is_new].id) for pair in known for is_new in (False, True)}
+    taken = {(which, value.id) for values in known for which, value in enumerate(values)}
     for x, y in by_name + last:
-        ends = {(False, x), (True, y)}
+        ends = {(_OLD, x), (_NEW, y)}
         if taken.isdisjoint(ends) and agree(old_values[x].type, new_values[y].type):
             taken |= ends
             found.append((old_values[x], new_values[y]))
     return found
 
 
+def _one_holds_the_other(a: int, b: int) -> bool:
+    return bool(a and b) and a | b in (a, b)
+
+
 def _last_of_their_sources(nodes: list[Node], sources: dict[int, int]) -> set[int]:
     """The values that meet a further source in some unpaired op."""
-    return {
-        id
-        for node in nodes
-        for id in node.operands
-        if id is not None
-        and id in sources
-        and any(
-            sources.get(-1 if r is None else r, sources[id]) != sources[id] for r in node.results
-        )
-    }
+    last = set()
+    for node in nodes:
+        for result in (id for id in node.results if id is not None):
+            last |= {
+                id
+                for id in node.operands
+                if id is not None and sources.get(id, sources[result]) != sources[result]
+            }
+    return last
 
 
 class _Groups:
@@ -126,6 +135,9 @@ class _Groups:
     def __init__(self, ops: Iterable[_Op]) -> None:
         self._parents = {op: op for op in ops}
 
+    def __contains__(self, op: _Op) -> bool:
+        return op in self._parents
+
     def leader(self, op: _Op) -> _Op:
         parents = self._parents
         while parents[op] != op:
@@ -133,6 +145,5 @@ class _Groups:
             op = parents[op]
         return op
 
-    def join(self, a: _Op | None, b: _Op | None) -> None:
-        if a and b:
-            self._parents[self.leader(a)] = self.leader(b)
+    def join(self, a: _Op, b: _Op) -> None:
+        self._parents[self.leader(a)] = self.leader(b)

@@ -16,7 +16,7 @@ _MOST_CHARACTERS = 50_000
 def write(scene: Scene) -> str:
     theme = scene.theme
     ids = {box: f"n{index}" for index, box in enumerate(scene.boxes)}
-    lines = ["---", f"title: {json.dumps(_escape(scene.title))}", "---"] if scene.title else []
+    lines = ["---", f"title: {json.dumps(scene.title)}", "---"] if scene.title else []
     lines.append("flowchart TD")
     for depth, box in nested(scene):
         lines.append("  " * (depth + 1) + ("end" if box is None else _box(box, ids[box])))
