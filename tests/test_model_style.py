@@ -91,6 +91,16 @@ def test_parallel_experts_repeat_but_query_key_and_value_do_not():
     assert {"query · Linear", "key · Linear", "value · Linear"} <= set(titles(BERT))
 
 
+def test_a_backward_pass_repeats_though_each_block_has_its_own_activation():
+    graph = Builder()
+    value, saved = graph.input("x"), []
+    for _ in range(50):
+        saved.append(value := chain(graph, value, "Linear", "Tanh"))
+    for activation in reversed(saved):
+        value = graph.op("TanhGrad", [graph.op("LinearGrad", [value]), activation])
+    assert titles(graph) == ["repeated  ×50"] * 2
+
+
 def test_the_llama_is_one_open_layer():
     svg = Svg(corpus("onnx/llama32_unoptimized.onnx.gz"))
     assert "layers.0 … layers.31 · LlamaDecoderLayer  ×32" in svg.texts

@@ -150,7 +150,7 @@ class _Siblings:
         """
         wiring, previous = self._wiring, start - size
         counterparts: dict[int, int] = {}
-        carried = False
+        carried = scattered = False
         for offset in range(size):
             before, node = wiring.ops[previous + offset], wiring.ops[start + offset]
             old_inputs, new_inputs = wiring.inputs(before), wiring.inputs(node)
@@ -167,10 +167,12 @@ class _Siblings:
                 elif previous <= new_at < start:
                     alike, carried = shifted or previous == first, True
                 else:  # shared by all blocks, or one for each, as with a key-value cache
-                    alike = not first <= new_at < start and self._item(old_at) == self._item(new_at)
+                    alike = not first <= new_at < start
+                    scattered = scattered or self._item(old_at) != self._item(new_at)
                 if not alike or counterparts.setdefault(new.id, old.id) != old.id:
                     return None
-        return carried
+        # Each block of a backward pass has its own activations; blocks side by side may not.
+        return None if scattered and not carried else carried
 
     def _item(self, position: int) -> int:
         inside = self._starts[0] <= position < self._starts[-1]

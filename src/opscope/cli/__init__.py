@@ -1,5 +1,6 @@
 """The `opscope` command. Commands import their work late, so that `--help` is instant."""
 
+import gc
 import os
 import sys
 import warnings
@@ -40,7 +41,9 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     with warnings.catch_warnings(), collector.paused():
         warnings.simplefilter("always", OpscopeWarning)
         warnings.showwarning = lambda message, *_, **__: terminal.say("warning", str(message))
-        sys.exit(_run(arguments))
+        status = _run(arguments)
+        gc.freeze()  # or Python spends seconds on a large graph's cycles on its way out
+    sys.exit(status)
 
 
 def _run(arguments: Sequence[str] | None) -> int:
