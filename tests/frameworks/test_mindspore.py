@@ -35,7 +35,8 @@ def test_a_cell_has_all_its_functions():
     assert "ReLU" in sources(model, op(model, "Sub"))[1]
 
 
-def test_a_cell_that_does_not_compile():
+def test_a_cell_that_does_not_compile(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # MindSpore leaves a report in the working directory
     with pytest.raises(opscope.OpscopeError, match="could not compile Net"):
         opscope.load(Net(), args=(ops.ones((2, 5)),))
 
