@@ -45,6 +45,13 @@ class Folding:
         """The value itself, or the one it was before any bookkeeping."""
         return self.model.values[self._handed_on.get(value, value)]
 
+    def inputs(self, node: Node) -> list[Value]:
+        """What a shown op takes in, before any bookkeeping: its edges, then its bodies' outputs."""
+        used = [value.id for _, value in self.edges[node.id]]
+        if node.bodies:
+            used += [id for body in self.flow.bodies(node) for id in body.outputs]
+        return [self.source(id) for id in used]
+
     def is_inlined(self, value: int) -> bool:
         """Whether the value is written in its users' cards instead of arriving by an edge."""
         source = self.source(value)

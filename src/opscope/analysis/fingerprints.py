@@ -7,7 +7,7 @@ with any other, and no hash can say that.
 from collections.abc import Collection, Hashable
 
 from opscope.analysis.clutter import LITERAL_KINDS, Folding
-from opscope.analysis.tree import Group, Item, walk
+from opscope.analysis.tree import Group, Item, groups_in
 from opscope.ir import Node, Value
 
 
@@ -19,7 +19,7 @@ class Fingerprints:
         self._numbers: dict[Hashable, int] = {}
         self._of_node: dict[int, int] = {}
         self._of_group: dict[Group, int] = {}
-        groups = [item for item in walk([root]) if isinstance(item, Group)]
+        groups = groups_in([root])
         self._in_place = {group.graph.id for group in groups if group.graph and group.name}
         for node in folding.flow.order:
             self._of_node[node.id] = self._number((self._op(node), node.id in marked))
@@ -45,11 +45,9 @@ class Fingerprints:
 
     def _operand(self, value: Value) -> Hashable:
         """Constants count by value wherever they are defined, and weights by type."""
-        if not self._folding.is_inlined(value.id):
-            source = self._folding.source(value.id)
-            if source.kind not in LITERAL_KINDS:
-                return "edge"
         source = self._folding.source(value.id)
+        if source.kind not in LITERAL_KINDS and not self._folding.is_inlined(value.id):
+            return "edge"
         if source.kind != "weight" and value.data is not None:
             return value.type, repr(value.data)
         if source.producer is None:

@@ -150,11 +150,8 @@ def _dependencies(folding: Folding) -> tuple[dict[int, list[int]], dict[int, lis
     before: dict[int, list[int]] = {node.id: [] for node in folding.shown}
     after: dict[int, list[int]] = {node.id: [] for node in folding.shown}
     for node in folding.shown:
-        used = [value.id for _, value in folding.edges[node.id]]
-        if node.bodies:
-            used += [id for body in flow.bodies(node) for id in body.outputs]
-        for id in used:
-            producer = folding.source(id).producer
+        for value in folding.inputs(node):
+            producer = value.producer
             if producer not in before:
                 continue
             graph = flow.graph_of[producer]

@@ -48,6 +48,7 @@ class _Wiring:
 
     def __init__(self, root: Group, folding: Folding) -> None:
         self._folding = folding
+        self.inputs = folding.inputs
         self.ops = ops_in([root])
         self.position = {node.id: index for index, node in enumerate(self.ops)}
         self._body_inputs: dict[int, tuple[int, Hashable]] = {
@@ -57,13 +58,6 @@ class _Wiring:
             if len(folding.flow.callers[graph]) == 1
             for index, value in enumerate(folding.model.graphs[graph].inputs)
         }
-
-    def inputs(self, node: Node) -> list[Value]:
-        folding = self._folding
-        used = [value.id for _, value in folding.edges[node.id]]
-        for body in folding.flow.bodies(node):
-            used += body.outputs
-        return [folding.source(id) for id in used]
 
     def site(self, value: Value) -> tuple[int, Hashable]:
         """The position of the op that makes the value, and which of its values it is."""

@@ -59,9 +59,7 @@ def _links(folding: Folding) -> tuple[_Links, _Links]:
         for value in graph.inputs
     }
     for node in folding.shown:
-        used = [value.id for _, value in folding.edges[node.id]]
-        used += [id for body in folding.flow.bodies(node) for id in body.outputs]
-        for value in map(folding.source, used):
+        for value in folding.inputs(node):
             for source in feeders.get(value.id, ()) if value.producer is None else [value.producer]:
                 before[node.id].append(source)
                 after[source].append(node.id)

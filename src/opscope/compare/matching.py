@@ -50,19 +50,18 @@ def _pair_functions(pairing: Pairing) -> None:
     def free(model: Model, paired: set[int]) -> list[Graph]:
         return [g for g in model.graphs.values() if g.kind == "function" and g.id not in paired]
 
-    def name(graph: Graph) -> str:
-        return graph.name
+    old_model, new_model = pairing.old.model, pairing.new.model
+    for key in _name, _ops:
+        olds = free(old_model, set(pairing.graphs))
+        news = free(new_model, set(pairing.graphs.values()))
+        for old, new in unique_matches(
+            olds, news, partial(key, old_model), partial(key, new_model)
+        ):
+            pairing.pair_graphs(old, new)
 
-    olds = free(pairing.old.model, set(pairing.graphs))
-    news = free(pairing.new.model, set(pairing.graphs.values()))
-    for old, new in unique_matches(olds, news, name, name):
-        pairing.pair_graphs(old, new)
-    olds = free(pairing.old.model, set(pairing.graphs))
-    news = free(pairing.new.model, set(pairing.graphs.values()))
-    for old, new in unique_matches(
-        olds, news, partial(_ops, pairing.old.model), partial(_ops, pairing.new.model)
-    ):
-        pairing.pair_graphs(old, new)
+
+def _name(model: Model, graph: Graph) -> Hashable:
+    return graph.name
 
 
 def _ops(model: Model, graph: Graph) -> Hashable:

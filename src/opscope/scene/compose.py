@@ -42,7 +42,7 @@ def compose(model: Model, options: Options, marks: Marks = _NO_MARKS) -> Scene:
     depth = style.default_depth if options.depth is None else options.depth
     boxes = Boxes(folding, root, _fold_and_open(root, folding, depth, marks.ops), marks, style)
     edges = connect(boxes)
-    place_sources(boxes, edges)
+    place_sources(edges)
     edges = add_tags(boxes.canvas, style.finish(boxes, bundle(pile_up(boxes, edges))))
     number_ports(edges)
     shown = list(each_box(boxes.canvas.children or ()))

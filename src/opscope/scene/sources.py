@@ -1,10 +1,9 @@
 """Finds a place for the weights, constants and undefined values that have boxes of their own."""
 
-from opscope.scene.boxes import Boxes
 from opscope.scene.scene import Box, Edge, insert_beside
 
 
-def place_sources(boxes: Boxes, edges: list[Edge]) -> None:
+def place_sources(edges: list[Edge]) -> None:
     """Each goes in the innermost group that holds all its users, just before the first of them."""
     users: dict[Box, list[Box]] = {}
     for edge in edges:

@@ -20,7 +20,7 @@ def from_dot(graph: parser.Graph) -> Model:
     results: dict[str, dict[str, str]] = {id: {} for id in graph.nodes}
     operands: dict[str, list[str]] = {id: [] for id in graph.nodes}
     for index, edge in enumerate(graph.edges):
-        label = " ".join(labels.text(edge.attributes.get("label", "")).split())
+        label = _one_line_label(edge.attributes)
         operands[edge.head].append(results[edge.tail].setdefault(label, f"e{index}"))
 
     scope_of = cache(_Scopes().path)
@@ -38,7 +38,7 @@ def from_dot(graph: parser.Graph) -> Model:
             scope=scope_of(node.cluster),
         )
     every_line = tuple(map(positional, range(longest)))
-    heading = " ".join(labels.text(graph.root.attributes.get("label", "")).split())
+    heading = _one_line_label(graph.root.attributes)
     model = builder.build(
         format="dot",
         metadata={TITLE: heading} if heading else {},
@@ -51,6 +51,10 @@ def from_dot(graph: parser.Graph) -> Model:
     return model
 
 
+def _one_line_label(attributes: parser.Attributes) -> str:
+    return " ".join(labels.text(attributes.get("label", "")).split())
+
+
 class _Scopes:
     """Names clusters by their labels, and keeps apart two that share one."""
 
@@ -61,6 +65,6 @@ class _Scopes:
         return tuple(map(self._name, cluster.enclosing_clusters())) if cluster else ()
 
     def _name(self, cluster: parser.Subgraph) -> str:
-        label = " ".join(labels.text(cluster.attributes.get("label", "")).split()) or cluster.name
+        label = _one_line_label(cluster.attributes) or cluster.name
         owner = self._owners.setdefault((cluster.parent and cluster.parent.cluster, label), cluster)
         return label if owner is cluster else f"{label} ({cluster.name})"

@@ -1,4 +1,4 @@
-"""What `.pt2` files and live graphs share: arguments, module stacks and stack traces."""
+"""What `.pt2` files and live graphs share: arguments and module stacks."""
 
 import re
 from collections.abc import Iterable
