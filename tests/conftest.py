@@ -5,7 +5,8 @@ from typing import NamedTuple
 import pytest
 from hypothesis import HealthCheck, settings
 
-from opscope.cli import main
+from opscope.cli import run
+from tests.support import need
 
 settings.register_profile(
     "seeded",
@@ -23,15 +24,18 @@ class Result(NamedTuple):
     err: str
 
 
+@pytest.fixture(scope="session")
+def torch():
+    return need("torch")
+
+
 @pytest.fixture
 def cli(capfd, monkeypatch, tmp_path):
     """Runs the command in this process, in an empty folder."""
     monkeypatch.chdir(tmp_path)
 
-    def run(*arguments, stdin=b""):
+    def command(*arguments, stdin=b""):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
-        with pytest.raises(SystemExit) as exit:
-            main([str(argument) for argument in arguments])
-        return Result(exit.value.code, *capfd.readouterr())
+        return Result(run([str(argument) for argument in arguments]), *capfd.readouterr())
 
-    return run
+    return command

@@ -9,10 +9,16 @@ import pytest
 
 import opscope
 from opscope.cli import opscope as command
+from opscope.compare import result
+from opscope.readers import registry
 from opscope.scene.styles import tensors
+from opscope.series.blame import History
+from opscope.series.lineage import Event
+from opscope.series.steps import Step
 from tests.support import BERT, DATA, REPO
 
 CNN = DATA / "onnx/legacy_cnn.onnx"
+UNDOCUMENTED = ("Model.common_scope", "Model.scope_chain", "Model.settings_of", "Model.traits_of")
 
 
 def parameters(function):
@@ -37,9 +43,23 @@ def test_the_python_surface(snapshot):
                 for owner in thing.__mro__
                 if owner.__module__.startswith("opscope")
                 for member, value in vars(owner).items()
-                if not member.startswith("_")
+                if not member.startswith("_") and f"{name}.{member}" not in UNDOCUMENTED
             }
     assert surface == snapshot
+
+
+def test_the_documented_fields_of_results():
+    fields = {
+        result.Rewrite: "kind removed added replaced ripple",
+        result.Change: "old new what ripple",
+        result.InterfaceChange: "what ripple",
+        result.Pair: "old new matcher",
+        Step: "number name file model ops changed",
+        History: "events source_lines",
+        Event: "step kind node",
+    }
+    for kind, names in fields.items():
+        assert set(names.split()) <= {*dir(kind), *kind.__annotations__}
 
 
 def test_the_command_line_surface(snapshot):
@@ -86,6 +106,7 @@ def test_another_package_can_add_a_reader(tmp_path, monkeypatch):
     (info / "METADATA").write_text("Name: toy\nVersion: 1\n")
     (info / "entry_points.txt").write_text("[opscope.readers]\ntoy = toy_reader\n")
     monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(registry, "_plugins", registry._plugins.__wrapped__)
     monkeypatch.delitem(sys.modules, "toy_reader", raising=False)
     assert opscope.load(b"TOY!").main.name == "TOY!"
 

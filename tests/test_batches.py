@@ -3,7 +3,9 @@
 import json
 import os
 import shutil
-from concurrent.futures import ProcessPoolExecutor
+import threading
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -11,6 +13,7 @@ import pytest
 
 import opscope
 from opscope import batches
+from opscope.errors import warn
 from tests.support import DATA, corpus, need
 
 MODELS = sorted((DATA / "onnx").glob("*.onnx"))
@@ -112,3 +115,16 @@ def test_a_worker_that_dies_is_one_line():
         pytest.raises(opscope.OpscopeError, match="a worker died"),
     ):
         list(batches.run(os._exit, [1, 1], executor))
+
+
+def test_threads_work_at_once_and_keep_their_own_warnings():
+    both_started = threading.Barrier(2, timeout=60)
+
+    def work(name):
+        both_started.wait()
+        warn(name)
+        both_started.wait()
+
+    with ThreadPoolExecutor(2) as executor:
+        outcomes = executor.map(batches.attempt, [partial(work, "a"), partial(work, "b")])
+    assert [outcome.warnings for outcome in outcomes] == [["a"], ["b"]]

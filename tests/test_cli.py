@@ -113,7 +113,7 @@ def test_bad_input_gets_one_line(cli, name, content, cause):
     ("arguments", "cause"),
     [
         (["gone.onnx", "-o", "a.svg"], "gone.onnx: no such file"),
-        ([".", "-o", "a.svg"], "a folder; name the model file"),
+        ([".", "-o", "a.svg"], "a folder; name a file inside it, or for a compiler's dumps use"),
         ([CNN, "-o", "a.bmp"], "a.bmp: unknown output format; end the name in .html"),
         ([CNN, "-o", "a.svg", "-o", "no/b.svg"], "the folder no does not exist"),
         ([CNN, "-T", "bmp"], "unknown output format 'bmp'"),

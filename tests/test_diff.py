@@ -435,3 +435,15 @@ def test_git_as_the_docs_set_it_up(tmp_path, monkeypatch):
     shutil.copy(DATA / "onnx/qdq_cnn.onnx", tmp_path / "model.onnx")
     assert "21 → 60 ops" in shell("git difftool -y -t opscope model.onnx")
     assert "QuantizeLinear" in shell("git diff model.onnx")
+
+
+def test_many_new_inputs_share_a_line_and_each_is_in_the_json():
+    def graph(weights):
+        builder = opscope.Builder()
+        names = [builder.input(name) for name in ("x", *weights)]
+        builder.output(builder.op("Relu", names[:1]))
+        return builder
+
+    result = opscope.diff(graph(""), graph("abcdef"))
+    assert result.text().splitlines()[1:] == ["  6 inputs added: 'a', 'b', 'c' and 3 more"]
+    assert result.interface[5].what == "input 'f' added"

@@ -174,7 +174,7 @@ def test_saved_json_keeps_such_names():
 
 def test_a_link_holds_no_escapes_but_its_own(monkeypatch):
     monkeypatch.setattr(terminal, "is_fancy", lambda stream: True)
-    assert terminal.link(Path(ESCAPES)).count("\x1b") == 4
+    assert terminal.links([Path(ESCAPES)]).count("\x1b") == 4
 
 
 @pytest.mark.parametrize("name", ["../../up", "/absolute", "..\\..\\up", "..", "a\0b"])

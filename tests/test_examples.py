@@ -33,6 +33,7 @@ _STAND_INS = {
     "dumps/module_0000.jit_loss.cpu_after_optimizations.txt": "hlo/sharded_mlp.compiled.hlo.txt",
     "graph.dot": "acl/lenet.dot",
     "fx_graph_readable.py": DATA / "fx/fx_graph_readable.py.txt",
+    "passes.log": DATA / "passes/mlir_after_all.log",
     "log.txt": DATA / "fx/fx_graph_readable.py.txt",
 }
 

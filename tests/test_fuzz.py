@@ -48,6 +48,14 @@ def test_saved_json_whose_graphs_share_an_input_is_refused():
         opscope.load(opscope.draw(model).bytes("json"))
 
 
+def test_ops_with_thousands_of_operands_and_results_are_laid_out():
+    """Comparing each edge with each would take an hour."""
+    graph, results = opscope.Builder(), [f"r{n}" for n in range(10_000)]
+    graph.op("split", [graph.input("x")], results)
+    graph.output(graph.op("join", results[::-1]), graph.op("join", results))
+    assert opscope.draw(graph).text("svg").count('class="edge"') == 20_003
+
+
 RUN = 300_000
 MINDSPORE = "# IR entry: @f\nsubgraph @f() {\n  Return(1)\n}\n"
 

@@ -9,14 +9,9 @@ import pytest
 import opscope
 from opscope.ir import ScalarType, TensorType
 from opscope.readers.torch import fx_text, printouts
-from tests.support import DATA, need, op, sources, value, wiring
+from tests.support import DATA, op, sources, value, wiring
 
 INDUCTOR = DATA / "fx/fx_graph_readable.py.txt"
-
-
-@pytest.fixture(scope="module")
-def torch():
-    return need("torch")
 
 
 @pytest.fixture(scope="module")

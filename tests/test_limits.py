@@ -4,6 +4,8 @@ import gzip
 import io
 import json
 import struct
+import subprocess
+import sys
 import tracemalloc
 import zipfile
 
@@ -44,6 +46,14 @@ THREE_OPS = {
     "hlo": "HloModule m\nENTRY e {\na = f32[] iota()\nb = f32[] iota()\nc = f32[] iota()\n}",
     "fx": 'def forward(self, x: "f32[1]"):\n a = f(x)\n b = f(a)\n c = f(b)\n return c',
 }
+LONG = {
+    "dot": ("digraph {\n]", "a -> b"),
+    "mlir": ("module {\n]", '%a = "a.b"() : () -> f32'),
+    "hlo": ("HloModule m\n]", "a = f32[] iota()"),
+    "fx-text": ('def forward(self, x: "f32[1]"):\n  ]', "a = f(x)"),
+    "paddle-pir-text": ('{\n(%0) = "pd_op.a" (]', '(%1) = "pd_op.a" () -> t'),
+    "mindspore-ir": ("# IR entry: @f\n]", "%0(a) = Add(%1)"),
+}
 
 
 def zipped(content, method=zipfile.ZIP_DEFLATED):
@@ -81,6 +91,18 @@ def test_the_op_limit_can_be_set(monkeypatch, name):
     for content in (THREE_OPS[name].encode(), saved):
         with pytest.raises(opscope.OpscopeError, match=r"limit of 2 ops; .* OPSCOPE_MAX_OPS"):
             opscope.load(content)
+
+
+@pytest.mark.parametrize("name", LONG)
+def test_a_long_file_is_refused_before_it_is_parsed(monkeypatch, name):
+    """Each is broken in its second line, which no parser gets to see."""
+    start, line = LONG[name]
+    content = (f"{start}\n" + f"  {line}\n" * 101).encode()
+    with pytest.raises(opscope.OpscopeError, match=r"line \d|cut short"):
+        opscope.load(content, input_format=name)
+    monkeypatch.setenv("OPSCOPE_MAX_OPS", "100")
+    with pytest.raises(opscope.OpscopeError, match="limit of 100 ops"):
+        opscope.load(content, input_format=name)
 
 
 def test_saved_json_is_held_to_the_depth_limit(monkeypatch):
@@ -221,6 +243,43 @@ def test_a_size_that_no_tensor_has_is_not_counted(cli):
     shape = "9" * 40 + f",{'9' * 40}" * 200
     weight = f'def forward(self, p_w: "f32[{shape}]"):\n return p_w'
     assert cli("info", "-", stdin=weight.encode())[::2] == (0, "")
+
+
+@pytest.mark.parametrize("doubling", ["Concat<axis=0>", "Gather"])
+def test_shapes_that_double_at_each_op_do_not_hang_the_command(tmp_path, doubling):
+    first = "Shape" if "Concat" in doubling else "Identity"
+    ops = "".join(f"s{n + 1} = {doubling}(s{n}, s{n})\n" for n in range(40))
+    graph = f"g (int64[2, 3] x) => (int64[] s40) {{ s0 = {first}(x)\n {ops} }}"
+    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 18]> {graph}')
+    command = [sys.executable, "-m", "opscope", "info", "-", "--json"]
+    done = subprocess.run(command, input=model.SerializeToString(), capture_output=True)
+    assert (done.returncode, json.loads(done.stdout)["ops"]) == (0, 41)
+    assert done.stderr.startswith(b"opscope: warning: shape inference failed")
+    assert done.stderr.count(b"\n") == 1
+
+
+@pytest.mark.parametrize(
+    ("work", "outcome"),
+    [
+        ("b'x' * 300_000", "300000"),
+        ("int('many')", "invalid literal"),
+        ("os.abort()", "it crashed"),
+        ("sum(itertools.count())", "stopped after 1 s"),
+        ("bytes(10**9)", "out of memory"),
+    ],
+)
+def test_how_contained_work_can_end(work, outcome):
+    program = f"""
+import itertools, os
+from opscope import process
+process.claim()
+try:
+    print(len(process.contained(lambda: {work}, seconds=1, memory=10**8)))
+except process.WorkFailedError as error:
+    print(error)
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.stdout.startswith(outcome), done.stderr) == (True, "")
 
 
 def test_a_recursive_onnx_function_is_not_given_to_shape_inference():

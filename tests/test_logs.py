@@ -29,6 +29,17 @@ def test_passes_over_single_functions_are_steps_of_their_module():
     }
 
 
+def test_diff_takes_a_step_for_both_logs_or_for_each(cli, tmp_path):
+    status, out, _ = cli("diff", MLIR, MLIR, "--step", "3", "--step", "cse @main")
+    assert status == 1
+    assert "1×  stablehlo.tanh removed" in out
+    assert cli("diff", MLIR, MLIR, "--step", "3")[::2] == (0, "")
+    opscope.draw(MLIR, single := tmp_path / "3.json", step=3)
+    assert opscope.diff(single, MLIR, step=(0, 3)).same
+    assert "its only --step is 0" in cli("diff", single, MLIR, "--step", "3").err
+    assert "3 steps for two graphs" in cli("diff", MLIR, MLIR, *["--step", "0"] * 3).err
+
+
 @pytest.mark.parametrize(
     ("banner", "name"),
     [
@@ -108,7 +119,7 @@ def test_a_log_from_a_pipe(cli):
         (MLIR, 7, "there is no step 7; they go from 0 to 6"),
         (MLIR, "inline", "no step is called 'inline'; there are 'strip-debuginfo @main'"),
         (MLIR, "symbol-dce", "several steps are called 'symbol-dce'; choose from '3', '6'"),
-        (BERT, 0, "holds one graph"),
+        (BERT, 1, "holds one graph"),
     ],
 )
 def test_bad_steps(file, step, message):

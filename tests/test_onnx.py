@@ -13,7 +13,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 import opscope
 from opscope.ir import Quantization, SequenceType, TensorType
-from opscope.readers.onnx.elements import decode
+from opscope.readers.onnx import fields
 from tests.support import BERT, DATA, Svg, corpus, corpus_files, manifest, op, value
 
 
@@ -253,12 +253,13 @@ def test_small_tensors_are_read_as_onnx_reads_them(dtype, raw):
     )
     code = helper.np_dtype_to_tensor_dtype(array.dtype)
     tensor = helper.make_tensor("t", code, (2, 2), array.tobytes() if raw else array.ravel(), raw)
-    assert repr(decode(tensor.SerializeToString())) == repr(tuple(array.ravel().tolist()))
+    assert repr(fields.tensor(tensor).data) == repr(tuple(array.ravel().tolist()))
 
 
 def test_the_command_reads_onnx_without_numpy_and_onnx_still_imports_afterwards():
     program = """
-import sys, opscope, opscope.cli
+import sys, opscope, opscope.process
+opscope.process.claim()
 opscope.load(sys.argv[1])
 assert "numpy" not in sys.modules
 import onnx

@@ -22,11 +22,6 @@ def _default_settings(monkeypatch, tmp_path):
     monkeypatch.delenv("OPSCOPE_DUMP_DIR", raising=False)
 
 
-@pytest.fixture(scope="module")
-def torch():
-    return need("torch")
-
-
 def graph(*ops):
     builder = opscope.Builder()
     builder.output(chain(builder, builder.input("x"), *ops))

@@ -6,8 +6,11 @@ from xml.etree import ElementTree
 import pytest
 
 import opscope
+from opscope.scene.cards import Span, Text
 from opscope.scene.fonts import text_width
-from opscope.writers import cjk
+from opscope.words import visible
+from opscope.writers import scripts, svg
+from tests.support import SVG
 
 
 def graph(name):
@@ -35,8 +38,31 @@ def test_a_chinese_character_is_one_em_wide():
     assert text_width("卷积层", 12) == 36
 
 
-def test_chinese_asks_for_a_sans_font_and_other_lines_keep_ours():
-    source = cjk.with_sans_fonts('<text x="0">Conv</text><text x="1"><tspan>卷积</tspan></text>')
-    latin, chinese = ElementTree.fromstring(f"<g>{source}</g>")
-    assert latin.get("font-family") is None
-    assert chinese.get("font-family").startswith("Noto Sans CJK")
+@pytest.mark.parametrize(
+    "pieces",
+    [
+        ["卷积", " ", "طبقة الالتفاف", "_1"],
+        ["conv_", "परत क्षेत्र", " x"],
+        ["لایه\u200cها", " ", "ｆｕｌｌ\u3000レイヤー 2 계층"],  # noqa: RUF001
+        ["a ", "👩\u200d💻"],
+    ],
+)
+def test_each_script_is_set_by_itself(pieces):
+    found = list(scripts.by_script(Text(10, 5, (Span("".join(pieces), size=12),))))
+    assert [text.line[0].text for text, _ in found] == pieces
+    assert found[-1][0].x == pytest.approx(10 + text_width("".join(pieces[:-1]), 12))
+
+
+def test_chinese_asks_for_a_sans_font_and_the_rest_keeps_ours():
+    source = svg.write(opscope.draw(graph("卷积 Conv"))._picture, standalone=False)
+    families = {
+        text.text: text.get("font-family")
+        for text in ElementTree.fromstring(source).iter(f"{SVG}text")
+    }
+    assert families["卷积"].startswith("Noto Sans CJK")
+    assert families[" Conv"] is None
+
+
+def test_joiners_are_kept_where_a_script_needs_them():
+    assert visible("ه\u200cه 层\u3000层") == "ه\u200cه 层\u3000层"  # noqa: RUF001
+    assert visible("\u200dad\u200dd\u202e") == r"\u200dad\u200dd\u202e"

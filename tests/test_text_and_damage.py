@@ -78,6 +78,14 @@ def test_what_a_program_printed_before_its_graph_is_skipped(format, noise, force
     assert all(f"starts in line {noise.count(chr(10)) + 1};" in str(one.message) for one in said)
 
 
+def test_dumps_in_a_folder_may_start_with_other_output(tmp_path):
+    for name, edges in {"0_start": "a -> b", "1_grow": "a -> b -> c"}.items():
+        (tmp_path / f"{name}.txt").write_text(f"dumping {name}\ndigraph {{ {edges} }}")
+    with pytest.warns(opscope.OpscopeWarning, match="the graph starts in line 2"):
+        steps = opscope.passes(tmp_path).steps
+    assert [(step.name, step.ops) for step in steps] == [("start", 2), ("grow", 3)]
+
+
 @pytest.mark.parametrize("format", BY_FORMAT)
 def test_any_number_of_blank_lines_may_come_first(format):
     path = corpus(BY_FORMAT[format])

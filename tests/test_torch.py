@@ -11,11 +11,6 @@ from tests.support import Svg, corpus, need, op, sources, value, wiring
 
 
 @pytest.fixture(scope="module")
-def torch():
-    return need("torch")
-
-
-@pytest.fixture(scope="module")
 def net(torch):
     class Net(torch.nn.Module):
         def __init__(self):

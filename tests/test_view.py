@@ -35,6 +35,13 @@ def test_it_opens_the_browser(cli, monkeypatch, tmp_path):
     assert opened == f"opening {Path(path).as_uri()}"
 
 
+def test_a_file_name_cannot_drive_the_terminal_or_leave_the_folder(cli, tmp_path):
+    (model := tmp_path / "..\x1b]0;title\x07").write_bytes(MODEL.read_bytes())
+    (other := tmp_path / "a\x1b[2J.onnx").write_bytes(MODEL.read_bytes())
+    assert cli(model).out.endswith("/graph.html\n")
+    assert cli(other).out.endswith("/a\\x1b[2J.html\n")
+
+
 def test_a_mistyped_command_is_not_taken_for_a_file(cli):
     assert "No such command 'drwa'" in cli("drwa", MODEL).err
     assert cli("missing.onnx") == (

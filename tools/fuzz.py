@@ -18,6 +18,7 @@ import traceback
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from random import Random
 from xml.etree import ElementTree
@@ -75,7 +76,7 @@ def exercise(content: bytes, parser: str, random: Random) -> bool:
             depth=random.choice([None, "all"]),
             detail=random.choice(["normal", "full"]),
         )
-        assert drawing.text("txt").replace("\n", "").isprintable()
+        assert re.sub("[\n\u200c\u200d\u3000]", "", drawing.text("txt")).isprintable()
         match random.randrange(16):
             case 0:
                 ElementTree.fromstring(drawing.bytes("svg"))
@@ -97,7 +98,7 @@ def samples(folders: Iterable[Path]) -> dict[str, list[bytes]]:
 
 def _sorted_out(folders: Iterable[Path]) -> Iterator[tuple[str, bytes]]:
     """Of a .pt2 only its graph, since a checksum would refuse any change to the archive."""
-    from opscope.readers import recognize, registry
+    from opscope.readers import registry
     from opscope.readers.source import opened
 
     names = {registry.named(name): name for name in registry.names()}
@@ -105,13 +106,20 @@ def _sorted_out(folders: Iterable[Path]) -> Iterator[tuple[str, bytes]]:
         if not path.stat().st_size:
             continue
         with opened(path) as source:
-            found = recognize(source, names)
+            found = _contents(source)
             content = source.stream().read()
         if isinstance(found, list):
             yield "log", _first_lines(content, found[min(3, len(found) - 1)].line)
             yield found[0].format, found[0].text.encode()
         elif found:
             yield names[found], _unzipped(content) if names[found] == "pt2" else content
+
+
+def _contents(source):
+    from opscope.readers import recognize
+
+    with suppress(opscope.OpscopeError):
+        return recognize(source)
 
 
 def _first_lines(content: bytes, count: int) -> bytes:

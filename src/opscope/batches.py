@@ -1,7 +1,5 @@
 """Running many jobs, here or on any `concurrent.futures.Executor`."""
 
-import threading
-import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future
@@ -10,15 +8,13 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from opscope import collector
-from opscope.errors import OpscopeError, OpscopeWarning, one_line
+from opscope.errors import OpscopeError, collecting_warnings, one_line
 
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
 
 Progress = Callable[[int, int], object]
 """Is told how many files are done, and how many there are."""
-
-_CATCHING = threading.RLock()  # the warning filters are shared by all threads
 
 
 @dataclass
@@ -32,13 +28,11 @@ class Outcome(Generic[_Result]):
 
 def attempt(work: Callable[[], _Result]) -> Outcome[_Result]:
     outcome: Outcome[_Result] = Outcome()
-    with _CATCHING, warnings.catch_warnings(record=True) as caught, collector.paused():
-        warnings.simplefilter("always", OpscopeWarning)
+    with collecting_warnings(outcome.warnings), collector.paused():
         try:
             outcome.result = work()
         except OpscopeError as error:
             outcome.error = str(error)
-    outcome.warnings = [str(w.message) for w in caught if w.category is OpscopeWarning]
     return outcome
 
 

@@ -7,6 +7,7 @@ from opscope import collector
 from opscope.analysis.slicing import without_source_lines
 from opscope.compare.comparison import compare
 from opscope.compare.result import Change, Comparison, InterfaceChange, Pair, Rewrite
+from opscope.errors import OpscopeError
 from opscope.output import PICTURE_WRITERS, Destination, PictureOutput, file_name
 from opscope.readers import load, load_with_digests
 from opscope.scene.diff import compose_diff
@@ -75,15 +76,18 @@ def diff(
     engine: Engine = "opscope",
     no_source: bool = False,
     input_format: str | None = None,
+    step: int | str | Sequence[int | str] | None = None,
 ) -> Diff:
     """Compare two of anything that `load` reads, and save the result if `output` is given.
 
-    The options are those of the `opscope diff` command.
+    The options are those of the `opscope diff` command. `step` is one for both logs, or a pair.
     """
-    options = Options(style=style, detail=detail, title=title, theme=theme, engine=engine)
-    reader = load_with_digests if weights else load
+    options = Options(style=style, detail=detail, title=title, theme=theme, engine=engine).checked()
     before, after = (
-        reader(s, args=args, kwargs=kwargs, input_format=input_format) for s in (old, new)
+        load_with_digests(source, input_format, its_step)
+        if weights
+        else load(source, args=args, kwargs=kwargs, input_format=input_format, step=its_step)
+        for source, its_step in zip((old, new), _both(step), strict=True)
     )
     with collector.paused():
         comparison = compare(before, after, [ignore] if isinstance(ignore, str) else ignore)
@@ -93,3 +97,10 @@ def diff(
     if output is not None:
         result.save(output, format)
     return result
+
+
+def _both(step: int | str | Sequence[int | str] | None) -> Sequence[int | str | None]:
+    steps: list[int | str | None] = [step] if isinstance(step, int | str | None) else [*step]
+    if len(steps) > 2:
+        raise OpscopeError(f"{len(steps)} steps for two graphs; give one for both, or one for each")
+    return steps if len(steps) == 2 else (steps or [None]) * 2

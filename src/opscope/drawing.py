@@ -70,7 +70,7 @@ def draw(
     """
     options = Options(
         style=style, depth=depth, detail=detail, title=title, theme=theme, engine=engine
-    )
+    ).checked()
     model = load(source, args=args, kwargs=kwargs, input_format=input_format, step=step)
     marked: set[int] = set()
     marked_values: set[int] = set()

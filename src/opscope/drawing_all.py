@@ -10,11 +10,10 @@ from typing import Any, NamedTuple
 from opscope import batches, files
 from opscope.drawing import Drawing, draw
 from opscope.errors import OpscopeError, warn
+from opscope.files import AnyPath
 from opscope.output import known_format
 from opscope.series.numbered import stem
 from opscope.words import plural
-
-_Path = str | os.PathLike[str]
 
 
 class Drawn(NamedTuple):
@@ -30,8 +29,8 @@ class _Job(NamedTuple):
 
 
 def draw_all(
-    sources: Iterable[_Path],
-    folder: _Path,
+    sources: Iterable[AnyPath],
+    folder: AnyPath,
     *,
     format: str | Sequence[str] = "svg",
     executor: Executor | None = None,
@@ -50,7 +49,7 @@ def draw_all(
 
 
 def draw_each(
-    sources: Iterable[_Path],
+    sources: Iterable[AnyPath],
     folder: Path,
     format: str | Sequence[str],
     executor: Executor | None,
@@ -58,15 +57,13 @@ def draw_each(
     options: dict[str, Any],
 ) -> Drawn:
     formats = [known_format(f, Drawing) for f in ([format] if isinstance(format, str) else format)]
-    given = [sources] if isinstance(sources, str | os.PathLike) else sources
-    paths = list({Path(os.path.normpath(Path(p).absolute())): Path(p) for p in given}.items())
-    originals = {whole for whole, _ in paths}
+    paths = {_whole(path): path for path in files.as_paths(sources)}
     jobs = [
         _Job(path, {folder / f"{name}.{f}": f for f in formats}, options, Path.cwd())
-        for (_, path), name in zip(paths, _names([whole for whole, _ in paths]), strict=True)
+        for path, name in zip(paths.values(), _names(list(paths)), strict=True)
     ]
     for output in (output for job in jobs for output in job.outputs):
-        if Path(os.path.normpath(output.absolute())) in originals:
+        if _whole(output) in paths:
             raise OpscopeError(f"{output}: is one of the inputs; choose another folder")
     files.make_folder(folder)
 
@@ -83,6 +80,10 @@ def draw_each(
     for message in said:
         warn(message)
     return drawn
+
+
+def _whole(path: Path) -> Path:
+    return Path(os.path.normpath(path.absolute()))
 
 
 def _names(paths: list[Path]) -> list[str]:

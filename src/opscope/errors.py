@@ -2,6 +2,9 @@
 
 import importlib
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from types import ModuleType
 
 
@@ -13,8 +16,24 @@ class OpscopeWarning(UserWarning):
     """The work went on, but something about the input is worth knowing."""
 
 
+_collected: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
+
+
 def warn(message: str) -> None:
-    warnings.warn(message, OpscopeWarning, stacklevel=2)
+    if (collected := _collected.get()) is None:
+        warnings.warn(message, OpscopeWarning, stacklevel=2)
+    else:
+        collected.append(message)
+
+
+@contextmanager
+def collecting_warnings(messages: list[str]) -> Iterator[None]:
+    """Unlike `warnings.catch_warnings`, this leaves other threads and others' warnings alone."""
+    token = _collected.set(messages)
+    try:
+        yield
+    finally:
+        _collected.reset(token)
 
 
 def one_line(error: BaseException) -> str:

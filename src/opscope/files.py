@@ -2,12 +2,18 @@
 
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 from opscope.errors import OpscopeError
+
+AnyPath = str | os.PathLike[str]
+
+
+def as_paths(given: AnyPath | Iterable[AnyPath]) -> list[Path]:
+    return [Path(given)] if isinstance(given, str | os.PathLike) else [Path(one) for one in given]
 
 
 def check_writable(path: Path) -> None:

@@ -1,21 +1,18 @@
 """`opscope.passes`: what each pass of a compiler did to a graph."""
 
-import os
 from collections.abc import Iterable
 from concurrent.futures import Executor
-from pathlib import Path
 from typing import ClassVar
 
 from opscope import collector
 from opscope.batches import Progress
+from opscope.files import AnyPath, as_paths
 from opscope.output import Destination, Output, Writers
 from opscope.scene.options import Detail, Options, StyleName, ThemeName
 from opscope.series.blame import History
 from opscope.series.steps import Step
 from opscope.series.story import Story, tell
 from opscope.writers import passes_json, passes_text
-
-_Path = str | os.PathLike[str]
 
 
 class Passes(Output):
@@ -57,7 +54,7 @@ class Passes(Output):
 
 
 def passes(
-    paths: _Path | Iterable[_Path],
+    paths: AnyPath | Iterable[AnyPath],
     output: Destination | None = None,
     *,
     format: str | None = None,
@@ -78,11 +75,10 @@ def passes(
     The options are those of the `opscope passes` command. An `executor` shares out the work, and
     `progress` is called with the number of dumps done and the number of all.
     """
-    options = Options(style=style, detail=detail, title=title, theme=theme)
-    given = [paths] if isinstance(paths, str | os.PathLike) else paths
+    options = Options(style=style, detail=detail, title=title, theme=theme).checked()
     with collector.paused():
         story = tell(
-            [Path(path) for path in given],
+            as_paths(paths),
             graph=graph,
             query=blame,
             input_format=input_format,

@@ -16,7 +16,7 @@ from opscope.scene.scene import Scene
 from opscope.words import quoted
 from opscope.writers import dot, mermaid, pdf, png, svg
 
-Destination = str | os.PathLike[str] | IO[Any]
+Destination = files.AnyPath | IO[Any]
 _Content = str | bytes
 Writers = dict[str, Callable[[Any], _Content]]
 

@@ -1,6 +1,7 @@
 """What all text readers share: a cursor, bracket matching, and errors with line and column."""
 
 import re
+from itertools import islice
 
 from opscope import limits
 from opscope.errors import OpscopeError
@@ -18,6 +19,7 @@ _TOKENS = {
     True: re.compile(rf"{_QUOTED}|->| [<>]= |[(\[{{<,>)\]}}]", re.DOTALL),
 }
 _LINE_TOKENS = re.compile(rf"{_QUOTED}|//|[(\[{{,\n)\]}}]", re.DOTALL)
+_ASSIGNMENT = re.compile(r"\n[ \t]*+[%(\w][^=\n]*+(?<= )= ")
 _OPENERS, _CLOSERS = frozenset("([{<"), frozenset(")]}>")
 
 
@@ -106,6 +108,13 @@ class Scanner:
 
 def error_at(line: int, column: int, cause: str) -> OpscopeError:
     return OpscopeError(f"line {line}, column {column}: {cause}")
+
+
+def within_op_limit(text: str, statement: re.Pattern[str] = _ASSIGNMENT) -> str:
+    """Refuses at a glance what a parser would need a minute to count."""
+    if text.count("\n") > (most := limits.OPS.current()):
+        limits.OPS.check(sum(1 for _ in islice(statement.finditer(text), most + 1)))
+    return text
 
 
 def outline(text: str) -> str:

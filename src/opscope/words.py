@@ -6,6 +6,8 @@ from collections.abc import Sequence
 
 ELLIPSIS = "…"
 
+# Japanese has a space of its own, and Persian, Indic scripts and emoji need joiners.
+_MAYBE_HIDDEN = re.compile(r"[^ -~\u3000\u200c\u200d]|(?<![^\0-\u024f])[\u200c\u200d]")
 _NAME = r"""[^/\\\s"':,;()]+"""
 _HOME = re.compile(
     r"(?<![\w.~])(?:"
@@ -20,7 +22,13 @@ def visible(text: str) -> str:
     """Spell out control characters, so that a name cannot drive a terminal or break XML."""
     if text.isprintable():
         return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    return _MAYBE_HIDDEN.sub(lambda m: m[0] if m[0].isprintable() else ascii(m[0])[1:-1], text)
+
+
+def visible_lines(text: str) -> str:
+    if text.replace("\n", "").isprintable():
+        return text
+    return "\n".join(map(visible, text.split("\n")))
 
 
 def without_home(text: str) -> str:
@@ -56,6 +64,10 @@ def rounded(count: int) -> str:
         if count >= size * 0.9995:
             return f"{count / size:.3g}{suffix}"
     return str(count)
+
+
+def exact_and_rounded(count: int) -> str:
+    return f"{count:,} ({rounded(count)})" if count >= 1000 else str(count)
 
 
 def some(names: Sequence[str], limit: int = 3) -> str:

@@ -55,4 +55,4 @@ class Fingerprints:
             return source.kind, source.type, source.name if source.kind == "function" else ""
         producer = self._model.nodes[source.producer]
         literal = None if producer.operands else source.type
-        return self._of_node.get(producer.id), producer.results.index(source.id), literal
+        return self._of_node.get(producer.id), producer.position_of(source.id), literal

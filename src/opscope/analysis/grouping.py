@@ -1,14 +1,13 @@
 """Builds the tree from module scopes, bodies and functions."""
 
-from collections.abc import Iterable
 from functools import cache
-from itertools import groupby, takewhile
+from itertools import groupby
 
 from opscope.analysis.clutter import Folding
 from opscope.analysis.flow import Flow
 from opscope.analysis.tree import Group, Item
 from opscope.ir import Graph, Node
-from opscope.ir.model import ROOT_SCOPE
+from opscope.ir.model import ROOT_SCOPE, shared_levels
 
 _DEEPEST_IN_PLACE = 32
 
@@ -50,7 +49,7 @@ class _Grouper:
         root, *functions = (self._graph_group(graph, "") for graph in apart)
         while self._pending:
             group, nodes = self._pending.pop()
-            depth = len(_common(self._chains[node.id] for node in nodes))
+            depth = len(shared_levels(self._chains[node.id] for node in nodes))
             group.children = [self._item(run) for run in self._runs(nodes, depth)]
         if not self._nest:
             root = Group("scope", ROOT_SCOPE, [root])
@@ -64,7 +63,7 @@ class _Grouper:
 
     def _group_of(self, nodes: list[Node]) -> Group:
         """Taking the deepest shared scope drops the levels that hold a single child."""
-        chain = _common(self._chains[node.id] for node in nodes)
+        chain = shared_levels(self._chains[node.id] for node in nodes)
         group = Group("scope", chain[-1] if chain else ROOT_SCOPE)
         self._pending.append((group, nodes))
         return group
@@ -103,7 +102,7 @@ class _Grouper:
 
     def _scope_chains(self, nodes: list[Node]) -> dict[int, _Chain]:
         """An op with no scope takes what its nearest producer and consumer have in common."""
-        chain_of = cache(lambda scope: tuple(self._model.scope_chain(scope)))
+        chain_of = cache(self._model.scope_chain)
         chains = {node.id: chain_of(node.scope) for node in nodes if node.scope is not None}
         unscoped = [node.id for node in nodes if node.scope is None]
         if not chains or not self._nest:
@@ -112,7 +111,7 @@ class _Grouper:
         graphs, values = self._model.graphs.values(), self._model.values
         last = {values[id].producer for graph in graphs for id in graph.outputs}
         border = {
-            graph.id: _common(chains[id] for id in graph.nodes if id in chains)
+            graph.id: shared_levels(chains[id] for id in graph.nodes if id in chains)
             for graph in graphs
             if graph.kind != "main"
         }
@@ -128,7 +127,7 @@ class _Grouper:
             elif id in last:
                 below[id] = border.get(graph_of[id].id, ())
         for id in unscoped:
-            chains[id] = _common(side[id] for side in (above, below) if id in side)
+            chains[id] = shared_levels(side[id] for side in (above, below) if id in side)
         return chains
 
 
@@ -148,11 +147,6 @@ def _merge(runs: list[_Run], earlier: dict[int, list[int]]) -> list[_Run]:
         merged[index][1].extend(nodes)
         run_of |= dict.fromkeys((node.id for node in nodes), index)
     return merged
-
-
-def _common(chains: Iterable[_Chain]) -> _Chain:
-    levels = zip(*set(chains), strict=False)
-    return tuple(level[0] for level in takewhile(lambda level: len(set(level)) == 1, levels))
 
 
 def _dependencies(folding: Folding) -> tuple[dict[int, list[int]], dict[int, list[int]]]:

@@ -68,7 +68,7 @@ class _Wiring:
         """The position of the op that makes the value, and which of its values it is."""
         if value.producer in self.position:
             position = self.position[value.producer]
-            return position, self.ops[position].results.index(value.id)
+            return position, self.ops[position].position_of(value.id)
         return self._body_inputs.get(value.id, (_OUTSIDE, None))
 
     def types_agree(self, a: Node, b: Node) -> bool:

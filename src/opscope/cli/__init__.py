@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import click
 
-from opscope import collector
+from opscope import process
 from opscope.cli import terminal
 from opscope.cli.diff import diff
 from opscope.cli.draw import draw, show
@@ -16,9 +16,6 @@ from opscope.cli.passes import passes
 from opscope.cli.report import find, info
 from opscope.cli.view import ViewByDefault, view
 from opscope.errors import OpscopeError, OpscopeWarning
-
-_INTERRUPTED = 130
-_PIPE_CLOSED = 141
 
 
 @click.group(
@@ -40,17 +37,24 @@ def opscope() -> None:
     """
 
 
-def main(arguments: Sequence[str] | None = None) -> NoReturn:
-    with warnings.catch_warnings(), collector.paused():
-        warnings.simplefilter("always", OpscopeWarning)
-        warnings.showwarning = lambda message, *_, **__: terminal.say("warning", str(message))
-        status = _run(arguments)
-        gc.freeze()  # or Python spends seconds on a large graph's cycles on its way out
+def main() -> NoReturn:
+    process.claim()
+    gc.disable()  # see `collector`
+    status = run(sys.argv[1:])
+    gc.freeze()  # or Python spends seconds on a large graph's cycles on its way out
     terminal.drop_unwritten()
     sys.exit(status)
 
 
-def _run(arguments: Sequence[str] | None) -> int:
+def run(arguments: Sequence[str]) -> int:
+    """Returns the exit status."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", OpscopeWarning)
+        warnings.showwarning = lambda message, *_, **__: terminal.say("warning", str(message))
+        return _run(arguments)
+
+
+def _run(arguments: Sequence[str]) -> int:
     try:
         return int(opscope.main(arguments, "opscope", standalone_mode=False) or 0)
     except click.exceptions.NoArgsIsHelpError as error:
@@ -58,14 +62,12 @@ def _run(arguments: Sequence[str] | None) -> int:
     except click.UsageError as error:
         command = error.ctx.command_path if error.ctx else "opscope"
         terminal.say("error", f"{error.format_message()} See: {command} --help")
-    except OpscopeError as error:
-        terminal.say("error", str(error))
-    except OSError as error:  # from what click itself prints, such as the help
+    except (OpscopeError, OSError) as error:  # OSError: from printing the help
         terminal.say("error", str(error))
     except MemoryError:
         terminal.say("error", "out of memory; show less with --depth, --scope or --around")
     except click.Abort:
-        return _INTERRUPTED
+        return terminal.INTERRUPTED
     except terminal.PipeClosedError:
-        return _PIPE_CLOSED
+        return terminal.PIPE_CLOSED
     return terminal.TROUBLE

@@ -7,8 +7,6 @@ import click
 
 from opscope.cli import options, terminal
 
-_DIFFERENT = 1
-
 
 @click.command(short_help="Explain what changed between two graphs.")
 @options.outputs("An .html page, a .md, .json or .txt report, or a picture such as .svg.")
@@ -23,10 +21,22 @@ _DIFFERENT = 1
 @options.look
 @options.engine
 @options.input_format
+@click.option(
+    "--step",
+    metavar="N|PASS",
+    multiple=True,
+    help="Of two logs, this dump. Give it twice for one of each.  [default: the last]",
+)
 @click.argument("old", type=options.FILE)
 @click.argument("new", type=options.FILE)
 def diff(
-    old: str, new: str, outputs: tuple[Path, ...], format: str | None, as_json: bool, **rest: Any
+    old: str,
+    new: str,
+    outputs: tuple[Path, ...],
+    format: str | None,
+    as_json: bool,
+    step: tuple[str, ...],
+    **rest: Any,
 ) -> int:
     """Explain how the graph in NEW differs from that in OLD. The exit status is 1 if it does.
 
@@ -34,13 +44,14 @@ def diff(
       opscope diff model.onnx optimized.onnx
       opscope diff model.onnx optimized.onnx -o changes.svg -o comment.md
       opscope diff expected.pt2 actual.pt2 --ignore op:detach --ignore attr:device
+      opscope diff passes.log passes.log --step 0 --step 2
     """
     from opscope import diffing
     from opscope.cli.outputs import Outputs
 
     wanted = Outputs(outputs, format, diffing.Diff)
     with terminal.progress(f"Comparing {old} with {new}") as stage:
-        result = diffing.diff(old, new, **rest)
+        result = diffing.diff(old, new, step=step, **rest)
         piped = wanted.write(result, stage)
     wanted.report(result, piped, as_json)
-    return 0 if result.same else _DIFFERENT
+    return 0 if result.same else terminal.DIFFERENT

@@ -1,6 +1,5 @@
 """`opscope draw` and `opscope show`."""
 
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +41,7 @@ def draw(
         raise click.UsageError("Say what to write, with -o picture.svg or -T svg.")
     with terminal.progress(f"Reading {file[0]}") as stage:
         piped = wanted.write(drawing.draw(file[0], **view), stage)
-    terminal.emit(piped or wanted.links())
+    terminal.emit(piped or terminal.links(wanted.formats))
     return 0
 
 
@@ -69,7 +68,7 @@ def _draw_into_folder(
             stage(f"Drawing: {done:,} of {total:,}")
 
         written, errors = draw_each(sources, outputs[0], format, executor, progress, view)
-    terminal.emit("".join(f"{terminal.link(path)}\n" for path in written))
+    terminal.emit(terminal.links(written))
     for error in errors:
         terminal.say("error", error)
     return terminal.TROUBLE if errors else 0
@@ -88,5 +87,5 @@ def show(file: str, **view: Any) -> None:
     from opscope import drawing
 
     with terminal.progress(f"Reading {file}"):
-        text = drawing.draw(file, **view).text("ansi" if terminal.is_fancy(sys.stdout) else "txt")
+        text = drawing.draw(file, **view).text(terminal.text_format())
     terminal.emit(text)

@@ -40,8 +40,4 @@ class Outputs:
         if piped or as_json:
             terminal.emit(piped or result.text("json"))
         else:
-            format = "ansi" if terminal.is_fancy(sys.stdout) else "txt"
-            terminal.emit(result.text(format) + self.links())
-
-    def links(self) -> str:
-        return "".join(f"{terminal.link(path)}\n" for path in self.formats)
+            terminal.emit(result.text(terminal.text_format()) + terminal.links(self.formats))

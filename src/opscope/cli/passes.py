@@ -7,8 +7,6 @@ import click
 
 from opscope.cli import options, terminal, workers
 
-_NOT_FOUND = 1
-
 
 @click.command(short_help="Follow a graph through a compiler's passes.")
 @options.outputs("An .html page with a timeline, or a .json or .txt report.")
@@ -60,4 +58,4 @@ def passes(
         )
         piped = wanted.write(result, stage)
     wanted.report(result, piped, as_json)
-    return _NOT_FOUND if rest["blame"] is not None and not result.histories else 0
+    return terminal.NOT_FOUND if rest["blame"] is not None and not result.histories else 0

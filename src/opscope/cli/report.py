@@ -8,10 +8,10 @@ from typing import Any
 import click
 
 from opscope.cli import options, terminal
-from opscope.words import plural, rounded, shorten, visible
+from opscope.words import exact_and_rounded, plural, shorten, visible
 
-_NOT_FOUND = 1
 _LONGEST_CELL = 100
+_FIRST_COMBINING_MARK = "\u0300"
 
 
 @click.command(short_help="Print inputs, outputs and op counts.")
@@ -37,7 +37,7 @@ def info(file: str, as_json: bool, **reading: Any) -> None:
         ("format", summary["format"]),
         ("name", summary["name"]),
         *summary["metadata"].items(),
-        ("parameters", f"{summary['parameters']:,} ({rounded(summary['parameters'])})"),
+        ("parameters", exact_and_rounded(summary["parameters"])),
         *((key, f"{summary[key]:,}") for key in counts if summary[key]),
     ]
     sections = [_table(facts)]
@@ -76,20 +76,19 @@ def find(file: str, query: tuple[str, ...], as_json: bool, **reading: Any) -> in
         _emit_json(found)
     else:
         terminal.emit(_table([_hit(op) for op in found]))
-    return 0 if found else _NOT_FOUND
+    return 0 if found else terminal.NOT_FOUND
 
 
 def _hit(op: dict[str, Any]) -> tuple[str, ...]:
-    operands = ", ".join(
-        "_"
-        if value is None
-        else value["name"]
-        if value["producer"] is None
-        else f"%{value['producer']}"
-        for value in op["operands"]
-    )
+    operands = ", ".join(map(_reference, op["operands"]))
     types = ", ".join(value["type"] or "?" for value in op["results"] if value)
     return f"%{op['id']}", f"{op['op']}({operands})", types, op["scope"], op["name"]
+
+
+def _reference(value: dict[str, Any] | None) -> str:
+    if value is None:
+        return "_"
+    return str(value["name"]) if value["producer"] is None else f"%{value['producer']}"
 
 
 def _emit_json(data: object) -> None:
@@ -111,7 +110,7 @@ def _table(rows: Sequence[Sequence[str]]) -> str:
 
 def _columns(text: str) -> int:
     """How wide a terminal shows it."""
-    if text.isascii():
+    if max(text, default="") < _FIRST_COMBINING_MARK:
         return len(text)
     from rich.cells import cell_len
 

@@ -3,7 +3,7 @@
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Literal, TextIO
@@ -13,8 +13,11 @@ import click
 from opscope.errors import OpscopeError
 from opscope.words import visible
 
+# Exit statuses, as with diff and grep.
+DIFFERENT = NOT_FOUND = 1
 TROUBLE = 2
-"""The exit status after an error."""
+INTERRUPTED = 130
+PIPE_CLOSED = 141
 
 _QUIET_SECONDS = 0.7
 
@@ -25,6 +28,10 @@ class PipeClosedError(Exception):
 
 def is_fancy(stream: TextIO) -> bool:
     return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def text_format() -> str:
+    return "ansi" if is_fancy(sys.stdout) else "txt"
 
 
 def emit(result: str | bytes) -> None:
@@ -57,7 +64,11 @@ def drop_unwritten() -> None:
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
-def link(path: Path) -> str:
+def links(paths: Iterable[Path]) -> str:
+    return "".join(f"{_link(path)}\n" for path in paths)
+
+
+def _link(path: Path) -> str:
     """An absolute path, which most terminals let one click, and a hyperlink for the rest."""
     path = path.absolute()
     text = visible(str(path))

@@ -30,7 +30,7 @@ def view(file: str, **view: Any) -> None:
         page = drawing.draw(file, **view).bytes("html")
     path = _new_folder() / f"{Path(file).name.partition('.')[0].strip('-') or 'graph'}.html"
     files.write_all({path: page})
-    terminal.emit(f"{terminal.link(path)}\n")
+    terminal.emit(terminal.links([path]))
     if _has_a_display():
         import webbrowser
 

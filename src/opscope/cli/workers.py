@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from opscope import process
+
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
@@ -32,7 +34,7 @@ def pool(jobs: int | None) -> Iterator["Executor | None"]:
         return
     # Forking is unsafe beside the spinner's thread.
     context = multiprocessing.get_context("spawn")
-    executor = ProcessPoolExecutor(jobs, context, signal.signal, (signal.SIGINT, signal.SIG_IGN))
+    executor = ProcessPoolExecutor(jobs, context, _start_worker)
     others = set(multiprocessing.active_children())
     try:
         yield executor
@@ -42,6 +44,11 @@ def pool(jobs: int | None) -> Iterator["Executor | None"]:
         raise
     finally:
         executor.shutdown(cancel_futures=True)
+
+
+def _start_worker() -> None:
+    process.claim()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def _cores() -> int:

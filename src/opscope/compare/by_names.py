@@ -43,7 +43,7 @@ def pair_by_names(pairing: Pairing) -> None:
         forward = pairing.forward | proposed
         taken = set(forward.values())
         for a, b in proposed.items():
-            if _borne_out(pairing, a, b, forward, taken):
+            if pairing.agreeing_neighbours(a, b, forward, taken):
                 pairing.add(a, b, matcher)
 
 
@@ -72,19 +72,3 @@ def _same_clue(pairing: Pairing, clue: _Clue, strictly: bool) -> list[tuple[int,
         return key
 
     return unique_matches(*pairing.free_ops(), key_on(pairing.old), key_on(pairing.new))
-
-
-def _borne_out(
-    pairing: Pairing, old: Vertex, new: Vertex, forward: dict[Vertex, Vertex], taken: set[Vertex]
-) -> bool:
-    """Whether some neighbours are paired with each other, and none with anything else."""
-    agreed = False
-    for old_links, new_links in (
-        (pairing.old.above, pairing.new.above),
-        (pairing.old.below, pairing.new.below),
-    ):
-        expected = {(slot, forward[vertex]) for slot, vertex in old_links[old] if vertex in forward}
-        if expected != {link for link in new_links[new] if link[1] in taken}:
-            return False
-        agreed = agreed or bool(expected)
-    return agreed

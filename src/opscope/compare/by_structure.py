@@ -98,14 +98,10 @@ class Spreader:
         """Whether all their paired neighbours are paired with each other."""
         if (old, new) in self._refused:
             return False
-        forward, backward = self._pairing.forward, self._pairing.backward
-        for old_links, new_links in self._up, self._down:
-            expected = {
-                (slot, forward[other]) for slot, other in old_links[old] if other in forward
-            }
-            if expected != {link for link in new_links[new] if link[1] in backward}:
-                self._refused.add((old, new))
-                return False
+        pairing = self._pairing
+        if pairing.agreeing_neighbours(old, new, pairing.forward, pairing.backward) is None:
+            self._refused.add((old, new))
+            return False
         return True
 
     def _guess_around(self, vertex: Vertex, links: tuple[Links, Links], reach: int) -> bool:

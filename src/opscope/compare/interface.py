@@ -7,8 +7,13 @@ from opscope.compare.operands import Operands
 from opscope.compare.pairing import Pairing
 from opscope.compare.result import InterfaceChange
 from opscope.compare.ripples import Ripples
-from opscope.ir import Graph
+from opscope.ir import Graph, Value
 from opscope.words import quoted
+
+
+def _came_or_went(noun: str, value: Value, ending: str) -> InterfaceChange:
+    what = f"{noun} {quoted(value.name)}{ending}"
+    return InterfaceChange(what, alike=(noun, ending), name=value.name)
 
 
 class Interface:
@@ -21,7 +26,7 @@ class Interface:
         for value in map(self._old.values.__getitem__, old.inputs):
             name = f"input {quoted(value.name)}{where}"
             if value.id not in self._operands.values:
-                yield InterfaceChange(f"{name} removed")
+                yield _came_or_went("input", value, f"{where} removed")
                 continue
             now = self._new.values[self._operands.values[value.id]]
             found = differences.of_inputs(value.type, now.type, self._alike)
@@ -32,7 +37,7 @@ class Interface:
                 yield change
         for id in new.inputs:
             if (id,) not in self._pairing.backward:
-                yield InterfaceChange(f"input {quoted(self._new.values[id].name)}{where} added")
+                yield _came_or_went("input", self._new.values[id], f"{where} added")
         yield from self._reordering("input", old, 0)
 
     def output_changes(self, old: Graph, new: Graph) -> Iterator[InterfaceChange]:
@@ -41,7 +46,7 @@ class Interface:
             value, partner = self._old.values[id], self._pairing.forward.get((old.id, index))
             name = f"output {quoted(value.name)}{where}"
             if not isinstance(partner, tuple):
-                yield InterfaceChange(f"{name} removed")
+                yield _came_or_went("output", value, f"{where} removed")
                 continue
             found = list(self._operands.of_output((old.id, index)))
             now = self._new.values[new.outputs[partner[1]]]
@@ -52,7 +57,7 @@ class Interface:
                 yield InterfaceChange(f"{name} {', '.join(d.text for d in found)}")
         for index, id in enumerate(new.outputs):
             if (new.id, index) not in self._pairing.backward:
-                yield InterfaceChange(f"output {quoted(self._new.values[id].name)}{where} added")
+                yield _came_or_went("output", self._new.values[id], f"{where} added")
         yield from self._reordering("output", old, 1)
 
     def _reordering(self, noun: str, old: Graph, side: int) -> Iterator[InterfaceChange]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, deque
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping
 from typing import TypeVar
 
 from opscope.compare.side import Side, Vertex, telling_name
@@ -57,6 +57,18 @@ class Pairing:
 
     def are_free(self, old: Vertex, new: Vertex) -> bool:
         return old not in self.forward and new not in self.backward
+
+    def agreeing_neighbours(
+        self, old: Vertex, new: Vertex, forward: Mapping[Vertex, Vertex], taken: Container[Vertex]
+    ) -> int | None:
+        """How many of their neighbours are paired with each other; None if any is with another."""
+        count = 0
+        for olds, news in (self.old.above, self.new.above), (self.old.below, self.new.below):
+            expected = {(slot, forward[other]) for slot, other in olds[old] if other in forward}
+            if expected != {link for link in news[new] if link[1] in taken}:
+                return None
+            count += len(expected)
+        return count
 
     def free_ops(self) -> tuple[list[int], list[int]]:
         return (

@@ -5,11 +5,12 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 
 from opscope.compare.places import Places
-from opscope.compare.result import Change, Comparison, Rewrite
+from opscope.compare.result import Change, Comparison, InterfaceChange, Rewrite
 from opscope.ir import Node
-from opscope.words import ELLIPSIS, plural
+from opscope.words import ELLIPSIS, plural, some
 
 _MOST_OPS_LISTED = 12
+_FEWEST_IN_A_LINE = 5
 
 
 @dataclass
@@ -34,13 +35,9 @@ def rewrite_patterns(comparison: Comparison) -> list[Pattern]:
     patterns = []
     for rewrites in alike.values():
         removed, added = op_list(rewrites[0].removed), op_list(rewrites[0].added)
-        text = (
-            f"{removed} → {added}"
-            if removed and added
-            else f"{removed} removed"
-            if removed
-            else f"{added} inserted"
-        )
+        text = f"{removed} → {added}"
+        if not (removed and added):
+            text = f"{removed} removed" if removed else f"{added} inserted"
         notes = _ripple(sum(rewrite.ripple for rewrite in rewrites))
         if replaced := [replacement for rewrite in rewrites for replacement in rewrite.replaced]:
             uses = plural(sum(replacement.uses for replacement in replaced), "use")
@@ -79,7 +76,18 @@ def tally(comparison: Comparison) -> str:
 
 
 def interface_lines(comparison: Comparison) -> list[str]:
-    return ["; ".join([change.what, *_ripple(change.ripple)]) for change in comparison.interface]
+    """Many inputs or outputs that came or went share a line, as when weights become inputs."""
+    groups: dict[Hashable, list[InterfaceChange]] = {}
+    for change in comparison.interface:
+        groups.setdefault(change.alike or change, []).append(change)
+    lines = []
+    for changes in groups.values():
+        if len(changes) >= _FEWEST_IN_A_LINE and (alike := changes[0].alike):
+            names = some([change.name for change in changes])
+            lines.append(f"{plural(len(changes), alike[0])}{alike[1]}: {names}")
+        else:
+            lines += ["; ".join([change.what, *_ripple(change.ripple)]) for change in changes]
+    return lines
 
 
 def footnotes(comparison: Comparison) -> list[str]:

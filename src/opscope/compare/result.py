@@ -53,6 +53,9 @@ class InterfaceChange:
 
     what: str
     ripple: int = 0
+    alike: tuple[str, str] | None = None
+    """For one that came or went: what `what` says before its `name`, and after."""
+    name: str = ""
 
 
 @dataclass

@@ -50,10 +50,8 @@ class Side:
     def _link(self, value: Value, user: Vertex, position: int) -> None:
         source: Vertex
         if value.producer is not None:
-            source, result = (
-                value.producer,
-                self.model.nodes[value.producer].results.index(value.id),
-            )
+            source = value.producer
+            result = self.model.nodes[source].position_of(value.id)
         elif value.id in self._sources:
             source, result = (value.id,), 0
         else:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from copy import copy
-from dataclasses import dataclass, field
 from itertools import count
 from typing import Literal
 
@@ -13,6 +11,7 @@ from msgspec import Struct
 from opscope import limits
 from opscope.errors import OpscopeError, warn
 from opscope.ir.model import Graph, Node, Value, ValueKind
+from opscope.ir.nesting import Walk, run_nested
 from opscope.ir.scopes import ScopeTable
 from opscope.ir.types import Element, Type
 from opscope.words import quoted, some
@@ -37,12 +36,11 @@ class OpDraft(Struct):
     bodies: dict[str, GraphDraft]
 
 
-@dataclass(eq=False)
-class GraphDraft:
+class GraphDraft(Struct, eq=False):
     name: str
     kind: Literal["main", "body", "function"]
-    steps: list[ValueDraft | OpDraft] = field(default_factory=list)
-    outputs: list[str] = field(default_factory=list)
+    steps: list[ValueDraft | OpDraft] = []
+    outputs: list[str] = []
 
 
 class Draft:
@@ -65,13 +63,7 @@ def bind(draft: Draft) -> tuple[dict[int, Graph], dict[int, Node], dict[int, Val
     for root in roots:
         binder.declare(root)
     for root in roots:
-        walks = [binder.walk(root)]
-        while walks:
-            if body := next(walks[-1], None):
-                limits.DEPTH.check(len(walks))
-                walks.append(binder.walk(body))
-            else:
-                walks.pop()
+        run_nested(binder.walk(root))
         binder.leave_undefined()
     if draft.names != "mutable" and (names := list(binder.rewritten)):
         warn(f"written more than once: {some(names)}; each read takes the latest earlier write")
@@ -98,8 +90,7 @@ class _Binder:
             )
         self.graphs[draft] = Graph(len(self.graphs), draft.name, draft.kind)
 
-    def walk(self, draft: GraphDraft) -> Iterator[GraphDraft]:
-        """Bind one graph, pausing at each body for the caller to walk that first."""
+    def walk(self, draft: GraphDraft) -> Walk:
         graph = self.graphs[draft]
         first_value = 0 if self._one_namespace else len(self.values)
         shadowed: dict[str, int | None] = {}
@@ -137,7 +128,7 @@ class _Binder:
                 for body in step.bodies.values():
                     if body.kind == "body":
                         self.declare(body)
-                        yield body
+                        yield self.walk(body)
                 node.bodies = {role: self.graphs[body].id for role, body in step.bodies.items()}
             for position, id in enumerate(node.operands) if self._function_values else ():
                 if id in self._function_values:

@@ -45,10 +45,11 @@ def check(model: Model) -> None:
     inputs = [id for graph in model.graphs.values() for id in graph.inputs]
     if len(set(inputs)) < len(inputs):
         raise ValueError("a value is listed as an input twice")
+    results = {id for node in model.nodes.values() for id in node.results}
     for value in model.values.values():
         _require(f"value {value.id}", "node", [value.producer], model.nodes)
         _require(f"value {value.id}", "graph", [value.graph], model.graphs)
-        if value.producer is not None and value.id not in model.nodes[value.producer].results:
+        if value.producer is not None and value.id not in results:
             raise ValueError(f"value {value.id} is not a result of its producer")
     limits.DEPTH.check(max([*scope_depths, *body_depths.values()]))
 

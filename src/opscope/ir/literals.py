@@ -8,16 +8,19 @@ from opscope import limits
 from opscope.ir.model import MAX_KEPT_ELEMENTS, Attribute, TensorLiteral
 from opscope.ir.types import Element, TensorType, Type
 
-_PLAIN = frozenset({bool, int, float, str, type(None), TensorLiteral})
+_ELEMENTS = frozenset({bool, int, float, str})
+_PLAIN = _ELEMENTS | {type(None), TensorLiteral}
 
 
 def as_attribute(value: Any, depth: int = 0) -> Attribute:
     """Lists and arrays become tuples; what the IR has no place for becomes its text."""
+    if type(value) in _PLAIN:
+        return value  # type: ignore[no-any-return]
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, list | tuple):
         limits.check_value_depth(depth)
-        return tuple(one if type(one) in _PLAIN else as_attribute(one, depth + 1) for one in value)
+        return tuple([as_attribute(one, depth + 1) for one in value])
     return value if type(value) in _PLAIN else str(value)
 
 
@@ -27,13 +30,10 @@ def as_float(number: str | float) -> float:
     return math.nan if math.isnan(value) else value
 
 
-def positional(index: int) -> str:
-    """The name of an operand or attribute that has only a position."""
-    return f"#{index}"
-
-
 def flatten(value: Any) -> tuple[tuple[int, ...], tuple[Element, ...] | None]:
     """The shape of a number or of nested lists, and their elements if these are few."""
+    if type(value) is tuple and _ELEMENTS.issuperset(map(type, value)):  # as readers give them
+        return (len(value),), value if len(value) <= MAX_KEPT_ELEMENTS else None
     shape = []
     level: list[Any] = [as_attribute(value)]
     while level and all(isinstance(item, tuple) for item in level):

@@ -25,6 +25,16 @@ TITLE = "title"
 ROOT_DEPTH = "root depth"
 
 
+def positional(index: int) -> str:
+    """The name of an operand or attribute that has only a position."""
+    return f"#{index}"
+
+
+def shared_levels(chains: Iterable[tuple[int, ...]]) -> tuple[int, ...]:
+    """Of chains of scopes, each of which starts below the root."""
+    return tuple(level[0] for level in zip(*set(chains), strict=False) if len(set(level)) == 1)
+
+
 class TensorLiteral(Struct, frozen=True, omit_defaults=True):
     """A tensor given as an attribute."""
 
@@ -107,7 +117,13 @@ class Node(Struct, omit_defaults=True, gc=False):
     """Highlighted in the file."""
 
     def role(self, position: int) -> str:
-        return self.roles[position] if position < len(self.roles) else f"#{position}"
+        return self.roles[position] if position < len(self.roles) else positional(position)
+
+    def position_of(self, result: int) -> int:
+        """Results mostly have consecutive ids, which spares a search among thousands."""
+        guess = result - (self.results[0] or 0)
+        is_right = 0 <= guess < len(self.results) and self.results[guess] == result
+        return guess if is_right else self.results.index(result)
 
 
 class Graph(Struct, omit_defaults=True):
@@ -150,18 +166,17 @@ class Model(Struct):
         defaults = self.traits_of(node).defaults
         return dict(defaults) | node.attributes if defaults else node.attributes
 
-    def scope_chain(self, scope: int | None) -> list[int]:
+    def scope_chain(self, scope: int | None) -> tuple[int, ...]:
         """The scopes from just below the root down to this one."""
         chain = []
         while scope:
             chain.append(scope)
             scope = self.scopes[scope].parent
-        return chain[::-1]
+        return tuple(reversed(chain))
 
     def common_scope(self, scopes: Iterable[int | None]) -> int:
         """The innermost scope that holds all of these that are known."""
-        chains = [self.scope_chain(scope) for scope in set(scopes) if scope is not None]
-        shared = [levels[0] for levels in zip(*chains, strict=False) if len(set(levels)) == 1]
+        shared = shared_levels(self.scope_chain(s) for s in set(scopes) if s is not None)
         return shared[-1] if shared else ROOT_SCOPE
 
     def scope_path(self, scope: int | None) -> str:

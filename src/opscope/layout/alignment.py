@@ -32,9 +32,13 @@ def straight_segments(
     middle_above = [sum(others) / len(others) if others else 0 for others in above]
     middle_below = [sum(others) / len(others) if others else 0 for others in below]
 
-    def from_middle(vertex: int, side: int, port: int) -> float:
-        order = ports[vertex][side] if vertex < len(ports) else ()
-        return order.index(port) - (len(order) - 1) / 2 if len(order) > 1 else 0
+    from_middle = {
+        (vertex, side, port): place - (len(order) - 1) / 2
+        for vertex, orders in enumerate(ports)
+        for side, order in enumerate(orders)
+        if len(order) > 1
+        for place, port in enumerate(order)
+    }.get
 
     def priority(segment: Segment) -> tuple[int, float]:
         upper, out_port, lower, in_port = segment
@@ -46,7 +50,7 @@ def straight_segments(
         kind = 4 if side_input else 2 if upper < first_trunk and lower < first_trunk else 3
         off_centre = abs(position[upper] - middle_above[lower])
         off_centre += abs(position[lower] - middle_below[upper])
-        shift = abs(from_middle(upper, 1, out_port) - from_middle(lower, 0, in_port))
+        shift = abs(from_middle((upper, 1, out_port), 0) - from_middle((lower, 0, in_port), 0))
         return kind, off_centre + shift / 8
 
     straight = []

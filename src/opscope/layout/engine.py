@@ -1,7 +1,7 @@
 """Lays out nested boxes one group at a time, and each distinct group only once."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 from opscope.layout.geometry import ROOT, Box, Edge, Layout, Rect, Route, port_offsets
 from opscope.layout.horizontal import Size
@@ -72,9 +72,16 @@ def _place_inside_out(
 
 
 def size_of(box: Box, ports: PortOrder) -> Size:
-    inputs = _by_port(ports.inputs, port_offsets(box.width, len(ports.inputs)))
-    outputs = _by_port(ports.outputs, port_offsets(box.width, len(ports.outputs), box.labels))
-    return Size(box.width, box.height, inputs, outputs, box.labels, box.headroom)
+    return _size(box.width, box.height, box.labels, box.headroom, ports)
+
+
+@lru_cache(maxsize=4096)
+def _size(
+    width: float, height: float, labels: tuple[float, ...], headroom: float, ports: PortOrder
+) -> Size:
+    inputs = _by_port(ports.inputs, port_offsets(width, len(ports.inputs)))
+    outputs = _by_port(ports.outputs, port_offsets(width, len(ports.outputs), labels))
+    return Size(width, height, inputs, outputs, labels, headroom)
 
 
 def _by_port(order: tuple[int, ...], offsets: list[float]) -> tuple[float, ...]:

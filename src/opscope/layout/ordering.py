@@ -15,6 +15,8 @@ _Neighbour = tuple[int, float, float]
 """The vertex at the other end, the offset of its port, and the offset of this one's."""
 
 _MOST_SWEEPS = 8
+_MOST_SWAP_ROUNDS = 64
+_HUB = 200  # weighing a swap costs the product of two degrees, so these only get sorted
 _PATIENCE = 2
 _ATTEMPTS_IN_PORT_ORDER = 8
 
@@ -79,6 +81,7 @@ class _Search:
             [n for n in above if not self._is_side_input(n[0])] if len(above) > 1 else above
             for above in self._above
         ]
+        self._hubs = {v for v in range(count) if len(self._above[v]) + len(self._below[v]) > _HUB}
         self._position = [0] * count
         self.rows: list[list[int]] = []
 
@@ -163,12 +166,14 @@ class _Search:
     def _swap_neighbours(self, rows: list[list[int]], also_ties: bool) -> None:
         """Swaps that change nothing are allowed on some sweeps, to get off a plateau."""
         position, ranks, sides = self._position, self._layers.ranks, (self._above, self._below)
-        pending = rows
-        while pending:
+        pending, hubs = rows, self._hubs
+        for _ in range(_MOST_SWAP_ROUNDS):
             changed: set[int] = set()
             for row in pending:
                 for index in range(len(row) - 1):
                     left, right = row[index], row[index + 1]
+                    if left in hubs or right in hubs:
+                        continue
                     now = swapped = 0
                     for side in sides:
                         for a, a_offset, _ in side[left]:
@@ -186,6 +191,8 @@ class _Search:
                             changed.update(range(ranks[left] - 1, ranks[left] + 2))
             also_ties = False
             pending = [self.rows[rank] for rank in sorted(changed) if rank in self._movable]
+            if not pending:
+                break
 
     def _crossings(self) -> int:
         position, below = self._position, self._below

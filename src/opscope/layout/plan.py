@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from opscope.layout.alignment import straight_segments, vertical_blocks
 from opscope.layout.layers import Layers, Segment, make_layers
@@ -51,6 +52,11 @@ def make_plan(
     return Plan(layers, rows, ports, border, straight, blocks, forks, effort)
 
 
+@lru_cache(maxsize=256)
+def _in_order(last_input: int, last_output: int) -> PortOrder:
+    return PortOrder(tuple(range(last_input + 1)), tuple(range(last_output + 1)))
+
+
 def _port_orders(
     layers: Layers,
     rows: list[list[int]],
@@ -68,8 +74,8 @@ def _port_orders(
         if lower < boxes:
             inputs[lower].setdefault(in_port, []).append((upper, out_port))
     orders = [
-        PortOrder(*(tuple(range(max(ends, default=-1) + 1)) for ends in sides))
-        for sides in zip(inputs, outputs, strict=True)
+        _in_order(max(arriving, default=-1), max(leaving, default=-1))
+        for arriving, leaving in zip(inputs, outputs, strict=True)
     ]
     for item, proposal in enumerate(proposals):
         orders[item] = proposal or orders[item]

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -37,40 +37,36 @@ def load(
     if model := live.convert(source, live.Example(args, kwargs)):
         return model
     with _identified(source, input_format) as (file, contents):
-        if isinstance(contents, list):
-            return _chosen(contents, step, file.name).read(file.name)
-        if step is not None:
-            raise OpscopeError("holds one graph, not a log of passes; drop --step")
-        return contents.read(file)
+        return _read(file, contents, step)
 
 
-def load_with_digests(source: object, *, input_format: str | None = None, **example: Any) -> Model:
+def load_with_digests(source: object, input_format: str | None, step: int | str | None) -> Model:
     """Like `load`, and also hash the contents of large weights, without holding them in memory."""
-    if not isinstance(source, str | os.PathLike | bytes | bytearray) and not hasattr(
-        source, "read"
-    ):
+    if not (isinstance(source, str | os.PathLike | bytes | bytearray) or hasattr(source, "read")):
         raise OpscopeError("comparing weights needs files, not live objects; save the models first")
-    with _identified(source, input_format) as (file, reader):
-        model = reader[-1].read(file.name) if isinstance(reader, list) else reader.read(file)
-        if not hasattr(reader, "digests"):
+    with _identified(source, input_format) as (file, contents):
+        model = _read(file, contents, step)
+        if not hasattr(contents, "digests"):
             raise OpscopeError(f"opscope finds no weights in {model.format} files; drop --weights")
-        digests = reader.digests(file)
+        digests = contents.digests(file)
     for value in model.values.values():
         value.digest = digests.get(value.name, "")
     return model
 
 
-def recognize(source: Source, readers: Iterable[registry.Reader]) -> Contents | None:
+def recognize(source: Source, forced: registry.Reader | None = None) -> Contents | None:
+    """Raises an error for a file that is known to be something else."""
+    readers = [forced] if forced else registry.readers()
     reader = next((reader for reader in readers if reader.detect(source)), None)
-    return logs.entries(source, whole=reader is None) or reader
-
-
-def identify(source: Source, forced: registry.Reader | None) -> Contents:
-    if found := recognize(source, [forced] if forced else registry.readers()):
+    if found := logs.entries(source, whole=reader is None) or reader:
         return found
     if not forced and (known := refusals.explain(source.name, source.head, source.zip_members())):
         raise OpscopeError(known)
-    if found := logs.graph_after_other_text(source, forced) or forced:
+    return logs.graph_after_other_text(source, forced) or forced
+
+
+def identify(source: Source, forced: registry.Reader | None) -> Contents:
+    if found := recognize(source, forced):
         return found
     raise OpscopeError(
         f"not a graph in a format that opscope reads ({', '.join(registry.names())}); "
@@ -85,6 +81,14 @@ def _identified(source: object, input_format: str | None) -> Iterator[tuple[Sour
     forced = registry.named(input_format) if input_format else None
     with opened(source) as file, collector.paused():
         yield file, identify(file, forced)
+
+
+def _read(file: Source, contents: Contents, step: int | str | None) -> Model:
+    if isinstance(contents, list):
+        return _chosen(contents, step, file.name).read(file.name)
+    if step not in (None, 0, "0"):
+        raise OpscopeError("holds one graph, not a log of passes, so its only --step is 0")
+    return contents.read(file)
 
 
 def _chosen(dumps: list[logs.Entry], step: int | str | None, log: str) -> logs.Entry:

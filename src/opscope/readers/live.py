@@ -2,10 +2,11 @@
 
 import importlib
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from opscope.errors import OpscopeError
+from opscope.errors import OpscopeError, one_line
 from opscope.ir import Model
 
 
@@ -20,6 +21,15 @@ class Example(NamedTuple):
             raise OpscopeError(f"{why}, so it needs example inputs: pass args=(x,)")
         args = () if self.args is None else self.args
         return tuple(args) if isinstance(args, list | tuple) else (args,), dict(self.kwargs or {})
+
+
+@contextmanager
+def tracing(failure: str, advice: str) -> Iterator[None]:
+    """The user's own code runs in here, so any exception can come of it."""
+    try:
+        yield
+    except Exception as error:
+        raise OpscopeError(f"{failure} ({one_line(error)}); {advice}") from error
 
 
 _CONVERTERS = {

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 from opscope.errors import OpscopeError, warn
 from opscope.ir import Model
-from opscope.readers import mlir_log, registry
+from opscope.readers import registry
 from opscope.readers.source import Source
-from opscope.readers.torch import printouts
 from opscope.words import quoted, some
 
 _PIR_BANNER = re.compile(
@@ -49,8 +48,12 @@ class Entry(NamedTuple):
 
     graph: str = ""
     """Which one it is of, where a log has several."""
+    follows_noise: bool = False
+    """It is the only graph, and other output comes before it."""
 
     def read(self, log: str) -> Model:
+        if self.follows_noise:
+            warn(f"{log}: the graph starts in line {self.line}; what is before it is skipped")
         try:
             return self._read(log, self.text)
         except OpscopeError:  # fail again, this time with the line numbers of the log
@@ -63,16 +66,18 @@ class Entry(NamedTuple):
 def entries(source: Source, *, whole: bool = False) -> list[Entry]:
     """Empty if it is no log. Without `whole`, a log has to show what it is near its start."""
     sample = _preamble(source) if whole else source.head_text()
-    sample = _plain(sample) if "IR" in sample else sample
-    if _PIR_BANNER.search(sample):
+    if "IRPrinting" in sample and _PIR_BANNER.search(_plain(sample)):
         return _without_echoes(_of_pir(_plain(source.text())))
-    if mlir_log.BANNER.search(sample):
-        return _without_echoes(_of_mlir(_plain(source.text())))
-    found: list[Entry] = []
+    if "Dump" in sample:
+        from opscope.readers import mlir_log
+
+        if mlir_log.BANNER.search(_plain(sample)):
+            return _without_echoes(_of_mlir(_plain(source.text())))
     if _is_binary(sample):
-        return found
-    if printouts.holds_one(sample):
-        found = list(_of_fx(source.text()))
+        return []
+    from opscope.readers.torch import printouts
+
+    found = list(_of_fx(source.text())) if printouts.holds_one(sample) else []
     for format, start in _UNTITLED.items():
         if start.search(sample):
             found = [
@@ -93,9 +98,9 @@ def graph_after_other_text(source: Source, forced: registry.Reader | None) -> li
     group, text = found.lastindex or 0, source.text()
     before, graph = text[: found.start(group)], text[found.start(group) :]
     line = before.count("\n") + 1
-    if before.strip():
-        warn(f"{source.name}: the graph starts in line {line}; what is before it is skipped")
-    return [Entry("dump 0", "", formats[group - 1], graph, line)]
+    return [
+        Entry("dump 0", "", formats[group - 1], graph, line, follows_noise=bool(before.strip()))
+    ]
 
 
 def pick(names: Sequence[str], step: int | str) -> int:
@@ -137,6 +142,8 @@ def _of_pir(log: str) -> Iterator[Entry]:
 
 
 def _of_mlir(log: str) -> Iterator[Entry]:
+    from opscope.readers import mlir_log
+
     parts = list(_parts(log, mlir_log.BANNER))
     modules = mlir_log.whole_modules([mlir_log.printed_op(text) for _, text, _ in parts])
     for (banner, _, line), (module, function, text) in zip(parts, modules, strict=True):
@@ -148,6 +155,8 @@ def _of_mlir(log: str) -> Iterator[Entry]:
 
 def _of_fx(log: str) -> Iterator[Entry]:
     """`TORCH_LOGS` does not say which graph leads to which, so each stands alone."""
+    from opscope.readers.torch import printouts
+
     lines, found = log.split("\n"), printouts.split(log)
     starts = [printout.forward.first_line - 1 for printout in found]
     for number, (printout, end) in enumerate(zip(found, [*starts[1:], None], strict=False)):

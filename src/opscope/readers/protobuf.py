@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import struct
-from array import array
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from functools import lru_cache
-from typing import BinaryIO
+from typing import Any, BinaryIO
+
+from msgspec import Struct
 
 from opscope.errors import OpscopeError
 from opscope.readers import streams
@@ -17,14 +15,14 @@ SMALL = 1024
 
 _VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
 _LONGEST_HEADER = 20
+_LONGEST_WINDOW = 1 << 16
 _MAX_DEPTH = 100  # the protobuf library's own limit
 
 
-@dataclass(eq=False)
-class Shape:
+class Shape(Struct, eq=False):
     """Where a message type may hold bulk data."""
 
-    nested: dict[int, Shape] = field(default_factory=dict)
+    nested: dict[int, Shape] = {}
     bulk: frozenset[int] = frozenset()
 
     mark: bytes = b""
@@ -34,13 +32,12 @@ class Shape:
     """Where to leave a hash of that data, when one is asked for."""
 
 
-@dataclass
-class _OpenMessage:
+class _OpenMessage(Struct):
     shape: Shape
     end: int
     tag: int
-    kept: bytearray = field(default_factory=bytearray)
-    bulk: bytearray = field(default_factory=bytearray)
+    kept: bytearray = bytearray()
+    bulk: bytearray = bytearray()
     bulk_size: int = 0
 
     def finish(self) -> bytearray:
@@ -51,7 +48,7 @@ class _OpenMessage:
 def without_bulk(file: BinaryIO, size: int, shape: Shape, *, digest: bool = False) -> bytes:
     """The message in the file, less all bulk fields of more than `SMALL` bytes."""
     stack = [_OpenMessage(shape, size, 0)]
-    position = 0
+    position = streak = 0
     while True:
         message = stack[-1]
         if position == message.end:
@@ -61,13 +58,20 @@ def without_bulk(file: BinaryIO, size: int, shape: Shape, *, digest: bool = Fals
             stack[-1].kept += _encode(message.tag) + _encode(len(content)) + content
             continue
         file.seek(position)
+        # Look ahead only as far as small fields have lasted, or this would read into the weights.
+        window = file.read(_LONGEST_HEADER + min(streak, _LONGEST_WINDOW))
+        if not message.shape.bulk and (run := _small_fields(window, message.end - position)):
+            message.kept += window[:run]
+            position, streak = position + run, streak + run
+            continue
         try:
-            tag, header, length = _header(file.read(_LONGEST_HEADER))
+            tag, header, length = _header(window)
         except IndexError:
             raise _truncated(size) from None
         except ValueError:
             raise _damaged(position) from None
         end = position + header + length
+        streak = 0 if length > SMALL else 2 * length
         if end > message.end:
             raise _truncated(size, end) if len(stack) == 1 else _damaged(position)
         if length > SMALL and (inner := message.shape.nested.get(tag >> 3)):
@@ -94,6 +98,19 @@ def without_bulk(file: BinaryIO, size: int, shape: Shape, *, digest: bool = Fals
         position = end
 
 
+def _small_fields(window: bytes, limit: int) -> int:
+    """The size of the run of small, delimited fields at its start, such as a graph's nodes."""
+    position, limit = 0, min(limit, len(window))
+    while position + 3 < limit and window[position] & 0x87 == _DELIMITED < window[position]:
+        length, header = window[position + 1], 2
+        if length > 0x7F:
+            length, header = length & 0x7F | window[position + 2] << 7, 3
+        if length > SMALL or position + header + length > limit:
+            break
+        position += header + length
+    return position
+
+
 def leading_fields(head: bytes) -> Iterator[tuple[int, bytes | None]]:
     """The number of each field that starts in `head`, with its bytes if it is length-delimited."""
     position = 0
@@ -111,16 +128,10 @@ def text(field: str | bytes) -> str:
     return field if isinstance(field, str) else field.decode(errors="backslashreplace")
 
 
-@lru_cache(maxsize=4096)
-def _float32(packed: bytes) -> float:
-    (exact,) = struct.unpack("f", packed)
-    shorter = (float(f"{exact:.{digits}g}") for digits in range(1, 10))
-    return next((n for n in shorter if array("f", [n]).tobytes() == packed), float(exact))
-
-
-def float32(number: float) -> float:
-    """The shortest decimal that is this float32: 1e-05, not 9.999999747378752e-06."""
-    return _float32(array("f", [number]).tobytes())
+def texts(fields: Any) -> list[str]:
+    """Of a repeated string field."""
+    items: list[str] = fields[:]
+    return list(map(text, items)) if bytes in map(type, items) else items
 
 
 def _header(data: bytes) -> tuple[int, int, int]:

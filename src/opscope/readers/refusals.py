@@ -29,6 +29,7 @@ _BYTECODE = (
     "(or your dialect's own opt tool; for a portable artifact, stablehlo-translate --deserialize)"
 )
 _FX_NODES = "the output of print(graph), which has no shapes; save module.print_readable() instead"
+_FOLDER = "a folder; name a file inside it, or for a compiler's dumps use: opscope passes FOLDER"
 _PADDLE_WEIGHTS = "Paddle weights, without the graph; open the .json or .pdmodel of paddle.jit.save"
 _EXTERNAL_DATA = "the weights of an ONNX model, without the graph; open the .onnx file beside it"
 
@@ -88,7 +89,7 @@ def _by_content(head: bytes, members: list[str]) -> str | None:
 def explain_folder(path: Path) -> str:
     if (path / "saved_model.pb").exists():
         return _SAVED_MODEL
-    return _by_name(path.name) or "a folder; name the model file inside it"
+    return _by_name(path.name) or _FOLDER
 
 
 def _by_name(name: str) -> str | None:

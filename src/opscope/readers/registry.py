@@ -2,6 +2,7 @@
 
 import importlib
 from collections.abc import Iterator
+from functools import cache
 from typing import TYPE_CHECKING, Protocol, cast
 
 from opscope.errors import OpscopeError
@@ -57,6 +58,7 @@ def readers() -> Iterator[Reader]:
     yield from map(named, _plugins())  # scanning for these is slow, so they come last
 
 
+@cache
 def _plugins() -> dict[str, "EntryPoint"]:
     from importlib.metadata import entry_points
 

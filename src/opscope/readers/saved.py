@@ -2,7 +2,7 @@
 
 import re
 
-from opscope.ir import Model, storage
+from opscope.ir import Model
 from opscope.readers.source import Source
 
 
@@ -14,4 +14,6 @@ def detect(source: Source) -> bool:
 
 
 def read(source: Source) -> Model:
+    from opscope.ir import storage
+
     return storage.decode(source.text())

@@ -1,6 +1,5 @@
 """Going through a file without loading it."""
 
-import hashlib
 from collections.abc import Iterator
 from typing import IO
 
@@ -14,6 +13,8 @@ def chunks(file: IO[bytes]) -> Iterator[bytes]:
 
 def digest(file: IO[bytes], length: int = -1) -> str:
     """Of the next `length` bytes, or of all that are left."""
+    import hashlib
+
     hash = hashlib.sha256()
     while length and (chunk := file.read(_CHUNK if length < 0 else min(length, _CHUNK))):
         hash.update(chunk)

@@ -1,7 +1,6 @@
 """`opscope.DrawPass`."""
 
 import inspect
-import os
 import re
 from collections.abc import Callable, Iterable
 from itertools import count
@@ -30,7 +29,7 @@ class DrawPass:
 
     def __init__(
         self,
-        path: str | os.PathLike[str] | None = None,
+        path: files.AnyPath | None = None,
         *,
         mark: str | _Nodes | Callable[[Any], _Nodes] | None = None,
         **options: Any,

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar, cast
 
 from opscope.errors import OpscopeError, one_line
+from opscope.files import AnyPath
 from opscope.readers import load
 from opscope.recording import folders, graphs, switches
 from opscope.recording.naming import name_of
@@ -125,7 +126,7 @@ class Recorder:
             manager.passes = type(own)(originals.get(id(p), p) for p in manager.passes)
 
 
-def record(folder: str | os.PathLike[str] | None = None) -> Recorder:
+def record(folder: AnyPath | None = None) -> Recorder:
     """Dump graphs into a new `run_NNN` in `folder`, for `passes` to read.
 
     In a `with` block, that includes every pass of `torch.compile`. The default folder is

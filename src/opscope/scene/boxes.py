@@ -21,6 +21,9 @@ class Marks(NamedTuple):
     values: Collection[int] = ()
 
 
+NO_MARKS = Marks()
+
+
 class Twin(NamedTuple):
     """For an op in a hidden block of a repeat: the op that stands for it in the open block."""
 

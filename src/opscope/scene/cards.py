@@ -1,6 +1,7 @@
 """The few drawing primitives that every style is made of."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -41,6 +42,7 @@ class Span(NamedTuple):
 Line = tuple[Span, ...]
 
 
+@lru_cache(maxsize=4096)
 def fit(text: str, limit: int = 40) -> str:
     """A model's text as it may go on a card."""
     return shorten(visible(shorten(without_home(text), limit)), limit)

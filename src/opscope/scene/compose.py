@@ -13,7 +13,7 @@ from opscope.analysis.repeats import fold_repeats
 from opscope.analysis.tree import Group, groups_in
 from opscope.ir import Model
 from opscope.scene import opening
-from opscope.scene.boxes import Boxes, Marks
+from opscope.scene.boxes import NO_MARKS, Boxes, Marks
 from opscope.scene.bundles import bundle
 from opscope.scene.cards import fit
 from opscope.scene.options import Depth, Options
@@ -28,12 +28,11 @@ from opscope.scene.wiring import connect
 from opscope.words import plural
 
 _MOST_CHILDREN_WHEN_ALL_IS_OPEN = 1000
-_NO_MARKS = Marks()
 
 
-def compose(model: Model, options: Options, marks: Marks = _NO_MARKS) -> Scene:
+def compose(model: Model, options: Options, marks: Marks = NO_MARKS) -> Scene:
     style, root, marks = prepare(model, options, marks)
-    opened = fold_and_open(root, style, options.depth, marks.ops)
+    opened = fold_and_open(root, style, style.depth(options), marks.ops)
     boxes = Boxes(root, opened, marks, style)
     edges = connect(boxes)
     place_sources(edges)
@@ -57,7 +56,6 @@ def fold_and_open(
     root: Group, style: Style, depth: Depth, marked: Collection[int], *, inside_copies: bool = False
 ) -> set[Group]:
     folding = style.folding
-    depth = style.default_depth if depth is None else depth
     if depth == "all":
         cut_into_parts(root, folding, _MOST_CHILDREN_WHEN_ALL_IS_OPEN)
         return set(groups_in([root]))

@@ -1,7 +1,5 @@
 """The scene of a comparison: each pattern once, before and after, with a little context."""
 
-import dataclasses
-
 from msgspec.structs import replace
 
 from opscope.analysis.slicing import cut_out
@@ -32,10 +30,8 @@ def compose_diff(comparison: Comparison, options: Options) -> Scene:
         top.append(Box("interface", "note", card, tooltip="\n".join(lines)))
     for number, pattern in enumerate(found[:_MOST_PATTERNS], 1):
         frame = Box(f"pattern{number}", "group", Card("frame", "group", _title(pattern)))
-        frame.tooltip, frame.children = (
-            "\n".join([pattern.text, pattern.places, *pattern.notes]),
-            [],
-        )
+        frame.tooltip = "\n".join([pattern.text, pattern.places, *pattern.notes])
+        frame.children = []
         for name, model, ops, context, tone in _sides(comparison, pattern):
             panel = Box(
                 f"{frame.id}.{name}", "group", Card("frame", "group", (Span(name, "muted"),)), frame
@@ -90,11 +86,9 @@ def _fill(
 ) -> list[Edge]:
     ids = {node.id for node in ops}
     part = cut_out(model, ids | context)
-    if (
-        len(ids) <= _MOST_OPS_SHOWN_FLAT
-    ):  # the title says where it is, so scopes would only crowd it
+    if len(ids) <= _MOST_OPS_SHOWN_FLAT:  # the title says where it is
         part.nodes = {id: replace(node, scope=None) for id, node in part.nodes.items()}
-        options = dataclasses.replace(options, depth="all")
+        options = options._replace(depth="all")
     scene = compose(part, options, Marks(ids))
     # The context is the border, so what lies beyond it needs no pills.
     beyond = {

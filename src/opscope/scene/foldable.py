@@ -48,11 +48,11 @@ class Foldable(Struct):
 
 def compose_foldable(model: Model, options: Options, marks: Marks) -> Foldable:
     style, root, marks = compose.prepare(model, options, marks)
-    opened = compose.fold_and_open(root, style, options.depth, marks.ops, inside_copies=True)
+    depth = style.depth(options)
+    opened = compose.fold_and_open(root, style, depth, marks.ops, inside_copies=True)
     unfold_repeats(root, opened)
     cut_into_parts(root, style.folding, BOX_BUDGET)
     everything = set(groups_in([root]))
-    depth = style.default_depth if options.depth is None else options.depth
     if depth == "all":
         opened = everything
     boxes = Boxes(root, everything, marks, style, tooltips=False)

@@ -1,7 +1,6 @@
 """What the user asked to see."""
 
-from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, Self, get_args
 
 from opscope.errors import OpscopeError
 
@@ -12,8 +11,7 @@ Engine = Literal["opscope", "dot"]
 Depth = int | Literal["all"] | None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Options:
+class Options(NamedTuple):
     style: StyleName = "model"
     depth: Depth = None
     detail: Detail = "normal"
@@ -21,7 +19,7 @@ class Options:
     theme: ThemeName = "light"
     engine: Engine = "opscope"
 
-    def __post_init__(self) -> None:
+    def checked(self) -> Self:
         choices = {"style": StyleName, "detail": Detail, "theme": ThemeName, "engine": Engine}
         for name, literal in choices.items():
             if (given := getattr(self, name)) not in get_args(literal):
@@ -29,3 +27,4 @@ class Options:
                 raise OpscopeError(f"unknown {name} {given!r}; choose from {listed}")
         if self.depth not in (None, "all") and not (type(self.depth) is int and self.depth >= 0):
             raise OpscopeError(f"depth must be a number from 0 up, or 'all', not {self.depth!r}")
+        return self

@@ -100,7 +100,7 @@ class _Wiring:
         """The box that a value leaves from, and the value that stands for it there."""
         boxes, producer = self._boxes, value.producer
         while producer is not None and (twin := boxes.twins.get(producer)):
-            id = twin.node.results[self._model.nodes[producer].results.index(value.id)]
+            id = twin.node.results[self._model.nodes[producer].position_of(value.id)]
             value, producer = value if id is None else self._model.values[id], twin.node.id
         if producer is not None and producer in boxes.of_op:
             return boxes.frames.get(producer) or boxes.of_op[producer], value

@@ -1,7 +1,7 @@
 """How a model's values, attributes and scopes are put into words."""
 
 from collections import Counter
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import PureWindowsPath
 
 from opscope.ir import Attribute, Model, Node, TensorLiteral, TensorType, Type, Value
@@ -23,6 +23,7 @@ class Wording:
         self._usual_dtype = max(dtypes, key=dtypes.__getitem__, default=None)
         self.brief_type = cache(self._brief_type)
         self.full_type = cache(full_type)
+        self._value_details: dict[int, str] = {}
         self.scope_path = cache(model.scope_path)
         self.scope_below = cache(self._scope_below)
 
@@ -43,9 +44,11 @@ class Wording:
         return [a for a, b in zip(names, following, strict=False) if not b.startswith(f"{a}.")]
 
     def value_details(self, value: Value) -> str:
-        type = f": {self.full_type(value.type)}" if value.type else ""
-        data = "" if value.data is None else f" = {data_text(value.data, value.type)}"
-        return f"{value.name}{type}{data}"
+        if (details := self._value_details.get(value.id)) is None:
+            type = f": {self.full_type(value.type)}" if value.type else ""
+            data = "" if value.data is None else f" = {data_text(value.data, value.type)}"
+            details = self._value_details[value.id] = f"{value.name}{type}{data}"
+        return details
 
     def op_details(self, node: Node) -> str:
         """Everything about an op, with nothing shortened."""
@@ -79,6 +82,7 @@ def brief_attribute(value: Attribute) -> str:
     return fit(text, LONGEST_VALUE)
 
 
+@lru_cache(maxsize=1024)
 def _brief_source(source: str) -> str:
     return source and "/".join(PureWindowsPath(without_home(source)).parts[-2:])
 

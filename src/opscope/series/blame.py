@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from opscope.analysis.query import find
 from opscope.series.lineage import Event, Life, Lineage
 
-_MOST_ANCESTORS = 100  # a pass that rebuilds the graph can make each op descend from all others
+MOST_ANCESTORS = 100  # a pass that rebuilds the graph can make each op descend from all others
 
 
 @dataclass(eq=False)
@@ -24,7 +24,7 @@ class History:
         found, pending = {self.life: None}, deque([self.life])
         while pending:
             for source in pending.popleft().sources:
-                if len(found) > _MOST_ANCESTORS + 1:
+                if len(found) > MOST_ANCESTORS + 1:
                     return list(found)
                 if source not in found:
                     found[source] = None
@@ -33,13 +33,17 @@ class History:
 
     @property
     def complete(self) -> bool:
-        return len(self._family) <= _MOST_ANCESTORS + 1
+        return len(self._family) <= MOST_ANCESTORS + 1
 
     @property
     def events(self) -> list[Event]:
         """In pass order. An ancestor's end is left out, since it is its heir's start."""
         inherited = [e for life in self._family[1:] for e in life.events if e.kind != "removed"]
         return sorted(inherited + self.life.events, key=lambda event: event.step.number)
+
+    def is_own(self, event: Event) -> bool:
+        """As against an ancestor's."""
+        return any(event is own for own in self.life.events)
 
     @property
     def source_lines(self) -> list[str]:

@@ -1,7 +1,6 @@
 """Tells graphs, logs and other files apart, without reading the graphs."""
 
 import sys
-from functools import cached_property
 from pathlib import Path
 
 from opscope.errors import OpscopeError
@@ -13,21 +12,16 @@ class Sorter:
     def __init__(self, input_format: str | None) -> None:
         self._forced = registry.named(input_format) if input_format else None
 
-    @cached_property
-    def _readers(self) -> list[registry.Reader]:
-        """Listed once, because the search for plugins is slow."""
-        return [self._forced] if self._forced else list(registry.readers())
-
     def contents(self, path: Path) -> list[logs.Entry] | None:
         """The dumps of a log; empty for a graph, and None for any other file."""
         try:
             with opened(path) as source:
-                found = recognize(source, self._readers)
+                found = recognize(source, self._forced)
         except OpscopeError:
             return None
         if isinstance(found, list) and len(found) > 1:  # a lone dump may come with its banner
             return found
-        return [] if found or self._forced else None
+        return [] if found else None
 
     def log_entries(self, path: Path) -> list[logs.Entry]:
         """For the only file given, which may be a pipe and must be a log or a graph."""

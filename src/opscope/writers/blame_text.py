@@ -10,11 +10,11 @@ from opscope.series.lineage import Event, Kind, Life
 from opscope.series.steps import Step
 from opscope.series.story import Story
 from opscope.words import plural, quoted, shorten
-from opscope.writers.paint import BOLD, DIM, GREEN, PLAIN, RED, YELLOW, Paint
+from opscope.writers.ansi import BOLD, DIM, GREEN, PLAIN, RED, YELLOW, Brush
 
 _MOST_HISTORIES = 12
 _MOST_LISTED = 3
-_LONGEST_CHANGE = 110
+LONGEST_CHANGE = 110
 _TIDYING = ("renamed", "moved")
 _COLOURS: dict[Kind, str] = {
     "present": PLAIN,
@@ -33,7 +33,7 @@ class _Row(NamedTuple):
     words: str
 
 
-def lines(story: Story, full: bool, paint: Paint) -> Iterator[str]:
+def lines(story: Story, full: bool, paint: Brush) -> Iterator[str]:
     query = quoted(story.query or "")
     if not story.histories:
         yield paint(f"no op matches {query} at any step", BOLD)
@@ -73,8 +73,9 @@ def title(step: Step) -> str:
 
 def _rows(history: History) -> Iterator[_Row]:
     """A row for each kind of thing that a step did. Of an ancestor, mere tidying is left out."""
-    own = set(map(id, history.life.events))
-    events = [event for event in history.events if event.kind not in _TIDYING or id(event) in own]
+    events = [
+        event for event in history.events if event.kind not in _TIDYING or history.is_own(event)
+    ]
     for step, its_events in groupby(events, key=lambda event: event.step):
         kinds: dict[Kind, list[Event]] = {}
         for event in its_events:
@@ -95,7 +96,7 @@ def _words(kind: Kind, events: list[Event]) -> str:
         case "removed":
             return f"replaced {ops} with {_ops(others)}" if others else f"removed {ops}"
     what = _few([text for event in events for text in event.what], False, "; ")
-    return f"{kind} {ops}{' ' if kind == 'moved' else ': '}{shorten(what, _LONGEST_CHANGE)}"
+    return f"{kind} {ops}{' ' if kind == 'moved' else ': '}{shorten(what, LONGEST_CHANGE)}"
 
 
 def _ops(lives: Sequence[Life]) -> str:

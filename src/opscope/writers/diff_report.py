@@ -9,14 +9,14 @@ from opscope.compare import patterns
 from opscope.compare.result import Comparison, Rewrite
 from opscope.ir import Model, Node
 from opscope.words import plural, visible
-from opscope.writers.paint import BOLD, DIM, GREEN, RED, YELLOW, Paint
+from opscope.writers.ansi import BOLD, DIM, GREEN, RED, YELLOW, Brush
 
 _MOST_PATTERNS = 60
 _PLACES_COLUMN = 48
 
 
 def text(comparison: Comparison, *, colour: bool = False) -> str:
-    paint = Paint(colour)
+    paint = Brush(colour)
     lines = [paint(patterns.headline(comparison), BOLD)]
     lines += [f"  {paint(line, YELLOW)}" for line in patterns.interface_lines(comparison)]
     shown, left_out = _patterns(comparison)
@@ -25,7 +25,7 @@ def text(comparison: Comparison, *, colour: bool = False) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
-def pattern_lines(shown: list[patterns.Pattern], paint: Paint) -> Iterator[str]:
+def pattern_lines(shown: list[patterns.Pattern], paint: Brush) -> Iterator[str]:
     width = max((len(f"{len(pattern.occurrences):,}") for pattern in shown), default=0)
     for pattern in shown:
         first = pattern.occurrences[0]

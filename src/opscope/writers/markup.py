@@ -4,8 +4,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from opscope.layout.geometry import ARROW_LENGTH
+from opscope.scene import fonts
 from opscope.scene.cards import BOX_CORNER, TEXT_SIZE, Card, Line, Span, Text, line_text, line_width
 from opscope.scene.theme import Theme
+from opscope.writers import scripts
 
 DASHES = "4 3"
 EDGE_WIDTH = "1.1"
@@ -48,7 +50,13 @@ class Markup:
         return elements + [self.text(text) for text in card.texts(width) if text.line]
 
     def text(self, text: Text) -> Element:
+        if self._any_font or not fonts.missing_characters(line_text(text.line)):
+            return self._placed(text)
+        return Element("g", {}, [self._placed(*piece) for piece in scripts.by_script(text)])
+
+    def _placed(self, text: Text, families: str = "") -> Element:
         _, attributes, content = self.line(text.line)
+        attributes |= {"font-family": families} if families else {}
         return Element("text", {"x": short(text.x), "y": short(text.y)} | attributes, content)
 
     def line(self, line: Line) -> Element:

@@ -35,7 +35,6 @@ def _step(step: Step) -> dict[str, Any]:
 
 
 def _history(history: History) -> dict[str, Any]:
-    own = set(map(id, history.life.events))
     return {
         "op": _op(history.life.latest),
         "events": [
@@ -44,7 +43,7 @@ def _history(history: History) -> dict[str, Any]:
                 "pass": event.step.name,
                 "kind": event.kind,
                 "op": _op(event),
-                "ancestor": id(event) not in own,
+                "ancestor": not history.is_own(event),
                 "what": list(event.what),
             }
             for event in history.events

@@ -10,18 +10,17 @@ from opscope.series.steps import Step
 from opscope.series.story import Story
 from opscope.words import plural, shorten
 from opscope.writers import blame_text
+from opscope.writers.ansi import BOLD, DIM, YELLOW, Brush
 from opscope.writers.diff_report import pattern_lines
-from opscope.writers.paint import BOLD, DIM, YELLOW, Paint
 
 _MOST_PATTERNS = 4
 _MOST_INTERFACE_LINES = 2
 _MOST_GRAPHS = 6
 _WIDEST_NAME_COLUMN = 52
-_LONGEST_CHANGE = 110
 
 
 def write(story: Story, *, full: bool = False, colour: bool = False) -> str:
-    paint = Paint(colour)
+    paint = Brush(colour)
     if story.query is None:
         lines = [paint(_headline(story), BOLD), *_steps(story.steps, full, paint)]
     else:
@@ -44,7 +43,7 @@ def _headline(story: Story) -> str:
     )
 
 
-def _steps(steps: list[Step], full: bool, paint: Paint) -> Iterator[str]:
+def _steps(steps: list[Step], full: bool, paint: Brush) -> Iterator[str]:
     def is_listed(step: Step) -> bool:
         return full or step.changed or step is steps[0]
 
@@ -66,7 +65,7 @@ def _steps(steps: list[Step], full: bool, paint: Paint) -> Iterator[str]:
                 yield from (f"{indent}  {line}" for line in _details(step.comparison, full, paint))
 
 
-def _details(comparison: Comparison, full: bool, paint: Paint) -> Iterator[str]:
+def _details(comparison: Comparison, full: bool, paint: Brush) -> Iterator[str]:
     interface = patterns.interface_lines(comparison)
     found = patterns.rewrite_patterns(comparison) + patterns.change_patterns(comparison)
     shown = found if full else list(map(_brief, found[:_MOST_PATTERNS]))
@@ -79,7 +78,7 @@ def _details(comparison: Comparison, full: bool, paint: Paint) -> Iterator[str]:
 
 def _brief(pattern: patterns.Pattern) -> patterns.Pattern:
     is_change = isinstance(pattern.occurrences[0], Change)
-    text = shorten(pattern.text, _LONGEST_CHANGE) if is_change else pattern.text
+    text = shorten(pattern.text, blame_text.LONGEST_CHANGE) if is_change else pattern.text
     return replace(pattern, text=text, notes=[])
 
 

@@ -3,7 +3,7 @@
 from opscope.errors import import_extra
 from opscope.scene import fonts
 from opscope.scene.picture import Picture
-from opscope.writers import cjk, svg
+from opscope.writers import svg
 
 _LONGEST_PAGE = 14_400  # points; Acrobat's limit
 _DOCUMENT = """
@@ -17,7 +17,7 @@ def write(picture: Picture) -> bytes:
     typst = import_extra("typst", "pdf", "writing PDF")
     scale = min(1, _LONGEST_PAGE / max(picture.width, picture.height))
     document = _DOCUMENT.format(width=picture.width * scale, height=picture.height * scale)
-    source = cjk.with_sans_fonts(svg.write(picture, standalone=False))
+    source = svg.write(picture, standalone=False)
     return bytes(
         typst.compile(
             document.encode(),

@@ -5,29 +5,27 @@ import math
 from opscope.errors import OpscopeError, warn
 from opscope.scene import fonts
 from opscope.scene.picture import Picture
-from opscope.writers import cjk, svg
+from opscope.writers import svg
 
-_SCALE = 2.0
-_SMALLEST_LEGIBLE_SCALE = 0.7
-_MOST_PIXELS = 80_000_000
-_LONGEST_SIDE = 32_000  # most viewers open nothing longer
+SCALE = 2.0
+SMALLEST_LEGIBLE_SCALE = 0.7
+MOST_PIXELS = 80_000_000
+LONGEST_SIDE = 32_000  # most viewers open nothing longer
 
 
 def write(picture: Picture) -> bytes:
     import resvg_py
 
     width, height = picture.width, picture.height
-    scale = min(
-        _SCALE, _LONGEST_SIDE / max(width, height), math.sqrt(_MOST_PIXELS / width / height)
-    )
-    if scale < _SMALLEST_LEGIBLE_SCALE:
+    scale = min(SCALE, LONGEST_SIDE / max(width, height), math.sqrt(MOST_PIXELS / width / height))
+    if scale < SMALLEST_LEGIBLE_SCALE:
         raise OpscopeError(
             f"the picture is {width:,.0f}×{height:,.0f} points, too large for a legible PNG; "
             "write an .svg, or show less with --depth, --scope or --around"
         )
     if scale < 1:
         warn(f"the PNG is scaled to {scale:.0%} to stay within what viewers open; an .svg is not")
-    source = cjk.with_sans_fonts(svg.write(picture, standalone=False))
+    source = svg.write(picture, standalone=False)
     return bytes(
         resvg_py.svg_to_bytes(
             svg_string=source,

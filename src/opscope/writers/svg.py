@@ -9,7 +9,7 @@ from opscope.scene.cards import TEXT_SIZE, Card, Line, Text
 from opscope.scene.picture import Picture
 from opscope.scene.scene import Box, Edge, depths_of
 from opscope.scene.theme import Theme
-from opscope.words import quoted, visible
+from opscope.words import quoted, visible, visible_lines
 from opscope.writers.markup import DASHES, EDGE_WIDTH, Element, Markup, arrowhead, short
 
 
@@ -101,6 +101,8 @@ class _Painter:
         return f'<path class="edge" {ends} d="{path}"{look}/>'
 
     def text(self, text: Text) -> str:
+        if not self._standalone:
+            return _printed(self._markup.text(text))
         return f'<text x="{short(text.x)}" y="{short(text.y)}"{self._line(text.line)}'
 
     def _paint_line(self, line: Line) -> str:
@@ -122,9 +124,13 @@ def _arrow_id(colour: str) -> str:
 
 
 def _escape(text: str) -> str:
-    text = visible(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    return text.replace('"', "&quot;")
+    return _as_entities(visible(text))
 
 
 def _escape_lines(text: str) -> str:
-    return "\n".join(map(_escape, text.split("\n")))
+    return _as_entities(visible_lines(text))
+
+
+def _as_entities(text: str) -> str:
+    text = text.replace("&", "&amp;").replace("<", "&lt;")
+    return text.replace(">", "&gt;").replace('"', "&quot;")

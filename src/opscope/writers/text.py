@@ -4,6 +4,7 @@ from opscope.scene.cards import line_text
 from opscope.scene.scene import Box, Edge, Scene, nested
 from opscope.scene.theme import Tone
 from opscope.words import visible
+from opscope.writers.ansi import BOLD, DIM, Brush
 
 # The terminal's own palette, which suits its background whichever that is.
 _COLOURS: dict[Tone, str] = {
@@ -17,17 +18,17 @@ _COLOURS: dict[Tone, str] = {
     "quantization": "1;32",
     "broken": "1;31",
 }
-_BOLD, _DIM, _REVERSED = "1", "2", "1;7"
+_REVERSED = "1;7"
 
 
 def write(scene: Scene, *, colour: bool = False) -> str:
     printer = _Printer(scene, colour)
-    lines = [printer.paint(scene.title, _BOLD)] if scene.title else []
+    lines = [printer.paint(scene.title, BOLD)] if scene.title else []
     for depth, box in nested(scene):
         if box is not None and box.kind != "tag":
-            lines.append(printer.paint("│ " * depth, _DIM) + printer.line(box))
+            lines.append(printer.paint("│ " * depth, DIM) + printer.line(box))
     if scene.caption:
-        lines.append(printer.paint(scene.caption, _DIM))
+        lines.append(printer.paint(scene.caption, DIM))
     return "".join(f"{line}\n" for line in lines)
 
 
@@ -38,7 +39,7 @@ def _goes_by_name(box: Box) -> bool:
 
 class _Printer:
     def __init__(self, scene: Scene, colour: bool) -> None:
-        self._colour = colour
+        self.paint = Brush(colour)
         self._arriving: dict[Box, list[Edge]] = {box: [] for box in scene.boxes}
         self._results: dict[Box, dict[int, str]] = {box: {} for box in scene.boxes}
         self._by_id = {box.id: box for box in scene.boxes}
@@ -47,12 +48,9 @@ class _Printer:
                 self._arriving[edge.target].append(edge)
                 self._results[edge.source][edge.source_port] = edge.label
 
-    def paint(self, text: str, code: str) -> str:
-        return f"\x1b[{code}m{text}\x1b[0m" if self._colour and text else text
-
     def line(self, box: Box) -> str:
         card = box.card
-        title = "".join(self.paint(span.text, _BOLD if span.bold else _DIM) for span in card.head)
+        title = "".join(self.paint(span.text, BOLD if span.bold else DIM) for span in card.head)
         if box.children is not None:
             return f"▾ {title or visible(box.op)}"
         edges = sorted(self._arriving[box], key=lambda edge: edge.target_port)
@@ -60,13 +58,13 @@ class _Printer:
         details = [line_text(row) for row in card.rows]
         if box.kind == "value":
             name = f"%{box.id} " * (not _goes_by_name(box))
-            call = f"{self.paint(box.op, _DIM)} {name}{title}" + (
+            call = f"{self.paint(box.op, DIM)} {name}{title}" + (
                 f" = {operands}" if operands else ""
             )
         elif box.kind == "note":
             call = title
         elif box.kind == "op":
-            op = self.paint(card.head[0].text, _COLOURS.get(card.tone, _BOLD))
+            op = self.paint(card.head[0].text, _COLOURS.get(card.tone, BOLD))
             call = f"%{box.id} = {op}({operands})"
             details += [line_text(card.head[1:]).strip(), line_text(card.note)]
         else:
@@ -75,7 +73,7 @@ class _Printer:
         if types := ", ".join(filter(None, (results[port] for port in sorted(results)))):
             call += f" → {types}"
         if any(details):
-            call += "   " + self.paint(" · ".join(filter(None, details)), _DIM)
+            call += "   " + self.paint(" · ".join(filter(None, details)), DIM)
         call += "  ◀ root" * card.root
         return call + (f"  {self.paint('◀ marked', _REVERSED)}" if box.marked else "")
 

@@ -1,10 +1,15 @@
 """DOT files: the dialects of the frameworks' dumpers, and any other graph."""
 
+import re
+
 from opscope.dot import parser
 from opscope.errors import warn
 from opscope.ir import Model
 from opscope.readers.source import Source
 from opscope.readers.structure import expecting
+from opscope.scanner import within_op_limit
+
+_EDGE = re.compile(r'\n[ \t]*+[\w":]++ ?->')
 
 
 def detect(source: Source) -> bool:
@@ -18,7 +23,7 @@ def read(source: Source) -> Model:
     from opscope.readers.paddle import dot as paddle
     from opscope.readers.torch import dot as fx
 
-    graph, *others = parser.parse(source.text())
+    graph, *others = parser.parse(within_op_limit(source.text(), _EDGE))
     if others:
         warn(f"{source.name} holds {len(others) + 1} graphs; only the first is read")
     for dialect in (torchfuzz, mindspore, fx, paddle, arm_compute, arm_nn):

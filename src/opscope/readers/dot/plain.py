@@ -5,8 +5,7 @@ from functools import cache
 from opscope.dot import labels, parser
 from opscope.errors import warn
 from opscope.ir import Builder, Model, OpaqueType, OpTraits
-from opscope.ir.literals import positional
-from opscope.ir.model import TITLE
+from opscope.ir.model import TITLE, positional
 from opscope.ir.scopes import ScopePath
 from opscope.readers import vocabulary
 from opscope.readers.names import relabel

@@ -10,7 +10,7 @@ from opscope.readers.mindspore import anf
 from opscope.readers.mindspore.printed_values import constant, type_of
 from opscope.readers.source import Source
 from opscope.readers.tracebacks import source_line
-from opscope.scanner import Scanner, split_list
+from opscope.scanner import Scanner, split_list, within_op_limit
 from opscope.words import quoted, some
 
 _ENTRY = re.compile(r"^# ?IR entry *: @(.*)$", re.MULTILINE)
@@ -47,7 +47,7 @@ def detect(source: Source) -> bool:
 
 
 def read(source: Source) -> Model:
-    text = "\n".join(line.rstrip() for line in source.text().split("\n"))
+    text = "\n".join(line.rstrip() for line in within_op_limit(source.text()).split("\n"))
     entry = _ENTRY.search(text)
     functions: dict[str, anf.Function] = {}
     statements: list[_Printed] = []

@@ -1,7 +1,6 @@
 """MindIR, as `mindspore.export` writes it. Its inline weights are skipped on disk."""
 
 import io
-import struct
 from functools import cache
 from itertools import islice
 from typing import Any
@@ -17,10 +16,10 @@ from opscope.ir import (
     TupleType,
     Type,
 )
-from opscope.ir.model import MAX_KEPT_ELEMENTS
 from opscope.readers.mindspore import anf
 from opscope.readers.mindspore.printed_values import scalar_constant, tuple_constant
-from opscope.readers.protobuf import Shape, float32, leading_fields, text, without_bulk
+from opscope.readers.numbers import float32, unpacked
+from opscope.readers.protobuf import Shape, leading_fields, text, without_bulk
 from opscope.readers.schemas import declare
 from opscope.readers.source import Source
 from opscope.readers.streams import digest
@@ -45,7 +44,6 @@ _DTYPE_NAMES = """
     float32 uint8 int8 uint16 int16 int32 int64 string bool float16 float64 uint32 uint64 complex64
     complex128 bfloat16 float64"""
 _DTYPES = dict(enumerate(_DTYPE_NAMES.split(), 1))
-_PACKING = {"float32": "f", "float64": "d", "float16": "e", "int32": "i", "int64": "q", "bool": "?"}
 _TENSORS, _TUPLE, _LIST, _U_MONAD, _IO_MONAD = 19, 20, 21, 23, 24
 _CLOSURES = range(26, 30)
 
@@ -174,7 +172,8 @@ def _value(attribute: Any) -> Attribute:
         tensor = attribute.tensors[0]
         if text(attribute.reference).startswith("type"):
             return _DTYPES.get(tensor.dtype)
-        return _tensor(tensor)
+        type = _tensor_type(tensor)
+        return TensorLiteral(type, unpacked(tensor.data, type))
     if dtype == "string":
         return text(next(iter(attribute.strings), attribute.s))
     if dtype == "float32":
@@ -183,17 +182,6 @@ def _value(attribute: Any) -> Attribute:
         return float(next(iter(attribute.doubles), attribute.d))
     number = int(next(iter(attribute.ints), attribute.i))
     return bool(number) if dtype == "bool" else number if dtype else None
-
-
-def _tensor(tensor: Any) -> TensorLiteral:
-    type = _tensor_type(tensor)
-    code = _PACKING.get(type.dtype or "")
-    if not code or type.size is None or type.size > MAX_KEPT_ELEMENTS:
-        return TensorLiteral(type)
-    if len(tensor.data) != type.size * struct.calcsize(code):
-        return TensorLiteral(type)
-    data = struct.unpack(f"<{type.size}{code}", tensor.data)
-    return TensorLiteral(type, tuple(map(float32, data)) if code == "f" else data)
 
 
 def _constant(attribute: Any) -> anf.Constant:

@@ -4,7 +4,7 @@ import re
 
 from opscope.ir import Model
 from opscope.readers.source import Source
-from opscope.scanner import SPACE_AND_COMMENTS
+from opscope.scanner import SPACE_AND_COMMENTS, within_op_limit
 
 _FIRST = re.compile(
     SPACE_AND_COMMENTS.pattern
@@ -22,7 +22,7 @@ def detect(source: Source) -> bool:
 
 
 def read(source: Source) -> Model:
-    return parse(source.text())
+    return parse(within_op_limit(source.text()))
 
 
 def parse(text: str) -> Model:

@@ -1,12 +1,12 @@
 """Turns statements into a model."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from opscope.errors import warn
 from opscope.ir import Builder, Model, TensorType, TokenType, Type
+from opscope.ir.nesting import Walk, run_nested
 from opscope.readers.mlir import attributes, dialects, functions, statements, syntax
 from opscope.readers.mlir.functions import Function
 from opscope.readers.mlir.locations import Locations
@@ -55,7 +55,7 @@ class Converter:
         if len(self._callees) < len(found):
             warn("several functions share a name; each call is drawn to the first of them")
         for region in regions:
-            self._convert(region)
+            run_nested(self._walk(region))
         if self._guessed:
             warn(
                 f"unknown custom syntax in {some(list(self._guessed))}; results got the last types "
@@ -85,16 +85,7 @@ class Converter:
                 loose.append(statement)
         return name, loose
 
-    def _convert(self, region: _Region) -> None:
-        walks = [self._walk(region)]
-        while walks:
-            if inner := next(walks[-1], None):
-                walks.append(self._walk(inner))
-            else:
-                walks.pop()
-
-    def _walk(self, region: _Region) -> Iterator[_Region]:
-        """Convert one region, pausing at each region inside for the caller to convert that."""
+    def _walk(self, region: _Region) -> Walk:
         builder, arguments, body = region.builder, region.arguments, region.statements
         if body and body[0].name.startswith("^"):
             arguments, body = syntax.block_arguments(body[0]), body[1:]
@@ -120,7 +111,7 @@ class Converter:
         self._defined |= types
         builder.op("block", jumps, list(types), type=list(types.values()), name=label.name)
 
-    def _add_op(self, builder: Builder, statement: Statement) -> Iterator[_Region]:
+    def _add_op(self, builder: Builder, statement: Statement) -> Walk:
         op = "func.call" if statement.name == "call" else statement.name
         parts, base = self._parts(statement), ops.base_name(op)
         if base in _TERMINATORS and not statement.results:
@@ -136,7 +127,7 @@ class Converter:
         for role, region in zip(roles, statement.regions, strict=True):
             if region:
                 bodies[role] = builder.body()
-                yield _Region(bodies[role], parts.arguments, region)
+                yield self._walk(_Region(bodies[role], parts.arguments, region))
         written = {key: self._aliases.get(text, text) for key, text in parts.attributes.items()}
         for key in ("callee", "decomposition") if base != "custom_call" else ():
             if key in written and (callee := self._callees.get(attributes.symbol(written[key]))):

@@ -5,7 +5,7 @@ from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from opscope.ir.literals import positional
+from opscope.ir.model import positional
 from opscope.readers.mlir import attributes
 from opscope.readers.mlir.statements import VALUE, Statement, value_name
 from opscope.scanner import STRING, outline, split_list

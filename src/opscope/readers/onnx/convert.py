@@ -9,11 +9,12 @@ from opscope.ir.literals import flatten
 from opscope.ir.scopes import ScopePath
 from opscope.readers.onnx import constants, fields, ops, scopes
 from opscope.readers.onnx.core import messages
-from opscope.readers.protobuf import text
+from opscope.readers.protobuf import text, texts
 from opscope.readers.tracebacks import source_line
 
 _Opsets = dict[str, int]
 _BODY_ROLES = {"then_branch": "then", "else_branch": "else"}
+_GRAPH_TYPES = (messages.AttributeProto.GRAPH, messages.AttributeProto.GRAPHS)
 _RESIZING = ("Resize", "Upsample")  # their float operands are settings, not parameters
 _CONSTANT_DTYPES = {"int": "int64", "float": "float32", "string": "string"}
 
@@ -31,7 +32,6 @@ def convert(proto: messages.ModelProto) -> Model:
 
 class _Converter:
     def __init__(self, proto: messages.ModelProto, builder: Builder) -> None:
-        self._proto = proto
         self._functions = {
             (function.domain, function.name, function.overload): (
                 function,
@@ -79,9 +79,9 @@ class _Converter:
         name_scopes = scopes.NameScopes(names)
         for node, name in zip(nodes, names, strict=True):
             op, domain = text(node.op_type), _domain(node.domain)
-            operands = [text(operand) for operand in node.input]
-            results = [text(result) for result in node.output]
-            result_types = [types.get(result) for result in results]
+            operands = texts(node.input)
+            results = texts(node.output)
+            result_types = list(map(types.get, results))
             attributes, bodies = self._attributes(node, builder, opsets)
             roles = ops.operand_roles(op, domain, opsets.get(domain, 1), len(operands))
             if self._functions and (
@@ -113,14 +113,14 @@ class _Converter:
         self, node: messages.NodeProto, builder: Builder, opsets: _Opsets
     ) -> tuple[dict[str, Attribute], dict[str, Builder]]:
         attributes, graphs = {}, {}
-        for attribute in node.attribute:
-            name = text(attribute.name)
-            if attribute.type == messages.AttributeProto.GRAPH and not attribute.ref_attr_name:
-                graphs[_BODY_ROLES.get(name, name)] = attribute.g
-            elif attribute.type == messages.AttributeProto.GRAPHS:
-                graphs |= {f"{name}[{i}]": graph for i, graph in enumerate(attribute.graphs)}
+        for attribute in node.attribute[:]:
+            if attribute.type not in _GRAPH_TYPES or attribute.ref_attr_name:
+                name, attributes[name] = fields.named_attribute(attribute)
+            elif attribute.type == messages.AttributeProto.GRAPH:
+                graphs[_BODY_ROLES.get(attribute.name, text(attribute.name))] = attribute.g
             else:
-                attributes[name] = fields.attribute(attribute)
+                for index, graph in enumerate(attribute.graphs):
+                    graphs[f"{text(attribute.name)}[{index}]"] = graph
         bodies = {}
         for role in sorted(graphs, key=lambda role: role != "then") if graphs else ():
             bodies[role] = builder.body(text(graphs[role].name))
@@ -130,7 +130,7 @@ class _Converter:
 
 def _provenance(node: messages.NodeProto) -> tuple[ScopePath | None, str, str]:
     scope, origin, source = None, "", ""
-    for entry in node.metadata_props:
+    for entry in node.metadata_props[:]:
         key = entry.key
         if key == "namespace":
             scope, origin = scopes.from_namespace(text(entry.value))

@@ -6,6 +6,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from opscope import process
+
 __all__ = ["defs", "messages", "shape_inference"]
 
 
@@ -16,7 +18,7 @@ def _without_running_the_package() -> Iterator[None]:
     Only the command skips it. In someone else's program, a later `import onnx` would not get
     these two modules as attributes.
     """
-    ours = "opscope.cli" in sys.modules and "onnx" not in sys.modules
+    ours = process.is_ours() and "onnx" not in sys.modules
     if not (spec := ours and importlib.util.find_spec("onnx")):
         yield
         return

@@ -1,6 +1,7 @@
 """ONNX's types, tensors and attributes as the IR's."""
 
 import re
+import struct
 from functools import cache, lru_cache
 from typing import Any
 
@@ -15,9 +16,10 @@ from opscope.ir import (
     Type,
 )
 from opscope.ir.model import MAX_KEPT_ELEMENTS
+from opscope.readers.numbers import float32
 from opscope.readers.onnx import elements
 from opscope.readers.onnx.core import messages
-from opscope.readers.protobuf import float32, text
+from opscope.readers.protobuf import text
 from opscope.words import quoted
 
 # The names that onnx, onnxruntime and PyTorch's legacy exporter make up.
@@ -76,8 +78,8 @@ def tensor(proto: messages.TensorProto) -> TensorLiteral:
     ):
         return TensorLiteral(type)
     try:
-        return TensorLiteral(type, elements.decode(proto.SerializeToString()))
-    except (ValueError, TypeError, KeyError, IndexError):
+        return TensorLiteral(type, elements.decode(proto.SerializeToString(), type))
+    except (ValueError, TypeError, LookupError, struct.error):
         warn(f"the contents of the tensor {quoted(text(proto.name))} do not fit its type, {type}")
         return TensorLiteral(type)
 
@@ -86,6 +88,16 @@ def sparse_tensor(proto: messages.SparseTensorProto) -> TensorLiteral:
     return TensorLiteral(
         TensorType(dtype_name(proto.values.data_type), tuple(proto.dims), "sparse")
     )
+
+
+def named_attribute(proto: messages.AttributeProto) -> tuple[str, Attribute]:
+    return _decode_attribute(proto.SerializeToString())
+
+
+@lru_cache(maxsize=4096)
+def _decode_attribute(encoded: bytes) -> tuple[str, Attribute]:
+    proto = messages.AttributeProto.FromString(encoded)
+    return text(proto.name), attribute(proto)
 
 
 def attribute(proto: messages.AttributeProto) -> Attribute:

@@ -3,12 +3,11 @@
 from google.protobuf.message import DecodeError
 
 from opscope import limits
-from opscope.errors import OpscopeError, warn
-from opscope.readers.onnx.calls import ops_in_calls
-from opscope.readers.onnx.core import messages, shape_inference
+from opscope.errors import OpscopeError
+from opscope.readers.onnx.core import messages
+from opscope.readers.onnx.inference import with_shapes
 from opscope.readers.protobuf import Shape, without_bulk
 from opscope.readers.source import Source
-from opscope.words import shorten
 
 
 def _model_shape() -> Shape:
@@ -25,7 +24,7 @@ def _model_shape() -> Shape:
 
 
 def parse(source: Source) -> messages.ModelProto:
-    return _with_shapes(*parse_proto(source))
+    return with_shapes(*parse_proto(source))
 
 
 def parse_proto(source: Source, *, digest: bool = False) -> tuple[messages.ModelProto, bytes]:
@@ -38,21 +37,3 @@ def parse_proto(source: Source, *, digest: bool = False) -> tuple[messages.Model
         raise OpscopeError("an ONNX header with no graph; export or download it again")
     limits.OPS.check(len(model.graph.node))
     return model, content
-
-
-def _with_shapes(model: messages.ModelProto, content: bytes) -> messages.ModelProto:
-    if ops_in_calls(model) > limits.OPS.current():
-        warn(
-            "shape inference is skipped, so only the file's own shapes are shown: "
-            f"its calls unfold to {limits.OPS.refusal()}"
-        )
-        return model
-    try:
-        inferred = shape_inference.infer_shapes(
-            content, False, False, True
-        )  # with data propagation
-        return messages.ModelProto.FromString(inferred)
-    except Exception as error:  # the C++ side maps its failures to many Python types
-        reason = shorten(" ".join(str(error).split()), 160)
-        warn(f"shape inference failed, so only the file's own shapes are shown ({reason})")
-        return model

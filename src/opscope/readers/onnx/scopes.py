@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from opscope.ir.scopes import ScopePath
+from opscope.readers.torch.scopes import module_scope
 
 _FUSION_SUFFIX = re.compile(r"(/\w+Fusion/?)+$")  # onnxruntime adds it to the replaced op's name
 _CALL_NUMBER = re.compile(r"_\d+$")
@@ -18,14 +19,7 @@ def from_namespace(namespace: str) -> tuple[ScopePath, str]:
 
 @lru_cache(maxsize=1024)
 def _modules(namespace: str) -> ScopePath:
-    levels = []
-    outer = ""
-    for entry in namespace.split("/"):
-        path, _, class_path = entry.partition(": ")
-        if path:
-            levels.append((path.removeprefix(f"{outer}."), class_path.rpartition(".")[2]))
-            outer = path
-    return tuple(levels)
+    return module_scope(entry.partition(": ")[::2] for entry in namespace.split("/"))
 
 
 class NameScopes:

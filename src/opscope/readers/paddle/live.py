@@ -4,10 +4,9 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from opscope.errors import OpscopeError, one_line
 from opscope.ir import Model
 from opscope.readers import load
-from opscope.readers.live import Example
+from opscope.readers.live import Example, tracing
 from opscope.readers.paddle import pir_text
 
 
@@ -26,11 +25,7 @@ def from_layer(layer: Any, example: Example) -> Model:
     name = type(layer).__name__
     args, _ = example.required(f"{name} is a layer")
     with tempfile.TemporaryDirectory() as folder:
-        try:
+        advice = "check that it runs on these args, or draw a sublayer"
+        with tracing(f"paddle.jit.save could not trace {name}", advice):
             paddle.jit.save(layer, str(Path(folder, "layer")), input_spec=list(args))
-        except Exception as error:  # the layer's own code runs, so it can be anything
-            raise OpscopeError(
-                f"paddle.jit.save could not trace {name} ({one_line(error)}); "
-                "check that it runs on these args, or draw a sublayer"
-            ) from error
         return load(next(p for p in Path(folder).iterdir() if p.suffix in (".json", ".pdmodel")))

@@ -5,8 +5,10 @@ from typing import Any
 
 from opscope.errors import OpscopeError
 from opscope.ir import Attribute, Builder, Model, OpaqueType, SequenceType, TensorType, Type
+from opscope.ir.nesting import Walk, run_nested
+from opscope.readers.numbers import float32
 from opscope.readers.paddle import ops
-from opscope.readers.protobuf import Shape, float32, leading_fields, text, without_bulk
+from opscope.readers.protobuf import Shape, leading_fields, text, without_bulk
 from opscope.readers.schemas import declare
 from opscope.readers.source import Source
 from opscope.readers.structure import expecting
@@ -70,14 +72,9 @@ class _Reader:
 
     def run(self) -> None:
         """Walk in execution order, which tells the variables that are read before any write."""
-        walks = [self._walk(0, self._main, None)]
-        while walks:
-            if inner := next(walks[-1], None):
-                walks.append(inner)
-            else:
-                walks.pop()
+        run_nested(self._walk(0, self._main, None))
 
-    def _walk(self, index: int, builder: Builder, wanted: list[str] | None) -> Any:
+    def _walk(self, index: int, builder: Builder, wanted: list[str] | None) -> Walk:
         written = set()
         for op in self._blocks[index].ops:
             type = text(op.type)

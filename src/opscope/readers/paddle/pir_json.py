@@ -7,8 +7,8 @@ from typing import Any
 from opscope.ir import Attribute, Builder, Model, OpaqueType, TensorType, TupleType, Type
 from opscope.ir.integrity import check_field_types
 from opscope.readers import printed
+from opscope.readers.numbers import float32
 from opscope.readers.paddle import pir
-from opscope.readers.protobuf import float32
 from opscope.readers.source import Source
 from opscope.readers.structure import expecting
 

@@ -8,7 +8,7 @@ from opscope.ir import Attribute, Builder, Model, OpaqueType, TensorType, TupleT
 from opscope.readers import printed
 from opscope.readers.paddle import pir
 from opscope.readers.source import Source
-from opscope.scanner import Scanner, split_list
+from opscope.scanner import Scanner, split_list, within_op_limit
 
 _FIRST_OP = r'\{\s*\([%\w, ]*\) = "[\w.()]+" \('
 _START = re.compile(rf"^{_FIRST_OP}", re.MULTILINE)
@@ -37,7 +37,7 @@ def detect(source: Source) -> bool:
 
 
 def read(source: Source) -> Model:
-    text = source.text()
+    text = within_op_limit(source.text())
     starts = [match.start() for match in _START.finditer(text)]
     if not starts:
         raise OpscopeError("no PIR program in it; a program starts with a line that is just {")

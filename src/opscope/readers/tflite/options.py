@@ -3,7 +3,7 @@
 import hashlib
 from typing import Any
 
-from opscope.readers.protobuf import float32
+from opscope.readers.numbers import float32
 from opscope.readers.tflite import schema
 
 _ENUMS = {

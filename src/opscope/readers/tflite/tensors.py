@@ -2,18 +2,13 @@
 
 import hashlib
 import math
-import struct
 from typing import Any
 
-from opscope.ir import Builder, Element, Quantization, TensorType
-from opscope.ir.literals import as_float
+from opscope.ir import Builder, Quantization, TensorType
 from opscope.ir.model import MAX_KEPT_ELEMENTS
-from opscope.readers.protobuf import float32
+from opscope.readers.numbers import float32, unpacked
 from opscope.readers.tflite import schema
 
-_FORMATS = {"bool": "?", "float16": "e", "float32": "f", "float64": "d"}
-_FORMATS |= {"int8": "b", "int16": "h", "int32": "i", "int64": "q"}
-_FORMATS |= {"uint8": "B", "uint16": "H", "uint32": "I", "uint64": "Q"}
 _NEVER_LEARNED = ("bool", "string", "int32", "int64")
 
 
@@ -28,7 +23,8 @@ class Tensors:
         if not (len(stored) or tensor.IsVariable() or type.size == 0):
             return
         # A card shows a single number, and a quantized one would pass for its real value.
-        data = None if type.quantization and type.size == 1 else _elements(stored, type)
+        misleading = type.layout or not type.size or (type.quantization and type.size == 1)
+        data = None if misleading else unpacked(stored, type)
         learned = type.quantization or not (type.dtype in _NEVER_LEARNED or type.size == 1)
         if learned and len(stored):
             builder.weight(key, type, value=data)
@@ -73,13 +69,3 @@ def _quantization(stored: Any) -> Quantization | None:
         return Quantization(axis=axis)
     scales = (float32(scale) for scale in schema.numbers(stored, "Scale") if math.isfinite(scale))
     return Quantization(tuple(scales), tuple(schema.numbers(stored, "ZeroPoint")), axis)
-
-
-def _elements(stored: Any, type: TensorType) -> tuple[Element, ...] | None:
-    code, count = _FORMATS.get(type.dtype or ""), type.size
-    if not code or not count or count > MAX_KEPT_ELEMENTS or type.layout:
-        return None
-    if len(stored) != struct.calcsize(format := f"<{count}{code}"):
-        return None
-    elements = struct.unpack(format, stored)
-    return tuple(as_float(float32(n)) for n in elements) if code in "ef" else elements

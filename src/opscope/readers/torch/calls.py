@@ -1,15 +1,11 @@
-"""What PyTorch's forms of a graph share: arguments, bodies and module stacks."""
+"""What PyTorch's forms of a graph share: arguments and bodies."""
 
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from opscope.ir import Builder
-from opscope.ir.literals import positional
-
-_DYNAMO_ROOT = re.compile(r"^[LG]\['\w+'\]\.?")
-_DYNAMO_ITEM = re.compile(r"(?:\._modules)?\['?(\w+)'?\]")
+from opscope.ir.model import positional
 
 BODY_ROLES = {
     "higher_order.cond": ("then", "else"),
@@ -81,19 +77,3 @@ def sort_arguments(op: str, arguments: Iterable[tuple[str, Any]]) -> Call:
         if rest is not None and not (only_operands and len(call.operands) > known):
             call.attributes[role] = rest
     return call
-
-
-def module_scope(stack: Iterable[tuple[str, str]]) -> tuple[tuple[str, str], ...]:
-    """From (path, class) pairs, whose paths each start again from the root module."""
-    levels, outer = [], ""
-    for path, class_path in stack:
-        if "[" in path:  # L['self']._modules['layers'][0]
-            path = (
-                _DYNAMO_ITEM.sub(r".\1", _DYNAMO_ROOT.sub(".", path))
-                .replace("._modules", "")
-                .strip(".")
-            )
-        if path and path != outer:
-            levels.append((path.removeprefix(f"{outer}."), class_path.rpartition(".")[2]))
-            outer = path
-    return tuple(levels)

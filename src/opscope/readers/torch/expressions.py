@@ -123,9 +123,8 @@ def argument(node: ast.expr, use: Callable[[str], Any]) -> Any:
         case ast.Dict(keys, items):
             pairs = zip(keys, items, strict=True)
             return [[key and argument(key, use), argument(item, use)] for key, item in pairs]
-        case ast.Call(_, items, keywords) if _dotted(node.func) != [
-            "device"
-        ]:  # a slice, or a record
+        case ast.Call(function, items, keywords) if _dotted(function) != ["device"]:
+            # a slice, or a record
             return [argument(item, use) for item in (*items, *(k.value for k in keywords))]
     return ast.unparse(node).removeprefix("torch.")
 

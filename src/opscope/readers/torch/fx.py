@@ -12,6 +12,7 @@ from opscope.ir import Builder, Dim, Model, ScalarType, TensorType, TupleType, T
 from opscope.ir.scopes import ScopePath
 from opscope.readers.names import relabel
 from opscope.readers.torch import calls, ops
+from opscope.readers.torch.scopes import module_scope
 from opscope.readers.tracebacks import source_line
 
 Lifted = Mapping[str, tuple[Literal["weight", "constant"], str]]
@@ -175,7 +176,7 @@ def _scope(node: fx.Node) -> ScopePath | None:
     if not stack:
         return None
     modules = ((path, getattr(kind, "__name__", str(kind))) for path, kind in stack.values())
-    return ("backward",) * backward + calls.module_scope(modules)
+    return ("backward",) * backward + module_scope(modules)
 
 
 def _example(node: fx.Node) -> Any:

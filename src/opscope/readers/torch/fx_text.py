@@ -11,9 +11,10 @@ from opscope.ir import Builder, Model
 from opscope.readers.source import Source
 from opscope.readers.torch import calls, expressions, ops, printouts
 from opscope.readers.torch.printouts import Forward, Printout
-from opscope.scanner import error_at
+from opscope.scanner import error_at, within_op_limit
 
 _SOURCE = re.compile(r"\s*#\s(?:File:\s(.+?:\d+)\b|No stacktrace)")
+_FILE_NAME = "<printed FX graph>"
 _WEIGHT = re.compile(r"^[pb]_[a-z_]|_parameters_")
 
 
@@ -22,7 +23,7 @@ def detect(source: Source) -> bool:
 
 
 def read(source: Source) -> Model:
-    if not (found := printouts.split(source.text())):
+    if not (found := printouts.split(within_op_limit(source.text()))):
         raise OpscopeError("no FX graph in it; a printed graph starts with `def forward(`")
     if len(found) > 1:
         warn(f"{source.name} holds {len(found)} graphs; only the first is read")
@@ -72,9 +73,9 @@ class _ForwardReader:
     def _parse(self) -> ast.FunctionDef:
         first, *rest = self._forward.lines
         code = "\n".join((first.lstrip(), *rest))
+        warnings.filterwarnings("ignore", module=_FILE_NAME)  # about odd escapes in strings
         try:
-            with warnings.catch_warnings(action="ignore"):
-                function = ast.parse(code).body[0]
+            function = ast.parse(code, _FILE_NAME).body[0]
         except SyntaxError as error:
             cause = f"{error.msg}; is the text cut short or rewrapped?"
             raise self._error(error.lineno or 1, error.offset or 1, cause) from None

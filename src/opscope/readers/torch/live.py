@@ -5,9 +5,9 @@ import copy
 import torch
 from torch import fx
 
-from opscope.errors import OpscopeError, one_line
+from opscope.errors import OpscopeError
 from opscope.ir import Model
-from opscope.readers.live import Example
+from opscope.readers.live import Example, tracing
 from opscope.readers.torch.fx import Lifted, convert
 
 
@@ -17,14 +17,13 @@ def from_module(module: torch.nn.Module, example: Example) -> Model:
     if isinstance(module, torch.jit.ScriptModule):
         raise OpscopeError("a TorchScript module cannot be exported; pass the module it came from")
     args, kwargs = example.required(f"{name} is a module")
-    try:
+    advice = (
+        "check that it runs on these args, write branches on tensor values with torch.cond, "
+        "draw a submodule, or draw the graphs that torch.compile(module, backend=...) "
+        "hands to its backend"
+    )
+    with tracing(f"torch.export could not trace {name}", advice):
         program = torch.export.export(module, args, kwargs, strict=False)
-    except Exception as error:  # the module's own code runs, so it can be anything
-        raise OpscopeError(
-            f"torch.export could not trace {name} ({one_line(error)}); check that it runs on "
-            "these args, write branches on tensor values with torch.cond, draw a submodule, "
-            "or draw the graphs that torch.compile(module, backend=...) hands to its backend"
-        ) from error
     return _from_program(program, name)
 
 
@@ -52,12 +51,8 @@ def from_graph_module(module: fx.GraphModule, example: Example) -> Model:
 
         module = fx.GraphModule(module, copy.deepcopy(module.graph))  # shares the weights
         args, _ = example.required(name)
-        try:
+        with tracing(f"{name} does not run on these args", "fix or drop them"):
             FakeTensorProp(module, FakeTensorMode(allow_non_fake_inputs=True)).propagate(*args)
-        except Exception as error:
-            raise OpscopeError(
-                f"{name} does not run on these args ({one_line(error)}); fix or drop them"
-            ) from error
     return convert(module.graph, name)
 
 

@@ -1,7 +1,8 @@
 """Finds the FX graphs in a text: a file of generated code, a terminal's output, or a log."""
 
 import re
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 _LOG_PREFIX = re.compile(
     r"""(?:\[rank\d+\]:\ ?)?(?:
@@ -16,22 +17,20 @@ _TITLE = re.compile(r"===== (.+) =====")
 _MARK = re.compile(r""": "(?:\w+\[|Sym\()|;  \w+ = |class Repro\(|# No stacktrace found""")
 
 
-@dataclass
-class Forward:
+class Forward(Struct):
     """One `def forward`. Those of its submodules follow it, indented further."""
 
     first_line: int
     indent: int
-    lines: list[str] = field(default_factory=list)
+    lines: list[str] = []
 
-    margins: list[int] = field(default_factory=list)
+    margins: list[int] = []
     """How much of a log's prefix was cut from each line."""
 
-    submodules: dict[str, "Forward"] = field(default_factory=dict)
+    submodules: dict[str, "Forward"] = {}
 
 
-@dataclass
-class Printout:
+class Printout(Struct):
     title: str
     """What the log calls it, such as `Forward graph 0`, or else its class."""
 

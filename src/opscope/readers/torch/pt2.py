@@ -12,6 +12,7 @@ from opscope.readers.source import Source
 from opscope.readers.streams import digest
 from opscope.readers.structure import expecting
 from opscope.readers.torch import calls, ops, symbols
+from opscope.readers.torch.scopes import module_scope
 from opscope.readers.tracebacks import source_line
 from opscope.words import quoted
 
@@ -111,7 +112,7 @@ class _Reader:
                 name=node.get("name") or next(filter(None, results), ""),
                 roles=call.roles,
                 attributes=call.attributes,
-                scope=calls.module_scope(modules) if stack else None,
+                scope=module_scope(modules) if stack else None,
                 source=source_line(metadata.get("stack_trace", "")),
                 bodies=call.bodies,
             )

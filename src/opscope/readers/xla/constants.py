@@ -8,7 +8,7 @@ from opscope.ir import Element, Model, TensorType, Value
 from opscope.ir.literals import as_float
 from opscope.ir.model import MAX_KEPT_ELEMENTS
 from opscope.readers import printed
-from opscope.readers.protobuf import float32
+from opscope.readers.numbers import float32
 from opscope.readers.xla import ops
 
 PRINTED = "value"
@@ -60,4 +60,4 @@ def _number(word: str, dtype: str) -> Element | None:
         return None
     if "float" not in dtype or isinstance(number, bool):
         return number
-    return as_float(float32(float(word)) if dtype == "float32" else word)
+    return float32(float(word)) if dtype == "float32" else as_float(word)

@@ -5,12 +5,12 @@ from collections import Counter
 
 from opscope.errors import OpscopeError
 from opscope.ir import Builder, Model
-from opscope.ir.literals import positional
+from opscope.ir.model import positional
 from opscope.readers.names import relabel
 from opscope.readers.source import Source
 from opscope.readers.xla import finish, hlo_syntax, ops
 from opscope.readers.xla.hlo_syntax import Computation, Module
-from opscope.scanner import SPACE_AND_COMMENTS
+from opscope.scanner import SPACE_AND_COMMENTS, within_op_limit
 from opscope.words import quoted
 
 _FIRST = re.compile(rf"{SPACE_AND_COMMENTS.pattern}HloModule\s")
@@ -22,7 +22,7 @@ def detect(source: Source) -> bool:
 
 
 def read(source: Source) -> Model:
-    return parse(source.text())
+    return parse(within_op_limit(source.text()))
 
 
 def parse(text: str) -> Model:

@@ -4,10 +4,10 @@ from typing import Any
 
 import jax  # type: ignore[import-not-found]
 
-from opscope.errors import OpscopeError, one_line
+from opscope.errors import OpscopeError
 from opscope.ir import Model
 from opscope.readers import mlir
-from opscope.readers.live import Example
+from opscope.readers.live import Example, tracing
 from opscope.readers.xla import hlo
 
 
@@ -15,14 +15,10 @@ def from_function(function: Any, example: Example) -> Model:
     """`args` are arrays or `ShapeDtypeStruct`s. A jitted function keeps its own settings."""
     name = getattr(function, "__name__", type(function).__name__)
     args, kwargs = example.required(f"{name} is a function")
-    try:
+    advice = "check that it runs on these args, or pass jax.jit(function, static_argnums=...)"
+    with tracing(f"jax.jit could not trace {name}", advice):
         jitted = function if hasattr(function, "lower") else jax.jit(function, keep_unused=True)
         lowered = jitted.lower(*args, **kwargs)
-    except Exception as error:  # the function's own code runs, so it can be anything
-        raise OpscopeError(
-            f"jax.jit could not trace {name} ({one_line(error)}); check that it runs on these "
-            "args, or pass jax.jit(function, static_argnums=...)"
-        ) from error
     return from_lowered(lowered, example)
 
 

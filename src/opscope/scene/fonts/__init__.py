@@ -31,12 +31,21 @@ def missing_characters(text: str) -> set[str]:
     return set(text) - _widths(False).keys()
 
 
+def takes_no_room(char: str) -> bool:
+    """An accent or a vowel sign on the letter before, or a joiner."""
+    return unicodedata.category(char) in ("Mn", "Me", "Cf")
+
+
 def _fallback_width(char: str) -> int:
     """Another font will draw it, so err on the wide side."""
-    if unicodedata.category(char) in ("Mn", "Me"):  # accents and vowel signs, on the letter before
+    if takes_no_room(char):
         return 0
     if char >= "\U0001f000" and unicodedata.category(char) == "So":  # emoji
         return 1300
     if unicodedata.bidirectional(char) == "AL":  # Arabic, whose letters join
         return 550
+    if unicodedata.category(char) == "Mc":  # a vowel sign beside its letter, in Indic scripts
+        return 400
+    if "\u0900" <= char <= "\u09ff" or "\u0e00" <= char <= "\u0eff":  # Devanagari, Bengali, Thai
+        return 640
     return 1000 if unicodedata.east_asian_width(char) in "WFA" else 850

@@ -11,7 +11,7 @@ from opscope.ir.model import TITLE
 from opscope.scene import value_cards
 from opscope.scene.boxes import Boxes
 from opscope.scene.cards import Card, Line, Span, fit
-from opscope.scene.options import Depth, Detail
+from opscope.scene.options import Depth, Detail, Options
 from opscope.scene.scene import Edge
 from opscope.scene.wording import Wording, brief_attribute
 
@@ -30,6 +30,9 @@ class Style(ABC):
     def __init__(self, folding: Folding, detail: Detail) -> None:
         self.folding, self._model, self._detail = folding, folding.model, detail
         self.wording = Wording(self._model)
+
+    def depth(self, options: Options) -> Depth:
+        return self.default_depth if options.depth is None else options.depth
 
     @abstractmethod
     def op_card(self, node: Node, outer_scope: int) -> Card: ...

@@ -66,10 +66,8 @@ class IrStyle(Style):
             if box and box.id == str(node.id) and node.role(0) != CALLEE:
                 function = self._function_called(node)
                 callee = Box(f"c{node.id}", "value", self._callee_card(node, function), box.parent)
-                callee.op, box.link = (
-                    "function" if function else "primitive",
-                    "",
-                )  # the callee links
+                callee.op = "function" if function else "primitive"
+                box.link = ""  # its callee has the link
                 before[box] = [callee]
                 edges.append(Edge(callee, 0, box, _CALLEE_PORT, dashed=True, port_label="0"))
                 link(callee, function.id if function else None)

@@ -7,12 +7,12 @@ import msgspec
 from opscope.analysis.slicing import without_source_lines
 from opscope.ir import Model
 from opscope.scene import fonts
-from opscope.scene.boxes import Marks
+from opscope.scene.boxes import NO_MARKS, Marks
 from opscope.scene.cards import TEXT_SIZE, fit
 from opscope.scene.foldable import compose_foldable
 from opscope.scene.options import Options
 from opscope.scene.theme import LIGHT_AND_DARK
-from opscope.writers import markup
+from opscope.writers import markup, png
 from opscope.writers.html.document import document
 from opscope.writers.html.model_rows import ModelRows
 from opscope.writers.html.rows import Tables
@@ -21,8 +21,6 @@ from opscope.writers.html.scene_rows import SceneRows, SceneWriter
 if TYPE_CHECKING:
     from opscope.compare.result import Comparison
     from opscope.series.story import Story
-
-_NO_MARKS = Marks()
 
 
 def model_page(model: Model, options: Options, marks: Marks, name: str) -> str:
@@ -64,7 +62,7 @@ class _Page:
         self._scenes = SceneWriter(self._tables)
         self._graphs: list[dict[str, Any]] = []
 
-    def add_graph(self, model: Model, name: str, marks: Marks = _NO_MARKS) -> ModelRows:
+    def add_graph(self, model: Model, name: str, marks: Marks = NO_MARKS) -> ModelRows:
         rows = ModelRows(model, self._tables)
         scene = SceneRows(compose_foldable(model, self._options, marks), rows, self._scenes)
         self._graphs.append(
@@ -99,6 +97,12 @@ def _look(options: Options) -> dict[str, Any]:
             "font-size": str(TEXT_SIZE),
         },
         "edgeWidth": markup.EDGE_WIDTH,
+        "png": {
+            "scale": png.SCALE,
+            "smallestScale": png.SMALLEST_LEGIBLE_SCALE,
+            "longestSide": png.LONGEST_SIDE,
+            "mostPixels": png.MOST_PIXELS,
+        },
         "dashes": markup.DASHES,
         "arrowheads": {name: markup.arrowhead(name, getattr(theme, name)) for name in names[2:4]},
     }

@@ -1,6 +1,5 @@
 """A model's ops and values, with all their text, for the page's side panel and search."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
@@ -11,7 +10,7 @@ from opscope.analysis.summary import parameter_count
 from opscope.ir import Model, Node, TensorType, Type, Value
 from opscope.ir.literals import attribute_text, data_text
 from opscope.scene.wording import full_type
-from opscope.words import rounded
+from opscope.words import exact_and_rounded
 from opscope.writers.html.rows import NONE, Row, Table, Tables, differences, shown
 
 _FACTS = ("domain", "instance", "device", "strategy")
@@ -80,7 +79,7 @@ class ModelRows:
         model = self._model
         facts = [("format", model.format), *model.metadata.items()]
         if count := parameter_count(model.values.values()):
-            facts.append(("parameters", f"{count:,} ({rounded(count)})"))
+            facts.append(("parameters", exact_and_rounded(count)))
         return [(shown(name), shown(fact)) for name, fact in facts]
 
     def _value(self, value: Value) -> ValueRow:
@@ -120,7 +119,7 @@ def _add_each(
     table: Table[Row], things: Iterable[Any], row_of: Callable[..., Row]
 ) -> dict[Any, int]:
     places: dict[Any, int] = {}
-    uses: Counter[int] = Counter()
+    uses: dict[int, int] = {}
     for thing in things:
         first = place = table.add(row := row_of(thing))
         if first in uses:

@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 
 from msgspec import Struct, field, json
 
-from opscope.words import visible, without_home
+from opscope.words import visible_lines, without_home
 
 NONE = -1
 
@@ -52,8 +52,7 @@ class Tables(Struct):
 
 def shown(text: str) -> str:
     """A model's text, whole, as a page may hold it."""
-    text = without_home(text)
-    return text if text.isprintable() else "\n".join(map(visible, text.split("\n")))
+    return visible_lines(without_home(text))
 
 
 def differences(numbers: Iterable[int]) -> list[int]:

@@ -131,11 +131,12 @@ class SceneRows:
         for item, index in enumerate(children):
             box, measured, ports = self._scene.boxes[index], self._measured[index], plan.ports[item]
             card = self._foldable.closed.get(box, box.card)
-            size = size_of(measured, ports)
             if measured.group:
                 widths = [labels[item].get(port, 0) for port in range(len(ports.outputs))]
                 size = size_of(_closed(card, len(ports.inputs), widths), ports)
                 size = _in_line(size, arriving.get(item), leaving.get(item))
+            else:
+                size = size_of(measured, ports)
             marked = box.marked or box in self._foldable.marked
             self._rows[index] = self._tables.boxes.add(
                 BoxRow(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
 
+from opscope.series.blame import MOST_ANCESTORS
 from opscope.series.lineage import Event, Life
 from opscope.series.story import Story
 from opscope.writers.html.model_rows import ModelRows
@@ -42,6 +43,7 @@ def series_data(story: Story, rows: list[ModelRows]) -> dict[str, Any]:
         ],
         "lives": lives_by_graph,
         "events": events,
+        "mostAncestors": MOST_ANCESTORS,
         "kin": [lives for _, lives in kin.values()],
         "blamed": numbers[story.histories[0].life] if story.histories else None,
     }

@@ -15,8 +15,6 @@ import { summed } from "#viewer/payload.js";
  * @property {string[]} what
  */
 
-const MOST_RELATIVES = 100;
-
 export class Lineage {
   #series;
   #ops;
@@ -83,18 +81,21 @@ export class Lineage {
     const told = events.filter((event) => event.life === life || event.kind !== "removed");
     return {
       events: told.sort((a, b) => a.step - b.step),
-      complete: family.length < MOST_RELATIVES,
+      complete: family.length <= this.#series.mostAncestors + 1,
     };
   }
 
-  /** @type {(life: number, leadsOn: (event: LifeEvent) => boolean) => number[]} */
+  /**
+   * With itself, and one too many if there are too many.
+   * @type {(life: number, leadsOn: (event: LifeEvent) => boolean) => number[]}
+   */
   #related(life, leadsOn) {
     const found = new Set([life]);
     for (const next of found) {
       for (const other of this.eventsOf(next).flatMap((event) =>
         leadsOn(event) ? event.others : [],
       )) {
-        if (found.size < MOST_RELATIVES) found.add(other);
+        if (found.size <= this.#series.mostAncestors + 1) found.add(other);
       }
     }
     return [...found];

@@ -36,6 +36,7 @@ import { cached } from "#viewer/collections.js";
  * @property {Record<string, string>} font
  * @property {string} edgeWidth
  * @property {string} dashes
+ * @property {Record<"scale" | "smallestScale" | "longestSide" | "mostPixels", number>} png
  * @property {Record<string, Shape>} arrowheads
  *
  * @typedef {{ number: number, name: string, ops: number, graph: number }} Step
@@ -45,6 +46,7 @@ import { cached } from "#viewer/collections.js";
  * @property {number[][]} lives For each graph, the life of each op.
  * @property {any[][]} events For each life.
  * @property {number[][]} kin
+ * @property {number} mostAncestors
  * @property {number | null} blamed The life to start on.
  *
  * @typedef {object} Payload

@@ -5,13 +5,12 @@ import { button, byId, copy, element, setAttributes, svgElement, tell } from "#v
 import { Painter } from "#viewer/painter.js";
 import { grown } from "#viewer/rects.js";
 
-/** @import { Viewer } from "#viewer/viewer.js" */
+/**
+ * @import { Look } from "#viewer/payload.js"
+ * @import { Viewer } from "#viewer/viewer.js"
+ */
 
 const MARGIN = 16;
-const PNG_SCALE = 2;
-const SMALLEST_PNG_SCALE = 0.7;
-const LONGEST_PNG_SIDE = 32000;
-const MOST_PNG_PIXELS = 80e6;
 
 /**
  * @param {Viewer} viewer
@@ -19,6 +18,7 @@ const MOST_PNG_PIXELS = 80e6;
  */
 export function offerSaving(viewer, blank) {
   const stem = document.title.replace(/(\.[a-z0-9]+)+$/i, "").replace(/[^\p{L}\p{N}_.-]+/gu, "_");
+  const { png } = viewer.palette.look;
   const savePage = () => {
     blank.dataset.view = viewer.address.fragment;
     download(new Blob(["<!doctype html>\n", blank.outerHTML]), `${stem}.html`);
@@ -26,9 +26,9 @@ export function offerSaving(viewer, blank) {
   /** @type {[string, string, () => unknown][]} */
   const choices = [
     ["SVG", "what is in view", () => download(svgFile(picture(viewer, false)), `${stem}.svg`)],
-    ["PNG", "what is in view", () => savePng(picture(viewer, false), `${stem}.png`)],
+    ["PNG", "what is in view", () => savePng(picture(viewer, false), `${stem}.png`, png)],
     ["SVG", "the whole graph", () => download(svgFile(picture(viewer, true)), `${stem}.svg`)],
-    ["PNG", "the whole graph", () => savePng(picture(viewer, true), `${stem}.png`)],
+    ["PNG", "the whole graph", () => savePng(picture(viewer, true), `${stem}.png`, png)],
     ["HTML", "this page, opening at this place", savePage],
   ];
   const rows = choices.map(([format, what, save]) =>
@@ -76,15 +76,15 @@ function svgFile(svg) {
   return new Blob([new XMLSerializer().serializeToString(svg)], { type: "image/svg+xml" });
 }
 
-/** @type {(svg: SVGElement, name: string) => Promise<void>} */
-async function savePng(svg, name) {
+/** @type {(svg: SVGElement, name: string, png: Look["png"]) => Promise<void>} */
+async function savePng(svg, name, png) {
   const [width, height] = ["width", "height"].map((side) => Number(svg.getAttribute(side)));
   const limits = [
-    LONGEST_PNG_SIDE / Math.max(width, height),
-    Math.sqrt(MOST_PNG_PIXELS / width / height),
+    png.longestSide / Math.max(width, height),
+    Math.sqrt(png.mostPixels / width / height),
   ];
-  const scale = Math.min(PNG_SCALE, ...limits);
-  if (scale < SMALLEST_PNG_SCALE)
+  const scale = Math.min(png.scale, ...limits);
+  if (scale < png.smallestScale)
     return tell("Too large for a readable PNG; close groups or save SVG");
   const image = new Image();
   image.src = URL.createObjectURL(svgFile(svg));
@@ -92,7 +92,9 @@ async function savePng(svg, name) {
   const canvas = Object.assign(element("canvas"), { width: width * scale, height: height * scale });
   canvas.getContext("2d")?.drawImage(image, 0, 0, canvas.width, canvas.height);
   URL.revokeObjectURL(image.src);
-  canvas.toBlob((png) => (png ? download(png, name) : tell("The browser could not make the PNG")));
+  canvas.toBlob((file) =>
+    file ? download(file, name) : tell("The browser could not make the PNG"),
+  );
 }
 
 /** @type {(content: Blob, name: string) => void} */

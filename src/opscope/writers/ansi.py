@@ -7,7 +7,7 @@ from opscope.words import visible
 PLAIN, BOLD, DIM, RED, GREEN, YELLOW = "", "1", "2", "31", "32", "33"
 
 
-class Paint(NamedTuple):
+class Brush(NamedTuple):
     colour: bool
 
     def __call__(self, words: str, code: str = PLAIN) -> str:

@@ -1,0 +1,18 @@
+"""Going through graphs inside graphs, in order and without recursion."""
+
+from collections.abc import Iterator
+
+from opscope import limits
+
+Walk = Iterator["Walk"]
+"""Works through one graph, and yields the walk of each body where it would call that."""
+
+
+def run_nested(walk: Walk) -> None:
+    walks = [walk]
+    while walks:
+        if inner := next(walks[-1], None):
+            limits.DEPTH.check(len(walks))
+            walks.append(inner)
+        else:
+            walks.pop()
