@@ -25,6 +25,8 @@ class Size(NamedTuple):
     @property
     def reach(self) -> float:
         """The width with the labels."""
+        if not self.labels:
+            return self.width
         reach = self.width
         for port, label in zip(self.outputs, self.labels, strict=False):
             reach = max(reach, port + LABEL_OFFSET + label)

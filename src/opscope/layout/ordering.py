@@ -64,6 +64,18 @@ def _port_offsets(
     ]
 
 
+def _inversions(numbers: list[float]) -> int:
+    if numbers == sorted(numbers):
+        return 0
+    passed: list[float] = []
+    total = 0
+    for count, number in enumerate(numbers):
+        index = bisect_right(passed, number)
+        total += count - index
+        passed.insert(index, number)
+    return total
+
+
 class _Search:
     def __init__(
         self, layers: Layers, offsets: list[tuple[float, float]], border: PortOrder | None
@@ -154,14 +166,18 @@ class _Search:
         position = self._position
         keyed = []
         for index, vertex in enumerate(row):
-            if others := neighbours[vertex]:
+            others = neighbours[vertex]
+            if len(others) == 1:
+                keyed.append((position[others[0][0]] + others[0][1], index, vertex))
+            elif others:
                 total = 0.0
                 for other, offset, _ in others:
                     total += position[other] + offset
                 keyed.append((total / len(others), index, vertex))
-        for (_, index, _), (_, _, vertex) in zip(keyed, sorted(keyed), strict=True):
-            row[index] = vertex
-            position[vertex] = index
+        if (in_order := sorted(keyed)) != keyed:
+            for (_, index, _), (_, _, vertex) in zip(keyed, in_order, strict=True):
+                row[index] = vertex
+                position[vertex] = index
 
     def _swap_neighbours(self, rows: list[list[int]], also_ties: bool) -> None:
         """Swaps that change nothing are allowed on some sweeps, to get off a plateau."""
@@ -198,16 +214,13 @@ class _Search:
         position, below = self._position, self._below
         total = 0
         for row in self.rows:
-            passed: list[float] = []
+            ends: list[float] = []
             for vertex in row:
                 others = below[vertex]
                 if len(others) == 1:
-                    ends = [position[others[0][0]] + others[0][1]]
-                else:
+                    ends.append(position[others[0][0]] + others[0][1])
+                elif others:
                     pairs = sorted([(own, position[other] + at) for other, at, own in others])
-                    ends = [end for _, end in pairs]
-                for end in ends:
-                    index = bisect_right(passed, end)
-                    total += len(passed) - index
-                    passed.insert(index, end)
+                    ends += [end for _, end in pairs]
+            total += _inversions(ends)
         return total

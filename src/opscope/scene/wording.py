@@ -57,7 +57,7 @@ class Wording:
         facts = (
             ("name", node.name),
             ("scope", self.scope_path(node.scope)),
-            ("source", _brief_source(node.source)),
+            ("source", node.source and _brief_source(node.source)),
             ("origin", node.origin),
             ("instance", node.instance),
             ("device", node.device),
@@ -84,7 +84,7 @@ def brief_attribute(value: Attribute) -> str:
 
 @lru_cache(maxsize=1024)
 def _brief_source(source: str) -> str:
-    return source and "/".join(PureWindowsPath(without_home(source)).parts[-2:])
+    return "/".join(PureWindowsPath(without_home(source)).parts[-2:])
 
 
 def full_type(type: Type) -> str:

@@ -78,7 +78,7 @@ class _Converter:
         names = [text(node.name) for node in nodes]
         name_scopes = scopes.NameScopes(names)
         for node, name in zip(nodes, names, strict=True):
-            op, domain = text(node.op_type), _domain(node.domain)
+            op, domain = text(node.op_type), node.domain and _domain(node.domain)
             operands = texts(node.input)
             results = texts(node.output)
             result_types = list(map(types.get, results))
