@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from opscope import collector
+from opscope.analysis.clutter import Folding
+from opscope.analysis.flow import Flow
 from opscope.analysis.query import find, find_values
 from opscope.analysis.selection import select
 from opscope.analysis.slicing import cut_out, without_source_lines
@@ -79,7 +81,7 @@ def draw(
             chosen, marked = select(
                 model, scope=scope, around=around, radius=radius, start=from_, end=to
             )
-            model = cut_out(model, chosen)
+            model = cut_out(Folding(Flow(model)), chosen)
         if mark:
             if not (found := find(model, mark)):
                 warn(f"nothing to mark: no op matches {quoted(mark)}")

@@ -5,13 +5,12 @@ from collections import Counter
 from msgspec.structs import replace
 
 from opscope.analysis.clutter import Folding
-from opscope.analysis.flow import Flow
 from opscope.ir import Graph, Model, Node, Value
 
 
-def cut_out(model: Model, chosen: set[int]) -> Model:
+def cut_out(folding: Folding, chosen: set[int]) -> Model:
     """Values that cross the border become inputs and outputs that say what was beyond it."""
-    folding = Folding(Flow(model))
+    model = folding.model
     kept = _completed(folding, chosen)
     nodes = {id: node for id, node in model.nodes.items() if id in kept}
     values = {

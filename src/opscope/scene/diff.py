@@ -2,6 +2,8 @@
 
 from msgspec.structs import replace
 
+from opscope.analysis.clutter import Folding
+from opscope.analysis.flow import Flow
 from opscope.analysis.slicing import cut_out
 from opscope.compare import patterns
 from opscope.compare.result import Comparison, Rewrite
@@ -28,15 +30,18 @@ def compose_diff(comparison: Comparison, options: Options) -> Scene:
         rows = tuple((Span(fit(line, 120)),) for line in lines[:_MOST_PATTERNS])
         card = Card("box", "changed", (Span("inputs and outputs", bold=True),), rows)
         top.append(Box("interface", "note", card, tooltip="\n".join(lines)))
+    foldings = [Folding(Flow(model)) for model in (comparison.old, comparison.new)]
     for number, pattern in enumerate(found[:_MOST_PATTERNS], 1):
         frame = Box(f"pattern{number}", "group", Card("frame", "group", _title(pattern)))
         frame.tooltip = "\n".join([pattern.text, pattern.places, *pattern.notes])
         frame.children = []
-        for name, model, ops, context, tone in _sides(comparison, pattern):
+        for folding, (name, ops, context, tone) in zip(
+            foldings, _sides(comparison, pattern), strict=True
+        ):
             panel = Box(
                 f"{frame.id}.{name}", "group", Card("frame", "group", (Span(name, "muted"),)), frame
             )
-            edges += _fill(panel, model, ops, context, tone, options)
+            edges += _fill(panel, folding, ops, context, tone, options)
             frame.children.append(panel)
         top.append(frame)
     left_out = len(found[_MOST_PATTERNS:])
@@ -57,7 +62,7 @@ def _title(pattern: patterns.Pattern) -> Line:
 
 def _sides(
     comparison: Comparison, pattern: patterns.Pattern
-) -> list[tuple[str, Model, list[Node], set[int], Tone]]:
+) -> list[tuple[str, list[Node], set[int], Tone]]:
     """Both sides show the same surviving ops as context."""
     first, old, new = pattern.occurrences[0], comparison.old, comparison.new
     tones: tuple[Tone, Tone] = ("changed", "changed")
@@ -69,8 +74,8 @@ def _sides(
     near = [p for p in comparison.pairs if p.old.id in near_old or p.new.id in near_new]
     near = [pair for pair in near if pair.old.operands][:_MOST_CONTEXT]
     return [
-        ("before", old, before, {pair.old.id for pair in near}, tones[0]),
-        ("after", new, after, {pair.new.id for pair in near}, tones[1]),
+        ("before", before, {pair.old.id for pair in near}, tones[0]),
+        ("after", after, {pair.new.id for pair in near}, tones[1]),
     ]
 
 
@@ -82,10 +87,10 @@ def _neighbours(model: Model, ops: list[Node]) -> set[int | None]:
 
 
 def _fill(
-    panel: Box, model: Model, ops: list[Node], context: set[int], tone: Tone, options: Options
+    panel: Box, folding: Folding, ops: list[Node], context: set[int], tone: Tone, options: Options
 ) -> list[Edge]:
     ids = {node.id for node in ops}
-    part = cut_out(model, ids | context)
+    part = cut_out(folding, ids | context)
     if len(ids) <= _MOST_OPS_SHOWN_FLAT:  # the title says where it is
         part.nodes = {id: replace(node, scope=None) for id, node in part.nodes.items()}
         options = options._replace(depth="all")
