@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from opscope.cli import run
+from opscope.readers import registry
 from tests.support import need
 
 settings.register_profile(
@@ -27,6 +28,14 @@ class Result(NamedTuple):
 @pytest.fixture(scope="session")
 def torch():
     return need("torch")
+
+
+@pytest.fixture
+def unknown_plugins():
+    """A process searches for them once, and another test may have done so."""
+    registry._plugins.cache_clear()
+    yield
+    registry._plugins.cache_clear()
 
 
 @pytest.fixture

@@ -10,7 +10,6 @@ import pytest
 import opscope
 from opscope.cli import opscope as command
 from opscope.compare import result
-from opscope.readers import registry
 from opscope.scene.styles import tensors
 from opscope.series.blame import History
 from opscope.series.lineage import Event
@@ -96,7 +95,7 @@ def test_bad_options(option):
         opscope.draw(CNN, **option)
 
 
-def test_another_package_can_add_a_reader(tmp_path, monkeypatch):
+def test_another_package_can_add_a_reader(tmp_path, monkeypatch, unknown_plugins):
     (tmp_path / "toy_reader.py").write_text(
         "import opscope\n"
         "def detect(source): return source.head.startswith(b'TOY')\n"
@@ -106,7 +105,6 @@ def test_another_package_can_add_a_reader(tmp_path, monkeypatch):
     (info / "METADATA").write_text("Name: toy\nVersion: 1\n")
     (info / "entry_points.txt").write_text("[opscope.readers]\ntoy = toy_reader\n")
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(registry, "_plugins", registry._plugins.__wrapped__)
     monkeypatch.delitem(sys.modules, "toy_reader", raising=False)
     assert opscope.load(b"TOY!").main.name == "TOY!"
 

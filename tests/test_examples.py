@@ -2,6 +2,8 @@
 
 import re
 import shlex
+import subprocess
+import sys
 import tempfile
 
 import pytest
@@ -71,8 +73,10 @@ def test_each_command_has_an_example_in_its_help():
     ("typed", "offered"),
     [("dr", "plain,draw"), ("mod", "file,mod"), ("draw a --style b", "plain,bipartite")],
 )
-def test_shell_completion(cli, monkeypatch, typed, offered):
+def test_shell_completion(monkeypatch, typed, offered):
     monkeypatch.setenv("_OPSCOPE_COMPLETE", "bash_complete")
     monkeypatch.setenv("COMP_WORDS", f"opscope {typed}")
     monkeypatch.setenv("COMP_CWORD", str(len(typed.split())))
-    assert cli().out.split() == [offered]
+    assert subprocess.check_output([sys.executable, "-m", "opscope"], text=True).split() == [
+        offered
+    ]

@@ -337,7 +337,7 @@ def test_trouble(cli, tmp_path, arguments, message):
     assert message in err
 
 
-def test_plugins_are_not_looked_up_for_each_file(tmp_path, monkeypatch):
+def test_plugins_are_not_looked_up_for_each_file(tmp_path, monkeypatch, unknown_plugins):
     folder(tmp_path, {"0.json": graph("A")} | {f"{n}.log": b"hello" for n in range(9)})
     searches = []
     monkeypatch.setattr(
