@@ -1,6 +1,7 @@
 """Run by `make test-frameworks`, in an environment that has Paddle."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -29,13 +30,11 @@ def makers(dumps, query):
     ]
 
 
-def test_a_fresh_dump_folder(tmp_path):
+def test_a_fresh_dump_folder(tmp_path, capfd):
     run(tmp_path, pir=False)
-    steps = opscope.passes(tmp_path).steps
-    dots = sorted(tmp_path.glob("*_ir_*.dot"), key=lambda path: path.stat().st_mtime_ns)
-    assert len(dots) > 20
-    assert {step.name for step in steps} == {path.stem.partition("_ir_")[2] for path in dots}
-    assert steps[-1].name == dots[-1].stem.partition("_ir_")[2]
+    announced = re.findall(r"Running IR pass \[(\w+)\]", capfd.readouterr().err)
+    assert len(announced) > 20
+    assert [step.name for step in opscope.passes(tmp_path).steps] == announced
     assert makers(tmp_path, "op:fc") == ["fc_fuse_pass"] * 2
 
 
