@@ -1,10 +1,12 @@
 """usage: python -m benchmarks --corpus DIR --big DIR [SECTION ...]"""
 
 import argparse
+import compileall
 import platform
 import sys
 from pathlib import Path
 
+import opscope
 from benchmarks import (
     diffs,
     layout_quality,
@@ -40,6 +42,8 @@ def main() -> int:
     if unknown := set(arguments.sections) - SECTIONS.keys():
         parser.error(f"no such section: {', '.join(unknown)}")
     print(f"Python {platform.python_version()} on {platform.machine()}")
+    # pip does this for the peers, but not for a checkout, where Python may be told not to.
+    compileall.compile_dir(Path(opscope.__file__).parent, quiet=1)
     inputs = Inputs(arguments.corpus, arguments.big)
     met = [all(SECTIONS[name](inputs)) for name in arguments.sections or SECTIONS]
     return 0 if all(met) else 1

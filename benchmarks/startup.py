@@ -1,8 +1,11 @@
 """What the command costs before and around its work, against importing what it needs."""
 
+from operator import truediv
+from statistics import median
+
 from benchmarks.harness import Inputs, capped, table, target
 
-_ROUNDS = 15
+_ROUNDS = 41
 _ONNX = "import click, msgspec, onnx"
 
 # Of the onnx package, the command loads only the messages and the compiled core.
@@ -23,11 +26,11 @@ def run(inputs: Inputs) -> list[bool]:
         "opscope info, 60 ops": ("-m", "opscope", "info", inputs.corpus / "onnx/qdq_cnn.onnx"),
     }
     rounds = [[capped(*command).seconds for command in commands.values()] for _ in range(_ROUNDS)]
-    click, help, _, core, info = times = list(map(min, zip(*rounds, strict=True)))
-    table(
-        "Start-up", ["command", "time"], zip(commands, (f"{t:.2f} s" for t in times), strict=True)
-    )
+    click, help, _, core, info = times = list(zip(*rounds, strict=True))
+    medians = (f"{median(each):.2f} s" for each in times)
+    table("Start-up", ["command", "time"], zip(commands, medians, strict=True))
+    # Ratios within a round, since a shared machine's speed drifts by more than the targets allow.
     return [
-        target("--help / importing click", help / click, at_most=2),
-        target("info / importing what it needs", info / core, at_most=1.3),
+        target("--help / importing click", median(map(truediv, help, click)), at_most=2),
+        target("info / importing what it needs", median(map(truediv, info, core)), at_most=1.3),
     ]
