@@ -1,13 +1,16 @@
 """How well ops are paired with no names to go by, and what a large diff costs."""
 
 import time
+from pathlib import Path
 from random import Random
+from statistics import median
 
 import opscope
 from benchmarks import edits, harness
 from opscope import collector
 
 _SEEDS = 5
+_ROUNDS = 3
 _EDITED_SHARE = 0.01
 
 
@@ -45,19 +48,25 @@ def _accuracy(inputs: harness.Inputs) -> bool:
 def _speed(inputs: harness.Inputs) -> list[bool]:
     rows, ratios = [], {}
     for name in ("llama100k", "irregular100k"):
-        with collector.paused():
-            start = time.perf_counter()
-            old, new = (opscope.load(inputs.big / f"{name}.onnx") for _ in range(2))
-            loading = time.perf_counter() - start
-            changed = edits.edited(new, Random(0), _EDITED_SHARE)
-            for names, other in (
-                ("kept", changed),
-                ("scrambled", edits.disguised(changed, Random(0))[0]),
-            ):
-                start = time.perf_counter()
-                opscope.diff(old, other).text()
-                seconds = time.perf_counter() - start
-                ratio = ratios[f"{name}, names {names}"] = seconds / loading
-                rows.append((name, names, f"{loading:.1f} s", f"{seconds:.1f} s", f"{ratio:.1f}×"))
+        rounds = [_round(inputs.big / f"{name}.onnx") for _ in range(_ROUNDS)]
+        for names in ("kept", "scrambled"):
+            ratio = median(seconds[names] / seconds["loading"] for seconds in rounds)
+            ratios[f"{name}, names {names}"] = ratio
+            times = (median(seconds[what] for seconds in rounds) for what in ("loading", names))
+            rows.append((name, names, *(f"{each:.1f} s" for each in times), f"{ratio:.1f}×"))
     harness.table("Diff of large graphs", ("graph", "names", "loading both", "diff", "ratio"), rows)
     return [harness.target(f"diff / loading, {what}", r, at_most=3) for what, r in ratios.items()]
+
+
+def _round(path: Path) -> dict[str, float]:
+    """Seconds for loading two copies, and for a diff with the names kept and scrambled."""
+    with collector.paused():
+        start = time.perf_counter()
+        old, new = opscope.load(path), opscope.load(path)
+        seconds = {"loading": time.perf_counter() - start}
+        kept = edits.edited(new, Random(0), _EDITED_SHARE)
+        for names, other in ("kept", kept), ("scrambled", edits.disguised(kept, Random(0))[0]):
+            start = time.perf_counter()
+            opscope.diff(old, other).text()
+            seconds[names] = time.perf_counter() - start
+    return seconds

@@ -1,7 +1,6 @@
 """How alike the surroundings of two ops are."""
 
-from collections import deque
-from collections.abc import Hashable
+from itertools import islice
 
 from opscope.compare.pairing import Pairing
 from opscope.compare.side import Vertex
@@ -12,43 +11,46 @@ _HUB = 16
 _MISMATCH = 1.5
 
 
-def affinity(pairing: Pairing, old: Vertex, new: Vertex) -> float:
+def affinity(pairing: Pairing, start_old: Vertex, start_new: Vertex) -> float:
     """Walk out from both in step, scoring ops that look alike and neighbours that are paired.
 
     What has no like counts against them, or any two ops of a long, regular chain would score alike.
     """
     forward, backward = pairing.forward, pairing.backward
-    old_side, new_side = pairing.old, pairing.new
+    old_looks, new_looks = pairing.old.looks, pairing.new.looks
     directions = (
-        (old_side.above, new_side.above, old_side.below),
-        (old_side.below, new_side.below, old_side.above),
+        (pairing.old.above, pairing.new.above, pairing.old.below),
+        (pairing.old.below, pairing.new.below, pairing.old.above),
     )
     score = 0.0
-    seen_old, seen_new = {old}, {new}
-    queue = deque([(old, new, 1.0)])
-    for _ in range(_MOST_STEPS):
-        if not queue:
-            break
-        old, new, weight = queue.popleft()
-        score += weight * (1.5 if old_side.looks[old] == new_side.looks[new] else 0.5)
+    seen_old, seen_new = {start_old}, {start_new}
+    queue = [(start_old, start_new, 1.0)]
+    # Much of a large diff is spent here, and for so few links lists beat sets and dicts.
+    for old, new, weight in islice(queue, _MOST_STEPS):  # which grows as it is walked
+        score += weight * (1.5 if old_looks[old] == new_looks[new] else 0.5)
         for old_links, new_links, back in directions:
-            if len(old_links[old]) > _HUB or len(new_links[new]) > _HUB:
+            olds, news = old_links[old], new_links[new]
+            if len(olds) > _HUB or len(news) > _HUB:
                 continue
-            neighbours = {vertex for _, vertex in new_links[new]}
-            free: dict[Hashable, list[Vertex]] = {}
-            for slot, vertex in new_links[new]:
-                if vertex not in backward and vertex not in seen_new and vertex in new_side.looks:
-                    free.setdefault((slot, new_side.looks[vertex]), []).append(vertex)
-            for slot, vertex in old_links[old]:
+            neighbours, free, free_looks = [], [], []
+            for slot, vertex in news:
+                neighbours.append(vertex)
+                if vertex not in seen_new and vertex not in backward and vertex in new_looks:
+                    free.append(vertex)
+                    free_looks.append((slot, new_looks[vertex]))
+            for slot, vertex in olds:
                 if vertex in forward:  # a neighbour that many ops share says little
                     score += (forward[vertex] in neighbours) * 3 * weight / len(back[vertex])
-                elif vertex in seen_old or vertex not in old_side.looks:
+                elif vertex in seen_old or vertex not in old_looks:
                     continue
-                elif alike := free.get((slot, old_side.looks[vertex])):
+                elif (look := (slot, old_looks[vertex])) in free_looks:
+                    alike = free.pop(free_looks.index(look))
+                    free_looks.remove(look)
                     seen_old.add(vertex)
-                    seen_new.add(alike[0])
-                    queue.append((vertex, alike.pop(0), weight * _FADING))
+                    seen_new.add(alike)
+                    queue.append((vertex, alike, weight * _FADING))
                 else:
                     score -= _MISMATCH * weight
-            score -= _MISMATCH * weight * sum(map(len, free.values()))
+            if free:
+                score -= _MISMATCH * weight * len(free)
     return score

@@ -1,7 +1,7 @@
 """Matchers that go by what ops are called. A name is evidence; the neighbours must bear it out."""
 
 from collections.abc import Callable, Hashable
-from functools import cache
+from functools import cache, partial
 
 from opscope.compare.pairing import Pairing, unique_matches
 from opscope.compare.side import Side, Vertex, telling_name
@@ -62,13 +62,19 @@ def pair_leftovers_by_name(pairing: Pairing) -> None:
 
 
 def _same_clue(pairing: Pairing, clue: _Clue, strictly: bool) -> list[tuple[int, int]]:
-    def key_on(side: Side) -> Callable[[int], Hashable]:
-        def key(id: int) -> Hashable:
-            node = side.model.nodes[id]
-            if not (found := clue(side, node)):
-                return None
-            return (found, side.looks[id], side.landmarks.get(id)) if strictly else (found, node.op)
+    def clues(side: Side, ids: list[int]) -> dict[int, Hashable]:
+        return {id: found for id in ids if (found := clue(side, side.model.nodes[id]))}
 
-        return key
+    def key(side: Side, found: dict[int, Hashable], id: int) -> Hashable:
+        if strictly:
+            return found[id], side.looks[id], side.landmarks.get(id)
+        return found[id], side.model.nodes[id].op
 
-    return unique_matches(*pairing.free_ops(), key_on(pairing.old), key_on(pairing.new))
+    old_ids, new_ids = pairing.free_ops()
+    olds = clues(pairing.old, old_ids)
+    news = clues(pairing.new, new_ids) if olds else {}
+    if set(olds.values()).isdisjoint(news.values()):
+        return []
+    return unique_matches(
+        olds, news, partial(key, pairing.old, olds), partial(key, pairing.new, news)
+    )

@@ -22,6 +22,7 @@ class Spreader:
         self._refused: set[tuple[Vertex, Vertex]] = set()
         self._stuck: list[tuple[Vertex, tuple[Links, Links]]] = []
         self._guesses: list[tuple[float, int, Vertex, Vertex]] = []
+        self._affinities: dict[tuple[int, int], float] = {}
         self._serials = count()
 
     def spread_surely(self) -> None:
@@ -39,6 +40,7 @@ class Spreader:
         stuck = []
         while True:
             self.spread_surely()
+            self._affinities.clear()  # they hold only until the next pair is made
             for vertex, links in self._stuck:
                 if self._guess_around(vertex, links, reach):
                     stuck.append((vertex, links))
@@ -87,11 +89,9 @@ class Spreader:
         which looks just the same, and every layer after that would be paired one off.
         """
         behind = self._up if links is self._down else self._down
-        sides = (old, self._old, self._pairing.forward), (new, self._new, self._pairing.backward)
-        return all(
-            vertex not in side.live
-            or all(n in paired or n not in side.live for _, n in its_links[vertex])
-            for (vertex, side, paired), its_links in zip(sides, behind, strict=True)
+        return not (
+            _waits(old, self._old, behind[0], self._pairing.forward)
+            or _waits(new, self._new, behind[1], self._pairing.backward)
         )
 
     def _fits(self, old: Vertex, new: Vertex) -> bool:
@@ -117,7 +117,7 @@ class Spreader:
             for new, new_steps in news.items():
                 if old_nodes[old].op == new_nodes[new].op:
                     gap = old_steps + new_steps - 2
-                    score = affinity(pairing, old, new) - _COST_OF_A_STEP * gap
+                    score = self._affinity(old, new) - _COST_OF_A_STEP * gap
                     if not gap or score >= _LEAST_TO_CROSS_A_GAP:
                         scores[old, new] = score
         for (old, new), score in scores.items():
@@ -126,6 +126,18 @@ class Spreader:
             if lead >= 0:
                 heapq.heappush(self._guesses, (-lead, next(self._serials), old, new))
         return bool(news)
+
+    def _affinity(self, old: int, new: int) -> float:
+        if (old, new) not in self._affinities:
+            self._affinities[old, new] = affinity(self._pairing, old, new)
+        return self._affinities[old, new]
+
+
+def _waits(vertex: Vertex, side: Side, behind: Links, paired: dict[Vertex, Vertex]) -> bool:
+    for _, other in behind[vertex]:
+        if other not in paired and other in side.live:
+            return vertex in side.live
+    return False
 
 
 def _free_near(
