@@ -14,7 +14,7 @@ from opscope.scene.styles import tensors
 from opscope.series.blame import History
 from opscope.series.lineage import Event
 from opscope.series.steps import Step
-from tests.support import BERT, DATA, REPO
+from tests.support import BERT, DATA, REPO, need
 
 CNN = DATA / "onnx/legacy_cnn.onnx"
 UNDOCUMENTED = ("Model.common_scope", "Model.scope_chain", "Model.settings_of", "Model.traits_of")
@@ -117,5 +117,7 @@ def test_the_python_in_the_docs_runs(page, tmp_path, monkeypatch):
     monkeypatch.setattr(tensors, "_LINES", {})
     (tmp_path / "bert.onnx").write_bytes(BERT.read_bytes())
     for block in re.findall(r"```python\n(.*?)```", (REPO / page).read_text(), re.DOTALL):
+        if "torch" in re.findall(r"^(?:import|from) (\w+)", block, re.MULTILINE):
+            need("torch")
         exec(block, {})
     assert list(tmp_path.glob("*.svg"))
