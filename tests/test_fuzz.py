@@ -7,6 +7,8 @@ from random import Random
 import pytest
 
 import opscope
+from opscope.layout.levels import Level
+from opscope.layout.plan import make_plan
 from opscope.readers import registry
 from tests.support import DATA, corpus, op
 from tools import fuzz
@@ -54,6 +56,22 @@ def test_ops_with_thousands_of_operands_and_results_are_laid_out():
     graph.op("split", [graph.input("x")], results)
     graph.output(graph.op("join", results[::-1]), graph.op("join", results))
     assert opscope.draw(graph).text("svg").count('class="edge"') == 20_003
+
+
+def test_the_search_is_bounded_by_what_upward_edges_unfold_to():
+    def effort(target):
+        links = tuple((0, 0, target, port) for port in range(2500))
+        return make_plan(Level((True, True), frozenset(), links, 0, 0), [None] * 2, None, 12).effort
+
+    assert (effort(target=1), effort(target=0)) == (12, 3)  # a loop has four segments
+
+
+@pytest.mark.parametrize("format", ["json", "dot"])
+def test_a_graph_that_quotes_the_banner_of_a_log_is_no_log(format):
+    graph = opscope.Builder()
+    graph.output(graph.op("*** IR Dump After A ***", [graph.input("x")]))
+    again = opscope.load(opscope.draw(graph).bytes(format))
+    assert "*** IR Dump After A ***" in opscope.draw(again).text("txt")
 
 
 RUN = 300_000

@@ -7,12 +7,8 @@ from opscope.layout.geometry import ROOT, Box, Edge, Layout, Rect, Route, port_o
 from opscope.layout.horizontal import Size
 from opscope.layout.levels import Nesting, PortOrder
 from opscope.layout.place import Placement, place
-from opscope.layout.plan import Plan, make_plan
+from opscope.layout.plan import Plan, affordable_effort, make_plan
 from opscope.layout.routing import smooth
-
-# Searches are bounded by work, never by time, so that results repeat.
-_SEARCH_BUDGET = 30_000
-_MOST_EFFORT = 12
 
 
 def lay_out(boxes: Sequence[Box], edges: Sequence[Edge]) -> Layout:
@@ -30,8 +26,7 @@ def plan_levels(nesting: Nesting, plan_once: Callable[..., Plan]) -> dict[int, P
 
     `plan_once` is `make_plan` with a cache, which graphs that are alike may share.
     """
-    work = sum(len(level.links) for level in set(nesting.levels.values()))
-    effort = max(1, min(_MOST_EFFORT, _SEARCH_BUDGET // max(work, 1)))
+    effort = affordable_effort(sum(len(level.links) for level in set(nesting.levels.values())))
     plans: dict[int, Plan] = {}
 
     def plan(group: int, border: PortOrder | None) -> Plan:

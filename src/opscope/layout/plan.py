@@ -10,6 +10,10 @@ from opscope.layout.layers import Layers, Segment, make_layers
 from opscope.layout.levels import Level, PortOrder
 from opscope.layout.ordering import order_rows
 
+# Searches are bounded by work, never by time, so that results repeat.
+_SEARCH_BUDGET = 30_000
+_MOST_EFFORT = 12
+
 _FarEnds = dict[int, list[tuple[int, int]]]
 """For each port, the vertices and ports at the other ends of its segments."""
 
@@ -33,11 +37,16 @@ class Plan:
     """How many tries each search may have."""
 
 
+def affordable_effort(work: int) -> int:
+    return max(1, min(_MOST_EFFORT, _SEARCH_BUDGET // max(work, 1)))
+
+
 def make_plan(
     level: Level, proposals: Sequence[PortOrder | None], border: PortOrder | None, effort: int
 ) -> Plan:
     """`proposals` come from the items that are groups. Without `border`, any order will do."""
     layers = make_layers(level)
+    effort = min(effort, affordable_effort(len(layers.segments)))  # a link may have many
     rows = order_rows(layers, level.ordered, proposals, border, effort)
     ports = _port_orders(layers, rows, level.ordered, proposals)
     border = PortOrder(

@@ -58,6 +58,8 @@ def recognize(source: Source, forced: registry.Reader | None = None) -> Contents
     """Raises an error for a file that is known to be something else."""
     readers = [forced] if forced else registry.readers()
     reader = next((reader for reader in readers if reader.detect(source)), None)
+    if reader and not registry.is_one_of(reader, logs.FORMATS):
+        return reader  # whatever banners its strings quote
     if found := logs.entries(source, whole=reader is None) or reader:
         return found
     if not forced and (known := refusals.explain(source.name, source.head, source.zip_members())):

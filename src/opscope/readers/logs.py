@@ -11,6 +11,9 @@ from opscope.readers import registry
 from opscope.readers.source import Source
 from opscope.words import quoted, some
 
+FORMATS = ("mlir", "hlo", "paddle-pir-text", "fx-text")
+"""Those that compilers print dump after dump."""
+
 _PIR_BANNER = re.compile(
     r"^ *IRPrinting on \S+ (?P<title>(?:before|after) \S+) pass.*", re.MULTILINE
 )

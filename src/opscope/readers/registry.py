@@ -1,7 +1,8 @@
 """The readers by name, each imported only when it is asked."""
 
 import importlib
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import TYPE_CHECKING, Protocol, cast
 
@@ -51,6 +52,11 @@ def named(name: str) -> Reader:
     if plugin := _plugins().get(name):
         return cast(Reader, plugin.load())
     raise OpscopeError(f"unknown input format {quoted(name)}; choose from {', '.join(names())}")
+
+
+def is_one_of(reader: Reader, formats: Iterable[str]) -> bool:
+    """Without importing their readers."""
+    return any(reader is sys.modules.get(_BUILT_IN[name]) for name in formats)
 
 
 def readers() -> Iterator[Reader]:
