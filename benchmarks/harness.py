@@ -71,10 +71,13 @@ def capped(*arguments: str | Path, stdin: str = "", memory: int = MEMORY_CAP) ->
         return Run(seconds, kilobytes / 1024, output)
 
 
+def fastest(*arguments: str | Path, repeats: int = 3) -> Run:
+    return min((capped(*arguments) for _ in range(repeats)), key=lambda run: run.seconds)
+
+
 def opscope(*arguments: str | Path, repeats: int = 3) -> Run:
     """The whole command; the fastest of a few runs."""
-    runs = [capped("-m", "opscope", *arguments) for _ in range(repeats)]
-    return min(runs, key=lambda run: run.seconds)
+    return fastest("-m", "opscope", *arguments, repeats=repeats)
 
 
 def dot(source: str) -> Run:

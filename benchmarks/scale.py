@@ -26,7 +26,7 @@ def run(inputs: harness.Inputs) -> list[bool]:
         for name, path in paths.items():
             run = runs[name] = harness.opscope("draw", path, "--depth", "all", "-o", picture)
             default = harness.opscope("draw", path, "-o", picture)
-            peer = min(harness.capped("-c", _LOAD_AND_WALK, path) for _ in range(3))
+            peer = harness.fastest("-c", _LOAD_AND_WALK, path)
             to_peer[name] = run.seconds / peer.seconds
             times = f"{default.seconds:.1f} s", f"{run.seconds:.1f} s"
             ratios = f"{to_peer[name]:.1f}×", f"{run.seconds / float(peer.output):.0f}×"

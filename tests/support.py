@@ -5,6 +5,7 @@ import importlib
 import json
 import os
 import re
+import sys
 from collections import Counter
 from functools import cache
 from pathlib import Path
@@ -19,6 +20,7 @@ REPO = Path(__file__).parent.parent
 DATA = REPO / "tests/data"
 BERT = REPO / "examples/bert.onnx.gz"
 CORPUS = Path(os.environ.get("OPSCOPE_CORPUS", "OPSCOPE_CORPUS is not set"))
+COMMAND = [sys.executable, "-m", "opscope"]
 SVG = "{http://www.w3.org/2000/svg}"
 
 

@@ -13,7 +13,7 @@ import pytest
 
 import opscope
 from opscope.cli import terminal
-from tests.support import BERT, DATA
+from tests.support import BERT, COMMAND, DATA
 
 CNN = DATA / "onnx/legacy_cnn.onnx"
 
@@ -37,7 +37,7 @@ def test_formats_are_detected_in_gzip_and_on_standard_input(cli):
     expected = cli("info", CNN)
     Path("no extension").write_bytes(gzip.compress(CNN.read_bytes()))
     assert cli("info", "no extension") == expected
-    command = [sys.executable, "-m", "opscope", "info", "-"]
+    command = [*COMMAND, "info", "-"]
     piped = subprocess.check_output(command, input=Path("no extension").read_bytes())
     assert piped.decode() == expected.out
 
@@ -146,7 +146,7 @@ def test_a_missing_extra_names_the_install_command(cli, monkeypatch):
 def test_a_closed_pipe_ends_quietly():
     reader, writer = os.pipe()
     os.close(reader)
-    command = [sys.executable, "-m", "opscope", "show", CNN]
+    command = [*COMMAND, "show", CNN]
     done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert (done.returncode, done.stderr) == (141, b"")

@@ -4,7 +4,6 @@ import os
 import resource
 import signal
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -12,10 +11,9 @@ import pytest
 import opscope
 from opscope import Builder, TensorType
 from opscope.cli import terminal
-from tests.support import BERT, DATA
+from tests.support import BERT, COMMAND, DATA
 
 WARNS = DATA / "cases/08_inplace_rewrite.onnx"
-COMMAND = [sys.executable, "-m", "opscope"]
 
 
 def run(*arguments, unbuffered="", **options):

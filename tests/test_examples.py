@@ -3,13 +3,12 @@
 import re
 import shlex
 import subprocess
-import sys
 import tempfile
 
 import pytest
 
 from opscope.cli import opscope as command
-from tests.support import DATA, REPO, corpus
+from tests.support import COMMAND, DATA, REPO, corpus
 
 _LLAMA = "onnx/llama32_unoptimized.onnx.gz"
 _STAND_INS = {
@@ -77,6 +76,4 @@ def test_shell_completion(monkeypatch, typed, offered):
     monkeypatch.setenv("_OPSCOPE_COMPLETE", "bash_complete")
     monkeypatch.setenv("COMP_WORDS", f"opscope {typed}")
     monkeypatch.setenv("COMP_CWORD", str(len(typed.split())))
-    assert subprocess.check_output([sys.executable, "-m", "opscope"], text=True).split() == [
-        offered
-    ]
+    assert subprocess.check_output(COMMAND, text=True).split() == [offered]

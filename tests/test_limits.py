@@ -16,7 +16,7 @@ from flatbuffers import flexbuffers
 import opscope
 from opscope.ir import OpaqueType
 from opscope.readers.tflite import options
-from tests.support import BERT, op
+from tests.support import BERT, COMMAND, op
 
 DEEP = 100_000
 NESTED = {
@@ -251,7 +251,7 @@ def test_shapes_that_double_at_each_op_do_not_hang_the_command(tmp_path, doublin
     ops = "".join(f"s{n + 1} = {doubling}(s{n}, s{n})\n" for n in range(40))
     graph = f"g (int64[2, 3] x) => (int64[] s40) {{ s0 = {first}(x)\n {ops} }}"
     model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 18]> {graph}')
-    command = [sys.executable, "-m", "opscope", "info", "-", "--json"]
+    command = [*COMMAND, "info", "-", "--json"]
     done = subprocess.run(command, input=model.SerializeToString(), capture_output=True)
     assert (done.returncode, json.loads(done.stdout)["ops"]) == (0, 41)
     assert done.stderr.startswith(b"opscope: warning: shape inference failed")

@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import sys
 from collections import Counter
 from functools import cache
 from typing import get_args
@@ -21,7 +20,7 @@ from opscope.scene.options import Options, StyleName
 from opscope.scene.picture import arrange, measure
 from tests.geometry import check_layout, contains, overlap
 from tests.strategies import depths, details, models
-from tests.support import BERT, READ_FORMATS, SVG, corpus, corpus_files, need
+from tests.support import BERT, COMMAND, READ_FORMATS, SVG, corpus, corpus_files, need
 
 
 @settings(max_examples=300)
@@ -71,7 +70,7 @@ def check_classic_picture(model, options):
 
 
 def test_the_same_input_gives_the_same_bytes():
-    command = [sys.executable, "-m", "opscope", "draw", BERT, "--depth", "all", "-T", "svg"]
+    command = [*COMMAND, "draw", BERT, "--depth", "all", "-T", "svg"]
     runs = {subprocess.check_output(command, env=os.environ | {"PYTHONHASHSEED": n}) for n in "12"}
     assert len(runs) == 1
 

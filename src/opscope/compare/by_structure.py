@@ -3,6 +3,7 @@
 import heapq
 from collections import deque
 from collections.abc import Hashable
+from functools import cache, partial
 from itertools import count
 
 from opscope.compare.affinity import affinity
@@ -22,7 +23,7 @@ class Spreader:
         self._refused: set[tuple[Vertex, Vertex]] = set()
         self._stuck: list[tuple[Vertex, tuple[Links, Links]]] = []
         self._guesses: list[tuple[float, int, Vertex, Vertex]] = []
-        self._affinities: dict[tuple[int, int], float] = {}
+        self._affinity = cache(partial(affinity, pairing))
         self._serials = count()
 
     def spread_surely(self) -> None:
@@ -40,7 +41,7 @@ class Spreader:
         stuck = []
         while True:
             self.spread_surely()
-            self._affinities.clear()  # they hold only until the next pair is made
+            self._affinity.cache_clear()  # scores hold only until the next pair is made
             for vertex, links in self._stuck:
                 if self._guess_around(vertex, links, reach):
                     stuck.append((vertex, links))
@@ -126,11 +127,6 @@ class Spreader:
             if lead >= 0:
                 heapq.heappush(self._guesses, (-lead, next(self._serials), old, new))
         return bool(news)
-
-    def _affinity(self, old: int, new: int) -> float:
-        if (old, new) not in self._affinities:
-            self._affinities[old, new] = affinity(self._pairing, old, new)
-        return self._affinities[old, new]
 
 
 def _waits(vertex: Vertex, side: Side, behind: Links, paired: dict[Vertex, Vertex]) -> bool:
