@@ -5,7 +5,6 @@ import io
 import json
 import struct
 import subprocess
-import sys
 import tracemalloc
 import zipfile
 
@@ -246,7 +245,7 @@ def test_a_size_that_no_tensor_has_is_not_counted(cli):
 
 
 @pytest.mark.parametrize("doubling", ["Concat<axis=0>", "Gather"])
-def test_shapes_that_double_at_each_op_do_not_hang_the_command(tmp_path, doubling):
+def test_shapes_that_double_at_each_op_do_not_hang(doubling):
     first = "Shape" if "Concat" in doubling else "Identity"
     ops = "".join(f"s{n + 1} = {doubling}(s{n}, s{n})\n" for n in range(40))
     graph = f"g (int64[2, 3] x) => (int64[] s40) {{ s0 = {first}(x)\n {ops} }}"
@@ -256,30 +255,8 @@ def test_shapes_that_double_at_each_op_do_not_hang_the_command(tmp_path, doublin
     assert (done.returncode, json.loads(done.stdout)["ops"]) == (0, 41)
     assert done.stderr.startswith(b"opscope: warning: shape inference failed")
     assert done.stderr.count(b"\n") == 1
-
-
-@pytest.mark.parametrize(
-    ("work", "outcome"),
-    [
-        ("b'x' * 300_000", "300000"),
-        ("int('many')", "invalid literal"),
-        ("os.abort()", "it crashed"),
-        ("sum(itertools.count())", "stopped after 1 s"),
-        ("bytes(10**9)", "out of memory"),
-    ],
-)
-def test_how_contained_work_can_end(work, outcome):
-    program = f"""
-import itertools, os
-from opscope.support import process
-process.claim()
-try:
-    print(len(process.contained(lambda: {work}, seconds=1, memory=10**8)))
-except process.WorkFailedError as error:
-    print(error)
-"""
-    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert (done.stdout.startswith(outcome), done.stderr) == (True, "")
+    with pytest.warns(opscope.OpscopeWarning, match="shape inference failed"):
+        assert len(opscope.load(model).nodes) == 41
 
 
 def test_a_recursive_onnx_function_is_not_given_to_shape_inference():

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Mapping
 from itertools import count
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from opscope.ir.model import Details, Graph, Node, Value, ValueKind
@@ -18,6 +19,7 @@ from opscope.support.errors import OpscopeError, warn
 from opscope.support.words import quoted, some
 
 Names = Literal["scoped", "mutable", "global"]
+Tables = tuple[dict[int, Graph], dict[int, Node], dict[int, Value]]
 
 
 class ValueDraft(Struct):
@@ -34,7 +36,7 @@ class OpDraft(Struct):
     results: tuple[str | None, ...]
     types: tuple[Type | None, ...]
     data: tuple[Element, ...] | None
-    bodies: dict[str, GraphDraft]
+    bodies: dict[str, GraphDraft] | None
 
 
 class ValueFacts(Struct, gc=False):
@@ -45,11 +47,15 @@ class ValueFacts(Struct, gc=False):
     digest: str
     details: Details
 
+    def set_on(self, value: Value) -> None:
+        value.name, value.device, value.origin = self.label or value.name, self.device, self.origin
+        value.marked, value.digest, value.details = self.marked, self.digest, self.details
+
 
 class GraphDraft(Struct, eq=False):
     name: str
     kind: Literal["main", "body", "function"]
-    steps: list[ValueDraft | OpDraft] = []
+    steps: deque[ValueDraft | OpDraft] = field(default_factory=deque)
     outputs: list[str] = []
     state: str = ""
     details: Details = ()
@@ -70,10 +76,9 @@ class Draft:
         return f"%{op}.{next(self._serials)}"
 
 
-def bind(
-    draft: Draft, labels: Mapping[str, str]
-) -> tuple[dict[int, Graph], dict[int, Node], dict[int, Value]]:
-    binder = _Binder(draft.names == "global")
+def bind(draft: Draft, labels: Mapping[str, str], *, uses_up: bool) -> Tables:
+    """Return a model's tables. A draft that may be used up gives them its nodes and its memory."""
+    binder = _Binder(draft.names == "global", uses_up)
     roots = [draft.main, *draft.functions]
     for root in roots:
         binder.declare(root)
@@ -90,13 +95,14 @@ def bind(
 
 
 class _Binder:
-    def __init__(self, one_namespace: bool) -> None:
-        self._one_namespace = one_namespace
+    def __init__(self, one_namespace: bool, uses_up: bool) -> None:
+        self._one_namespace, self._uses_up = one_namespace, uses_up
         self.graphs: dict[GraphDraft, Graph] = {}
         self.nodes: dict[int, Node] = {}
         self.values: dict[int, Value] = {}
         self.rewritten: dict[str, None] = {}
-        self._visible: dict[str, int] = {}
+        self._visible: list[dict[str | None, int]] = [{}] if one_namespace else []
+        """The latest write to each name, in each of the graphs that are being walked."""
         self._function_values: dict[int, int] = {}
         self._awaited: dict[str, int] = {}  # names that were read before any write
 
@@ -110,45 +116,45 @@ class _Binder:
         )
 
     def walk(self, draft: GraphDraft) -> Walk:
-        graph = self.graphs[draft]
-        first_value = 0 if self._one_namespace else len(self.values)
-        shadowed: dict[str, int | None] = {}
+        graph, nodes, values = self.graphs[draft], self.nodes, self.values
+        awaited, value_facts = self._awaited, draft.value_facts
+        first_value = 0 if self._one_namespace else len(values)
+        written: dict[str | None, int] = {}
+        visible = self._visible[0] if self._one_namespace else written
+        self._visible.append(visible)
 
-        def write(name: str, kind: ValueKind, type: Type | None) -> Value:
-            if name in shadowed:
+        def write(
+            name: str,
+            kind: ValueKind,
+            type: Type | None,
+            producer: int | None,
+            data: tuple[Element, ...] | None,
+        ) -> int:
+            if name in written:
                 self.rewritten[name] = None
-            else:
-                shadowed[name] = self._visible.get(name)
             # A read in this graph or one of its bodies may have been waiting for this write.
-            id = self._awaited.get(name, -1)
-            if id >= first_value:
-                del self._awaited[name]
-            else:
-                id = len(self.values)
-            self._visible[name] = id
-            value = self.values[id] = Value(id, name, kind, type)
-            if facts := draft.value_facts.get(name):
-                value.name, value.device, value.origin = (
-                    facts.label or name,
-                    facts.device,
-                    facts.origin,
-                )
-                value.marked, value.digest = facts.marked, facts.digest
-                value.details = facts.details
-            return value
+            is_awaited = awaited and awaited.get(name, -1) >= first_value
+            id = written[name] = visible[name] = awaited.pop(name) if is_awaited else len(values)
+            values[id] = Value(id, name, kind, type, producer, data)
+            if value_facts and name in value_facts:
+                value_facts[name].set_on(values[id])
+            return id
 
-        for step in draft.steps:
+        steps = draft.steps if self._uses_up else draft.steps.copy()
+        while steps:
+            step = steps.popleft()
             if isinstance(step, ValueDraft):
-                value = write(step.name, step.kind, step.type)
-                value.data = step.data
+                id = write(step.name, step.kind, step.type, None, step.data)
                 if step.graph:
-                    value.graph = self._function_values[value.id] = self._function(step.graph)
+                    values[id].graph = self._function_values[id] = self._function(step.graph)
                 if step.kind == "input":
-                    graph.inputs.append(value.id)
+                    graph.inputs.append(id)
                 continue
-            operands = tuple([self._read(name) if name else None for name in step.operands])
-            node = replace(step.node, id=len(self.nodes), operands=operands)
-            self.nodes[node.id] = node
+            node = step.node if self._uses_up else replace(step.node)
+            node.id, node.operands = len(nodes), tuple(map(visible.get, step.operands))
+            if None in node.operands or "" in visible:  # some are omitted, or not from this graph
+                node.operands = tuple([self._read(it) if it else None for it in step.operands])
+            nodes[node.id] = node
             graph.nodes.append(node.id)
             if step.bodies:
                 for body in step.bodies.values():
@@ -156,32 +162,26 @@ class _Binder:
                         self.declare(body)
                         yield self.walk(body)
                 node.bodies = {role: self.graphs[body].id for role, body in step.bodies.items()}
-            for position, id in enumerate(node.operands) if self._function_values else ():
-                if id in self._function_values:
-                    node.bodies = node.bodies | {node.role(position): self._function_values[id]}
-            results: list[int | None] = []
-            for index, name in enumerate(step.results):
-                if not name:
-                    results.append(None)
-                    continue
-                value = write(
-                    name, "result", step.types[index] if index < len(step.types) else None
-                )
-                value.producer = node.id
-                value.data = None if index else step.data
-                results.append(value.id)
+            if self._function_values:
+                self._note_functions_given(node)
+            types, data = iter(step.types), step.data
+            results = []
+            for name in step.results:
+                type = next(types, None)
+                results.append(write(name, "result", type, node.id, data) if name else None)
+                data = None  # it is the first result's
             node.results = tuple(results)
         graph.outputs = [self._read(name) for name in draft.outputs]
-
-        for name, outer in () if self._one_namespace else shadowed.items():
-            if outer is None:
-                del self._visible[name]
-            else:
-                self._visible[name] = outer
+        self._visible.pop()
 
     def leave_undefined(self) -> None:
         if not self._one_namespace:
             self._awaited.clear()
+
+    def _note_functions_given(self, node: Node) -> None:
+        for position, id in enumerate(node.operands):
+            if id in self._function_values:
+                node.bodies = node.bodies | {node.role(position): self._function_values[id]}
 
     def _function(self, draft: GraphDraft) -> int:
         if draft.kind == "body":
@@ -189,8 +189,10 @@ class _Binder:
         return self.graphs[draft].id
 
     def _read(self, name: str) -> int:
-        id = self._visible.get(name)
-        if id is None and (id := self._awaited.get(name)) is None:
+        for visible in reversed(self._visible):
+            if name in visible:
+                return visible[name]
+        if (id := self._awaited.get(name)) is None:
             id = self._awaited[name] = len(self.values)
             self.values[id] = Value(id, name, "undefined")
         return id

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, Self
 
-from opscope.ir.binding import Draft, GraphDraft, Names, OpDraft, ValueDraft, bind
+from opscope.ir.binding import Draft, GraphDraft, Names, OpDraft, Tables, ValueDraft, bind
 from opscope.ir.literals import as_attributes, flatten
 from opscope.ir.model import Model, Node
 from opscope.ir.scopes import ScopePath
@@ -94,35 +94,37 @@ class Builder:
         Raises:
             OpscopeError: A body belongs to another model, or the model has too many ops.
         """
-        self._draft.ops.add()
-        if isinstance(operands, str):
-            operands = (operands,)
+        draft = self._draft
+        draft.ops.add()
+        operands = (operands,) if isinstance(operands, str) else tuple(operands)
         if results is None:
-            results = self._draft.fresh_name(op)
-        if isinstance(results, str):
-            results = (results,)
-        node = Node(
+            results = draft.fresh_name(op)
+        results = (results,) if isinstance(results, str) else tuple(results)
+        node = Node(  # by position, which is twice as fast
             -1,
             op,
-            name=name,
-            domain=domain,
-            roles=tuple(roles),
-            attributes=as_attributes(attributes),
-            scope=None if scope is None else self._draft.scope_table.index(scope),
-            source=source,
-            device=device,
-            strategy=strategy,
-            origin=origin,
-            instance=instance,
+            (),
+            (),
+            name,
+            domain,
+            tuple(roles),
+            as_attributes(attributes) if attributes else {},
+            None if scope is None else draft.scope_table.index(scope),
+            source,
+            {},
+            device,
+            strategy,
+            origin,
+            instance,
         )
         self._graph.steps.append(
             OpDraft(
                 node,
-                tuple(operands),
-                tuple(results),
+                operands,
+                results,
                 tuple(type) if isinstance(type, (list, tuple)) else (type,),  # type: ignore[arg-type]
                 None if value is None else flatten(value)[1],
-                {role: self._adopt(body) for role, body in bodies.items()} if bodies else {},
+                {role: self._adopt(body) for role, body in bodies.items()} if bodies else None,
             )
         )
         return (results[0] or "") if results else ""
@@ -161,17 +163,18 @@ class Builder:
             OpscopeError: A body is given to two ops, or graphs nest too deeply.
         """
         traits_of = traits if callable(traits) else (traits or {}).get
-        return self._bound(format, metadata, lambda _, op: traits_of(op), ordered_operands, {})
+        tables = bind(self._draft, {}, uses_up=False)
+        return self._model(tables, format, metadata, lambda _, op: traits_of(op), ordered_operands)
 
-    def _bound(
+    def _model(
         self,
+        tables: Tables,
         format: str,
         metadata: Mapping[str, str] | None,
         traits: TraitsLookup,
         ordered_operands: bool,
-        labels: Mapping[str, str],
     ) -> Model:
-        graphs, nodes, values = bind(self._draft, labels)
+        graphs, nodes, values = tables
         return Model(
             format,
             graphs,

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from opscope.ir.binding import OpDraft, ValueFacts
+from opscope.ir.binding import OpDraft, ValueFacts, bind
 from opscope.ir.builder import Builder
 from opscope.ir.literals import as_details
 from opscope.ir.model import ROOT_SCOPE, Model, Node, Value
@@ -62,11 +62,12 @@ class Importer(Builder):
         labels: Mapping[str, str] | None = None,
         derive: Sequence[Derivation] = (),
     ) -> Model:
-        """Return the finished model.
+        """Return the finished model, which leaves the importer empty.
 
         `labels` replaces names in every graph, for formats whose keys mean nothing to people.
         """
-        model = self._bound(format, metadata, traits, ordered_operands, labels or {})
+        tables = bind(self._draft, labels or {}, uses_up=True)
+        model = self._model(tables, format, metadata, traits, ordered_operands)
         model.scopes = self._draft.scope_table.scopes
         for derivation in derive:
             apply(derivation, model)

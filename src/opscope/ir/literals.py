@@ -16,6 +16,8 @@ def as_attribute(value: Any, depth: int = 0) -> Attribute:
     """Return the value with lists and arrays as tuples, and anything foreign as its text."""
     if type(value) in _PLAIN:
         return value  # type: ignore[no-any-return]
+    if type(value) is tuple and not depth and _ELEMENTS.issuperset(map(type, value)):
+        return value  # as readers give them, and then equal ones stay shared
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, list | tuple):

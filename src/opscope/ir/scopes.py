@@ -2,6 +2,7 @@
 
 from opscope.ir.model import ROOT_SCOPE, Scope
 from opscope.support import limits
+from opscope.support.errors import OpscopeError
 
 ScopePath = str | tuple[str | tuple[str, str], ...]
 """A path such as `"encoder/layer.0"`, or a tuple of names or (name, class name) pairs."""
@@ -10,7 +11,7 @@ ScopePath = str | tuple[str | tuple[str, str], ...]
 class ScopeTable:
     def __init__(self) -> None:
         self.scopes = [Scope("")]
-        self._depths = [0]
+        self._depths, self._deepest = [0], limits.DEPTH.current()
         self._children: dict[tuple[int, str], int] = {}
         self._by_path: dict[tuple[int, ScopePath], int] = {}
 
@@ -23,6 +24,7 @@ class ScopeTable:
                 if scope == len(self.scopes):
                     self.scopes.append(Scope(name, parent, class_name))
                     self._depths.append(self._depths[parent] + 1)
-            limits.DEPTH.check(self._depths[scope])
+            if self._depths[scope] > self._deepest:
+                raise OpscopeError(limits.DEPTH.refusal())
             self._by_path[below, path] = scope
         return scope

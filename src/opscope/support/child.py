@@ -1,12 +1,7 @@
-"""Running a model in a fresh process, capped in time and memory.
-
-Unlike a fork, that is safe in someone else's program, whatever threads it has.
-"""
+"""Running a model in a fresh process, capped in time and memory."""
 
 import faulthandler
-import os
 import pickle
-import subprocess
 import sys
 import time
 import traceback
@@ -14,16 +9,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, Any, ParamSpec, TypeVar
 
-from opscope.support import limits
+from opscope.support import limits, spawning
 from opscope.support.errors import OpscopeError, collecting_warnings, warn
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
-_START = (
-    "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); "
-    "from opscope.support.child import serve; serve()"
-)
 # Else glibc comes to keep tensors of up to 32 MB on its heap, where their gaps count to the cap.
 _RETURN_LARGE_BLOCKS = {"MALLOC_MMAP_THRESHOLD_": "12000000", "MALLOC_TRIM_THRESHOLD_": "100000000"}
 _to_parent: IO[bytes] | None = None
@@ -38,37 +29,29 @@ def in_child(
     """
     seconds, megabytes = limits.RUN_SECONDS.current(), limits.RUN_MEMORY.current()
     start, doing = time.monotonic(), "starting the runtime"
-    with subprocess.Popen(
-        [sys.executable, "-P", "-c", _START],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        env=_RETURN_LARGE_BLOCKS | os.environ,
-        stderr=subprocess.DEVNULL,  # a crash has last words
-    ) as child:
-        assert child.stdin and child.stdout
-        try:
-            with suppress(BrokenPipeError), child.stdin:
-                for message in sys.path, (seconds, megabytes), (work, args, kwargs):
-                    pickle.dump(message, child.stdin, pickle.HIGHEST_PROTOCOL)
-            while True:
-                match pickle.load(child.stdout):
-                    case "doing", doing:
-                        pass
-                    case "warning", text:
-                        warn(text)
-                    case "result", result:
-                        return result  # type: ignore[no-any-return]
-                    case "out of memory", _:
-                        raise OpscopeError(f"{doing}: {limits.RUN_MEMORY.refusal()}")
-                    case "error", error:
-                        raise error
-        except (EOFError, pickle.UnpicklingError):
-            if time.monotonic() - start >= seconds:
-                raise OpscopeError(f"{doing}: {limits.RUN_SECONDS.refusal()}") from None
-            cause = f"the process crashed with status {child.wait()}"
-            raise OpscopeError(f"{doing}: {cause}") from None
-        finally:
-            child.kill()
+    child = spawning.spawn(_serve, _RETURN_LARGE_BLOCKS)
+    assert child.stdout
+    try:
+        spawning.send(child.stdin, (seconds, megabytes), (work, args, kwargs))
+        while True:
+            match pickle.load(child.stdout):
+                case "doing", doing:
+                    pass
+                case "warning", text:
+                    warn(text)
+                case "result", result:
+                    return result  # type: ignore[no-any-return]
+                case "out of memory", _:
+                    raise OpscopeError(f"{doing}: {limits.RUN_MEMORY.refusal()}")
+                case "error", error:
+                    raise error
+    except (EOFError, pickle.UnpicklingError):
+        if time.monotonic() - start >= seconds:
+            raise OpscopeError(f"{doing}: {limits.RUN_SECONDS.refusal()}") from None
+        cause = f"the process crashed with status {child.wait()}"
+        raise OpscopeError(f"{doing}: {cause}") from None
+    finally:
+        spawning.stop(child)
 
 
 def announce(doing: str) -> None:
@@ -77,11 +60,10 @@ def announce(doing: str) -> None:
         _send("doing", doing)
 
 
-def serve() -> None:
+def _serve() -> None:
     """Do the work that arrives on standard input. This is the child's main function."""
     global _to_parent
-    _to_parent = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # whatever a library prints
+    _to_parent = spawning.pipe_to_parent()
     _cap(*pickle.load(sys.stdin.buffer))
     warnings: list[str] = []
     ending: tuple[str, Any]
@@ -101,9 +83,7 @@ def serve() -> None:
 
 
 def _send(kind: str, content: object) -> None:
-    assert _to_parent
-    pickle.dump((kind, content), _to_parent, pickle.HIGHEST_PROTOCOL)
-    _to_parent.flush()
+    spawning.send(_to_parent, (kind, content))
 
 
 def _cap(seconds: int, megabytes: int) -> None:

@@ -8,6 +8,7 @@ from onnx.reference import ReferenceEvaluator
 
 import opscope
 from opscope import Builder, TensorType
+from opscope.support import guard
 from tests.helpers.support import Svg, corpus, value
 
 HEADS = """<ir_version: 8, opset_import: ["": 17]>
@@ -43,8 +44,19 @@ def test_sizes_are_expressions_that_agree_with_a_run():
 
 
 def test_a_failure_of_the_library_costs_only_the_shapes(monkeypatch):
-    monkeypatch.setattr("onnx_shape_inference.infer_symbolic_shapes", None)
+    monkeypatch.setattr("opscope.readers.formats.onnx.shapes.symbolic._infer", int)  # it raises
     assert shapes(opscope.load(parser.parse_model(HEADS)))["rest"] == ("batch", None, 8)
+
+
+@pytest.mark.parametrize(("stated", "is_inferred"), [("[2]", False), ("[n]", True), ("[?]", True)])
+def test_a_file_that_states_every_size_is_not_inferred(monkeypatch, stated, is_inferred):
+    calls, start = [], guard.started
+    monkeypatch.setattr(
+        guard, "started", lambda work, **caps: calls.append(1) or start(work, **caps)
+    )
+    model = parser.parse_model(f"""<ir_version: 8, opset_import: ["": 17]>
+        g (float[2] x) => (float[2] z) <float{stated} y> {{ y = Relu(x)  z = Neg(y) }}""")
+    assert (shapes(opscope.load(model))["y"], bool(calls)) == ((2,), is_inferred)
 
 
 def test_a_size_may_have_any_name():

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any, BinaryIO
 
 from msgspec import Struct
@@ -37,16 +38,17 @@ class _OpenMessage(Struct):
     start: int
     end: int
     tag: int
-    kept: bytearray = bytearray()
-    bulk: bytearray = bytearray()
+    kept: list[bytes] = []
+    bulk: list[bytes] = []
     bulk_size: int = 0
 
-    def finish(self) -> bytearray:
+    def finish(self) -> list[bytes]:
+        """Return the pieces of what is left of the message, which are joined only once."""
         if self.bulk_size <= SMALL:
             return self.kept + self.bulk
         if self.shape.span_field:
-            self.kept += _delimited(self.shape.span_field, f"{self.start}:{self.end}".encode())
-        return self.kept + self.shape.mark
+            self.kept.append(_delimited(self.shape.span_field, f"{self.start}:{self.end}".encode()))
+        return [*self.kept, self.shape.mark]
 
 
 def without_bulk(file: BinaryIO, size: int, shape: Shape) -> bytes:
@@ -56,16 +58,16 @@ def without_bulk(file: BinaryIO, size: int, shape: Shape) -> bytes:
     while True:
         message = stack[-1]
         if position == message.end:
-            content = stack.pop().finish()
+            pieces = stack.pop().finish()
             if not stack:
-                return bytes(content)
-            stack[-1].kept += _encode(message.tag) + _encode(len(content)) + content
+                return b"".join(pieces)
+            stack[-1].kept += _encode(message.tag) + _encode(sum(map(len, pieces))), *pieces
             continue
         file.seek(position)
         # Look ahead only as far as small fields have lasted, or this would read into the weights.
         window = file.read(_LONGEST_HEADER + min(streak, _LONGEST_WINDOW))
         if not message.shape.bulk and (run := _small_fields(window, message.end - position)):
-            message.kept += window[:run]
+            message.kept.append(window[:run])
             position, streak = position + run, streak + run
             continue
         try:
@@ -86,11 +88,11 @@ def without_bulk(file: BinaryIO, size: int, shape: Shape) -> bytes:
             continue
         file.seek(position)
         if tag >> 3 not in message.shape.bulk:
-            message.kept += file.read(end - position)
+            message.kept.append(file.read(end - position))
         else:
             message.bulk_size += length or 1
             if message.bulk_size <= SMALL:
-                message.bulk += file.read(end - position)
+                message.bulk.append(file.read(end - position))
         position = end
 
 
@@ -152,6 +154,12 @@ def texts(fields: Any) -> list[str]:
     """Return the items of a repeated string field as text."""
     items: list[str] = fields[:]
     return list(map(text, items)) if bytes in map(type, items) else items
+
+
+def text_lists(lists: Sequence[Sequence[str]]) -> Sequence[Sequence[str]]:
+    """Return many lists of strings as text, after one quick look at them all."""
+    is_text = bytes not in set(map(type, chain.from_iterable(lists)))
+    return lists if is_text else [tuple(map(text, items)) for items in lists]
 
 
 def by_key(entries: Iterable[Any]) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from opscope.readers.formats.keras.convert import Place, Weight, convert
 from opscope.readers.input import archives
 from opscope.readers.input.live import Example
 from opscope.readers.input.source import Hashing, Source
-from opscope.support import process
+from opscope.support import guard
 from opscope.support.errors import OpscopeError, import_extra, warn
 from opscope.support.words import plural
 
@@ -134,7 +134,10 @@ def _list(file: IO[bytes], hashing: Hashing) -> _Listing:
 
     size = file.seek(0, io.SEEK_END)
     try:
-        listed = process.contained(work, seconds=10 + size / 10**7, memory=4 * 10**9)
+        if guard.forks():
+            listed = guard.contained(work, seconds=10 + size / 10**7, memory=4 * 10**9)
+        else:  # an open file cannot be sent to a fresh process
+            listed = work()
     except Exception as error:  # h5py maps the library's failures to many Python types
         raise OpscopeError(f"damaged HDF5 ({error}); save or download it again") from None
     return msgspec.msgpack.decode(listed, type=_Listing)

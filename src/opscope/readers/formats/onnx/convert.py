@@ -1,32 +1,51 @@
 """A ModelProto as a model."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from opscope.ir import Attribute, Model, Node, TensorLiteral, TensorType, Type
-from opscope.ir.importer import Importer
+from opscope.ir import Attribute, Model, Node, TensorLiteral, TensorType
+from opscope.ir.importer import Importer, apply
 from opscope.ir.scopes import ScopePath
-from opscope.readers.common.protobuf import text, texts
+from opscope.readers.common.protobuf import text, text_lists, texts
 from opscope.readers.common.tracebacks import source_line
 from opscope.readers.common.unread import opaque
-from opscope.readers.formats.onnx import constants, details, fields, ops, scopes, stored
+from opscope.readers.formats.onnx import (
+    constants,
+    details,
+    fields,
+    ops,
+    scopes,
+    shapes,
+    stored,
+    value_types,
+)
 from opscope.readers.formats.onnx.core import messages
 from opscope.readers.formats.onnx.ops import Opsets
 from opscope.readers.formats.onnx.parse import parse
-from opscope.readers.formats.onnx.shapes import with_shapes
 from opscope.readers.input.source import Source
 
-_BODY_ROLES = {"then_branch": "then", "else_branch": "else"}
-_GRAPH_TYPES = (messages.AttributeProto.GRAPH, messages.AttributeProto.GRAPHS)
+_NAMESPACE, _STACK_TRACE = "namespace", "pkg.torch.onnx.stack_trace"
 _RESIZING = ("Resize", "Upsample")  # their float operands are settings, not parameters
 
 
 def convert(source: Source) -> Model:
     proto, content = parse(source)
-    model_details = details.of_model(proto)  # before inference, which rewrites the types
-    return _Converter(with_shapes(proto, content, source.sizes), source).run(model_details)
+    stated = None
+    if source.sizes.thorough and proto.functions:
+        stated = details.of_model(proto, content)
+        content = shapes.inlined(proto, content)
+        proto = messages.ModelProto.FromString(content)
+    with shapes.inferring(proto, content, source.sizes) as typed:
+        stated = details.of_model(proto, content) if stated is None else stated
+        model = _Converter(proto, content, source).run(stated)
+        del proto  # the typed one can then have its memory
+        value_types.add(model, typed())
+    for derivation in constants.propagate, _unconfirmed_kernels:
+        apply(derivation, model)
+    return model
 
 
 class _Settings(NamedTuple):
@@ -37,6 +56,19 @@ class _Settings(NamedTuple):
     graphs: dict[str, messages.GraphProto]
 
 
+class _Form(NamedTuple):
+    """What ops that are spelled alike have in common, whatever they are called and wired to."""
+
+    op: str
+    domain: str
+    roles: tuple[str, ...]
+    settings: _Settings
+    constant: stored.Stored | None
+    callee: Importer | None
+    is_placed: bool
+    """Whether the op says which devices it runs on."""
+
+
 class _Function(NamedTuple):
     proto: messages.FunctionProto
     importer: Importer
@@ -44,8 +76,13 @@ class _Function(NamedTuple):
 
 
 class _Converter:
-    def __init__(self, proto: messages.ModelProto, source: Source) -> None:
+    """Converts a ModelProto, whose ops it strips of their names and wiring on the way."""
+
+    def __init__(self, proto: messages.ModelProto, content: bytes, source: Source) -> None:
         self._proto, self._source = proto, source
+        # A search of the bytes spares a look at each op.
+        self._has_provenance = any(key.encode() in content for key in (_NAMESPACE, _STACK_TRACE))
+        self._may_resize = any(op.encode() in content for op in _RESIZING)
         self._main = Importer(text(proto.graph.name))
         self._functions = {
             (_domain(function.domain), text(function.name), function.overload): _Function(
@@ -55,7 +92,7 @@ class _Converter:
             )
             for function in proto.functions
         }
-        self._constants: dict[bytes, stored.Stored | None] = {}
+        self._forms: dict[Hashable, dict[tuple[bytes, int], _Form]] = {}
         self._opsets: dict[str, int] = {}
         for function in reversed(proto.functions):  # they may use domains that the model does not
             self._opsets |= _opsets(function.opset_import)
@@ -65,6 +102,7 @@ class _Converter:
         ]
 
     def run(self, model_details: dict[str, Any]) -> Model:
+        """Return the model, in which only weights and constants have types."""
         self._main.describe_graph(details=model_details)
         for function in self._functions.values():
             self._add_function(function)
@@ -74,18 +112,14 @@ class _Converter:
             format="onnx",
             metadata=_metadata(self._proto),
             traits=ops.lookup(self._opsets, {key[:2] for key in self._functions}),
-            derive=(constants.propagate, _unconfirmed_kernels),
         )
 
     def _add_function(self, function: _Function) -> None:
         proto, importer, defaults = function
-        types = _types(proto.value_info)
         for name in map(text, proto.input):
-            importer.input(name, types.get(name))
+            importer.input(name)
         opsets = self._opsets | _opsets(proto.opset_import)
-        self._add_nodes(
-            proto.node, importer, types, self._opsets if opsets == self._opsets else opsets
-        )
+        self._add_nodes(proto.node[:], importer, self._opsets if opsets == self._opsets else opsets)
         importer.output(*map(text, proto.output))
         # Calls show the defaults too, but one that passes on an unset attribute falls back to them.
         bodies = {
@@ -98,14 +132,14 @@ class _Converter:
         importer.describe_graph(details=facts)
 
     def _add_graph(self, graph: messages.GraphProto, importer: Importer, opsets: Opsets) -> None:
-        types = _types(graph.value_info) | _types(graph.output)
         protos: dict[str, Any] = {text(tensor.name): tensor for tensor in graph.initializer}
         protos |= {text(sparse.values.name): sparse for sparse in graph.sparse_initializer}
         for value in graph.input:
             if text(value.name) not in protos:  # old files list every weight as an input too
-                importer.input(text(value.name), fields.value_type(value.type))
+                importer.input(text(value.name))
         nodes = graph.node[:]  # protobuf makes new objects for each walk
-        settings = {name for node in nodes if node.op_type in _RESIZING for name in node.input}
+        resizing = (node for node in nodes if node.op_type in _RESIZING) if self._may_resize else ()
+        settings = {name for node in resizing for name in node.input}
         tensors = {}
         for name, proto in protos.items():
             is_weight = name not in settings and _is_weight(name, stored.type_of(proto))
@@ -117,7 +151,7 @@ class _Converter:
         digests = {name: tensor.digest for name, tensor in tensors.items() if tensor.digest}
         for name, digest in digests.items():
             importer.describe_value(name, digest=digest)
-        digests |= self._add_nodes(nodes, importer, types, opsets)
+        digests |= self._add_nodes(nodes, importer, opsets)
         for name, parameters in details.of_annotations(graph).items():
             facts = {
                 key: (tensors[it].data if it in tensors else None) or it
@@ -127,44 +161,40 @@ class _Converter:
         importer.output(*(text(value.name) for value in graph.output))
 
     def _add_nodes(
-        self,
-        nodes: Sequence[messages.NodeProto],
-        importer: Importer,
-        types: dict[str, Type],
-        opsets: Opsets,
+        self, nodes: Sequence[messages.NodeProto], importer: Importer, opsets: Opsets
     ) -> dict[str, str]:
         """Add the ops of a graph, and return the digests that their results were given."""
-        names = [text(node.name) for node in nodes]
+        (names,) = text_lists([[node.name for node in nodes]])
         weight_scopes = _weight_scopes(nodes) if any(n.endswith("_quant") for n in names) else {}
-        digests = {}
-        for node, name, name_scope in zip(nodes, names, scopes.from_names(names), strict=True):
-            op, domain = text(node.op_type), node.domain and _domain(node.domain)
-            operands, results = texts(node.input), texts(node.output)
-            result_types, listed, data = list(map(types.get, results)), node.attribute[:], None
-            if op == "Constant" and not domain and (tensor := self._constant(listed)):
-                result_types, listed, data = [tensor.type], [], tensor.data
-                if tensor.digest and results:
-                    digests[results[0]] = tensor.digest
-                    importer.describe_value(results[0], digest=tensor.digest)
-            attributes, facts, graphs = self._settings(listed) if listed else ({}, {}, {})
-            bodies = self._bodies(graphs, importer, opsets) if graphs else {}
-            opset = opsets.get(domain, 1)
-            if self._functions and (called := self._functions.get((domain, op, node.overload))):
-                bodies[ops.FUNCTION] = called.importer
-                roles = tuple(map(text, called.proto.input[: len(operands)]))
-                attributes = called.defaults.attributes | attributes
-            else:
-                roles = ops.operand_roles(op, domain, opset, len(operands))
-                if opsets is not self._opsets and self._has_other_meaning(domain, op, opset):
-                    facts["opset"] = opset
-            scope, origin, source = _provenance(node)
+        forms, digests = self._forms.setdefault(tuple(opsets.items()), {}), {}
+        for node, name, name_scope, operands, results in zip(
+            nodes,
+            names,
+            scopes.from_names(names),
+            text_lists([tuple(node.input[:]) for node in nodes]),
+            text_lists([tuple(node.output[:]) for node in nodes]),
+            strict=True,
+        ):
+            scope, origin, source = _provenance(node) if self._has_provenance else (None, "", "")
             if scope is None and weight_scopes and "/" not in name:
                 scope = next((weight_scopes[it] for it in operands if it in weight_scopes), None)
+            # Exporters write a few forms again and again, so each is decoded once.
+            if not (form := forms.get(key := (_anonymous(node), len(operands)))):
+                form = self._form(node, len(operands), opsets)
+                if not form.settings.graphs:
+                    forms[key] = form
+            op, domain, roles, (attributes, facts, graphs), constant, callee, is_placed = form
+            if constant and constant.digest and results:
+                digests[results[0]] = constant.digest
+                importer.describe_value(results[0], digest=constant.digest)
+            bodies = self._bodies(graphs, importer, opsets) if graphs else {}
+            if callee:
+                bodies[ops.FUNCTION] = callee
             importer.op(
                 op,
                 operands,
                 results,
-                type=result_types,
+                type=constant and constant.type,
                 name=name,
                 domain=domain,
                 roles=roles,
@@ -172,16 +202,31 @@ class _Converter:
                 scope=name_scope if scope is None else scope,
                 source=source,
                 bodies=bodies,
-                value=data,
+                value=constant and constant.data,
                 origin=origin,
             )
-            if node.overload:
-                facts["overload"] = text(node.overload)
-            if node.device_configurations:
-                facts |= details.of_devices(node)
+            if is_placed:
+                facts = facts | details.of_devices(node, operands, results)
             if facts:
                 importer.describe_op(details=facts)
         return digests
+
+    def _form(self, node: messages.NodeProto, operands: int, opsets: Opsets) -> _Form:
+        op, domain = text(node.op_type), _domain(node.domain)
+        constant = self._constant(node.attribute[:]) if op == "Constant" and not domain else None
+        settings, opset = self._settings([] if constant else node.attribute), opsets.get(domain, 1)
+        if called := self._functions.get((domain, op, node.overload)):
+            roles = tuple(map(text, called.proto.input[:operands]))
+            attributes = called.defaults.attributes | settings.attributes
+            settings = settings._replace(attributes=attributes)
+        else:
+            roles = ops.operand_roles(op, domain, opset, operands)
+            if opsets is not self._opsets and self._has_other_meaning(domain, op, opset):
+                settings.details["opset"] = opset
+        if node.overload:
+            settings.details["overload"] = text(node.overload)
+        callee, is_placed = called.importer if called else None, bool(node.device_configurations)
+        return _Form(op, domain, roles, settings, constant, callee, is_placed)
 
     def _has_other_meaning(self, domain: str, op: str, opset: int) -> bool:
         """Return whether an op in a function differs from what the model's own opset says."""
@@ -189,29 +234,16 @@ class _Converter:
 
     def _constant(self, attributes: list[messages.AttributeProto]) -> stored.Stored | None:
         """Return a Constant's contents, which move from the op to its result."""
-        if len(attributes) != 1:
-            return None
-        encoded = attributes[0].SerializeToString()
-        if encoded not in self._constants:  # exporters write the same few thousands of times
-            tensor = stored.of_constant(attributes[0])
-            self._constants[encoded] = None if tensor is None else stored.read(tensor, self._source)
-        return self._constants[encoded]
+        tensor = stored.of_constant(attributes[0]) if len(attributes) == 1 else None
+        return None if tensor is None else stored.read(tensor, self._source)
 
-    def _settings(self, attributes: Iterable[messages.AttributeProto]) -> _Settings:
-        found = _Settings({}, {}, {})
-        for attribute in attributes:
-            if attribute.type not in _GRAPH_TYPES or attribute.ref_attr_name:
-                name, value = fields.named_attribute(attribute)
-                found.attributes[name] = value
-                if _lacks_contents(value):
-                    found.details[f"contents of {name}"] = stored.digests_in(
-                        attribute, self._source
-                    )
-            elif attribute.type == messages.AttributeProto.GRAPH:
-                found.graphs[_BODY_ROLES.get(attribute.name, text(attribute.name))] = attribute.g
-            else:
-                for index, graph in enumerate(attribute.graphs):
-                    found.graphs[f"{text(attribute.name)}[{index}]"] = graph
+    def _settings(self, attributes: Sequence[messages.AttributeProto]) -> _Settings:
+        found = _Settings({}, {}, fields.bodies(attributes))
+        for attribute in filterfalse(fields.holds_graphs, attributes):
+            name, value = fields.named_attribute(attribute)
+            found.attributes[name] = value
+            if _lacks_contents(value):
+                found.details[f"contents of {name}"] = stored.digests_in(attribute, self._source)
         return found
 
     def _bodies(
@@ -222,6 +254,16 @@ class _Converter:
             bodies[role] = importer.body(text(graphs[role].name))
             self._pending.append((graphs[role], bodies[role], opsets))
         return bodies
+
+
+def _anonymous(node: messages.NodeProto) -> bytes:
+    """Strip an op of all that is its own, and return what is left, serialized."""
+    clear = node.ClearField
+    clear("name")
+    clear("input")
+    clear("output")
+    clear("metadata_props")
+    return node.SerializeToString()
 
 
 def _lacks_contents(value: Attribute) -> bool:
@@ -251,7 +293,7 @@ def _function_name(function: messages.FunctionProto) -> str:
 
 def _weight_scopes(nodes: Sequence[messages.NodeProto]) -> dict[str, ScopePath]:
     entries = (entry for node in nodes for entry in node.metadata_props)
-    namespaces = (text(entry.value) for entry in entries if entry.key == "namespace")
+    namespaces = (text(entry.value) for entry in entries if entry.key == _NAMESPACE)
     return scopes.of_quantized_weights(
         (it for node in nodes for it in texts(node.input)), namespaces
     )
@@ -261,9 +303,9 @@ def _provenance(node: messages.NodeProto) -> tuple[ScopePath | None, str, str]:
     scope, origin, source = None, "", ""
     for entry in node.metadata_props[:]:
         key = entry.key
-        if key == "namespace":
+        if key == _NAMESPACE:
             scope, origin = scopes.from_namespace(text(entry.value))
-        elif key == "pkg.torch.onnx.stack_trace":
+        elif key == _STACK_TRACE:
             source = source_line(text(entry.value))
     return scope, origin, source
 
@@ -273,10 +315,6 @@ def _is_weight(name: str, type: TensorType) -> bool:
     if type.dtype in ("int64", "bool", "string"):
         return False
     return type.size not in (0, 1) or name.endswith(("weight", "bias"))
-
-
-def _types(values: Iterable[messages.ValueInfoProto]) -> dict[str, Type]:
-    return {text(value.name): type for value in values if (type := fields.value_type(value.type))}
 
 
 def _domain(domain: str) -> str:

@@ -1,5 +1,6 @@
 """What a file says that the IR has no field for: devices, annotations, and unknown fields."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from opscope.readers.common.protobuf import text, texts
@@ -8,8 +9,11 @@ from opscope.readers.formats.onnx.core import messages
 from opscope.support.errors import warn
 
 
-def of_model(model: messages.ModelProto) -> dict[str, Any]:
-    """Return the details of the main graph. Those that users would miss get a warning."""
+def of_model(model: messages.ModelProto, content: bytes) -> dict[str, Any]:
+    """Return the details of the main graph. Those that users would miss get a warning.
+
+    The model loses the fields that onnx does not know. `content` is the same model, serialized.
+    """
     details: dict[str, Any] = {
         f"devices of {text(one.name)}": (one.num_devices, *texts(one.device))
         for one in model.configuration
@@ -17,19 +21,25 @@ def of_model(model: messages.ModelProto) -> dict[str, Any]:
     if model.training_info:
         warn("the model's training_info graphs are not shown, nor are their weights compared")
         details["training_info"] = opaque([it.SerializeToString() for it in model.training_info])
-    return details | unknown_fields(model, "the installed onnx")
+    model.DiscardUnknownFields()
+    if model.SerializeToString() != content:
+        details |= unknown_fields(messages.ModelProto.FromString(content), "the installed onnx")
+    return details
 
 
-def of_devices(node: messages.NodeProto) -> dict[str, Any]:
+def of_devices(
+    node: messages.NodeProto, operands: Sequence[str], results: Sequence[str]
+) -> dict[str, Any]:
     """Return an op's pipeline stages and shardings, with tensors by position and not by name."""
-    places = {name: f"result {index}" for index, name in enumerate(node.output)}
-    places |= {name: f"operand {index}" for index, name in enumerate(node.input)}
+    places = {name: f"result {index}" for index, name in enumerate(results)}
+    places |= {name: f"operand {index}" for index, name in enumerate(operands)}
     details: dict[str, Any] = {}
     for configuration in node.device_configurations:
         name = text(configuration.configuration_id)
         details[f"pipeline stage on {name}"] = configuration.pipeline_stage
         for spec in configuration.sharding_spec:
-            key = f"sharding of {places.get(spec.tensor_name, text(spec.tensor_name))} on {name}"
+            tensor = text(spec.tensor_name)
+            key = f"sharding of {places.get(tensor, tensor)} on {name}"
             details[key] = "; ".join(filter(None, (details.get(key), _sharding(spec))))
     return details
 

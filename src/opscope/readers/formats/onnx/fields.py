@@ -1,7 +1,7 @@
 """ONNX's types, tensors and attributes as the IR's."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 from typing import Any
 
@@ -32,6 +32,8 @@ _INVENTED_DIM = re.compile(r"unk__\d+|_o\d+__d\d+|^[A-Z][\w/]+_dim_\d+$")
 _RENAMED_DTYPES = {"float": "float32", "double": "float64", "undefined": None}
 _FLOAT_VARIANT = re.compile(r"^(float\d+)(?=e)")  # float8_e4m3fn, as the other frameworks have it
 _DTYPE_ATTRIBUTES = frozenset({"to", "dtype", "output_dtype"})
+_BODY_ROLES = {"then_branch": "then", "else_branch": "else"}
+_GRAPH_TYPES = (messages.AttributeProto.GRAPH, messages.AttributeProto.GRAPHS)
 
 
 @cache
@@ -75,8 +77,12 @@ def dim(proto: messages.TensorShapeProto.Dimension) -> Dim:
 
 
 def tensor_type(proto: messages.TensorProto) -> TensorType:
-    shape = tuple([size if size >= 0 else None for size in proto.dims])
-    return TensorType(dtype_name(proto.data_type), shape)
+    return _tensor_type(proto.data_type, *proto.dims[:])
+
+
+@lru_cache(maxsize=4096)
+def _tensor_type(dtype: int, *dims: int) -> TensorType:
+    return TensorType(dtype_name(dtype), tuple([size if size >= 0 else None for size in dims]))
 
 
 def tensor(proto: messages.TensorProto) -> TensorLiteral:
@@ -98,6 +104,22 @@ def sparse_tensor(proto: messages.SparseTensorProto) -> TensorLiteral:
     return TensorLiteral(
         TensorType(dtype_name(proto.values.data_type), tuple(proto.dims), "sparse")
     )
+
+
+def holds_graphs(attribute: messages.AttributeProto) -> bool:
+    return attribute.type in _GRAPH_TYPES and not attribute.ref_attr_name
+
+
+def bodies(attributes: Iterable[messages.AttributeProto]) -> dict[str, messages.GraphProto]:
+    """Return the graphs in these attributes, by role."""
+    found = {}
+    for attribute in filter(holds_graphs, attributes):
+        name = text(attribute.name)
+        if attribute.type == messages.AttributeProto.GRAPH:
+            found[_BODY_ROLES.get(name, name)] = attribute.g
+        else:
+            found |= {f"{name}[{index}]": graph for index, graph in enumerate(attribute.graphs)}
+    return found
 
 
 def named_attribute(proto: messages.AttributeProto) -> tuple[str, Attribute]:

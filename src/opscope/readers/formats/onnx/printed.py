@@ -3,13 +3,14 @@
 import io
 import json
 import re
+from functools import partial
 
 from opscope.ir import Model
 from opscope.readers.common.schemas import from_text
 from opscope.readers.formats.onnx.convert import convert
 from opscope.readers.formats.onnx.core import messages
 from opscope.readers.input.source import Source
-from opscope.support import limits, process
+from opscope.support import guard, limits
 from opscope.support.errors import OpscopeError, TextError
 from opscope.support.words import shorten
 
@@ -47,17 +48,19 @@ def _from_json(source: Source) -> bytes:
 
 
 def _from_syntax(source: Source) -> bytes:
-    import onnx.parser
-
     text = source.text()
     try:
-        return process.contained(
-            lambda: onnx.parser.parse_model(text).SerializeToString(),
-            seconds=3 + len(text) / 10**6,
-            memory=10**9 + 100 * len(text),
+        return guard.contained(
+            partial(_parsed, text), seconds=3 + len(text) / 10**6, memory=10**9 + 100 * len(text)
         )
     except Exception as error:  # the C++ side maps its failures to many Python types
         raise _damaged(error) from None
+
+
+def _parsed(text: str) -> bytes:
+    import onnx.parser
+
+    return onnx.parser.parse_model(text).SerializeToString()
 
 
 def _damaged(error: Exception) -> OpscopeError:

@@ -6,6 +6,7 @@ onnx's inference takes the ops one at a time here, with the small tensors comput
 import math
 import re
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ import onnx
 from onnx import helper, numpy_helper, shape_inference
 from onnx.reference import ReferenceEvaluator
 
-from opscope.support import process
+from opscope.support import guard
 
 _LARGEST_COMPUTED = 256
 _COMPUTED = frozenset(
@@ -33,15 +34,17 @@ _INFERRED_AS |= {
 
 def complete(model: onnx.ModelProto, content: bytes) -> None:
     """Fill in the main graph's sizes. `content` is the model with numbers for its inputs' sizes."""
-
-    def infer() -> bytes:
-        return _Walk(model, onnx.ModelProto.FromString(content).graph).run().SerializeToString()
-
+    work = partial(_infer, model.SerializeToString(), content)
     seconds = 10 + len(model.graph.node) / 200
-    found = onnx.GraphProto.FromString(process.contained(infer, seconds=seconds, memory=10**9))
+    found = onnx.GraphProto.FromString(guard.contained(work, seconds=seconds, memory=10**9))
     own = {value.name: value for value in (*model.graph.value_info, *model.graph.output)}
     for value in found.value_info:
         (own.get(value.name) or model.graph.value_info.add()).CopyFrom(value)
+
+
+def _infer(typed: bytes, pinned: bytes) -> bytes:
+    model, given = map(onnx.ModelProto.FromString, (typed, pinned))
+    return _Walk(model, given.graph).run().SerializeToString()
 
 
 class _Walk:

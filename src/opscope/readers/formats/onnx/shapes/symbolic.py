@@ -1,6 +1,7 @@
 """Sizes as expressions over those of the inputs, where onnx's own inference leaves them unknown."""
 
 import importlib
+from functools import partial
 
 from opscope.ir import TensorType
 from opscope.readers.formats.onnx import fields
@@ -12,7 +13,7 @@ from opscope.readers.formats.onnx.shapes.walking import (
     graph_pairs,
 )
 from opscope.readers.input.sizes import SYMBOL
-from opscope.support import process
+from opscope.support import guard
 
 _MOST_OPS = 10_000
 """It takes up to a second for each 1,000 ops."""
@@ -40,12 +41,14 @@ def would_help(model: messages.ModelProto, thorough: bool = False) -> bool:
 
 def complete(model: messages.ModelProto, content: bytes) -> None:
     """Fill in the model's unknown sizes. `content` is the model before any inference."""
-    importlib.import_module("onnx_shape_inference")  # once, and not in each child
+    if guard.forks():
+        importlib.import_module("onnx_shape_inference")  # once, and not in each child
     plain = messages.ModelProto.FromString(content)
     names = _with_plain_symbols(plain)
     _unlink_external_data(plain)
     seconds = 10 + len(plain.graph.node) / 500
-    result = process.contained(lambda: _infer(plain), seconds=seconds, memory=2 * 10**9)
+    work = partial(_infer, plain.SerializeToString())
+    result = guard.contained(work, seconds=seconds, memory=2 * 10**9)
     for graph, inferred in graph_pairs(model, messages.ModelProto.FromString(result)):
         own = {value.name: value for value in (*graph.value_info, *graph.output)}
         for value in (*inferred.value_info, *inferred.output):
@@ -54,7 +57,7 @@ def complete(model: messages.ModelProto, content: bytes) -> None:
                 _merge(mine.type, value.type.tensor_type, names)
 
 
-def _infer(model: messages.ModelProto) -> bytes:
+def _infer(content: bytes) -> bytes:
     import logging
 
     import onnx_ir
@@ -63,9 +66,9 @@ def _infer(model: messages.ModelProto) -> bytes:
     for library in ("onnx_ir", "onnx_shape_inference"):
         if not (logger := logging.getLogger(library)).handlers:
             logger.addHandler(logging.NullHandler())
-    inferred = infer_symbolic_shapes(onnx_ir.from_proto(model), warn_on_missing=False)
-    content: bytes = onnx_ir.to_proto(inferred).SerializeToString()
-    return content
+    model = onnx_ir.from_proto(messages.ModelProto.FromString(content))
+    inferred = infer_symbolic_shapes(model, warn_on_missing=False)
+    return bytes(onnx_ir.to_proto(inferred).SerializeToString())
 
 
 def _with_plain_symbols(model: messages.ModelProto) -> dict[str, str]:

@@ -18,6 +18,11 @@ def with_bodies(nodes: Iterable[messages.NodeProto]) -> Iterator[messages.NodePr
             pending += (inner for body in (attribute.g, *attribute.graphs) for inner in body.node)
 
 
+def may_have_bodies(content: bytes) -> bool:
+    """Return whether the name of a body is in the model, which is quicker than a walk over it."""
+    return b"body" in content or b"_branch" in content
+
+
 def all_graphs(model: messages.ModelProto) -> list[messages.GraphProto]:
     """Return the main graph and every body, in functions too."""
     attributes = (attribute for node in all_nodes(model) for attribute in node.attribute)
