@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import count
 from typing import Literal
 
@@ -32,8 +32,8 @@ class ValueDraft(Struct):
 
 class OpDraft(Struct):
     node: Node
-    operands: tuple[str | None, ...]
-    results: tuple[str | None, ...]
+    operands: Sequence[str | None]
+    results: Sequence[str | None]
     types: tuple[Type | None, ...]
     data: tuple[Element, ...] | None
     bodies: dict[str, GraphDraft] | None

@@ -3,12 +3,16 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from opscope.ir.binding import OpDraft, ValueFacts, bind
 from opscope.ir.builder import Builder
 from opscope.ir.literals import as_details
 from opscope.ir.model import ROOT_SCOPE, Model, Node, Value
 from opscope.ir.scopes import ScopePath
 from opscope.ir.traits import TraitsLookup
+from opscope.ir.types import Element, Type
 
 Derivation = Callable[[Model], Iterable[Node | Value]]
 """Finds facts that need the wiring, such as the contents of a reshaped constant.
@@ -17,8 +21,38 @@ It yields new versions of nodes and values. Each takes its place at once, so it 
 """
 
 
+class Pattern(Struct):
+    """What ops have in common that differ only in their names, places and wiring."""
+
+    node: Node
+    types: tuple[Type, ...] = ()
+    data: tuple[Element, ...] | None = None
+    """The contents of the first result, if they are known."""
+
+
 class Importer(Builder):
     """A `Builder` with which a reader says all that it knows before the model exists."""
+
+    def op_like(
+        self,
+        pattern: Pattern,
+        operands: Sequence[str],
+        results: Sequence[str],
+        name: str,
+        scope: ScopePath | None,
+        source: str,
+        origin: str,
+        bodies: Mapping[str, "Importer"] | None,
+    ) -> None:
+        """Add an op as `op` does, but faster: what it shares with others is prepared already."""
+        self._draft.ops.add()
+        node = replace(pattern.node, name=name, attributes=pattern.node.attributes.copy())
+        node.scope = None if scope is None else self._draft.scope_table.index(scope)
+        node.source, node.origin = source, origin
+        graphs = {role: self._adopt(body) for role, body in bodies.items()} if bodies else None
+        self._graph.steps.append(
+            OpDraft(node, operands, results, pattern.types, pattern.data, graphs)
+        )
 
     def describe_value(
         self,

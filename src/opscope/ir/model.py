@@ -45,7 +45,10 @@ def positional(index: int) -> str:
 
 def shared_levels(chains: Iterable[tuple[int, ...]]) -> tuple[int, ...]:
     """Return the scopes with which all of these chains start."""
-    return tuple(level[0] for level in zip(*set(chains), strict=False) if len(set(level)) == 1)
+    if len(distinct := set(chains)) < 2:
+        return distinct.pop() if distinct else ()
+    first, last = min(distinct), max(distinct)  # all the others sort between these
+    return tuple([a for a, b in zip(first, last, strict=False) if a == b])
 
 
 class TensorLiteral(Struct, frozen=True, omit_defaults=True):

@@ -176,12 +176,11 @@ class Boxes:
             node = ops_in(group.children[:1])[0]
             box.op, self.frames[node.id] = node.op, box
         if group.copies:
-            shown = ops_in(group.children, copies=True)
-            repeat = {node.id for node in ops_in([group], copies=True)}
-            for copy in group.copies:
-                for node, twin in zip(ops_in([copy], copies=True), shown, strict=True):
-                    self.twins[node.id] = Twin(twin, repeat)
-            box.hidden = self._with_absorbed(ops_in(group.copies, copies=True))
+            shown, hidden = ops_in(group.children, copies=True), ops_in(group.copies, copies=True)
+            repeat = {node.id for node in shown + hidden}
+            twins = [Twin(node, repeat) for node in shown] * len(group.copies)
+            self.twins.update(zip([node.id for node in hidden], twins, strict=True))
+            box.hidden = self._with_absorbed(hidden)
         self.opened[box] = group, outer_scope
         self._pending.append((group, box))
         return box

@@ -1,13 +1,14 @@
 """The tables of a model's flow, each built when it is first needed."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 from opscope.analysis.flow.links import Link, indirect_links
 from opscope.analysis.flow.order import producers_first
 from opscope.analysis.flow.writes import Writes, find_writes
 from opscope.analysis.signatures import Signature, signatures
-from opscope.ir import Graph, Model, Node
+from opscope.ir import Graph, Model, Node, OpTraits
 
 
 class Flow:
@@ -32,7 +33,7 @@ class Flow:
         """The one op that owns each body, and all the ops that call each function."""
         callers: dict[int, list[Node]] = {id: [] for id in self.model.graphs}
         for node in self.model.nodes.values():
-            for graph in node.bodies.values():
+            for graph in node.bodies.values() if node.bodies else ():
                 callers[graph].append(node)
         return callers
 
@@ -49,6 +50,15 @@ class Flow:
                 elif its_users[-1] != node.id:
                     its_users.append(node.id)
         return users
+
+    @cached_property
+    def by_type(self) -> list[tuple[OpTraits, list[int]]]:
+        """The traits of each type of op, and the ops of that type."""
+        found: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+        for id, node in self.model.nodes.items():
+            found[node.domain][node.op].append(id)
+        lists = (ids for in_domain in found.values() for ids in in_domain.values())
+        return [(self.model.traits_of(self.model.nodes[ids[0]]), ids) for ids in lists]
 
     @cached_property
     def outputs(self) -> set[int]:
@@ -74,6 +84,10 @@ class Flow:
     def signatures(self) -> dict[int, Signature]:
         """All that each op says about itself."""
         return signatures(self.model)
+
+    def ops_where(self, holds: Callable[[OpTraits], object]) -> set[int]:
+        """Return the ops whose traits pass this test, which is made once for each type of op."""
+        return set().union(*(ids for traits, ids in self.by_type if holds(traits)))
 
     def bodies(self, node: Node) -> list[Graph]:
         return [self.model.graphs[id] for id in node.bodies.values()]

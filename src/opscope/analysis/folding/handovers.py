@@ -31,16 +31,12 @@ def handovers(flow: Flow, bookkeeping: set[int], broadcasts: set[int]) -> Handov
 def bookkeeping_ops(flow: Flow, fixed: Collection[int], *, of_inputs_too: bool) -> set[int]:
     """Return the ops that pick a part of a tuple or pass their first operand through."""
     model = flow.model
-    if not any(traits.bookkeeping for traits in model.traits.values()):
-        return set()
     inputs = (model.values[id] for graph in model.graphs.values() for id in graph.inputs)
     tuple_inputs = {value.id for value in inputs if isinstance(value.type, TupleType)}
     return {
         node.id
-        for node in flow.order
-        if model.traits_of(node).bookkeeping
-        and _can_hand_on(node, fixed)
-        and (of_inputs_too or node.operands[0] not in tuple_inputs)
+        for node in map(model.nodes.__getitem__, flow.ops_where(lambda it: it.bookkeeping))
+        if _can_hand_on(node, fixed) and (of_inputs_too or node.operands[0] not in tuple_inputs)
     }
 
 

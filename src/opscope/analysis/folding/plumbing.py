@@ -15,18 +15,8 @@ _LARGEST_DEAD_SHARE = 0.5
 
 def no_ops(flow: Flow, fixed: Collection[int]) -> set[int]:
     """Return the ops whose result is their first operand, such as dropout in eval mode."""
-    model = flow.model
-    suspects = {
-        op
-        for key, traits in model.traits.items()
-        if traits.kind in _MAY_CHANGE_NOTHING or traits.inert_when
-        for op in (key, key.partition("::")[2])  # the key may start with a domain
-    }
-    return {
-        node.id
-        for node in flow.order
-        if node.op in suspects and node.id not in fixed and _does_nothing(flow, node)
-    }
+    suspects = flow.ops_where(lambda it: it.kind in _MAY_CHANGE_NOTHING or it.inert_when)
+    return {id for id in suspects if id not in fixed and _does_nothing(flow, flow.model.nodes[id])}
 
 
 def idle_waits(flow: Flow, fixed: Collection[int], no_ops: Collection[int]) -> set[int]:
@@ -51,13 +41,10 @@ def packing_ops(
 ) -> set[int]:
     """Return the ops that only pack values into a tuple, for an op or an output to take whole."""
     model, picked = flow.model, set(sources.values())
-    if not any(traits.kind == "tuple" for traits in model.traits.values()):
-        return set()
     return {
         node.id
-        for node in flow.order
-        if model.traits_of(node).kind == "tuple"
-        and node.id not in fixed
+        for node in map(model.nodes.__getitem__, flow.ops_where(lambda it: it.kind == "tuple"))
+        if node.id not in fixed
         and picked.isdisjoint(node.results)
         # An output's pill has no rows in which to show the constants among them.
         and (flow.outputs.isdisjoint(node.results) or not any(id in static for id in node.operands))
@@ -102,21 +89,26 @@ def _does_nothing(flow: Flow, node: Node) -> bool:
     first, *others = node.results or [None]
     if first is None or not node.operands or node.operands[0] in (None, first) or traits.writes:
         return False
-    if any(id in flow.users or id in flow.outputs for id in others) or first in flow.writes.mutated:
+    if others and any(id in flow.users or id in flow.outputs for id in others):
+        return False
+    if first in flow.writes.mutated:
         return False
     if traits.inert_when:
         return all(_setting(model, node, name) == value for name, value in traits.inert_when)
     if not is_pure(traits) or traits.kind not in _MAY_CHANGE_NOTHING:
         return False
-    before, after = (model.values[id] for id in (node.operands[0], first) if id is not None)
     if traits.kind == "identity":
         return True
-    if before.device != after.device or model.settings_of(node).get("device") not in (None, "cpu"):
-        return False
+    before, after = model.values[node.operands[0] or 0], model.values[first]
     a, b = before.type, after.type
     if not (
         isinstance(a, TensorType) and isinstance(b, TensorType) and a.dtype and a.dtype == b.dtype
     ):
+        return False
+    keeps_shape = a.shape is not None and None not in a.shape and a.shape == b.shape
+    if not keeps_shape and traits.kind in ("reshape", "broadcast"):
+        return False
+    if before.device != after.device or model.settings_of(node).get("device") not in (None, "cpu"):
         return False
     if (a.layout, a.sharding, a.quantization) != (b.layout, b.sharding, b.quantization):
         return False
@@ -128,8 +120,7 @@ def _does_nothing(flow: Flow, node: Node) -> bool:
     if traits.kind == "copy":
         return len(node.operands) == 1
     # A broadcast to the same shape may still permute it.
-    is_plain = traits.kind == "reshape" or not traits.stretches
-    return is_plain and a.shape is not None and None not in a.shape and a.shape == b.shape
+    return traits.kind == "reshape" or not traits.stretches
 
 
 def _setting(model: Model, node: Node, name: str) -> object:

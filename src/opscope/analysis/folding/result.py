@@ -1,6 +1,6 @@
 """Applies the folding rules, and works out the edges and cards that are left."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable
 from functools import cached_property
 
 from opscope.analysis.flow import Flow
@@ -124,26 +124,19 @@ class Folding:
         folded ops read the shape, which would otherwise seem unused.
         """
         values, unstretched = self.model.values, self.handovers.unstretched
-        edges: dict[int, list[tuple[int | None, Value]]] = {
-            node.id: [
-                (position, values[unstretched.get(value, value)])
-                for position, operand in enumerate(node.operands)
-                if operand is not None
-                for value in self.carried_by(operand)
-            ]
-            for node in self.shown
-        }
+        inlined = self._inlined
+        edges: dict[int, list[tuple[int | None, Value]]] = {}
+        for node in self.shown:
+            arriving = edges[node.id] = []
+            for position, operand in enumerate(node.operands):
+                if operand is not None and operand not in inlined:
+                    for value in self.carried_by(operand) if self._bridges else (operand,):
+                        arriving.append((position, values[unstretched.get(value, value)]))
         for reader, writers in self.flow.writes.seen_by.items():
             if reader in edges:
                 edges[reader] += [(None, value) for value in self.results_of_writes(writers)]
-        connected = {self.source(v).id for id in self.flow.outputs for v in self.carried_by(id)}
-        connected |= {self.source(v.id).id for its_edges in edges.values() for _, v in its_edges}
-        for user, absorbed in self._behind_users[0].items():
-            read = (id for folded in absorbed for id in self._shape_operands(folded))
-            for id in (value for operand in read for value in self.carried_by(operand)):
-                if self.source(id).id not in connected:
-                    connected.add(self.source(id).id)
-                    edges[user].append((None, values[id]))
+        for user, value in self._read_only_for_its_shape(edges):
+            edges[user].append((None, value))
         return edges
 
     def arriving(self, node: Node) -> list[int]:
@@ -156,10 +149,7 @@ class Folding:
 
     def is_inlined(self, value: int) -> bool:
         """Return whether the value is written in its users' cards instead of having an edge."""
-        source = self.source(value)
-        if source.producer in self.folded:
-            return not self._bridges.get(source.id)
-        return self._inlines and source.kind in LITERAL_KINDS
+        return value in self._inlined
 
     def carried_by(self, value: int) -> tuple[int, ...]:
         """Return the values whose edges stand for this one: itself, none, or those behind it."""
@@ -168,17 +158,15 @@ class Folding:
             return self._bridges.get(source.id, ())
         return () if self._inlines and source.kind in LITERAL_KINDS else (value,)
 
-    def behind(self, values: Iterable[int | None], seen: set[int]) -> Iterator[Node]:
-        """Yield the folded ops, other than those `seen`, that these values come through."""
-        stack = list(values)
+    def behind(self, values: Iterable[int | None], seen: set[int]) -> list[Node]:
+        """Return the folded ops, other than those `seen`, that these values come through."""
+        found, stack, folded_maker = [], list(values), self._folded_makers.get
         while stack:
-            value = stack.pop()
-            id = None if value is None else self.model.values[value].producer
-            if id in self.folded and id not in seen:
-                seen.add(id)
-                node = self.model.nodes[id]
+            if (node := folded_maker(stack.pop())) and node.id not in seen:
+                seen.add(node.id)
                 stack += node.operands
-                yield node
+                found.append(node)
+        return found
 
     def results_of_writes(self, writers: Iterable[int]) -> list[Value]:
         """Return a result of each of these in-place ops, for an edge from it to carry."""
@@ -191,13 +179,49 @@ class Folding:
         absorbed: dict[int, list[Node]] = {}
         seen: set[int] = set()
         for node in self.shown if self.folded else ():
-            bodies = (graph for graph in self.flow.bodies(node) if graph.id in self.summarized)
-            inner = [id for graph in bodies for id in graph.outputs] if node.bodies else ()
-            if ops := list(self.behind((*inner, *node.operands), seen)):
+            taken = node.operands
+            if node.bodies:
+                bodies = (graph for graph in self.flow.bodies(node) if graph.id in self.summarized)
+                taken = (*(id for graph in bodies for id in graph.outputs), *taken)
+            if ops := self.behind(taken, seen):
                 absorbed[node.id] = ops
         return absorbed, seen
 
-    def _shape_operands(self, node: Node) -> list[int]:
+    @cached_property
+    def _folded_makers(self) -> dict[int | None, Node]:
+        """The op that makes each value, if it is folded."""
+        nodes = map(self.model.nodes.__getitem__, self.folded)
+        return {id: node for node in nodes for id in node.results if id is not None}
+
+    @cached_property
+    def _inlined(self) -> set[int | None]:
+        """The values that no edge stands for."""
+        found = set(self._folded_makers)
+        if self._inlines:
+            found.update([id for id, v in self.model.values.items() if v.kind in LITERAL_KINDS])
+        found.difference_update([id for id, carried in self._bridges.items() if carried])
+        handed_on = self.handovers.sources
+        return (found - handed_on.keys()) | {id for id in handed_on if handed_on[id] in found}
+
+    def _read_only_for_its_shape(
+        self, edges: dict[int, list[tuple[int | None, Value]]]
+    ) -> list[tuple[int, Value]]:
+        """Return the values that are on none of these edges, each with the first op to need it."""
+        if not (readers := self.flow.ops_where(lambda it: it.shape_operands) & self.folded):
+            return []
+        connected = {value for id in self.flow.outputs for value in self.carried_by(id)}
+        connected.update([value.id for arriving in edges.values() for _, value in arriving])
+        connected.update([to for id, to in self.handovers.sources.items() if id in connected])
+        found = []
+        for user, absorbed in self._behind_users[0].items():
+            for reader in absorbed:
+                for id in self._shapes_read_by(reader) if reader.id in readers else ():
+                    if self.source(id).id not in connected:
+                        connected.add(self.source(id).id)
+                        found.append((user, self.model.values[id]))
+        return found
+
+    def _shapes_read_by(self, node: Node) -> list[int]:
         positions = self.model.traits_of(node).shape_operands
-        operands = (node.operands[at] for at in positions if at < len(node.operands))
-        return [id for id in operands if id is not None] if positions else []
+        operands = [node.operands[at] for at in positions if at < len(node.operands)]
+        return [value for id in operands if id is not None for value in self.carried_by(id)]

@@ -1,9 +1,10 @@
 """The rule for side computations: ops that depend only on constants, weights and shapes."""
 
 from collections.abc import Collection, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from opscope.analysis.flow import Flow
+from opscope.ir import Node
 from opscope.ir.traits import UNKNOWN_OP, category, is_pure
 
 
@@ -16,50 +17,52 @@ class Static(NamedTuple):
 
 def static_part(flow: Flow, fixed: Collection[int], bookkeeping: Collection[int]) -> Static:
     model, mutated = flow.model, flow.writes.mutated
-    values = {v.id for v in model.values.values() if v.kind in ("weight", "constant")} - mutated
+    literals = {v.id for v in model.values.values() if v.kind in ("weight", "constant")}
+    values: set[int | None] = {None, *literals - mutated}
     # A matmul of weights is real work, which a reader wants to see.
-    foldable = {
-        id(traits)
-        for traits in (UNKNOWN_OP, *model.traits.values())
-        if is_pure(traits) and category(traits) != "contraction"
-    }
+    foldable = flow.ops_where(lambda it: is_pure(it) and category(it) != "contraction")
+    foldable.difference_update(fixed)
+    shape_readers = flow.ops_where(lambda it: it.shape_operands)
+    unknown = flow.ops_where(lambda it: it is UNKNOWN_OP)
+
+    def reads_only_shapes(node: Node) -> bool:
+        positions = model.traits_of(node).shape_operands
+        return all(id in values or at in positions for at, id in enumerate(node.operands))
+
     ops = set()
     for node in flow.order:
-        if node.id in fixed:
-            continue
-        results = [result for result in node.results if result is not None]
-        if node.id in bookkeeping:
-            values.update(results if node.operands[0] in values else ())
-            continue
-        traits = model.traits_of(node)
-        if id(traits) not in foldable or not results or not mutated.isdisjoint(results):
-            continue
-        if not node.operands and traits is UNKNOWN_OP:
-            continue  # an unknown source could be anything
-        for position, operand in enumerate(node.operands):
-            if not (operand in values or operand is None or position in traits.shape_operands):
-                break
-        else:
-            ops.add(node.id)
+        id, results = node.id, node.results
+        if id in bookkeeping:
+            values.update(results if node.operands[0] in values and id not in fixed else ())
+        elif (
+            (values.issuperset(node.operands) or (id in shape_readers and reads_only_shapes(node)))
+            and id in foldable
+            and (node.operands or id not in unknown)  # an unknown source could be anything
+            and results.count(None) < len(results)
+            and mutated.isdisjoint(results)
+        ):
+            ops.add(id)
             values.update(results)
-    return Static(ops, values)
+    return Static(ops, cast("set[int]", values - {None}))
 
 
 def side_computations(flow: Flow, static: Collection[int], sources: Mapping[int, int]) -> set[int]:
     """Return the static ops that serve others. One that makes an output or a dead end stays."""
     outputs = {sources.get(id, id) for id in flow.outputs}
     found = set()
-    used: set[int] = set()
-    used_by_main_flow: set[int] = set()
+    used_by_main_flow: set[int | None] = set()
+    used_by_the_rest: set[int | None] = set()
     for node in reversed(flow.order) if static else ():
-        operands = [sources.get(id, id) for id in node.operands if id is not None]
-        stays = False
+        users = used_by_main_flow
         if node.id in static:
-            users = used_by_main_flow if node.operands else used
-            stays = users.isdisjoint(node.results) or not outputs.isdisjoint(node.results)
-            if not stays:
+            is_used = not used_by_main_flow.isdisjoint(node.results) or not (
+                node.operands or used_by_the_rest.isdisjoint(node.results)
+            )
+            if is_used and outputs.isdisjoint(node.results):
                 found.add(node.id)
-        used.update(operands)
-        if not stays:
-            used_by_main_flow.update(operands)
+            else:
+                users = used_by_the_rest
+        for id in node.operands:
+            if id is not None:
+                users.add(sources.get(id, id))
     return found

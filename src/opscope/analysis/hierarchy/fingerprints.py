@@ -5,7 +5,7 @@ with any other, and no hash can say that.
 """
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Collection, Hashable
 from functools import cached_property
 
 from opscope.analysis.folding import LITERAL_KINDS, Folding
@@ -17,6 +17,7 @@ from opscope.ir.model import OUTPUT_FOR
 from opscope.ir.traits import category
 
 _MOST_SHAPES_READ = 16
+_ON_AN_EDGE = -1
 
 
 class Fingerprints:
@@ -38,11 +39,12 @@ class Fingerprints:
         groups = groups_in([root])
         self._in_place = {group.graph.id for group in groups if group.graph and group.name}
         self._in_place |= folding.summarized
-        for node in folding.flow.order:
-            if node.id in folding.handovers.ops:
-                self._hand_on(node)
-            elif node.id not in folding.folded or not self._has_known_result(node):
-                self._of_node[node.id] = self._number((self._op(node), node.id in pinned))
+        values = self._model.values
+        self._on_edges = {id for node in folding.shown for id in node.results if id is not None}
+        self._described: set[int | None] = {id for id, value in values.items() if value.details}
+        self._known_from: dict[int | None, int] = {}
+        """For a value whose elements are known, the number of the folded op that makes it."""
+        self._number_ops(pinned)
         for group in reversed(groups):
             children = tuple(map(self.of, group.children))
             class_name = self._model.scopes[group.scope].class_name
@@ -56,12 +58,23 @@ class Fingerprints:
     def _number(self, key: Hashable) -> int:
         return self._numbers.setdefault(key, len(self._numbers))
 
-    def _has_known_result(self, node: Node) -> bool:
-        """Return whether the op's users go by the elements of its result, and not by the op."""
-        if self._model.traits_of(node).stretches or (node.attributes and not node.operands):
-            return False
-        result = node.results[0] if len(node.results) == 1 else None
-        return result is not None and self._model.values[result].data is not None
+    def _number_ops(self, pinned: Collection[int]) -> None:
+        folding, values = self._folding, self._model.values
+        stretching = folding.flow.ops_where(lambda it: it.stretches)
+        for node in folding.flow.order:
+            if node.id not in folding.folded:
+                self._of_node[node.id] = self._number(self._op(node, node.id in pinned))
+            elif node.id in folding.handovers.ops:
+                self._hand_on(node)
+            else:
+                result = node.results[0] if len(node.results) == 1 else None
+                says_more = node.id in stretching or (node.attributes and not node.operands)
+                if result is not None and values[result].data is not None and not says_more:
+                    continue  # its users go by the elements of its result
+                number = self._of_node[node.id] = self._number(self._op(node, node.id in pinned))
+                for id in node.results:
+                    if id is not None and values[id].data is not None:
+                        self._known_from[id] = number
 
     def _hand_on(self, node: Node) -> None:
         first, traits = node.operands[0], self._model.traits_of(node)
@@ -89,40 +102,43 @@ class Fingerprints:
             if first in kept:
                 kept[result] = kept[first]
 
-    def _op(self, node: Node) -> Hashable:
-        values = self._model.values
-        operands = [None if id is None else self._operand(node, values[id]) for id in node.operands]
-        results = [None if id is None else values[id].details for id in node.results]
+    def _op(self, node: Node, is_pinned: bool) -> Hashable:
+        values, is_folded = self._model.values, node.id in self._folding.folded
+        parts: list[Hashable] = []
+        for id in node.operands:
+            if id in self._on_edges and not is_folded:
+                parts.append(_ON_AN_EDGE)
+            else:
+                parts.append(None if id is None else self._operand(node, values[id]))
         if not node.operands:
-            operands = [self._literal(values[id]) for id in node.results if id is not None]
-        operands += self._folded_parts(node)
-        callees = (
-            [id for id in node.bodies.values() if id not in self._in_place] if node.bodies else ()
-        )
+            parts += [self._literal(values[id]) for id in node.results if id is not None]
+        if self._known_from:
+            parts += [self._known_from[id] for id in node.operands if id in self._known_from]
+        if is_folded:  # no card shows the types of its results
+            parts += map(self._element_type, node.results)
+        if node.bodies:
+            parts += self._bodies(node)
+        results: Hashable = len(node.results)
+        if None in node.results or not self._described.isdisjoint(node.results):
+            results = tuple([None if id is None else values[id].details for id in node.results])
         signature = self._signatures[node.id]
         if self._quantizes:
             for position in calibration_operands(self._folding.flow, node):
                 id = node.operands[position]
-                operands[position] = None if id is None else values[id].type
+                parts[position] = None if id is None else values[id].type
             if (
                 category(self._model.traits_of(node)) == "quantization"
                 and "scale" in node.attributes
             ):
                 signature = signature._replace(settings="")
-        return signature, len(operands), len(results), *operands, *results, *callees
+        return signature, is_pinned, results, len(node.operands), *parts
 
-    def _folded_parts(self, node: Node) -> Iterator[Hashable]:
-        """Yield what no card shows of an op: its folded results, constants and bodies."""
-        values, folded = self._model.values, self._folding.folded
-        if node.id in folded:
-            yield from map(self._element_type, node.results)
-        for id in node.operands:
-            maker = None if id is None or values[id].data is None else values[id].producer
-            if maker in folded and maker in self._of_node:
-                yield self._of_node[maker]
-        for id in self._folding.summarized.intersection(node.bodies.values()):
-            body = self._model.graphs[id]
-            yield from map(self._element_type, (*body.inputs, *body.outputs))
+    def _bodies(self, node: Node) -> list[Hashable]:
+        """Return the functions that stand apart, and the types in the bodies that fold away."""
+        ids = node.bodies.values()
+        folded = (self._model.graphs[id] for id in self._folding.summarized.intersection(ids))
+        types = [self._element_type(id) for body in folded for id in (*body.inputs, *body.outputs)]
+        return [*types, *(("calls", id) for id in ids if id not in self._in_place)]
 
     def _element_type(self, id: int | None) -> Hashable:
         """Return a type without its sizes, of which an unknown one fits any."""
@@ -134,7 +150,11 @@ class Fingerprints:
         if source.kind not in LITERAL_KINDS and source.producer not in self._folding.folded:
             if user.id in self._folding.folded:
                 self._note_shapes(user, (source.id,))
-            return "undefined" if source.kind == "undefined" else self._stretches.get(value.id, -1)
+            return (
+                "undefined"
+                if source.kind == "undefined"
+                else self._stretches.get(value.id, _ON_AN_EDGE)
+            )
         if source.producer in self.shapes_read:
             self._note_shapes(user, self.shapes_read[source.producer])
         if source.kind != "weight" and value.data is not None:
@@ -152,8 +172,8 @@ class Fingerprints:
         return made_by, self.picks.get(value.id)
 
     def _note_shapes(self, user: Node, values: tuple[int, ...]) -> None:
-        known = dict.fromkeys((*self.shapes_read.get(user.id, ()), *values))
-        self.shapes_read[user.id] = tuple(known)[:_MOST_SHAPES_READ]
+        if (known := self.shapes_read.setdefault(user.id, values)) != values:
+            self.shapes_read[user.id] = tuple(dict.fromkeys(known + values))[:_MOST_SHAPES_READ]
 
     def _literal(self, value: Value) -> Hashable:
         """Return what tells a literal from others: a constant's contents, or a weight's type."""

@@ -1,7 +1,7 @@
 """Builds the tree from module scopes, bodies and functions."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 from itertools import groupby
 
 from opscope.analysis.flow import Flow
@@ -14,6 +14,7 @@ from opscope.ir.model import ROOT_SCOPE, shared_levels
 _DEEPEST_IN_PLACE = 32
 
 _Chain = tuple[int, ...]
+_Links = dict[int, list[int]]
 _Run = tuple[int | None, list[Node]]
 """Consecutive ops in one child scope, or (with None) a single op that is in none."""
 
@@ -32,11 +33,13 @@ class _Grouper:
     def __init__(self, folding: Folding, idioms: Sequence[Idiom], nest: bool) -> None:
         self._nest = nest
         self._flow, self._model = folding.flow, folding.model
-        self._edges = folding.edges
+        self._folding = folding
         self._nodes: dict[int, list[Node]] = {id: [] for id in self._model.graphs}
         # An idiom is grouped as its last op, which stands for the others.
         self._idioms = {idiom.ops[-1].id: idiom for idiom in idioms}
-        inner = {node.id: idiom.ops[-1].id for idiom in idioms for node in idiom.ops[:-1]}
+        self._inner = inner = {
+            node.id: idiom.ops[-1].id for idiom in idioms for node in idiom.ops[:-1]
+        }
         for node in folding.shown:
             if node.id not in inner:
                 self._nodes[self._flow.graph_of[node.id].id].append(node)
@@ -45,27 +48,37 @@ class _Grouper:
             self._in_place = {g.id for g in self._model.graphs.values() if g.kind == "body"}
         self._summarized = folding.summarized
         self._in_place -= self._summarized
-        self._before, self._after = _dependencies(folding)
         self._chains = self._scope_chains(folding.shown)
         for last, idiom in self._idioms.items():
-            self._chains[last] = shared_levels(self._chains[node.id] for node in idiom.ops)
-            self._before[last] = [id for node in idiom.ops for id in self._before[node.id]]
-        for links in (self._before, self._after) if inner else ():
-            links |= {id: [inner.get(other, other) for other in links[id]] for id in links}
-        self._pending: list[tuple[Group, list[Node]]] = []
+            self._chains[last] = self._shared(idiom.ops)
+        self._pending: list[tuple[Group, list[Node], int]] = []
 
     def run(self) -> Group:
         placed = self._in_place | self._summarized
         apart = [graph for graph in self._model.graphs.values() if graph.id not in placed]
         root, *functions = (self._graph_group(graph, "") for graph in apart)
         while self._pending:
-            group, nodes = self._pending.pop()
-            depth = len(shared_levels(self._chains[node.id] for node in nodes))
+            group, nodes, depth = self._pending.pop()
             group.children = [self._item(run) for run in self._runs(nodes, depth)]
         if not self._nest:
             root = Group("scope", ROOT_SCOPE, [root])
         root.children += functions
         return root
+
+    @cached_property
+    def _links(self) -> tuple[_Links, _Links]:
+        """Each op's producers and users. Only ops without a scope need them, or interleaved ones."""
+        return _dependencies(self._folding)
+
+    @cached_property
+    def _links_of_idioms(self) -> tuple[_Links, _Links]:
+        """The same, where each idiom is its last op."""
+        before, after = map(dict, self._links)
+        for last, idiom in self._idioms.items():
+            before[last] = [id for node in idiom.ops for id in before[node.id]]
+        for links in (before, after) if self._inner else ():
+            links |= {id: [self._inner.get(other, other) for other in links[id]] for id in links}
+        return before, after
 
     def _graph_group(self, graph: Graph, role: str) -> Group:
         group = self._group_of(self._nodes[graph.id])
@@ -74,24 +87,30 @@ class _Grouper:
 
     def _group_of(self, nodes: list[Node]) -> Group:
         """Return a group for the ops' deepest shared scope, which drops single-child levels."""
-        chain = shared_levels(self._chains[node.id] for node in nodes)
+        chain = self._shared(nodes)
         group = Group("scope", chain[-1] if chain else ROOT_SCOPE)
-        self._pending.append((group, nodes))
+        self._pending.append((group, nodes, len(chain)))
         return group
+
+    def _shared(self, nodes: list[Node]) -> _Chain:
+        return shared_levels([self._chains[node.id] for node in nodes])
 
     def _item(self, nodes: list[Node]) -> Item:
         if len(nodes) > 1:
             return self._group_of(nodes)
         (node,) = nodes
-        if idiom := self._idioms.pop(node.id, None):
+        if idiom := self._idioms.get(node.id):
             chain = self._chains[node.id]
             return Group(
                 "idiom",
                 chain[-1] if chain else ROOT_SCOPE,
-                [self._item([op]) for op in idiom.ops],
+                [self._with_bodies(op) if op.bodies else op for op in idiom.ops],
                 idiom=idiom,
             )
-        if not node.bodies or self._in_place.isdisjoint(node.bodies.values()):
+        return self._with_bodies(node) if node.bodies else node
+
+    def _with_bodies(self, node: Node) -> Item:
+        if self._in_place.isdisjoint(node.bodies.values()):
             return node
         bodies = [
             self._graph_group(self._model.graphs[id], role)
@@ -115,7 +134,8 @@ class _Grouper:
         if len(set(scopes)) == len(scopes):
             return [run for _, run in runs]
         # Optimisers interleave independent ops, so first undo the splits that are only that.
-        runs = _merge(_merge(runs[::-1], self._after)[::-1], self._before)
+        before, after = self._links_of_idioms
+        runs = _merge(_merge(runs[::-1], after)[::-1], before)
         position = {node.id: index for index, node in enumerate(nodes)}
         return [sorted(run, key=lambda node: position[node.id]) for _, run in runs]
 
@@ -126,7 +146,9 @@ class _Grouper:
         unscoped = [node.id for node in nodes if node.scope is None]
         if not chains or not self._nest:
             return {node.id: () for node in nodes}
-        above, below = dict(chains), dict(chains)
+        if not unscoped:
+            return chains
+        (before, after), above, below = self._links, dict(chains), dict(chains)
         graphs, values = self._model.graphs.values(), self._model.values
         last = {values[id].producer for graph in graphs for id in graph.outputs}
         border = {
@@ -136,12 +158,12 @@ class _Grouper:
         }
         graph_of = self._flow.graph_of
         for id in unscoped:
-            if known := [other for other in self._before[id] if other in above]:
+            if known := [other for other in before[id] if other in above]:
                 above[id] = above[max(known)]
-            elif self._edges[id]:  # it starts from an input
+            elif self._folding.edges[id]:  # it starts from an input
                 above[id] = border.get(graph_of[id].id, ())
         for id in reversed(unscoped):
-            if known := [other for other in self._after[id] if other in below]:
+            if known := [other for other in after[id] if other in below]:
                 below[id] = below[min(known)]
             elif id in last:
                 below[id] = border.get(graph_of[id].id, ())
@@ -150,7 +172,7 @@ class _Grouper:
         return chains
 
 
-def _merge(runs: list[_Run], earlier: dict[int, list[int]]) -> list[_Run]:
+def _merge(runs: list[_Run], earlier: _Links) -> list[_Run]:
     """Join each run to the last one it depends on, if that is of the same scope."""
     merged: list[_Run] = []
     run_of: dict[int, int] = {}
@@ -168,11 +190,11 @@ def _merge(runs: list[_Run], earlier: dict[int, list[int]]) -> list[_Run]:
     return merged
 
 
-def _dependencies(folding: Folding) -> tuple[dict[int, list[int]], dict[int, list[int]]]:
+def _dependencies(folding: Folding) -> tuple[_Links, _Links]:
     """Return each shown op's producers and users in its own graph, counting its bodies' too."""
     flow = folding.flow
-    before: dict[int, list[int]] = {node.id: [] for node in folding.shown}
-    after: dict[int, list[int]] = {node.id: [] for node in folding.shown}
+    before: _Links = {node.id: [] for node in folding.shown}
+    after: _Links = {node.id: [] for node in folding.shown}
     for node in folding.shown:
         for value in folding.arriving(node):
             producer = folding.source(value).producer

@@ -130,9 +130,7 @@ class _Siblings:
         for offset in range(size):
             before, node = wiring.ops[previous + offset], wiring.ops[start + offset]
             inputs = wiring.inputs_side_by_side(before, node)
-            if inputs is None or not wiring.types_agree(before, node):
-                return None
-            if previous != first and not wiring.types_agree(wiring.ops[first + offset], node):
+            if inputs is None:
                 return None
             for old, new in inputs:
                 shifted = new.at == old.at + size and new.slot == old.slot and new.pick == old.pick
@@ -151,6 +149,8 @@ class _Siblings:
                     scattered = scattered or self._item(old.at) != self._item(new.at)
                 if not alike or counterparts.setdefault(new.value, old.value) != old.value:
                     return None
+        if not all(wiring.types_agree(other, start, size) for other in {first, previous}):
+            return None
         # Each block of a backward pass has its own activations; blocks side by side may not.
         return None if scattered and not carried else carried
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Hashable
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from msgspec import Struct
 
@@ -11,7 +11,7 @@ from opscope.analysis.folding.quantization import uncalibrated
 from opscope.analysis.hierarchy.fingerprints import Fingerprints
 from opscope.analysis.hierarchy.tree import Group, ops_in
 from opscope.analysis.signatures import agree
-from opscope.ir import Node, TensorType
+from opscope.ir import Node, TensorType, Type
 
 OUTSIDE = -1
 
@@ -39,11 +39,13 @@ class BlockWiring:
         self._body_inputs: dict[int, tuple[int, Hashable]] = {
             value: (self.position[node.id], (role, index))
             for node in self.ops
+            if node.bodies
             for role, graph in node.bodies.items()
             if len(folding.flow.callers[graph]) == 1
             for index, value in enumerate(folding.model.graphs[graph].inputs)
         }
         self._inputs: dict[int, list[Input]] = {}
+        self._types = lru_cache(maxsize=3)(self._types_in)  # the first block, and the last two
 
     def inputs_side_by_side(self, a: Node, b: Node) -> list[tuple[Input, Input]] | None:
         """Return the inputs of two ops in pairs, or None if one op has more."""
@@ -58,20 +60,12 @@ class BlockWiring:
                     pairs.append((self._input(x), self._input(y)))
         return pairs
 
-    def types_agree(self, a: Node, b: Node) -> bool:
-        """Return whether the operands and results of two ops of one fingerprint have like types."""
-        values = self._values
-        for index, (x, y) in enumerate(
-            zip(a.results + a.operands, b.results + b.operands, strict=True)
-        ):
-            if x is not None and y is not None and values[x].type != values[y].type:
-                # Only a value's own definition is sure to state its sharding and the like.
-                strict = index < len(a.results) or values[x].kind == values[y].kind != "result"
-                if not agree(
-                    uncalibrated(values[x].type), uncalibrated(values[y].type), strict=strict
-                ):
-                    return False
-        return True
+    def types_agree(self, first: int, second: int, size: int) -> bool:
+        """Return whether the blocks of like fingerprints at these positions have like types."""
+        if self._types(first, size) == self._types(second, size):
+            return True
+        blocks = self.ops[first : first + size], self.ops[second : second + size]
+        return all(map(self._ops_agree_in_types, *blocks))
 
     def are_named_alike(self, old: Input, new: Input) -> bool:
         """Return False for two inputs of a graph whose names differ in more than numbers."""
@@ -94,6 +88,24 @@ class BlockWiring:
                 readers[input, context] = readers.get((input, context), (position,))[0], position
         return readers
 
+    def _types_in(self, start: int, size: int) -> list[Type | None]:
+        ops, values = self.ops[start : start + size], self._values
+        return [values[id].type for op in ops for id in op.results + op.operands if id is not None]
+
+    def _ops_agree_in_types(self, a: Node, b: Node) -> bool:
+        values = self._values
+        for index, (x, y) in enumerate(
+            zip(a.results + a.operands, b.results + b.operands, strict=True)
+        ):
+            if x is not None and y is not None and values[x].type != values[y].type:
+                # Only a value's own definition is sure to state its sharding and the like.
+                strict = index < len(a.results) or values[x].kind == values[y].kind != "result"
+                if not agree(
+                    uncalibrated(values[x].type), uncalibrated(values[y].type), strict=strict
+                ):
+                    return False
+        return True
+
     def _context(self, position: int) -> Hashable:
         """Return the fingerprints of an op and its neighbours, which like blocks share."""
         return tuple(map(self._fingerprints.of, self.ops[max(0, position - 1) : position + 2]))
@@ -106,8 +118,9 @@ class BlockWiring:
     def _input(self, id: int) -> Input:
         value, pick = self._folding.source(id), self._fingerprints.picks.get(id)
         if value.producer in self.position:
-            at = self.position[value.producer]
-            return Input(value.id, at, self.ops[at].position_of(value.id), pick)
+            maker = self.ops[at := self.position[value.producer]]
+            slot = 0 if maker.results[0] == value.id else maker.position_of(value.id)
+            return Input(value.id, at, slot, pick)
         return Input(value.id, *self._body_inputs.get(value.id, (OUTSIDE, None)), pick)
 
     def _have_one_shape(self, x: int, y: int) -> bool:

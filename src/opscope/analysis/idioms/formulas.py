@@ -7,7 +7,7 @@ row of numbers and held to the formulas.
 import heapq
 import math
 from collections.abc import Callable, Iterator
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
 from opscope.analysis.idioms.evaluation import REDUCTIONS, Row, Step, run, step_of
@@ -55,7 +55,10 @@ class _Finder:
     def __init__(self, search: Search) -> None:
         self._search, self._model = search, search.model
         self._steps: dict[int, tuple[str, list[int | float]] | None] = {}
-        self._order = {node.id: index for index, node in enumerate(search.flow.order)}
+
+    @cached_property
+    def _order(self) -> dict[int, int]:
+        return {node.id: index for index, node in enumerate(self._search.flow.order)}
 
     def is_a_root(self, power: Node) -> bool:
         step = self._step(power)
@@ -64,8 +67,8 @@ class _Finder:
     def fold_around(self, anchor: Node) -> None:
         """Fold the largest region around this op that computes a formula."""
         for exit in reversed(list(self._exits(anchor))):
-            for region in reversed(list(self._regions(exit, anchor))):
-                if self._fold(region):
+            for ops, entry, parameters in reversed(list(self._regions(exit, anchor))):
+                if self._fold(self._region(ops, entry, parameters)):
                     return
 
     def _step(self, node: Node) -> tuple[str, list[int | float]] | None:
@@ -93,7 +96,7 @@ class _Finder:
             if has_joined and step[0] not in ("reshape", "broadcast"):
                 yield node
 
-    def _regions(self, exit: Node, anchor: Node) -> Iterator[_Region]:
+    def _regions(self, exit: Node, anchor: Node) -> Iterator[tuple[list[Node], int, list[int]]]:
         """Grow a region back from its exit, and yield it whenever one value alone enters it."""
         search, values = self._search, self._model.values
         ops: list[Node] = []
@@ -106,7 +109,9 @@ class _Finder:
             if step[0] in _TELLING and node is not anchor:
                 return
             ops.append(node)
-            for operand in (operand for operand in step[1] if type(operand) is int):
+            for operand in step[1]:
+                if type(operand) is not int:
+                    continue
                 producer = values[operand].producer
                 place = -self._order[producer] if producer is not None else 1
                 if (
@@ -117,7 +122,7 @@ class _Finder:
                     parameters.append(operand)
                 elif (place, operand) not in entering:
                     heapq.heappush(entering, (place, operand))
-            taken = [*parameters, *(value for _, value in entering)]
+            taken = parameters and [*parameters, *(value for _, value in entering)]
             if len(parameters) > 2 or len(set(taken)) < len(taken):
                 return
             if not 0 < len(entering) <= _MOST_ENTERING:
@@ -127,7 +132,7 @@ class _Finder:
                 and self._order[node.id] <= self._order[anchor.id]
                 and anchor in ops
             ):
-                yield self._region(ops[::-1], entering[0][1], parameters[::-1])
+                yield ops[::-1], entering[0][1], parameters[::-1]
             producer = values[heapq.heappop(entering)[1]].producer
             node = None if producer is None else self._model.nodes[producer]
 
@@ -148,7 +153,7 @@ class _Finder:
         steps = []
         for index, node in enumerate(ops):
             kind, operands = self._step(node) or ("", [])
-            steps.append(Step(kind, tuple(indices[o] if type(o) is int else o for o in operands)))
+            steps.append(Step(kind, tuple([indices[o] if type(o) is int else o for o in operands])))
             indices[node.results[0] or 0] = index
         return _Region(ops, entry, tuple(steps), parameters)
 
@@ -189,6 +194,8 @@ class _Finder:
         rank = len(whole)
         kept = tuple(axis for axis in range(rank) if axis - rank not in along)
         for op, step in zip(region.ops, region.steps, strict=True):
+            if len(step.operands) != 2 and step.kind not in ("reshape", "broadcast"):
+                continue
             shapes = [
                 shape_of(id) for id in op.operands if id is not None and id not in region.parameters
             ]

@@ -27,26 +27,27 @@ class Search:
     def __init__(self, folding: Folding) -> None:
         self.folding, self.flow, self.model = folding, folding.flow, folding.model
         self.idiom_of: dict[int, Idiom] = {}
+        self.kinds = self._kinds()
         self._by_kind: dict[str, list[Node]] = defaultdict(list)
-        self.kinds: dict[int, str] = {}
-        self._positions: dict[int, int] = {}
-        for position, node in enumerate(folding.shown):
-            kind = self.kinds[node.id] = self._kind(node)
-            self._positions[node.id] = position
-            self._by_kind[kind].append(node)
+        self._positions = {node.id: position for position, node in enumerate(folding.shown)}
         self._users: dict[int | None, dict[int, Node]] = defaultdict(dict)
+        source, edges = folding.source, folding.edges
         for node in folding.shown:
-            for operand, value in folding.edges[node.id]:
+            self._by_kind[self.kinds[node.id]].append(node)
+            for operand, value in edges[node.id]:
                 if operand is not None:
-                    self._users[folding.source(value.id).producer][node.id] = node
-        self._outputs = {
-            folding.source(v).id for id in self.flow.outputs for v in folding.carried_by(id)
-        }
+                    self._users[source(value.id).producer][node.id] = node
+        outputs = (value for id in self.flow.outputs for value in folding.carried_by(id))
+        self._making_outputs = {source(value).producer for value in outputs}
+        writing = self.flow.ops_where(lambda it: it.writes) | self.flow.writes.seen_by.keys()
+        self._never_inside = self._making_outputs | writing
 
     def of_kind(self, *kinds: str) -> Iterator[Node]:
         """Yield the shown ops of these kinds that are in no idiom by the time they come up."""
         for kind in kinds:
-            yield from (n for n in self._by_kind.get(kind, ()) if n.id not in self.idiom_of)
+            for node in self._by_kind.get(kind, ()):
+                if node.id not in self.idiom_of:
+                    yield node
 
     def maker(self, value: int | None, *kinds: str) -> Node | None:
         """Return the shown op that makes the value, if it is of one of these kinds, or any."""
@@ -59,10 +60,11 @@ class Search:
         return list(self._users[node.id].values())
 
     def only_user(self, node: Node, *kinds: str) -> Node | None:
-        users = self.users(node)
-        if len(users) != 1 or not self._outputs.isdisjoint(node.results):
+        users = self._users[node.id]
+        if len(users) != 1 or node.id in self._making_outputs:
             return None
-        return users[0] if not kinds or self.kinds[users[0].id] in kinds else None
+        (user,) = users.values()
+        return user if not kinds or self.kinds[user.id] in kinds else None
 
     def same(self, a: int | None, b: int | None) -> bool:
         """Return whether two operands are one value, however each was handed on."""
@@ -103,18 +105,16 @@ class Search:
     ) -> bool:
         """Record an idiom, unless an inner value is used outside. It takes in any it touches."""
         members = {node.id: node for node in ops if node.id in self.kinds}
-        for inner in {self.idiom_of[id] for id in members if id in self.idiom_of}:
+        for inner in filter(None, set(map(self.idiom_of.get, members))):
             members |= {node.id: node for node in inner.ops}
-        ordered = sorted(members.values(), key=lambda node: self._positions[node.id])
-        if len(ordered) < 2 or not all(self._stays_inside(node, members) for node in ordered[:-1]):
+        ids = sorted(members, key=self._positions.__getitem__)
+        if len(ids) < 2 or not self._never_inside.isdisjoint(ids[:-1]):
             return False
-        graphs = {self.flow.graph_of[id].id for id in members}
-        writes = (
-            self.model.traits_of(node).writes or node.id in self.flow.writes.seen_by
-            for node in ordered[:-1]
-        )
-        if len(graphs) > 1 or any(writes):
+        if not members.keys() >= {user for id in ids[:-1] for user in self._users[id]}:
             return False
+        if len(self.model.graphs) > 1 and len({self.flow.graph_of[id].id for id in ids}) > 1:
+            return False
+        ordered = list(map(members.__getitem__, ids))
         idiom = Idiom(name, kind, ordered, parameters or {}, operands or {})
         self.idiom_of |= dict.fromkeys(members, idiom)
         return True
@@ -122,24 +122,24 @@ class Search:
     def idioms(self) -> list[Idiom]:
         return list(dict.fromkeys(self.idiom_of.values()))
 
-    def _kind(self, node: Node) -> str:
-        """Return the op's kind, seeing through a scale by -1 and a function that only selects."""
-        kind = self.model.traits_of(node).kind
-        if not (node.operands and node.results):
-            return ""
-        if kind == "elementwise" and arguments.scale_and_bias(self.model, node) == (-1, 0):
-            return "neg"
-        if kind == "call" and len(node.operands) == 3 and len(node.bodies) == 1:
-            (body,) = self.flow.bodies(node)
-            inner = [self.model.nodes[id] for id in body.nodes if id not in self.folding.folded]
-            kinds = [self.model.traits_of(op).kind for op in inner]
-            if (
-                kinds == ["select"]
-                and [self.folding.source(id or 0).id for id in inner[0].operands] == body.inputs
-            ):
-                return "select"
-        return kind
+    def _kinds(self) -> dict[int, str]:
+        """Return each shown op's kind, seeing through a scale by -1 and a call that only selects."""
+        kinds: dict[int, str] = {}
+        for traits, ids in self.flow.by_type:
+            for node in map(self.model.nodes.__getitem__, set(ids) - self.folding.folded):
+                kind = traits.kind if node.operands and node.results else ""
+                if kind == "elementwise" and arguments.scale_and_bias(self.model, node) == (-1, 0):
+                    kind = "neg"
+                kinds[node.id] = "select" if kind == "call" and self._only_selects(node) else kind
+        return kinds
 
-    def _stays_inside(self, node: Node, members: dict[int, Node]) -> bool:
-        is_output = not self._outputs.isdisjoint(node.results)
-        return not is_output and self._users[node.id].keys() <= members.keys()
+    def _only_selects(self, call: Node) -> bool:
+        if len(call.operands) != 3 or len(call.bodies) != 1:
+            return False
+        (body,) = self.flow.bodies(call)
+        inner = [self.model.nodes[id] for id in body.nodes if id not in self.folding.folded]
+        kinds = [self.model.traits_of(op).kind for op in inner]
+        return (
+            kinds == ["select"]
+            and [self.folding.source(id or 0).id for id in inner[0].operands] == body.inputs
+        )

@@ -16,6 +16,7 @@ _PLAIN |= {"noop_with_empty_axes": 0, "reduce_all": False}
 _MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
 _RANGE = re.compile(r"(\d+):(\d+)(?::(\d+))?")
 _NO_END = 2**31 - 1
+_INTEGERS = frozenset({int})
 
 
 class Range(NamedTuple):
@@ -36,13 +37,14 @@ def integers(
 ) -> tuple[int, ...] | None:
     """Return the integers in a setting or constant operand of these names, or at this position."""
     settings, roles = model.settings_of(node), node.roles
-    found = next((settings[name] for name in names if name in settings), None) if settings else None
+    stated = next(filter(settings.__contains__, names), None)
+    found = None if stated is None else settings[stated]
     for at, id in enumerate(node.operands):
         is_named = at < len(roles) and roles[at] in names
         if id is not None and (is_named or (at == position and found is None)):
             found = model.values[id].data
     items = found if isinstance(found, tuple) else (found,)
-    return items if all(type(item) is int for item in items) else None
+    return items if _INTEGERS.issuperset(map(type, items)) else None
 
 
 def axes(model: Model, node: Node) -> tuple[int, ...] | None:
@@ -115,19 +117,24 @@ def scale_and_bias(model: Model, node: Node) -> tuple[float, float] | None:
 
 def is_plain(model: Model, node: Node) -> bool:
     """Return whether no setting makes the op do more than its kind says, as a fused ReLU does."""
-    return all(value == _PLAIN.get(name, value) for name, value in node.attributes.items())
+    stated = node.attributes
+    return not stated or all(value == _PLAIN.get(name, value) for name, value in stated.items())
 
 
 def reduction(model: Model, node: Node) -> str:
     """Return the kind of a reduction, also where its body says that."""
     traits = model.traits_of(node)
-    applied = node.attributes.get(traits.body_summary or "")
-    return {"add": "reduce_sum", "maximum": "reduce_max"}.get(str(applied), traits.kind)
+    if not traits.body_summary:
+        return traits.kind
+    applied = str(node.attributes.get(traits.body_summary))
+    return {"add": "reduce_sum", "maximum": "reduce_max"}.get(applied, traits.kind)
 
 
 def contracted_axes(model: Model, node: Node) -> tuple[int, int] | None:
     """Return the one axis of each factor that a matmul sums over, counted from the end."""
     settings = model.settings_of(node)
+    if not settings and len(node.operands) <= 2:
+        return -1, -2
     stated = [settings.get(f"{side}_contracting_dims") for side in ("lhs", "rhs")]
     if text := settings.get("contracting_dims"):
         stated = [tuple(map(int, re.findall(r"\d+", part))) for part in str(text).split("x")]
@@ -148,7 +155,10 @@ def ranges(model: Model, node: Node) -> dict[int, Range] | None:
         found = _RANGE.findall(str(settings["slice"]))
         listed = [Range(int(start), int(end), int(step or 1)) for start, end, step in found]
         return _without_whole_axes(model, node, dict(enumerate(listed))) if listed else None
-    begin_mask, end_mask, *other_masks = ((integers(model, node, (m,)) or (0,))[0] for m in _MASKS)
+    begin_mask, end_mask, *other_masks = [
+        (integers(model, node, (name,)) or (0,))[0] if name in settings or name in node.roles else 0
+        for name in _MASKS
+    ]
     if any(other_masks) or settings.get("decrease_axis") or settings.get("offset"):
         return None
     if any(id is not None and model.values[id].data is None for id in node.operands[1:]):

@@ -60,7 +60,7 @@ class ModelStyle(Style):
     def _unstretched(self, id: int) -> Value:
         """Return a weight as it is stored, where only broadcasts lie between it and this value."""
         value = self._model.values[id]
-        behind = list(self.folding.behind([id], set()))
+        behind = self.folding.behind([id], set())
         kinds = {self._model.traits_of(op).kind for op in behind}
         if "broadcast" not in kinds or not kinds <= {"broadcast", "reshape"}:
             return value

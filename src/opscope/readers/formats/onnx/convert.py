@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from opscope.ir import Attribute, Model, Node, TensorLiteral, TensorType
-from opscope.ir.importer import Importer, apply
+from opscope.ir.importer import Importer, Pattern, apply
+from opscope.ir.literals import as_details
 from opscope.ir.scopes import ScopePath
 from opscope.readers.common.protobuf import text, text_lists, texts
 from opscope.readers.common.tracebacks import source_line
@@ -59,11 +60,10 @@ class _Settings(NamedTuple):
 class _Form(NamedTuple):
     """What ops that are spelled alike have in common, whatever they are called and wired to."""
 
-    op: str
-    domain: str
-    roles: tuple[str, ...]
-    settings: _Settings
-    constant: stored.Stored | None
+    pattern: Pattern
+    digest: str
+    """That of a Constant's result."""
+    graphs: dict[str, messages.GraphProto]
     callee: Importer | None
     is_placed: bool
     """Whether the op says which devices it runs on."""
@@ -171,8 +171,8 @@ class _Converter:
             nodes,
             names,
             scopes.from_names(names),
-            text_lists([tuple(node.input[:]) for node in nodes]),
-            text_lists([tuple(node.output[:]) for node in nodes]),
+            text_lists([node.input[:] for node in nodes]),
+            text_lists([node.output[:] for node in nodes]),
             strict=True,
         ):
             scope, origin, source = _provenance(node) if self._has_provenance else (None, "", "")
@@ -181,52 +181,44 @@ class _Converter:
             # Exporters write a few forms again and again, so each is decoded once.
             if not (form := forms.get(key := (_anonymous(node), len(operands)))):
                 form = self._form(node, len(operands), opsets)
-                if not form.settings.graphs:
+                if not form.graphs:
                     forms[key] = form
-            op, domain, roles, (attributes, facts, graphs), constant, callee, is_placed = form
-            if constant and constant.digest and results:
-                digests[results[0]] = constant.digest
-                importer.describe_value(results[0], digest=constant.digest)
-            bodies = self._bodies(graphs, importer, opsets) if graphs else {}
-            if callee:
-                bodies[ops.FUNCTION] = callee
-            importer.op(
-                op,
-                operands,
-                results,
-                type=constant and constant.type,
-                name=name,
-                domain=domain,
-                roles=roles,
-                attributes=attributes,
-                scope=name_scope if scope is None else scope,
-                source=source,
-                bodies=bodies,
-                value=constant and constant.data,
-                origin=origin,
-            )
+            pattern, digest, graphs, callee, is_placed = form
+            bodies = self._bodies(graphs, callee, importer, opsets) if graphs or callee else None
+            scope = name_scope if scope is None else scope
+            importer.op_like(pattern, operands, results, name, scope, source, origin, bodies)
+            if digest and results:
+                digests[results[0]] = digest
+                importer.describe_value(results[0], digest=digest)
             if is_placed:
-                facts = facts | details.of_devices(node, operands, results)
-            if facts:
-                importer.describe_op(details=facts)
+                devices = details.of_devices(node, operands, results)
+                importer.describe_op(details=dict(pattern.node.details) | devices)
         return digests
 
     def _form(self, node: messages.NodeProto, operands: int, opsets: Opsets) -> _Form:
         op, domain = text(node.op_type), _domain(node.domain)
         constant = self._constant(node.attribute[:]) if op == "Constant" and not domain else None
-        settings, opset = self._settings([] if constant else node.attribute), opsets.get(domain, 1)
+        attributes, facts, graphs = self._settings([] if constant else node.attribute)
+        opset = opsets.get(domain, 1)
         if called := self._functions.get((domain, op, node.overload)):
             roles = tuple(map(text, called.proto.input[:operands]))
-            attributes = called.defaults.attributes | settings.attributes
-            settings = settings._replace(attributes=attributes)
+            attributes = called.defaults.attributes | attributes
         else:
             roles = ops.operand_roles(op, domain, opset, operands)
             if opsets is not self._opsets and self._has_other_meaning(domain, op, opset):
-                settings.details["opset"] = opset
+                facts["opset"] = opset
         if node.overload:
-            settings.details["overload"] = text(node.overload)
-        callee, is_placed = called.importer if called else None, bool(node.device_configurations)
-        return _Form(op, domain, roles, settings, constant, callee, is_placed)
+            facts["overload"] = text(node.overload)
+        shared = Node(
+            -1, op, domain=domain, roles=roles, attributes=attributes, details=as_details(facts)
+        )
+        return _Form(
+            Pattern(shared, (constant.type,), constant.data) if constant else Pattern(shared),
+            constant.digest if constant else "",
+            graphs,
+            called.importer if called else None,
+            bool(node.device_configurations),
+        )
 
     def _has_other_meaning(self, domain: str, op: str, opset: int) -> bool:
         """Return whether an op in a function differs from what the model's own opset says."""
@@ -247,13 +239,17 @@ class _Converter:
         return found
 
     def _bodies(
-        self, graphs: dict[str, messages.GraphProto], importer: Importer, opsets: Opsets
+        self,
+        graphs: dict[str, messages.GraphProto],
+        callee: Importer | None,
+        importer: Importer,
+        opsets: Opsets,
     ) -> dict[str, Importer]:
         bodies = {}
         for role in sorted(graphs, key=lambda role: role != "then"):
             bodies[role] = importer.body(text(graphs[role].name))
             self._pending.append((graphs[role], bodies[role], opsets))
-        return bodies
+        return bodies | {ops.FUNCTION: callee} if callee else bodies
 
 
 def _anonymous(node: messages.NodeProto) -> bytes:

@@ -55,7 +55,7 @@ def _decode_type(encoded: bytes) -> Type | None:
             tensor = getattr(proto, which)
             shape = tuple(map(dim, tensor.shape.dim)) if tensor.HasField("shape") else None
             layout = None if which == "tensor_type" else "sparse"
-            return TensorType(dtype_name(tensor.elem_type), shape, layout)
+            return _shared_type(tensor.elem_type, shape, layout)
         case "sequence_type":
             return SequenceType(value_type(proto.sequence_type.elem_type))
         case "optional_type":
@@ -77,12 +77,14 @@ def dim(proto: messages.TensorShapeProto.Dimension) -> Dim:
 
 
 def tensor_type(proto: messages.TensorProto) -> TensorType:
-    return _tensor_type(proto.data_type, *proto.dims[:])
+    shape = tuple([size if size >= 0 else None for size in proto.dims[:]])
+    return _shared_type(proto.data_type, shape, None)
 
 
 @lru_cache(maxsize=4096)
-def _tensor_type(dtype: int, *dims: int) -> TensorType:
-    return TensorType(dtype_name(dtype), tuple([size if size >= 0 else None for size in dims]))
+def _shared_type(dtype: int, shape: tuple[Dim, ...] | None, layout: str | None) -> TensorType:
+    """Return one object for equal types, which then compare at a glance."""
+    return TensorType(dtype_name(dtype), shape, layout)
 
 
 def tensor(proto: messages.TensorProto) -> TensorLiteral:
