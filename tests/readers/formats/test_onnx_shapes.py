@@ -1,5 +1,8 @@
 """Inferred shapes, held to those of a run, and sizes that the user pins."""
 
+from contextlib import nullcontext
+from functools import partial
+
 import numpy
 import onnx
 import pytest
@@ -7,7 +10,11 @@ from onnx import parser
 from onnx.reference import ReferenceEvaluator
 
 import opscope
+from benchmarks import generate
 from opscope import Builder, TensorType
+from opscope.readers import load_hashing
+from opscope.readers.formats.onnx.shapes import piecewise
+from opscope.readers.input.sizes import Sizes
 from opscope.support import guard
 from tests.helpers.support import Svg, corpus, value
 
@@ -109,3 +116,15 @@ def test_a_bad_size_is_refused(cli, given, cause):
     assert (result.status, result.out) == (2, "")
     assert cause in result.err
     assert "2×4×8" in cli("info", "m.onnx", "--dim", "batch=2", "--dim", "seq=4").out
+
+
+@pytest.mark.parametrize("size", [7, 60])
+@pytest.mark.parametrize("dims", [None, {"batch": 2, "sequence": 5}])
+def test_inference_in_pieces_finds_what_it_finds_whole(monkeypatch, size, dims):
+    content = generate.llama(400).SerializeToString()
+    whole = load_hashing("constants", content, sizes=Sizes(dims or {}))
+    monkeypatch.setattr(piecewise, "FEWEST_OPS", 0)
+    monkeypatch.setattr(piecewise, "infer", partial(piecewise.infer, size=size))
+    monkeypatch.setattr(guard, "started", lambda work, **_: nullcontext(work))
+    assert load_hashing("constants", content, sizes=Sizes(dims or {})) == whole
+    assert sum(bool(shape) for shape in shapes(whole).values()) > 200

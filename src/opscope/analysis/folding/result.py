@@ -135,8 +135,8 @@ class Folding:
         for reader, writers in self.flow.writes.seen_by.items():
             if reader in edges:
                 edges[reader] += [(None, value) for value in self.results_of_writes(writers)]
-        for user, value in self._read_only_for_its_shape(edges):
-            edges[user].append((None, value))
+        for user, measured in self._read_only_for_its_shape(edges):
+            edges[user].append((None, measured))
         return edges
 
     def arriving(self, node: Node) -> list[int]:

@@ -67,7 +67,7 @@ class _Grouper:
 
     @cached_property
     def _links(self) -> tuple[_Links, _Links]:
-        """Each op's producers and users. Only ops without a scope need them, or interleaved ones."""
+        """Each op's producers and users. Only unscoped or interleaved ops need them."""
         return _dependencies(self._folding)
 
     @cached_property

@@ -123,7 +123,7 @@ class Search:
         return list(dict.fromkeys(self.idiom_of.values()))
 
     def _kinds(self) -> dict[int, str]:
-        """Return each shown op's kind, seeing through a scale by -1 and a call that only selects."""
+        """Return each op's kind, seeing through a scale by -1 and a call that only selects."""
         kinds: dict[int, str] = {}
         for traits, ids in self.flow.by_type:
             for node in map(self.model.nodes.__getitem__, set(ids) - self.folding.folded):

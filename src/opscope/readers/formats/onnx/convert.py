@@ -39,10 +39,10 @@ def convert(source: Source) -> Model:
         stated = details.of_model(proto, content)
         content = shapes.inlined(proto, content)
         proto = messages.ModelProto.FromString(content)
-    with shapes.inferring(proto, content, source.sizes) as typed:
-        stated = details.of_model(proto, content) if stated is None else stated
-        model = _Converter(proto, content, source).run(stated)
-        del proto  # the typed one can then have its memory
+    inference = shapes.Inference(proto, content, source.sizes)
+    del proto  # or a forked child would hold on to its memory
+    with inference.running() as typed:
+        model = _Converter(content, source, stated).run()
         value_types.add(model, typed())
     for derivation in constants.propagate, _unconfirmed_kernels:
         apply(derivation, model)
@@ -78,12 +78,16 @@ class _Function(NamedTuple):
 class _Converter:
     """Converts a ModelProto, whose ops it strips of their names and wiring on the way."""
 
-    def __init__(self, proto: messages.ModelProto, content: bytes, source: Source) -> None:
-        self._proto, self._source = proto, source
+    def __init__(self, content: bytes, source: Source, stated: dict[str, Any] | None) -> None:
+        proto = self._proto = messages.ModelProto.FromString(content)
+        self._source = source
         # A search of the bytes spares a look at each op.
         self._has_provenance = any(key.encode() in content for key in (_NAMESPACE, _STACK_TRACE))
         self._may_resize = any(op.encode() in content for op in _RESIZING)
         self._main = Importer(text(proto.graph.name))
+        self._main.describe_graph(
+            details=details.of_model(proto, content) if stated is None else stated
+        )
         self._functions = {
             (_domain(function.domain), text(function.name), function.overload): _Function(
                 function,
@@ -101,18 +105,16 @@ class _Converter:
             (proto.graph, self._main, self._opsets)
         ]
 
-    def run(self, model_details: dict[str, Any]) -> Model:
+    def run(self) -> Model:
         """Return the model, in which only weights and constants have types."""
-        self._main.describe_graph(details=model_details)
         for function in self._functions.values():
             self._add_function(function)
         while self._pending:
             self._add_graph(*self._pending.pop())
-        return self._main.finish(
-            format="onnx",
-            metadata=_metadata(self._proto),
-            traits=ops.lookup(self._opsets, {key[:2] for key in self._functions}),
-        )
+        metadata = _metadata(self._proto)
+        traits = ops.lookup(self._opsets, {key[:2] for key in self._functions})
+        del self._proto, self._functions  # binding can then have their memory
+        return self._main.finish(format="onnx", metadata=metadata, traits=traits)
 
     def _add_function(self, function: _Function) -> None:
         proto, importer, defaults = function
@@ -171,8 +173,8 @@ class _Converter:
             nodes,
             names,
             scopes.from_names(names),
-            text_lists([node.input[:] for node in nodes]),
-            text_lists([node.output[:] for node in nodes]),
+            text_lists([tuple(node.input[:]) for node in nodes]),
+            text_lists([tuple(node.output[:]) for node in nodes]),
             strict=True,
         ):
             scope, origin, source = _provenance(node) if self._has_provenance else (None, "", "")

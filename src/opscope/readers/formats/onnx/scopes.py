@@ -30,12 +30,13 @@ def from_names(names: Iterable[str]) -> list[str | None]:
     paths = set(filter(None, scopes))
     parents = {path.rpartition("/")[0] for path in paths}
     # A module's second call is `attention_1`, but its children stay under `attention`.
-    first_calls: dict[str | None, str] = {
+    first_calls = {
         path: first
         for path in paths - parents
         if (first := _CALL_NUMBER.sub("", path)) != path and first in parents
     }
-    return [first_calls.get(scope, scope) for scope in scopes]
+    shared = {path: path for path in paths} | first_calls  # one string for each
+    return [scope and shared[scope] for scope in scopes]
 
 
 def of_quantized_weights(

@@ -36,13 +36,10 @@ def _side_by_side(model: Model, proto: messages.ModelProto) -> Iterator[tuple[Gr
     for graph, typed in pending:  # which grows as it is walked
         yield graph, typed
         for place, id in enumerate(graph.nodes if len(model.graphs) > 1 else ()):
-            if bodies := model.nodes[id].bodies:
+            graphs = ((role, model.graphs[it]) for role, it in model.nodes[id].bodies.items())
+            if bodies := {role: body for role, body in graphs if body.kind == "body"}:
                 inner = fields.bodies(typed.node[place].attribute)
-                pending += [
-                    (model.graphs[bodies[role]], body)
-                    for role, body in inner.items()
-                    if model.graphs[bodies[role]].kind == "body"
-                ]
+                pending += [(body, inner[role]) for role, body in bodies.items()]
 
 
 def _types(listed: Any) -> dict[str, Type]:

@@ -9,7 +9,7 @@ from graphlib import CycleError, TopologicalSorter
 from opscope.ir import TensorType
 from opscope.readers.formats.onnx import fields
 from opscope.readers.formats.onnx.core import messages
-from opscope.readers.formats.onnx.shapes import native, symbolic
+from opscope.readers.formats.onnx.shapes import native, piecewise, symbolic
 from opscope.readers.formats.onnx.shapes.walking import (
     all_graphs,
     all_nodes,
@@ -36,40 +36,54 @@ def inlined(model: messages.ModelProto, content: bytes) -> bytes:
     return content
 
 
-@contextmanager
-def inferring(
-    model: messages.ModelProto, content: bytes, sizes: Sizes
-) -> Iterator[Callable[[], messages.ModelProto]]:
-    """Infer shapes beside a `with` block, which gets a function that waits for the typed model.
+class Inference:
+    """The plan for a model's shapes. It keeps only `content`, which is the model serialized."""
 
-    `content` is the same model, serialized. Real models need under a tenth of each cap here.
-    """
-    if obstacle := _obstacle(model, content):
-        _give_up("is skipped", obstacle)
-    if obstacle or (not sizes.pinned and _states_every_size(model, content)):
-        yield partial(messages.ModelProto.FromString, content)
-        return
-    pinned = _pinned(content, sizes.pinned) if sizes.pinned else None
-    inputs = [value.SerializeToString() for value in model.graph.input]
-    work = partial(native.infer, content, pinned, len(model.functions))
-    seconds = 3 + len(content) / 200_000 + _ops_in_calls(model) / 10_000
-    del model  # its caller frees it before the typed one arrives
+    def __init__(self, model: messages.ModelProto, content: bytes, sizes: Sizes) -> None:
+        self._content, self._sizes = content, sizes
+        self._work: Callable[[], bytes] | None = None
+        if obstacle := _obstacle(model, content):
+            _give_up("is skipped", obstacle)
+        if obstacle or (not sizes.pinned and _states_every_size(model, content)):
+            return
+        self._inputs = [value.SerializeToString() for value in model.graph.input]
+        self._pinned = _pinned(content, sizes.pinned) if sizes.pinned else None
+        # Real models need under a tenth of this, and of the cap on memory.
+        self._seconds = 3 + len(content) / 200_000 + _ops_in_calls(model) / 10_000
+        on_a_copy = native.needs_copy(model, content)
+        self._is_piecewise = len(model.graph.node) >= piecewise.FEWEST_OPS and not (
+            on_a_copy
+            or sizes.thorough
+            or model.graph.sparse_initializer
+            or may_have_bodies(content)
+        )
+        if self._is_piecewise:
+            self._work = partial(piecewise.infer, self._pinned or content)
+        else:
+            self._work = partial(native.infer, content, self._pinned, on_a_copy)
 
-    def typed() -> messages.ModelProto:
+    @contextmanager
+    def running(self) -> Iterator[Callable[[], messages.ModelProto]]:
+        """Infer beside a `with` block, which gets a function that waits for the typed model."""
+        if not self._work:
+            yield partial(messages.ModelProto.FromString, self._content)
+            return
+        memory = 10**9 + native.largest_result(self._content)
+        with guard.started(self._work, seconds=self._seconds, memory=memory) as result:
+            yield partial(self._typed, result)
+
+    def _typed(self, result: Callable[[], bytes]) -> messages.ModelProto:
         try:
-            found = messages.ModelProto.FromString(result())
+            model = messages.ModelProto.FromString(result())
         except Exception as error:  # the C++ side maps its failures to many Python types
             _give_up("failed", shorten(" ".join(str(error).split()), 160))
-            return messages.ModelProto.FromString(content)
-        if pinned:  # the inputs keep the names of their sizes
-            for value, given in zip(found.graph.input, inputs, strict=True):
+            return messages.ModelProto.FromString(self._content)
+        if self._pinned:  # the inputs keep the names of their sizes
+            for value, given in zip(model.graph.input, self._inputs, strict=True):
                 value.ParseFromString(given)
-        _complete(found, pinned or content, sizes)
-        return found
-
-    memory = 10**9 + native.largest_result(content)
-    with guard.started(work, seconds=seconds, memory=memory) as result:
-        yield typed
+        if not self._is_piecewise:
+            _complete(model, self._pinned or self._content, self._sizes)
+        return model
 
 
 def _complete(model: messages.ModelProto, content: bytes, sizes: Sizes) -> None:

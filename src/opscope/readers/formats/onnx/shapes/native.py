@@ -13,12 +13,15 @@ def largest_result(content: bytes) -> int:
     return 1_000_000 + 100 * len(content)
 
 
-def infer(content: bytes, pinned: bytes | None, functions: int) -> bytes:
+def needs_copy(model: messages.ModelProto, content: bytes) -> bool:
+    """Return whether the model must be rewritten before onnx infers it well."""
+    has_pools = b"ceil_mode" in content and bool(_old_ceiling_pools(model))
+    return has_pools or len(model.functions) > _MOST_FUNCTIONS
+
+
+def infer(content: bytes, pinned: bytes | None, on_a_copy: bool) -> bytes:
     """Return the model with types. `pinned` is the same with numbers for some of its sizes."""
-    needs_copy = functions > _MOST_FUNCTIONS or (pinned and may_have_bodies(content))
-    if needs_copy or (
-        b"ceil_mode" in content and _old_ceiling_pools(messages.ModelProto.FromString(content))
-    ):
+    if on_a_copy or (pinned and may_have_bodies(content)):
         inferred = _with_types_of(_inferred_copy(pinned or content), content)
     else:
         inferred = infer_shapes(pinned or content)
