@@ -151,3 +151,7 @@ class Card(Struct, frozen=True, cache_hash=True):
         top = margin + self.head_height + (_ROW_MARGIN if self.outline == "box" else -3)
         for index, row in enumerate(self.rows):
             yield Text(left(row), top + index * _ROW_HEIGHT + 10.6, row)
+
+
+shared_card = lru_cache(maxsize=4096)(Card)
+"""Makes a card, or returns an equal one, which is hashed and measured already."""

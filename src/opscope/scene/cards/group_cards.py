@@ -1,6 +1,7 @@
 """The titles of open groups, and the cards of closed ones."""
 
 from collections import Counter
+from functools import cached_property
 
 from opscope.analysis.folding import Folding
 from opscope.analysis.hierarchy.tree import Group, ops_in, walk
@@ -8,7 +9,7 @@ from opscope.analysis.summary import parameter_count
 from opscope.ir import Model, Node
 from opscope.ir.kinds import Category
 from opscope.ir.traits import category
-from opscope.scene.cards.card import HEAD_SIZE, TEXT_SIZE, Card, Line, Span, fit
+from opscope.scene.cards.card import HEAD_SIZE, TEXT_SIZE, Card, Line, Span, fit, shared_card
 from opscope.scene.cards.labels import Labels
 from opscope.scene.theme import Tone
 from opscope.support.words import ELLIPSIS, plural, rounded
@@ -20,10 +21,14 @@ class GroupCards:
     def __init__(self, folding: Folding, labels: Labels) -> None:
         self._folding, self._model, self._labels = folding, folding.model, labels
 
+    @cached_property
+    def _weights(self) -> set[int]:
+        return {id for id, value in self._model.values.items() if value.kind == "weight"}
+
     def frame(self, group: Group, outer_scope: int) -> Card:
         tone: Tone = "control" if group.kind == "op" else "group"
         title = self._title(group.folded or group, outer_scope, TEXT_SIZE + 0.5)
-        return Card("frame", tone, title, stacked=bool(group.copies))
+        return shared_card("frame", tone, title, stacked=bool(group.copies))
 
     def closed(self, group: Group, outer_scope: int) -> Card:
         group = group.folded or group
@@ -33,14 +38,14 @@ class GroupCards:
         if group.kind in ("part", "block"):
             rows.append((Span(_telling_types(self._model, ops), "muted"),))
         title = self._title(group, outer_scope, HEAD_SIZE)
-        return Card("box", "group", title, tuple(rows), stacked=bool(group.copies))
+        return shared_card("box", "group", title, tuple(rows), stacked=bool(group.copies))
 
     def counts(self, ops: list[Node]) -> str:
-        folding = self._folding
-        total = len(ops) + sum(len(folding.absorbed.get(node.id, ())) for node in ops)
+        absorbed, values = self._folding.absorbed, self._model.values
+        total = len(ops) + sum([len(absorbed[node.id]) for node in ops if node.id in absorbed])
         used = {id for node in ops for id in node.operands}
-        used |= {id for node in folding.behind(used, set()) for id in node.operands}
-        parameters = parameter_count(self._model.values[id] for id in used if id is not None)
+        used |= {id for node in self._folding.behind(used, set()) for id in node.operands}
+        parameters = parameter_count([values[id] for id in self._weights & used])
         return plural(total, "op") + (f" · {rounded(parameters)} params" if parameters else "")
 
     def details(self, group: Group) -> str:

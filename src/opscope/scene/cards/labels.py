@@ -36,8 +36,11 @@ class Labels:
 
     def _scope_below(self, scope: int | None, outer: int) -> list[str]:
         """Return the levels of `scope` that `outer` lacks; `blocks/blocks.0` is `blocks.0`."""
-        shared = set(self._model.scope_chain(outer))
-        chain = [level for level in self._model.scope_chain(scope) if level not in shared]
+        if scope and self._model.scopes[scope].parent == outer:
+            chain = [scope]
+        else:
+            shared = set(self._model.scope_chain(outer))
+            chain = [level for level in self._model.scope_chain(scope) if level not in shared]
         names = [self._model.scopes[level].name for level in chain]
         if names and names[0].isdigit() and (parent := self._model.scopes[chain[0]].parent):
             names[0] = f"{self._model.scopes[parent].name}.{names[0]}"

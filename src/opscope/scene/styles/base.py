@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -94,6 +95,7 @@ class Style(ABC):
         ]
 
 
+@lru_cache(maxsize=4096)
 def setting(name: str, text: str) -> Line:
     return Span(f"{name} = ", "muted"), Span(text)
 

@@ -1,7 +1,7 @@
 """The default: side computations fold away, and weights and constants are rows in the cards."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from opscope.analysis.folding.quantization import calibration_operands
 from opscope.analysis.idioms import Idiom
@@ -12,7 +12,7 @@ from opscope.ir.model import CALLEE
 from opscope.ir.traits import FAMILIES, category
 from opscope.readers.common import arguments
 from opscope.scene.boxes import Boxes
-from opscope.scene.cards.card import HEAD_SIZE, LABEL_SIZE, Card, Line, Span, fit
+from opscope.scene.cards.card import HEAD_SIZE, LABEL_SIZE, Card, Line, Span, fit, shared_card
 from opscope.scene.cards.labels import LONGEST_VALUE, brief_attribute, slice_text
 from opscope.scene.cards.precision import Precision
 from opscope.scene.scene import Edge
@@ -38,7 +38,7 @@ class ModelStyle(Style):
         # An op that only defines a constant is not hidden: it is the row.
         if absorbed and (count := sum(1 for op in absorbed if op.operands or not rows)):
             note = (Span(f"+{count:,}", "muted", LABEL_SIZE),)
-        return Card("box", self._model.traits_of(node).family, head, tuple(rows), note)
+        return shared_card("box", self._model.traits_of(node).family, head, tuple(rows), note)
 
     def idiom_card(self, idiom: Idiom, scope: int, outer_scope: int) -> Card:
         rows = [
@@ -55,7 +55,7 @@ class ModelStyle(Style):
             self._head(idiom.name, scope, outer_scope) + self._compute_type(idiom.ops),
             FAMILIES[CATEGORIES[idiom.kind]],
         )
-        return Card("box", tone, head, () if self._detail == "low" else tuple(rows), note)
+        return shared_card("box", tone, head, () if self._detail == "low" else tuple(rows), note)
 
     def _unstretched(self, id: int) -> Value:
         """Return a weight as it is stored, where only broadcasts lie between it and this value."""
@@ -85,6 +85,8 @@ class ModelStyle(Style):
 
     def _compute_type(self, ops: list[Node]) -> Line:
         """Return the type in which these ops multiply, loudly if it was left a float."""
+        if not self._precision.is_quantized:
+            return ()
         types = [type for node in ops if (type := self._precision.of_product(node))]
         unquantized = [type for type in types if "float" in type and "float8" not in type]
         if unquantized:
@@ -92,11 +94,8 @@ class ModelStyle(Style):
         return tuple(Span(f"  {fit(type)}") for type in types[:1])
 
     def _head(self, name: str, scope: int | None, outer_scope: int) -> Line:
-        head: Line = (Span(name, "text", HEAD_SIZE, True),)
-        module = self.labels.scope_below(scope, outer_scope)
-        if module and module[0].lower() != name.lower():
-            head += (Span(f"  {fit(module[0], 28)}", "muted"),)
-        return head
+        module = () if scope == outer_scope else self.labels.scope_below(scope, outer_scope)
+        return _named_in(name, module[0] if module else name)
 
     def with_callee(self, card: Card, node: Node, function: Graph) -> Card:
         if any(
@@ -135,7 +134,8 @@ class ModelStyle(Style):
             for id in node.results:
                 if id is not None and self._model.values[id].data is not None:
                     yield self._operand_row("value", self._model.values[id])
-        yield from self.setting_rows(node)
+        if node.attributes or full:
+            yield from self.setting_rows(node)
         if full and (quantization := self._precision.of_result(node)):
             stored = {"scale": quantization.scale, "zero point": quantization.zero_point}
             yield from (setting(name, fit(data_text(v, None))) for name, v in stored.items() if v)
@@ -178,6 +178,13 @@ class ModelStyle(Style):
             origin = f"  {fit(source.name)}"
         spans = Span(role, "muted"), Span(type and f" {type}"), Span(origin, "muted")
         return tuple(span for span in spans if span.text)
+
+
+@lru_cache(maxsize=4096)
+def _named_in(name: str, module: str) -> Line:
+    head = Span(name, "text", HEAD_SIZE, True)
+    is_namesake = module.lower() == name.lower()
+    return (head,) if is_namesake else (head, Span(f"  {fit(module, 28)}", "muted"))
 
 
 def _is_a_shape(value: Value) -> bool:

@@ -6,7 +6,7 @@ from functools import cache
 from opscope.analysis.flow import Flow
 from opscope.analysis.flow.links import Point
 from opscope.analysis.summary import parameter_count
-from opscope.ir import Graph, Node, TensorType, Type, Value
+from opscope.ir import Graph, TensorType, Type, Value
 from opscope.ir.literals import attribute_text, data_text
 from opscope.ir.model import Attribute
 from opscope.scene.cards.labels import full_type
@@ -14,7 +14,7 @@ from opscope.scene.pipeline import Foldable
 from opscope.support.words import exact_and_rounded
 from opscope.writers.html import schema
 from opscope.writers.html.schema import NONE, CallRow, Fact, GraphRow, LinkRow, OpRow, ValueRow
-from opscope.writers.html.tables import Columns, differences, shown
+from opscope.writers.html.tables import Columns, all_shown, differences, shown
 
 _FACTS = ("domain", "instance", "device", "strategy", "idiom")
 
@@ -31,11 +31,13 @@ class ModelRows:
         self._roles = cache(lambda roles: tables.roles.add(tuple(map(shown, roles))))
         self._facts = cache(self._add_facts)
         self._no_facts = self._facts(())
-        value_rows = tables.values.add_distinct(map(self._value, model.values.values()))
+        self._op_facts = cache(lambda *facts: self._facts(tuple(zip(_FACTS, facts, strict=True))))
+        self._data_texts: dict[tuple[int, Type | None], str] = {}
         self.values: dict[int | None, int] = {None: NONE}
-        self.values.update(zip(model.values, value_rows, strict=True))
-        op_rows = tables.ops.add_distinct(map(self._op, model.nodes.values()))
-        self.ops = dict(zip(model.nodes, op_rows, strict=True))
+        self.values.update(
+            zip(model.values, tables.values.add_distinct(self._value_rows()), strict=True)
+        )
+        self.ops = dict(zip(model.nodes, tables.ops.add_distinct(self._op_rows()), strict=True))
 
     def as_data(self) -> schema.ModelData:
         model = self._model
@@ -82,43 +84,61 @@ class ModelRows:
             details=self._printed(graph.details),
         )
 
-    def _value(self, value: Value) -> ValueRow:
-        counted = self._as_counted.get(value.id, value)
-        return ValueRow(
-            name=shown(value.name),
-            kind=value.kind,
-            type=self._type(value.type),
-            data="" if value.data is None else shown(data_text(value.data, value.type)),
-            details=self._printed(value.details),
-            parameters=parameter_count([counted]) if counted.kind == "weight" else 0,
-        )
+    def _value_rows(self) -> list[ValueRow]:
+        values = self._model.values.values()
+        weights = {id: it for id, it in self._as_counted.items() if it.kind == "weight"}
+        return [
+            ValueRow(
+                name,
+                value.kind,
+                self._type(value.type),
+                "" if value.data is None else self._data(value),
+                self._printed(value.details) if value.details else self._no_facts,
+                parameter_count([weights[value.id]]) if value.id in weights else 0,
+            )
+            for value, name in zip(values, all_shown([it.name for it in values]), strict=True)
+        ]
 
-    def _op(self, node: Node) -> OpRow:
-        facts = (
-            node.domain,
-            node.instance,
-            node.device,
-            node.strategy,
-            self._idioms.get(node.id, ""),
-        )
-        return OpRow(
-            type=shown(node.op),
-            name=shown(node.name),
-            origin=shown(node.origin),
-            scope=self._scope(node.scope),
-            source=self._source(node.source),
-            roles=self._roles(node.roles),
-            attributes=self._printed(node.attributes.items()),
-            facts=self._facts(tuple(zip(_FACTS, facts, strict=True)) if any(facts) else ()),
-            details=self._printed(node.details),
-            operands=tuple([self.values[id] for id in node.operands]),
-            results=tuple([self.values[id] for id in node.results]),
-        )
+    def _op_rows(self) -> list[OpRow]:
+        nodes, row_of = self._model.nodes.values(), self.values.__getitem__
+        return [
+            OpRow(
+                type,
+                name,
+                origin,
+                self._scope(node.scope),
+                self._source(node.source),
+                self._roles(node.roles),
+                self._printed(node.attributes.items()) if node.attributes else self._no_facts,
+                self._op_facts(
+                    node.domain,
+                    node.instance,
+                    node.device,
+                    node.strategy,
+                    self._idioms.get(node.id, ""),
+                ),
+                self._printed(node.details) if node.details else self._no_facts,
+                tuple(map(row_of, node.operands)),
+                tuple(map(row_of, node.results)),
+            )
+            for node, type, name, origin in zip(
+                nodes,
+                all_shown([node.op for node in nodes]),
+                all_shown([node.name for node in nodes]),
+                all_shown([node.origin for node in nodes]),
+                strict=True,
+            )
+        ]
+
+    def _data(self, value: Value) -> str:
+        """Return a value's elements as text. Equal constants mostly share one tuple of them."""
+        key = id(value.data), value.type
+        if key not in self._data_texts:
+            self._data_texts[key] = shown(data_text(value.data or (), value.type))
+        return self._data_texts[key]
 
     def _printed(self, attributes: Iterable[tuple[str, Attribute]]) -> int:
         """Return the row of facts that has these attributes as text."""
-        if not attributes:
-            return self._no_facts
         return self._facts(tuple([(name, attribute_text(value)) for name, value in attributes]))
 
     def _add_facts(self, facts: tuple[tuple[str, str], ...]) -> int:

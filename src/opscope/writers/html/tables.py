@@ -1,6 +1,6 @@
 """Tables that store equal rows once, and the compact forms in which a page holds things."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from itertools import pairwise
 from operator import attrgetter
 from typing import Generic, TypeVar
@@ -26,8 +26,20 @@ class Table(Generic[_Row]):
     def add_unhashable(self, row: _Row) -> int:
         return self._index(encode(row), row)
 
-    def add_distinct(self, rows: Iterable[_Row]) -> list[int]:
+    def add_distinct(self, rows: list[_Row]) -> Sequence[int]:
         """Return another index for each row. Equal rows of different calls are still shared."""
+        if not self._rows:  # most pages have one graph, and then need not hash its rows
+            self._rows = rows
+            return range(len(rows))
+        if not self._indexes:
+            first_rows, self._rows = self._rows, []
+            self._index_distinct(first_rows)
+        return self._index_distinct(rows)
+
+    def as_json(self) -> object:
+        return self._rows
+
+    def _index_distinct(self, rows: list[_Row]) -> list[int]:
         indexes: list[int] = []
         uses: dict[int, int] = {}
         for row in rows:
@@ -36,9 +48,6 @@ class Table(Generic[_Row]):
             uses[first] = earlier + 1
             indexes.append(self._index((first, earlier), row) if earlier else first)
         return indexes
-
-    def as_json(self) -> object:
-        return self._rows
 
     def _index(self, key: Hashable, row: _Row) -> int:
         index = self._indexes.setdefault(key, len(self._rows))
@@ -68,6 +77,12 @@ encode = json.Encoder(enc_hook=lambda table: table.as_json()).encode
 def shown(text: str) -> str:
     """Return a model's text as a page may hold it: whole, visible, and without a home folder."""
     return visible_lines(without_home(text))
+
+
+def all_shown(texts: list[str]) -> list[str]:
+    """Return each text as it is `shown`, after one quick look at them all."""
+    joined = " ".join(texts)
+    return texts if shown(joined) == joined else list(map(shown, texts))
 
 
 def differences(numbers: Iterable[int]) -> list[int]:
