@@ -19,7 +19,7 @@ export function cached(compute) {
 
 /**
  * @template Key, Item
- * @param {Map<Key, Item[]>} lists
+ * @param {{ get(key: Key): Item[] | undefined, set(key: Key, list: Item[]): unknown }} lists
  * @param {Key} key
  * @param {Item} item
  */
@@ -30,12 +30,36 @@ export function append(lists, key, item) {
 }
 
 /**
+ * A map whose keys are rows of one table. A `Map` is slow to fill with a million.
+ * @template {{ row: number }} Key
+ * @template Item
+ */
+export class RowMap {
+  /** @type {(Item | undefined)[]} */ #items;
+
+  /** @param {number} rows How many the table has. */
+  constructor(rows) {
+    this.#items = new Array(rows);
+  }
+
+  /** @param {Key} key */
+  get(key) {
+    return this.#items[key.row];
+  }
+
+  /** @type {(key: Key, item: Item) => void} */
+  set(key, item) {
+    this.#items[key.row] = item;
+  }
+}
+
+/**
  * @template Item
  * @param {Iterable<Item | null | undefined | false | "">} items
  * @returns {Item[]}
  */
 export function present(items) {
-  return /** @type {Item[]} */ ([...items].filter(Boolean));
+  return /** @type {Item[]} */ ((Array.isArray(items) ? items : [...items]).filter(Boolean));
 }
 
 /**

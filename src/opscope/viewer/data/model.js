@@ -1,6 +1,6 @@
 // One model's ops, and what leads to what.
 
-import { append, present } from "#viewer/data/collections.js";
+import { append, present, RowMap } from "#viewer/data/collections.js";
 import { rowsOf, summed } from "#viewer/data/payload.js";
 
 /**
@@ -16,11 +16,12 @@ import { rowsOf, summed } from "#viewer/data/payload.js";
  * @property {Fact[]} details
  * @property {Op[]} callers
  *
- * @typedef {{ producers: Map<Value, Op>, users: Map<Value, Op[]>, weights: Value[] }} Wiring
+ * @typedef {{ producers: RowMap<Value, Op>, users: RowMap<Value, Op[]>, weights: Value[] }} Wiring
  */
 
 export class Model {
-  /** @type {Map<Op, number>} */ #ids = new Map();
+  /** @type {RowMap<Op, number>} */ #ids;
+  /** @type {number} */ #valueRows;
   /** @type {Wiring | undefined} Made when first needed, which is after the first picture. */ #wiring;
   /** @type {Map<Op, [role: string, graph: Graph][]>} */ #bodies = new Map();
   /** @type {Map<Value, Graph>} */ #inputOf = new Map();
@@ -32,6 +33,7 @@ export class Model {
    */
   constructor(data, { ops, values, facts }) {
     this.facts = data.facts;
+    [this.#ids, this.#valueRows] = [new RowMap(ops.length), values.length];
     this.ops = summed(data.ops).map((row) => ops[row]);
     const ids = summed(data.ids);
     this.ops.forEach((op, place) => {
@@ -76,7 +78,11 @@ export class Model {
   #wired() {
     if (this.#wiring) return this.#wiring;
     /** @type {Wiring} */
-    const wiring = { producers: new Map(), users: new Map(), weights: [] };
+    const wiring = {
+      producers: new RowMap(this.#valueRows),
+      users: new RowMap(this.#valueRows),
+      weights: [],
+    };
     for (const op of this.ops) {
       for (const value of op.results) if (value) wiring.producers.set(value, op);
       for (const value of op.operands) {
@@ -91,7 +97,7 @@ export class Model {
 
   /** @param {Op} op */
   has(op) {
-    return this.#ids.has(op);
+    return this.#ids.get(op) !== undefined;
   }
 
   /** @param {Op} op */

@@ -1,6 +1,6 @@
 // The query language of `analysis/query.py`. One table of cases tests both.
 
-import { append, cached, cheapest, present } from "#viewer/data/collections.js";
+import { cached, cheapest, present } from "#viewer/data/collections.js";
 
 /**
  * @import { Model } from "#viewer/data/model.js"
@@ -14,8 +14,10 @@ const FIELDS = {
   scope: (op) => [op.scope.path],
   // Inputs and weights have no op of their own, so their users answer for them.
   value: (op, model) => {
-    const sources = present(op.operands).filter((value) => !model.producerOf(value));
-    return [...present(op.results), ...sources].map((value) => value.name);
+    const names = [];
+    for (const value of op.results) if (value) names.push(value.name);
+    for (const value of op.operands) if (value && !model.producerOf(value)) names.push(value.name);
+    return names;
   },
   dtype: (op) => tensors(op.results).map((type) => type.dtype),
   shape: (op) => {
@@ -48,6 +50,7 @@ const ROUNDS = {
   op: [["op"], ["idiom"]],
   shape: [["shape"], ["operandShape"]],
 };
+const NAMES = ["name", "value", "id"];
 const SHAPES = ["shape", "operandShape"];
 const BRACKETED = String.raw`[[(][\w?, ]*[\])]`;
 const TERM = new RegExp(
@@ -62,21 +65,28 @@ const COMPARISON = new RegExp(String.raw`^([^\s=<>]+?)([<>]=?|:[lg][te]:)(${NUMB
 const MOST_COMPARED = 2000;
 const ELEMENT = new RegExp(`^(?:${NUMBER}|-?inf)$`);
 
-/** Each distinct text of a field, and the places of the ops that have it. */
+/** The texts of a field. The op at each of the `places` has the text at the same of the `uses`. */
 const indexOf = cached((/** @type {Model} */ model) =>
   cached((/** @type {string} */ field) => {
-    /** @type {Map<string, number[]>} */
-    const places = new Map();
+    /** @type {Map<string, number> | undefined} Names seldom repeat, so none is looked up. */
+    const known = NAMES.includes(field) ? undefined : new Map();
+    /** @type {string[]} */ const texts = [];
+    /** @type {number[]} */ const uses = [];
+    /** @type {number[]} */ const places = [];
     model.ops.forEach((op, place) => {
-      for (const text of ALL_FIELDS[field](op, model)) append(places, text, place);
+      for (const text of ALL_FIELDS[field](op, model)) {
+        const at = known?.get(text) ?? texts.push(text) - 1;
+        if (at === texts.length - 1) known?.set(text, at);
+        uses.push(at);
+        places.push(place);
+      }
     });
-    const texts = [...places.keys()];
     let end = 0;
     const ends = texts.map((text) => {
       end += text.length + 1;
       return end;
     });
-    return { texts, places: [...places.values()], joined: texts.join("\n"), ends };
+    return { texts, uses, places, joined: texts.join("\n"), ends };
   }),
 );
 
@@ -89,7 +99,11 @@ export function find(model, query) {
   const isHit = new Uint8Array(model.ops.length).fill(1);
   for (const clause of clausesOf(query)) {
     const met = clause.map((term) => matching(model, term));
-    for (const place of isHit.keys()) if (!met.some((ops) => ops[place])) isHit[place] = 0;
+    for (let place = 0; place < isHit.length; place++) {
+      let meetsOne = 0;
+      for (const ops of met) meetsOne |= ops[place];
+      isHit[place] &= meetsOne;
+    }
   }
   return model.ops.filter((_, place) => isHit[place]);
 }
@@ -158,9 +172,11 @@ function matching(model, term) {
       const isPlain = !term.regex && !pattern.source.startsWith("^");
       const found = isPlain ? scan(index, pattern) : test(index.texts, pattern);
       const compared = field === "attr" ? compare(index.texts, term.phrase ?? term.word ?? "") : [];
-      for (const at of found.concat(compared)) {
-        hits++;
-        for (const place of index.places[at]) met[place] = term.negated ? 0 : 1;
+      const isFound = new Uint8Array(index.texts.length);
+      for (const at of found.concat(compared)) isFound[at] = 1;
+      hits += found.length + compared.length;
+      for (let use = 0; use < index.uses.length; use++) {
+        if (isFound[index.uses[use]]) met[index.places[use]] = term.negated ? 0 : 1;
       }
     }
     if (hits) break;

@@ -1,6 +1,6 @@
 // The tree of one graph's boxes, as if every group were open.
 
-import { append, cached } from "#viewer/data/collections.js";
+import { append, cached, RowMap } from "#viewer/data/collections.js";
 import { rowOf, summed } from "#viewer/data/payload.js";
 import { planOf, sizeOf } from "#viewer/layout/plan.js";
 
@@ -58,7 +58,7 @@ export const DIRECTIONS = ["down", "right"];
 
 export class Scene {
   /** @type {Box[]} The canvas comes first. */ boxes = [];
-  /** @type {Map<Op, Box>} */ #ofOp = new Map();
+  /** @type {RowMap<Op, Box>} */ #ofOp;
   /** @type {Map<Value, Box>} */ #pills = new Map();
   /** @type {Map<Box, Box[]>} */ #otherEnds = new Map();
   #graphBoxes;
@@ -73,6 +73,7 @@ export class Scene {
     this.firstDirection = data.direction;
     this.direction = data.direction;
     this.#faceAt = cached((/** @type {Direction} */ direction) => facesOf(tables, direction));
+    this.#ofOp = new RowMap(tables.ops.length);
     this.#build(data.canvas, tables);
     const boxesAt = (/** @type {number[]} */ steps) => summed(steps).map((at) => this.boxes[at]);
     this.canvas = this.boxes[0];
@@ -155,13 +156,18 @@ export class Scene {
    * @param {Tables} tables
    */
   #build(canvas, tables) {
-    const faceAt = this.#faceAt(this.direction);
+    const [faceAt, columns] = [this.#faceAt(this.direction), tables.boxes];
     const planAt = cached((/** @type {number} */ row) => planOf(tables.plans[row]));
     /** @type {[row: number, parent?: Box][]} */
     const pending = [[canvas]];
     for (let next = pending.pop(); next; next = pending.pop()) {
       const [row, parent] = next;
-      const { kind, face, op, hidden, value, level: levelRow } = rowOf(tables.boxes, row);
+      const [kind, face, op] = [columns.kind[row], columns.face[row], columns.op[row]];
+      const [hidden, value, levelRow] = [
+        columns.hidden[row],
+        columns.value[row],
+        columns.level[row],
+      ];
       const level = levelRow < 0 ? undefined : rowOf(tables.levels, levelRow);
       const siblings = parent?.level?.children ?? [];
       /** @type {Box} */
@@ -175,9 +181,9 @@ export class Scene {
         face,
         card: faceAt(face).card,
         size: faceAt(face).size,
-        op: tables.ops[op],
+        op: op < 0 ? undefined : tables.ops[op],
         hidden: hidden.length ? hidden.map((row) => tables.ops[row]) : NO_OPS,
-        value: tables.values[value],
+        value: value < 0 ? undefined : tables.values[value],
         level: level && levelOf(level, planAt(level.plan), tables),
       };
       siblings.push(box);

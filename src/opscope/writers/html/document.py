@@ -11,12 +11,14 @@ from string import Template
 
 _VIEWER = Path(__file__).parents[2] / "viewer"
 _FRAME_HEIGHT = 640
+_LARGE = 2_000_000
 _COMMENTS_AND_INDENTS = re.compile(rb"/\*\*.*?\*/|^ *//[^\n]*|^ +", re.DOTALL | re.MULTILINE)
 
 
 def document(title: str, payload: bytes) -> str:
     """Return the page. All of a model's text but the title is in base64, and so is no markup."""
-    data = _base64(gzip.compress(payload, compresslevel=6, mtime=0))
+    level = 6 if len(payload) < _LARGE else 2  # a tenth larger, in a fifth of the time
+    data = _base64(gzip.compress(payload, compresslevel=level, mtime=0))
     modules = {
         f"#viewer/{path.relative_to(_VIEWER).as_posix()}": _as_url(path)
         for path in sorted(_VIEWER.rglob("*.js"))
