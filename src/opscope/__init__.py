@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from opscope.readers.blocks import trace
     from opscope.recording.recorder import Recorder, record
     from opscope.scene.styles.tensors import register_line
+    from opscope.support.phases import timings
 
 __all__ = [
     "Builder",
@@ -48,6 +49,7 @@ __all__ = [
     "record",
     "register_line",
     "testing",
+    "timings",
     "to_networkx",
     "trace",
     "verify",
@@ -68,6 +70,7 @@ _HOMES = {
     "draw_all": "opscope.api.batches",
     "trace": "opscope.readers.blocks",
     "load": "opscope.readers",
+    "timings": "opscope.support.phases",
     "register_line": "opscope.scene.styles.tensors",
 }
 

@@ -13,6 +13,7 @@ import pytest
 
 import opscope
 from opscope.cli import spinner, terminal
+from opscope.support import phases
 from tests.helpers.support import BERT, COMMAND, DATA
 
 CNN = DATA / "onnx/legacy_cnn.onnx"
@@ -170,6 +171,42 @@ def test_a_terminal_gets_colour_links_and_progress(cli, monkeypatch):
     _, out, err = cli("draw", BERT, "-o", "a.png")
     assert out.startswith("\x1b]8;") and ";file://" in out
     assert "Drawing" in err
+
+
+def test_a_terminal_without_colour_gets_progress_in_plain_lines(monkeypatch, capsys):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setenv("NO_COLOR", "1")
+    monkeypatch.setattr(spinner, "_LINE_SECONDS", 0.01)
+    said = ""
+    with phases.phase("outside"), terminal.progress("Drawing a\x1b.svg"), phases.phase("folding"):
+        while "folding" not in said:
+            said += capsys.readouterr().err
+    assert said.splitlines()[-1] == "opscope: Drawing a\\x1b.svg (folding)"
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        (("draw", BERT, "-T", "svg"), {"reading", "finding idioms", "laying out", "writing"}),
+        (("diff", CNN, CNN), {"reading", "comparing"}),
+        (("cost", CNN), {"reading", "counting"}),
+        (("info", CNN, "--json"), {"reading"}),
+    ],
+)
+def test_timings_go_to_standard_error_and_add_up(cli, command, expected):
+    status, out, err = cli(*command, "--timings")
+    assert (status, out, "") == tuple(cli(*command))
+    *rows, total = (line.split(maxsplit=3) for line in err.splitlines())
+    assert {row[3] for row in rows} >= expected
+    assert sum(float(row[0]) for row in rows) == pytest.approx(float(total[0]), abs=0.01)
+
+
+def test_a_phase_does_not_count_those_inside_it(monkeypatch):
+    monkeypatch.setattr(phases.time, "perf_counter", iter([0, 1, 3, 7, 15, 31]).__next__)
+    with opscope.timings() as spent, phases.phase("outer"), phases.phase("inner"):
+        pass
+    monkeypatch.undo()
+    assert spent.seconds == {phases.OTHER: 1 + 16, "outer": 2 + 8, "inner": 4}
 
 
 def test_help_imports_nothing_heavy():

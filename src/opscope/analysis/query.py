@@ -9,6 +9,7 @@ from opscope.analysis.flow import Flow
 from opscope.ir import Model, Node, TensorType, Value
 from opscope.ir.literals import attribute_text
 from opscope.support.errors import OpscopeError
+from opscope.support.phases import phase
 from opscope.support.words import quoted
 
 FIELDS = (
@@ -44,6 +45,7 @@ _RELATIONS |= {f":{relation.__name__}:": relation for relation in _RELATIONS.val
 _Test = Callable[[str], object]
 
 
+@phase("searching")
 def find(model: Model, query: str) -> list[Node]:
     """Return the ops that match every term, or one of its alternatives, in program order."""
     clauses = _clauses(query)

@@ -7,6 +7,7 @@ from opscope.analysis.folding import Folding, fold
 from opscope.analysis.query import find, in_scope
 from opscope.ir import Node
 from opscope.support.errors import OpscopeError
+from opscope.support.phases import phase
 from opscope.support.words import quoted
 
 _BOTH_WAYS: tuple[Direction, ...] = "upstream", "downstream"
@@ -19,6 +20,7 @@ class Selection(NamedTuple):
     """The ops among them that a query named."""
 
 
+@phase("slicing")
 def select(
     flow: Flow,
     *,

@@ -14,6 +14,7 @@ from opscope.scene.picture import Picture, arrange
 from opscope.scene.scene import Scene
 from opscope.support import collector, files
 from opscope.support.errors import OpscopeError
+from opscope.support.phases import phase
 from opscope.support.words import quoted
 from opscope.writers.pictures import dot, mermaid, pdf, png, svg
 
@@ -101,6 +102,7 @@ class Output(ABC):
         still = still_picture if fallback == "svg" else still_text
         return framed(self.text("html"), still(self.text(fallback)))
 
+    @phase("writing")
     def _render(self, format: str) -> _Content:
         with collector.paused():
             return self._writers[known_format(format, type(self))](self)
@@ -127,7 +129,9 @@ class PictureOutput(Output):
         return self._arrange()
 
     def _arrange(self) -> Picture:
-        return arrange(self._scene, self._options.engine)
+        scene = self._scene
+        with phase("laying out"):
+            return arrange(scene, self._options.engine)
 
 
 def file_name(source: object) -> str:

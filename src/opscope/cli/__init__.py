@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import click
 
-from opscope.cli import terminal
+from opscope.cli import options, terminal
 from opscope.cli.cost import cost
 from opscope.cli.diff import diff
 from opscope.cli.draw import draw, show
@@ -42,6 +42,11 @@ def opscope() -> None:
       opscope cost model.onnx --run
       opscope verify model.onnx optimized.onnx
     """
+
+
+for _command in opscope.commands.values():
+    if _command is not record:  # its time is the script's
+        options.timings(_command)
 
 
 def main() -> NoReturn:

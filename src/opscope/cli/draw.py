@@ -87,6 +87,6 @@ def show(file: str, **view: Any) -> None:
     """
     from opscope.api import drawing
 
-    with terminal.progress(f"Reading {file}"):
+    with terminal.progress(f"Drawing {file}"):
         text = drawing.draw(file, **view).text(terminal.text_format())
     terminal.emit(text)

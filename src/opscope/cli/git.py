@@ -31,7 +31,9 @@ def report(arguments: Sequence[str], format: str, options: dict[str, Any]) -> No
     new_path = arguments[7] if len(arguments) == 9 else path
     terminal.emit(visible(f"opscope diff a/{path} b/{new_path}") + "\n")
     try:
-        terminal.emit(_changes(old, new, format, options))
+        with terminal.progress(f"Comparing {path}"):
+            changes = _changes(old, new, format, options)
+        terminal.emit(changes)
     except OpscopeError as error:
         terminal.emit(f"not compared: {visible(str(error))}\n")
 

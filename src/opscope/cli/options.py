@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, get_args
 
 import click
 
+from opscope.cli import terminal
 from opscope.scene import options
 
 if TYPE_CHECKING:
@@ -26,6 +27,20 @@ def _all_of(*decorators: Callable[[Any], Any]) -> Callable[[_Command], _Command]
 def choice(name: str, literal: Any, default: str, help: str) -> Callable[[_Command], _Command]:
     choices = click.Choice(get_args(literal))
     return click.option(name, type=choices, default=default, show_default=True, help=help)
+
+
+def _print_timings(context: click.Context, parameter: click.Parameter, is_wanted: bool) -> None:
+    if is_wanted and not context.resilient_parsing:
+        context.with_resource(terminal.timings())
+
+
+timings = click.option(
+    "--timings",
+    is_flag=True,
+    expose_value=False,
+    callback=_print_timings,
+    help="Print the time of each phase to standard error.",
+)
 
 
 def _theme(context: click.Context, parameter: click.Parameter, given: str) -> str:

@@ -1,9 +1,10 @@
-"""A spinner on standard error, for work that takes a while."""
+"""A spinner on standard error for work that takes a while, or lines on a plain terminal."""
 
 import os
 import sys
 import threading
 import time
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Self
 
 from opscope.support.words import visible
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 
 _QUIET_SECONDS = 0.7
 _FRAME_SECONDS = 0.1
+_LINE_SECONDS = 2.0
 
 _running: list["Spinner"] = []
 
@@ -23,8 +25,11 @@ class Spinner:
     A child would otherwise inherit any lock that the thread held, and never see it released.
     """
 
-    def __init__(self, stage: str) -> None:
-        self._stage, self._due = stage, time.monotonic() + _QUIET_SECONDS
+    def __init__(self, stage: str, detail: Callable[[], str] = str, is_plain: bool = False) -> None:
+        self._stage, self._detail, self._is_plain = stage, detail, is_plain
+        self._start = time.monotonic()
+        self._due = self._start + (_LINE_SECONDS if is_plain else _QUIET_SECONDS)
+        self._last_line = ""
         self._live: Live | None = None
 
     def __enter__(self) -> Self:
@@ -52,9 +57,18 @@ class Spinner:
 
     def _spin(self) -> None:
         while not self._paused.wait(self._due - time.monotonic()):
-            self._live = self._live or self._start_display()
-            self._live.refresh()
-            self._due = time.monotonic() + _FRAME_SECONDS
+            if not self._is_plain:
+                self._live = self._live or self._start_display()
+                self._live.refresh()
+            elif (line := self._text()) != self._last_line:
+                print(f"opscope: {line}", file=sys.stderr)
+                self._last_line = line
+            self._due = time.monotonic() + (_LINE_SECONDS if self._is_plain else _FRAME_SECONDS)
+
+    def _text(self) -> str:
+        detail = self._detail()
+        is_news = detail and not self._stage.lower().startswith(detail.split()[0])
+        return visible(f"{self._stage} ({detail})" if is_news else self._stage)
 
     def _start_display(self) -> "Live":
         from rich import spinner
@@ -65,7 +79,7 @@ class Spinner:
         dots = spinner.Spinner("dots")
 
         def current() -> spinner.Spinner:
-            dots.update(text=Text(visible(self._stage)))
+            dots.update(text=Text(f"{self._text()}  {time.monotonic() - self._start:.0f} s"))
             return dots
 
         live = Live(

@@ -2,13 +2,16 @@
 
 import os
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Literal, TextIO
 
 import click
 
+from opscope.support import phases
 from opscope.support.errors import OpscopeError
 from opscope.support.words import visible
 
@@ -94,11 +97,25 @@ def _link(path: Path) -> str:
 
 @contextmanager
 def progress(first_stage: str) -> Iterator[Callable[[str], None]]:
-    """Show a spinner once the work has taken a while. Yields a function that names the stage."""
-    if not is_fancy(sys.stderr):
+    """Show progress once the work has taken a while. Yields a function that names the stage."""
+    if not (is_fancy(sys.stderr) or sys.stderr.isatty()):
         yield lambda stage: None
         return
     from opscope.cli.spinner import Spinner
 
-    with Spinner(first_stage) as spinner:
-        yield spinner.name_stage
+    with phases.timings() as watcher:
+        detail = partial(phases.current, watcher)
+        with Spinner(first_stage, detail, is_plain=not is_fancy(sys.stderr)) as spinner:
+            yield spinner.name_stage
+
+
+@contextmanager
+def timings() -> Iterator[None]:
+    """Print the time of each phase after the block, also if that fails or is interrupted."""
+    try:
+        with phases.timings() as spent:
+            spent.seconds[phases.OTHER] = time.process_time()  # starting up is nearly all that
+            yield
+    finally:
+        with suppress(OSError):
+            print(spent, file=sys.stderr)

@@ -27,7 +27,7 @@ def view(file: str, **view: Any) -> None:
     from opscope.api import drawing
     from opscope.support import files
 
-    with terminal.progress(f"Reading {file}"):
+    with terminal.progress(f"Drawing {file}"):
         page = drawing.draw(file, **view).bytes("html")
     path = _new_folder() / f"{Path(file).name.partition('.')[0].strip('-') or 'graph'}.html"
     files.write_all({path: page})

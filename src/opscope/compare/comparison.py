@@ -20,9 +20,11 @@ from opscope.compare.matching.pairing import Pairing
 from opscope.compare.matching.uses import Use, paired_values
 from opscope.compare.result import Change, Comparison, Pair, Rewrite
 from opscope.ir import Graph, Node
+from opscope.support.phases import phase
 from opscope.support.words import quoted
 
 
+@phase("comparing")
 def compare(old: Flow, new: Flow, ignore: Iterable[str] = ()) -> Comparison:
     """Pair the ops of two models, and explain all that differs, but for the rules in `ignore`."""
     return _Comparer(match(old, new), Ignored(ignore, old.model, new.model)).run()

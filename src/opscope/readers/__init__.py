@@ -15,6 +15,7 @@ from opscope.readers.input.sizes import AS_STORED, Sizes, checked, pin
 from opscope.readers.input.source import Hashing, opened
 from opscope.support import collector
 from opscope.support.errors import OpscopeError, warn
+from opscope.support.phases import phase
 
 
 def load(
@@ -66,6 +67,7 @@ def load(
     return pin(model, dims) if dims else model
 
 
+@phase("reading")
 def load_hashing(
     hashing: Hashing,
     source: object,

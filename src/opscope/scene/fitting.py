@@ -15,6 +15,7 @@ from opscope.scene.scene import Scene
 from opscope.scene.styles import STYLES
 from opscope.scene.wrapping import Wrapper
 from opscope.support.errors import warn
+from opscope.support.phases import phase
 
 _SMALLEST_TEXT = 9.0
 _LARGEST_ZOOM = 1.7
@@ -58,6 +59,7 @@ def is_fitted(options: Options) -> bool:
     return options.fit != "none"
 
 
+@phase("laying out")
 def fit_picture(
     flow: Flow, options: Options, overlay: Overlay | None = None
 ) -> tuple[Scene, Picture]:

@@ -38,6 +38,7 @@ from opscope.scene.scene import Box, Edge, Scene, each_box, remove
 from opscope.scene.styles import STYLES
 from opscope.scene.theme import THEMES
 from opscope.support.errors import warn
+from opscope.support.phases import phase
 from opscope.support.words import quoted, some
 
 _MOST_CHILDREN_WHEN_ALL_IS_OPEN = 1000
@@ -54,6 +55,7 @@ class Draft:
     boxes: Boxes
     edges: list[Edge]
 
+    @phase("folding")
     def __init__(self, flow: Flow, options: Options, overlay: Overlay | None) -> None:
         self.options, self.overlay = options, overlay or marks(flow.model)
         style = STYLES[options.style]
@@ -93,6 +95,7 @@ class Draft:
 Step = Callable[[Draft], None]
 
 
+@phase("finding repeats")
 def _find_repeats(draft: Draft, *, inside_copies: bool = False) -> None:
     if draft.depth != "all":
         fold_repeats(draft.root, draft.folding, draft.fingerprints, inside_copies=inside_copies)
@@ -247,6 +250,7 @@ def compose_foldable(flow: Flow, options: Options, overlay: Overlay | None = Non
     return Foldable(scene, draft.closed_cards, opened, marked, graphs, idioms, model, direction)
 
 
+@phase("making cards and edges")
 def _run(draft: Draft, steps: Iterable[Step]) -> Scene:
     for step in steps:
         step(draft)

@@ -11,6 +11,7 @@ from typing import IO, Any, ParamSpec, TypeVar
 
 from opscope.support import limits, spawning
 from opscope.support.errors import OpscopeError, collecting_warnings, warn
+from opscope.support.phases import phase
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -20,6 +21,7 @@ _RETURN_LARGE_BLOCKS = {"MALLOC_MMAP_THRESHOLD_": "12000000", "MALLOC_TRIM_THRES
 _to_parent: IO[bytes] | None = None
 
 
+@phase("running the model")
 def in_child(
     work: Callable[_Arguments, _Result], *args: _Arguments.args, **kwargs: _Arguments.kwargs
 ) -> _Result:

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from opscope.support.errors import OpscopeError
+from opscope.support.phases import phase
 
 AnyPath = str | os.PathLike[str]
 
@@ -32,6 +33,7 @@ def make_folder(path: Path, *, private: bool = False) -> None:
         path.mkdir(0o700 if private else 0o777, parents=True, exist_ok=True)
 
 
+@phase("writing")
 def write_all(contents: Mapping[Path, bytes], *, private: bool = False) -> None:
     """Replace the files only once all of them are on disk, so a failure leaves the old ones.
 

@@ -10,6 +10,7 @@ from opscope.analysis.hierarchy.tree import Group, Item
 from opscope.analysis.idioms import Idiom
 from opscope.ir import Graph, Node
 from opscope.ir.model import ROOT_SCOPE, shared_levels
+from opscope.support.phases import phase
 
 _DEEPEST_IN_PLACE = 32
 
@@ -19,6 +20,7 @@ _Run = tuple[int | None, list[Node]]
 """Consecutive ops in one child scope, or (with None) a single op that is in none."""
 
 
+@phase("grouping")
 def group_ops(folding: Folding, idioms: Sequence[Idiom] = ()) -> Group:
     """Return the main graph's group. Functions that do not open in place end its children."""
     return _Grouper(folding, idioms, nest=True).run()

@@ -17,6 +17,7 @@ from opscope.analysis.idioms import (
 )
 from opscope.analysis.idioms.search import Idiom, Search
 from opscope.analysis.training import as_its_author_sees_it, weights_among_inputs
+from opscope.support.phases import phase
 
 __all__ = ["Idiom", "find_idioms", "idiom_names"]
 
@@ -32,6 +33,7 @@ _FINDERS = (
 )
 
 
+@phase("finding idioms")
 def find_idioms(folding: Folding) -> list[Idiom]:
     search = Search(folding)
     for find in _FINDERS:

@@ -15,10 +15,12 @@ from opscope.measure.counting.sizes import Sizes
 from opscope.readers.common import work
 from opscope.support import limits
 from opscope.support.errors import OpscopeError
+from opscope.support.phases import phase
 
 _MOST_RUNS = 2**128
 
 
+@phase("counting")
 def count(flow: Flow) -> Costs:
     """Return what each op of the model costs in one run."""
     return _Counter(flow).run()

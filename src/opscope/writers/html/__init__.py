@@ -14,6 +14,7 @@ from opscope.scene.options import Options, Unchosen
 from opscope.scene.overlays import Overlay, marks
 from opscope.scene.pipeline import compose_foldable
 from opscope.scene.theme import LIGHT_AND_DARK
+from opscope.support.phases import phase
 from opscope.writers.html import schema
 from opscope.writers.html.document import document
 from opscope.writers.html.model_rows import ModelRows
@@ -78,7 +79,8 @@ class _Page:
     ) -> ModelRows:
         foldable = compose_foldable(flow, self._options, overlay)
         rows = ModelRows(flow, self._tables, foldable)
-        scene = SceneRows(foldable, rows, self._scenes)
+        with phase("laying out"):
+            scene = SceneRows(foldable, rows, self._scenes)
         # The page starts on a mark that the user asked for, but not on one that the file has.
         asked = overlay is not None and overlay != marks(flow.model)
         measure = measure_data(overlay.heat, foldable.scene) if overlay and overlay.heat else None

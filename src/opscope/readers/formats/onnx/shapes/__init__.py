@@ -21,6 +21,7 @@ from opscope.readers.input.batch import BATCH
 from opscope.readers.input.sizes import Sizes
 from opscope.support import guard, limits
 from opscope.support.errors import warn
+from opscope.support.phases import phase
 from opscope.support.words import shorten
 
 _Target = tuple[str, str, str]
@@ -72,6 +73,7 @@ class Inference:
         with guard.started(self._work, seconds=self._seconds, memory=memory) as result:
             yield partial(self._typed, result)
 
+    @phase("inferring shapes")
     def _typed(self, result: Callable[[], bytes]) -> messages.ModelProto:
         try:
             model = messages.ModelProto.FromString(result())
