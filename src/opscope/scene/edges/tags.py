@@ -65,8 +65,10 @@ class Tags:
 
     def cut_far(self, edges: Iterable[Edge], rows: dict[Box, int], ends_of: Ends) -> None:
         for uses in trunks(edges, ends_of):
-            users = [ends_of(edge)[1] for edge in uses] if len(uses) > _MOST_PLACES else []
-            scattered = len({(user.parent, rows[user]) for user in users}) > _MOST_PLACES
+            scattered = False
+            if len(uses) > _MOST_PLACES:
+                users = [ends_of(edge)[1] for edge in uses]
+                scattered = len({(user.parent, rows[user]) for user in users}) > _MOST_PLACES
             if far := [edge for edge in uses if _is_far(*ends_of(edge), rows, scattered)]:
                 self.cut(far, ends_of)
 
@@ -151,15 +153,20 @@ def estimate_rows(canvas: Box, links: Iterable[tuple[Box, Box]], nested: bool) -
         targets[source].append(target)
     rows = {canvas: 0}
     for box in boxes:
-        row = rows[box] = 1 + max([rows.get(source, 0) for source in sources[box]], default=0)
+        row = 1
+        for source in sources[box]:
+            if source in rows and rows[source] >= row:
+                row = rows[source] + 1
+        rows[box] = row
         while nested and box.parent and rows[box.parent] < row:
             box = box.parent
             rows[box] = row
     # Side inputs sink towards their consumers, but not out of their group.
     for box in reversed(boxes):
         if box.parent and targets[box] and box.children is None:
-            lowest = min([rows[target] for target in targets[box]]) - 1
-            rows[box] = max(rows[box], min(lowest, rows[box.parent]) if nested else lowest)
+            lowest = min(map(rows.__getitem__, targets[box])) - 1
+            if lowest > rows[box]:
+                rows[box] = max(rows[box], min(lowest, rows[box.parent])) if nested else lowest
     return rows
 
 
