@@ -88,3 +88,9 @@ def test_external_data_outside_the_folder_is_refused(external, tmp_path, locatio
         open_onnx(external),
     ):
         pass
+
+
+@pytest.mark.parametrize("name", ["scaled.textproto", "scaled.json", "control_flow_nested.ort"])
+def test_onnx_in_another_form_is_not_called_damaged(name):
+    with pytest.raises(OpscopeError, match=r"only binary \.onnx files are run"):
+        open_onnx(DATA / "onnx" / name).__enter__()

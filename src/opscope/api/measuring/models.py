@@ -29,9 +29,10 @@ if TYPE_CHECKING:
 def measure(source: object, reading: Mapping[str, Any], timer: Timer) -> Costs:
     """Read a model with these options of `load`, count its ops, and time them if asked."""
     source = _rereadable(source)
-    whole = model = load(source, **reading)
-    if SIGNATURE in whole.metadata:
-        model = _again(source, reading)
+    whole = load(source, **reading)
+    model = within_signature(whole)
+    if model is not whole and reading.get("dims") and not _is_a_stream(source):
+        model = _again(source, reading)  # sizes reach further without the calls that never run
     if left_out := len(whole.nodes) - len(model.nodes):
         signature = quoted(whole.metadata[SIGNATURE])
         warn(f"{plural(left_out, 'op')} outside the signature {signature} are not counted")
@@ -115,6 +116,10 @@ def _rereadable(source: object) -> object:
 def _is_a_file(source: object) -> bool:
     is_path = isinstance(source, str | os.PathLike) and source != "-" and Path(source).is_file()
     return is_path or isinstance(source, bytes)
+
+
+def _is_a_stream(source: object) -> bool:
+    return source == "-" if isinstance(source, str) else hasattr(source, "read")
 
 
 def _again(source: object, reading: Mapping[str, Any], thorough: bool = False) -> Model:

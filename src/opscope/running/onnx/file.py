@@ -13,6 +13,7 @@ from google.protobuf.message import DecodeError
 from onnx import TensorProto, helper, numpy_helper
 
 from opscope.readers.common import protobuf
+from opscope.readers.formats.onnx import ORT, PRINTED
 from opscope.readers.formats.onnx.contents import is_external
 from opscope.readers.formats.onnx.parse import parse
 from opscope.readers.input.source import Source, opened
@@ -28,6 +29,8 @@ class OnnxFile:
 
     def __init__(self, source: Source) -> None:
         self.source = source
+        if any(form.reader and form.reader.detect(source) for form in (PRINTED, ORT)):
+            raise OpscopeError("only binary .onnx files are run; save the model with onnx.save")
         self.proto, _ = parse(source)
         for tensor in tensors_in(self.proto):
             if is_external(tensor):

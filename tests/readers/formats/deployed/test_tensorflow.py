@@ -1,3 +1,4 @@
+import gzip
 import os
 import tarfile
 
@@ -79,3 +80,12 @@ def test_a_damaged_tar_is_refused(tmp_path):
     (path := tmp_path / "dumps.tar.gz").write_bytes(GRAPPLER.read_bytes()[:900])
     with pytest.raises(opscope.OpscopeError, match=r"dumps\.tar\.gz: cannot unpack"):
         opscope.passes(path)
+
+
+def test_a_saved_model_is_counted_from_a_pipe():
+    file = FILES / "while_cond_saved_model/saved_model.pb"
+    read_end, write_end = os.pipe()
+    with open(write_end, "wb") as pipe:
+        pipe.write(gzip.compress(file.read_bytes()))
+    with open(read_end, "rb") as pipe, pytest.warns(opscope.OpscopeWarning, match="signature"):
+        assert opscope.cost(pipe).flops == opscope.cost(file).flops > 0
