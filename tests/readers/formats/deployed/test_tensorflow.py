@@ -85,7 +85,7 @@ def test_a_damaged_tar_is_refused(tmp_path):
 def test_a_saved_model_is_counted_from_a_pipe():
     file = FILES / "while_cond_saved_model/saved_model.pb"
     read_end, write_end = os.pipe()
-    with open(write_end, "wb") as pipe:
+    with os.fdopen(write_end, "wb") as pipe:
         pipe.write(gzip.compress(file.read_bytes()))
-    with open(read_end, "rb") as pipe, pytest.warns(opscope.OpscopeWarning, match="signature"):
+    with os.fdopen(read_end, "rb") as pipe, pytest.warns(opscope.OpscopeWarning, match="signature"):
         assert opscope.cost(pipe).flops == opscope.cost(file).flops > 0
