@@ -125,3 +125,9 @@ def test_a_long_run_is_not_scanned_again_from_each_character(before, piece, afte
 def test_half_a_letter_in_json_is_damage(name, word):
     with pytest.raises(opscope.OpscopeError, match="damaged"):
         opscope.load((DATA / name).read_bytes().replace(word, b'"\\ud800"'))
+
+
+def test_true_is_no_size():
+    content = (DATA / "keras/siamese.json").read_bytes().replace(b"[null, 6]", b"[true, 6]")
+    with pytest.raises(opscope.OpscopeError, match="a shape is"):
+        opscope.load(content)

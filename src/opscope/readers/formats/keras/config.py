@@ -51,7 +51,7 @@ def name_of(layer: Mapping[str, Any]) -> str:
 def tensor_type(shape: Any, dtype: Any = None) -> TensorType | None:
     if not isinstance(shape, list) or _has_containers(shape):  # those of several inputs
         return None
-    if not all(isinstance(size, int | None) for size in shape):
+    if not all(size is None or type(size) is int for size in shape):
         raise TypeError(f"a shape is {shape}")
     return TensorType(text(dtype) if isinstance(dtype, str) else None, tuple(shape))
 
