@@ -1,23 +1,20 @@
 """A ModelProto as a model."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from itertools import filterfalse
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec.structs import replace
 
-from opscope.ir import Attribute, Model, Node, TensorLiteral, TensorType
-from opscope.ir.importer import Importer, Pattern, apply
-from opscope.ir.literals import as_details
-from opscope.ir.scopes import ScopePath
+from opscope.ir import Model, Node, TensorType
+from opscope.ir.importer import Importer, apply
 from opscope.readers.common.protobuf import text, text_lists, texts
-from opscope.readers.common.tracebacks import source_line
 from opscope.readers.common.unread import opaque
 from opscope.readers.formats.onnx import (
     constants,
     details,
-    fields,
+    forms,
     ops,
+    provenance,
     scopes,
     shapes,
     stored,
@@ -28,7 +25,6 @@ from opscope.readers.formats.onnx.ops import Opsets
 from opscope.readers.formats.onnx.parse import parse
 from opscope.readers.input.source import Source
 
-_NAMESPACE, _STACK_TRACE = "namespace", "pkg.torch.onnx.stack_trace"
 _RESIZING = ("Resize", "Upsample")  # their float operands are settings, not parameters
 
 
@@ -49,54 +45,31 @@ def convert(source: Source) -> Model:
     return model
 
 
-class _Settings(NamedTuple):
-    """The attributes of an op or a function, sorted by where they go in the IR."""
-
-    attributes: dict[str, Attribute]
-    details: dict[str, Any]
-    graphs: dict[str, messages.GraphProto]
-
-
-class _Form(NamedTuple):
-    """What ops that are spelled alike have in common, whatever they are called and wired to."""
-
-    pattern: Pattern
-    digest: str
-    """That of a Constant's result."""
-    graphs: dict[str, messages.GraphProto]
-    callee: Importer | None
-    is_placed: bool
-    """Whether the op says which devices it runs on."""
-
-
-class _Function(NamedTuple):
-    proto: messages.FunctionProto
-    importer: Importer
-    defaults: _Settings
-
-
 class _Converter:
     """Converts a ModelProto, whose ops it strips of their names and wiring on the way."""
 
     def __init__(self, content: bytes, source: Source, stated: dict[str, Any] | None) -> None:
         proto = self._proto = messages.ModelProto.FromString(content)
         self._source = source
-        # A search of the bytes spares a look at each op.
-        self._has_provenance = any(key.encode() in content for key in (_NAMESPACE, _STACK_TRACE))
+        self._has_provenance = provenance.may_be_in(content)
         self._may_resize = any(op.encode() in content for op in _RESIZING)
         self._main = Importer(text(proto.graph.name))
         self._main.describe_graph(
             details=details.of_model(proto, content) if stated is None else stated
         )
         self._functions = {
-            (_domain(function.domain), text(function.name), function.overload): _Function(
+            (
+                ops.domain_of(function.domain),
+                text(function.name),
+                function.overload,
+            ): forms.Function(
                 function,
                 self._main.function(_function_name(function)),
-                self._settings(function.attribute_proto),
+                forms.settings(function.attribute_proto, source),
             )
             for function in proto.functions
         }
-        self._forms: dict[Hashable, dict[tuple[bytes, int], _Form]] = {}
+        self._forms: dict[Hashable, forms.Forms] = {}
         self._opsets: dict[str, int] = {}
         for function in reversed(proto.functions):  # they may use domains that the model does not
             self._opsets |= _opsets(function.opset_import)
@@ -113,15 +86,14 @@ class _Converter:
             self._add_graph(*self._pending.pop())
         metadata = _metadata(self._proto)
         traits = ops.lookup(self._opsets, {key[:2] for key in self._functions})
-        del self._proto, self._functions  # binding can then have their memory
+        del self._proto, self._functions, self._forms  # binding can then have their memory
         return self._main.finish(format="onnx", metadata=metadata, traits=traits)
 
-    def _add_function(self, function: _Function) -> None:
+    def _add_function(self, function: forms.Function) -> None:
         proto, importer, defaults = function
         for name in map(text, proto.input):
             importer.input(name)
-        opsets = self._opsets | _opsets(proto.opset_import)
-        self._add_nodes(proto.node[:], importer, self._opsets if opsets == self._opsets else opsets)
+        self._add_nodes(proto.node[:], importer, self._opsets | _opsets(proto.opset_import))
         importer.output(*map(text, proto.output))
         # Calls show the defaults too, but one that passes on an unset attribute falls back to them.
         bodies = {
@@ -167,8 +139,10 @@ class _Converter:
     ) -> dict[str, str]:
         """Add the ops of a graph, and return the digests that their results were given."""
         (names,) = text_lists([[node.name for node in nodes]])
-        weight_scopes = _weight_scopes(nodes) if any(n.endswith("_quant") for n in names) else {}
-        forms, digests = self._forms.setdefault(tuple(opsets.items()), {}), {}
+        is_quantized = any(name.endswith("_quant") for name in names)
+        weight_scopes = provenance.weight_scopes(nodes) if is_quantized else {}
+        fresh = forms.Forms(opsets, self._opsets, self._functions, self._source)
+        form_of, digests = self._forms.setdefault(tuple(opsets.items()), fresh).of, {}
         for node, name, name_scope, operands, results in zip(
             nodes,
             names,
@@ -177,15 +151,12 @@ class _Converter:
             text_lists([tuple(node.output[:]) for node in nodes]),
             strict=True,
         ):
-            scope, origin, source = _provenance(node) if self._has_provenance else (None, "", "")
+            scope, origin, source = (
+                provenance.of(node) if self._has_provenance else provenance.UNKNOWN
+            )
             if scope is None and weight_scopes and "/" not in name:
                 scope = next((weight_scopes[it] for it in operands if it in weight_scopes), None)
-            # Exporters write a few forms again and again, so each is decoded once.
-            if not (form := forms.get(key := (_anonymous(node), len(operands)))):
-                form = self._form(node, len(operands), opsets)
-                if not form.graphs:
-                    forms[key] = form
-            pattern, digest, graphs, callee, is_placed = form
+            pattern, digest, graphs, callee, is_placed = form_of(node, len(operands))
             bodies = self._bodies(graphs, callee, importer, opsets) if graphs or callee else None
             scope = name_scope if scope is None else scope
             importer.op_like(pattern, operands, results, name, scope, source, origin, bodies)
@@ -196,49 +167,6 @@ class _Converter:
                 devices = details.of_devices(node, operands, results)
                 importer.describe_op(details=dict(pattern.node.details) | devices)
         return digests
-
-    def _form(self, node: messages.NodeProto, operands: int, opsets: Opsets) -> _Form:
-        op, domain = text(node.op_type), _domain(node.domain)
-        constant = self._constant(node.attribute[:]) if op == "Constant" and not domain else None
-        attributes, facts, graphs = self._settings([] if constant else node.attribute)
-        opset = opsets.get(domain, 1)
-        if called := self._functions.get((domain, op, node.overload)):
-            roles = tuple(map(text, called.proto.input[:operands]))
-            attributes = called.defaults.attributes | attributes
-        else:
-            roles = ops.operand_roles(op, domain, opset, operands)
-            if opsets is not self._opsets and self._has_other_meaning(domain, op, opset):
-                facts["opset"] = opset
-        if node.overload:
-            facts["overload"] = text(node.overload)
-        shared = Node(
-            -1, op, domain=domain, roles=roles, attributes=attributes, details=as_details(facts)
-        )
-        return _Form(
-            Pattern(shared, (constant.type,), constant.data) if constant else Pattern(shared),
-            constant.digest if constant else "",
-            graphs,
-            called.importer if called else None,
-            bool(node.device_configurations),
-        )
-
-    def _has_other_meaning(self, domain: str, op: str, opset: int) -> bool:
-        """Return whether an op in a function differs from what the model's own opset says."""
-        return not ops.means_the_same(domain, op, opset, self._opsets.get(domain, 1))
-
-    def _constant(self, attributes: list[messages.AttributeProto]) -> stored.Stored | None:
-        """Return a Constant's contents, which move from the op to its result."""
-        tensor = stored.of_constant(attributes[0]) if len(attributes) == 1 else None
-        return None if tensor is None else stored.read(tensor, self._source)
-
-    def _settings(self, attributes: Sequence[messages.AttributeProto]) -> _Settings:
-        found = _Settings({}, {}, fields.bodies(attributes))
-        for attribute in filterfalse(fields.holds_graphs, attributes):
-            name, value = fields.named_attribute(attribute)
-            found.attributes[name] = value
-            if _lacks_contents(value):
-                found.details[f"contents of {name}"] = stored.digests_in(attribute, self._source)
-        return found
 
     def _bodies(
         self,
@@ -252,22 +180,6 @@ class _Converter:
             bodies[role] = importer.body(text(graphs[role].name))
             self._pending.append((graphs[role], bodies[role], opsets))
         return bodies | {ops.FUNCTION: callee} if callee else bodies
-
-
-def _anonymous(node: messages.NodeProto) -> bytes:
-    """Strip an op of all that is its own, and return what is left, serialized."""
-    clear = node.ClearField
-    clear("name")
-    clear("input")
-    clear("output")
-    clear("metadata_props")
-    return node.SerializeToString()
-
-
-def _lacks_contents(value: Attribute) -> bool:
-    if type(value) is tuple:
-        return bool(value) and type(value[0]) is TensorLiteral and any(map(_lacks_contents, value))
-    return type(value) is TensorLiteral and value.data is None
 
 
 def _unconfirmed_kernels(model: Model) -> Iterator[Node]:
@@ -289,25 +201,6 @@ def _function_name(function: messages.FunctionProto) -> str:
     return ":".join(map(text, filter(None, (function.name, function.overload))))
 
 
-def _weight_scopes(nodes: Sequence[messages.NodeProto]) -> dict[str, ScopePath]:
-    entries = (entry for node in nodes for entry in node.metadata_props)
-    namespaces = (text(entry.value) for entry in entries if entry.key == _NAMESPACE)
-    return scopes.of_quantized_weights(
-        (it for node in nodes for it in texts(node.input)), namespaces
-    )
-
-
-def _provenance(node: messages.NodeProto) -> tuple[ScopePath | None, str, str]:
-    scope, origin, source = None, "", ""
-    for entry in node.metadata_props[:]:
-        key = entry.key
-        if key == _NAMESPACE:
-            scope, origin = scopes.from_namespace(text(entry.value))
-        elif key == _STACK_TRACE:
-            source = source_line(text(entry.value))
-    return scope, origin, source
-
-
 def _is_weight(name: str, type: TensorType) -> bool:
     """Return whether an initializer is a parameter, and not a shape, an axis or a scalar."""
     if type.dtype in ("int64", "bool", "string"):
@@ -315,12 +208,8 @@ def _is_weight(name: str, type: TensorType) -> bool:
     return type.size not in (0, 1) or name.endswith(("weight", "bias"))
 
 
-def _domain(domain: str) -> str:
-    return "" if domain in ("", "ai.onnx") else text(domain)
-
-
 def _opsets(imports: Iterable[messages.OperatorSetIdProto]) -> dict[str, int]:
-    return {_domain(opset.domain): opset.version for opset in imports}
+    return {ops.domain_of(opset.domain): opset.version for opset in imports}
 
 
 def _metadata(proto: messages.ModelProto) -> dict[str, str]:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from opscope.ir import Model, OpTraits
 from opscope.ir.traits import Effect, TraitsLookup, category
 from opscope.readers.common import vocabulary
+from opscope.readers.common.protobuf import text
 from opscope.readers.formats.onnx import fields
 from opscope.readers.formats.onnx.core import default_value, defs
 
@@ -210,3 +211,8 @@ def _schema(domain: str, op: str, opset: int) -> defs.OpSchema | None:
         return defs.get_schema(op, opset, domain)
     except (defs.SchemaError, TypeError):  # TypeError: an opset that is no C int
         return None
+
+
+def domain_of(spelled: str) -> str:
+    """Return a domain as the IR has it, where ONNX's own is the empty one."""
+    return "" if spelled in ("", "ai.onnx") else text(spelled)
