@@ -5,7 +5,9 @@ neighbours (Gansner, Koutsofios, North and Vo, 1993). A port counts as a fractio
 """
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from random import Random
 
 from opscope.layout.levels import PortOrder
@@ -13,6 +15,8 @@ from opscope.layout.planning.layers import Layers
 
 _Neighbour = tuple[int, float, float]
 """The vertex at the other end, the offset of its port, and the offset of this one's."""
+
+_Row = tuple[int, ...]
 
 _MOST_SWEEPS = 8
 _MOST_SWAP_ROUNDS = 64
@@ -37,7 +41,7 @@ def order_rows(
             best, fewest = rows, crossings
         if not fewest:
             break
-    return best
+    return [list(row) for row in best[:-1]]
 
 
 def _port_offsets(
@@ -77,12 +81,16 @@ def _inversions(numbers: list[float]) -> int:
 
 
 class _Search:
+    """Each step depends only on a row and its neighbours, which recur, so its result is kept."""
+
     def __init__(
         self, layers: Layers, offsets: list[tuple[float, float]], border: PortOrder | None
     ) -> None:
         self._layers, self._border = layers, border
         count = len(layers.ranks)
-        self._movable = range(1, layers.row_count - 1) if border else range(layers.row_count)
+        ranks = range(1, layers.row_count - 1) if border else range(layers.row_count)
+        widths = Counter(layers.ranks)
+        self._movable = dict.fromkeys([rank for rank in ranks if widths[rank] > 1])
         self._above: list[list[_Neighbour]] = [[] for _ in range(count)]
         self._below: list[list[_Neighbour]] = [[] for _ in range(count)]
         for (upper, _, lower, _), (leaves, arrives) in zip(layers.segments, offsets, strict=True):
@@ -95,7 +103,10 @@ class _Search:
         ]
         self._hubs = {v for v in range(count) if len(self._above[v]) + len(self._below[v]) > _HUB}
         self._position = [0] * count
-        self.rows: list[list[int]] = []
+        self.rows: list[_Row] = []
+        self._sorted: dict[tuple[_Row, _Row], _Row] = {}
+        self._swapped: dict[tuple[_Row, _Row, _Row, bool], tuple[_Row, bool]] = {}
+        self._crossed: dict[tuple[_Row, _Row], int] = {}
 
     def _is_side_input(self, vertex: int) -> bool:
         lone = not self._above[vertex] and len(self._below[vertex]) == 1
@@ -135,92 +146,121 @@ class _Search:
             stack += [neighbour[0] for neighbour in reversed(neighbours)]
         if self._border:
             rows[0], rows[-1] = entries, exits
-        self.rows = rows
+        self.rows = [*map(tuple, rows), ()]  # the empty one lies beyond both ends
+        position = self._position
         for row in rows:
-            self._number(row)
+            for index, vertex in enumerate(row):
+                position[vertex] = index
 
-    def improve(self, sweeps: int, downwards: bool) -> tuple[list[list[int]], int]:
-        best, fewest = [row[:] for row in self.rows], self._crossings()
-        movable = [self.rows[rank] for rank in self._movable if len(self.rows[rank]) > 1]
+    def improve(self, sweeps: int, downwards: bool) -> tuple[list[_Row], int]:
+        best, fewest = self.rows[:], self._crossings()
         stalled = 0
         for sweep in range(sweeps):
             if not fewest or stalled == _PATIENCE:
                 break
             downwards = not downwards
-            for row in movable if downwards else reversed(movable):
-                self._sort(row, self._pulls if downwards else self._below)
-            self._swap_neighbours(movable, also_ties=sweep % 4 > 1)
+            self._sort_rows(downwards)
+            self._swap_neighbours(also_ties=sweep % 4 > 1)
             crossings = self._crossings()
             stalled += 1
             if crossings < fewest:
-                best, fewest, stalled = [row[:] for row in self.rows], crossings, 0
+                best, fewest, stalled = self.rows[:], crossings, 0
         return best, fewest
 
-    def _number(self, row: list[int]) -> None:
-        position = self._position
+    def _put(self, rank: int, row: _Row) -> None:
+        self.rows[rank], position = row, self._position
         for index, vertex in enumerate(row):
             position[vertex] = index
 
-    def _sort(self, row: list[int], neighbours: list[list[_Neighbour]]) -> None:
-        """Sort by barycentre. A vertex with no neighbour on that side keeps its place."""
+    def _sort_rows(self, downwards: bool) -> None:
+        rows, known = self.rows, self._sorted
+        step, neighbours = (-1, self._pulls) if downwards else (1, self._below)
+        for rank in self._movable if downwards else reversed(self._movable):
+            key = rows[rank], rows[rank + step]
+            if (row := known.get(key)) is None:
+                row = known[key] = self._by_barycentre(rows[rank], neighbours)
+            if row != rows[rank]:
+                self._put(rank, row)
+
+    def _by_barycentre(self, row: _Row, neighbours: list[list[_Neighbour]]) -> _Row:
+        """Return the row sorted. A vertex with no neighbour on that side keeps its place."""
         position = self._position
         keyed = []
         for index, vertex in enumerate(row):
             others = neighbours[vertex]
             if len(others) == 1:
-                keyed.append((position[others[0][0]] + others[0][1], index, vertex))
+                keyed.append((position[others[0][0]] + others[0][1], index))
             elif others:
                 total = 0.0
                 for other, offset, _ in others:
                     total += position[other] + offset
-                keyed.append((total / len(others), index, vertex))
-        if (in_order := sorted(keyed)) != keyed:
-            for (_, index, _), (_, _, vertex) in zip(keyed, in_order, strict=True):
-                row[index] = vertex
-                position[vertex] = index
+                keyed.append((total / len(others), index))
+        if (in_order := sorted(keyed)) == keyed:
+            return row
+        moved = list(row)
+        for (_, place), (_, index) in zip(keyed, in_order, strict=True):
+            moved[place] = row[index]
+        return tuple(moved)
 
-    def _swap_neighbours(self, rows: list[list[int]], also_ties: bool) -> None:
+    def _swap_neighbours(self, also_ties: bool) -> None:
         """Swap neighbours where that saves crossings, and with `also_ties` where it costs none."""
-        position, ranks, sides = self._position, self._layers.ranks, (self._above, self._below)
-        pending, hubs = rows, self._hubs
+        rows, known = self.rows, self._swapped
+        pending: Iterable[int] = self._movable
         for _ in range(_MOST_SWAP_ROUNDS):
             changed: set[int] = set()
-            for row in pending:
-                for index in range(len(row) - 1):
-                    left, right = row[index], row[index + 1]
-                    if left in hubs or right in hubs:
-                        continue
-                    now = swapped = 0
-                    for side in sides:
-                        for a, a_offset, _ in side[left]:
-                            a_at = position[a] + a_offset
-                            for b, b_offset, _ in side[right]:
-                                b_at = position[b] + b_offset
-                                if a_at > b_at:
-                                    now += 1
-                                elif a_at < b_at:
-                                    swapped += 1
-                    if swapped < now or (also_ties and swapped == now > 0):
-                        row[index], row[index + 1] = right, left
-                        position[right], position[left] = index, index + 1
-                        if swapped < now:
-                            changed.update(range(ranks[left] - 1, ranks[left] + 2))
-            also_ties = False
-            pending = [self.rows[rank] for rank in sorted(changed) if rank in self._movable]
-            if not pending:
+            for rank in pending:
+                key = rows[rank - 1], rows[rank], rows[rank + 1], also_ties
+                if (outcome := known.get(key)) is None:
+                    outcome = known[key] = self._with_swaps(rows[rank], also_ties)
+                row, is_better = outcome
+                if row != rows[rank]:
+                    self._put(rank, row)
+                if is_better:
+                    changed.update((rank - 1, rank, rank + 1))
+            if not changed:
                 break
+            pending, also_ties = sorted(changed & self._movable.keys()), False
+
+    def _with_swaps(self, row: _Row, also_ties: bool) -> tuple[_Row, bool]:
+        """Return the row after one pass of swaps, and whether they have saved crossings."""
+        position, sides, hubs = self._position, (self._above, self._below), self._hubs
+        passed, left, is_better = [], row[0], False
+        for right in row[1:]:
+            now = swapped = 0
+            if left not in hubs and right not in hubs:
+                for side in sides:
+                    for a, a_offset, _ in side[left]:
+                        a_at = position[a] + a_offset
+                        for b, b_offset, _ in side[right]:
+                            b_at = position[b] + b_offset
+                            if a_at > b_at:
+                                now += 1
+                            elif a_at < b_at:
+                                swapped += 1
+            if swapped < now or (also_ties and swapped == now > 0):
+                passed.append(right)
+                is_better |= swapped < now
+            else:
+                passed.append(left)
+                left = right
+        return (*passed, left), is_better
 
     def _crossings(self) -> int:
-        position, below = self._position, self._below
-        total = 0
-        for row in self.rows:
-            ends: list[float] = []
-            for vertex in row:
-                others = below[vertex]
-                if len(others) == 1:
-                    ends.append(position[others[0][0]] + others[0][1])
-                elif others:
-                    pairs = sorted([(own, position[other] + at) for other, at, own in others])
-                    ends += [end for _, end in pairs]
-            total += _inversions(ends)
+        known, total = self._crossed, 0
+        for gap in pairwise(self.rows):
+            if (crossings := known.get(gap)) is None:
+                crossings = known[gap] = self._crossings_below(gap[0])
+            total += crossings
         return total
+
+    def _crossings_below(self, row: _Row) -> int:
+        position, below = self._position, self._below
+        ends: list[float] = []
+        for vertex in row:
+            others = below[vertex]
+            if len(others) == 1:
+                ends.append(position[others[0][0]] + others[0][1])
+            elif others:
+                pairs = sorted([(own, position[other] + at) for other, at, own in others])
+                ends += [end for _, end in pairs]
+        return _inversions(ends)
