@@ -30,10 +30,13 @@ def run(inputs: harness.Inputs) -> list[bool]:
     header = ("engine", "crossings", "area (million pt²)")
     harness.table(f"Layout quality, summed over {len(problems)} groups", header, rows)
     ours, theirs = totals["opscope"], totals["dot"]
-    return [
+    met = [
         harness.target("crossings, as a ratio to dot", ours[0] / theirs[0], at_most=1),
         harness.target("area, as a ratio to dot", ours[1] / theirs[1], at_most=1.15),
     ]
+    if inputs.corpus:
+        met.append(harness.target("crossings in the corpus", ours[0], at_most=90))
+    return met
 
 
 def distinct_groups(inputs: harness.Inputs) -> Iterator[Problem]:

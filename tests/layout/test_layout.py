@@ -4,7 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.layout_quality import crossings
-from opscope.layout import ROOT, Box, Edge, engine, graphviz, lay_out
+from opscope.layout import ROOT, Box, Edge, engine, graphviz, lay_out, place
+from opscope.layout.planning import plan
 from tests.helpers.geometry import check_layout, overlap
 from tests.helpers.support import need
 
@@ -105,3 +106,45 @@ def test_graphviz_places_the_same_boxes(seed, size):
     assert [rect[2:] for rect in cards] == [(b.width, b.height) for b in boxes if not b.group]
     assert not any(overlap(a, b) for at, a in enumerate(cards) for b in cards[:at])
     assert all(len(route) > 1 for route in layout.routes)
+
+
+def shared_operand(users):
+    """A row of ops, each with a source of its own on the left and the same one on the right."""
+    own = [Edge(user, 0, users + 1 + user, 0) for user in range(users)]
+    shared = [Edge(users, 0, users + 1 + user, 1) for user in range(users)]
+    return [Box(61.3, 20)] * (2 * users + 1), own + shared
+
+
+def test_a_fan_that_others_pass_through_is_crossed_once_by_each():
+    boxes, edges = shared_operand(7)
+    layout = lay_out(boxes, edges)
+    check_layout(boxes, edges, layout)
+    assert crossings(layout, edges) == 6  # as curves, it takes 12
+
+
+def test_a_fan_that_nothing_crosses_keeps_its_curves():
+    routes = lay_out([Box(60, 20)] * 5, [Edge(0, 0, user, 0) for user in range(1, 5)]).routes
+    assert all(sum(len(step) > 2 for step in route) <= 1 for route in routes)
+
+
+def flat_problem(seed):
+    random = Random(seed)
+    edges = [
+        Edge(random.randrange((target + 1) // 2), 0, target, port)
+        for target in range(1, 24)
+        for port in range(random.randint(1, 2))
+    ]
+    return [Box(random.uniform(50, 120), 20) for _ in range(24)], edges
+
+
+def test_a_layout_changes_only_to_save_crossings(monkeypatch):
+    problems = [flat_problem(seed) for seed in range(12)]
+    best = [lay_out(*problem) for problem in problems]
+    monkeypatch.setattr(plan, "untangled", lambda layers, rows, ports: rows)
+    tangled = [lay_out(*problem) for problem in problems]
+    monkeypatch.setattr(place, "find_buses", lambda lines: {})
+    plain = [lay_out(*problem) for problem in problems]
+    for better, worse in ((best, tangled), (tangled, plain)):
+        assert better != worse
+        for (_, edges), new, old in zip(problems, better, worse, strict=True):
+            assert new == old or crossings(new, edges) < crossings(old, edges)

@@ -79,6 +79,14 @@ def test_real_models(show, pattern, style):
     check(show, opscope.load(next(corpus("").glob(pattern))), style)
 
 
+def test_buses(show):
+    graph = opscope.Builder()
+    shared = graph.input("shared")
+    for user in range(6):
+        graph.output(graph.op(f"op{user}", [graph.op(f"own{user}", []), shared]))
+    check(show, graph.build())
+
+
 def test_edges_that_run_upwards(show):
     check(show, opscope.load(_CYCLES))
 

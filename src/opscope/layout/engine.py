@@ -11,6 +11,8 @@ from opscope.layout.place import Placement, place
 from opscope.layout.planning.plan import Plan, affordable_effort, make_plan
 from opscope.layout.routing import smooth
 
+_EFFORT_TO_UNTANGLE = 6
+
 
 def lay_out(boxes: Sequence[Box], edges: Sequence[Edge]) -> Layout:
     columns = 1 + max((box.column for box in boxes), default=0)
@@ -50,7 +52,9 @@ def plan_levels(nesting: Nesting, plan_once: Callable[..., Plan]) -> dict[int, P
         for child, decided in zip(children, plans[group].ports, strict=False):
             if child in nesting.levels and (child not in plans or decided != plans[child].border):
                 plans[child] = plan(child, decided)
-    return plans
+    if effort < _EFFORT_TO_UNTANGLE:
+        return plans
+    return {group: plan.polished for group, plan in plans.items()}
 
 
 def _place_inside_out(

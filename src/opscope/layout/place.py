@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from opscope.layout.buses import BUS_HEIGHT, Line, find_buses
 from opscope.layout.geometry import (
     ARROW_LENGTH,
     GROUP_PADDING,
@@ -45,7 +46,16 @@ def place(plan: Plan, item_sizes: Sequence[Size], frame: Box | None) -> Placemen
     right = max((x + size.reach for x, size in zip(xs, sizes, strict=True)), default=0.0)
     width = max(right + padding, frame.width if frame else 0.0)
 
-    tops, bottoms = _row_extents(plan, sizes, xs, frame)
+    lines: list[list[Line]] = [[] for _ in plan.rows]
+    for upper, out_port, lower, in_port in layers.segments:
+        start, end = sizes[upper].outputs[out_port], sizes[lower].inputs[in_port]
+        lines[layers.ranks[upper]].append((xs[upper] + start, xs[lower] + end))
+    buses = [find_buses(gap) if plan.effort > 1 else {} for gap in lines]
+    tops, bottoms = _row_extents(plan, sizes, lines, buses, frame)
+    curve_ends = [
+        top - ARROW_LENGTH - BUS_HEIGHT * bool(above)
+        for top, above in zip(tops[1:], buses, strict=False)
+    ]
     ys = [tops[rank] for rank in layers.ranks]
     for vertex in range(layers.turns.stop):
         if not sizes[vertex].inputs and sizes[vertex].outputs:  # stay close to the consumer
@@ -54,14 +64,21 @@ def place(plan: Plan, item_sizes: Sequence[Size], frame: Box | None) -> Placemen
 
     def path(leg: Leg) -> list[Point]:
         source, out_port, trunk, target, in_port = leg
-        x = xs[source] + sizes[source].outputs[out_port]
+        x = start = xs[source] + sizes[source].outputs[out_port]
         end = xs[target] + sizes[target].inputs[in_port]
         points = [(x, ys[source] + sizes[source].height)]
-        for rank, next_x in enumerate([*map(xs.__getitem__, trunk), end], layers.ranks[source]):
-            if abs(next_x - x) > 0.01:
-                points += (x, bottoms[rank]), (next_x, tops[rank + 1] - ARROW_LENGTH)
+        rank = layers.ranks[source]
+        for next_x in (*map(xs.__getitem__, trunk), end) if trunk else (end,):
+            stem = buses[rank].get((start, next_x), next_x) if buses[rank] else next_x
+            if abs(stem - x) > 0.01:
+                points += (x, bottoms[rank]), (stem, curve_ends[rank])
+                x = stem
+            if stem != next_x:
+                points += (x, curve_ends[rank]), (next_x, curve_ends[rank] + BUS_HEIGHT)
                 x = next_x
-        return [*points, (x, ys[target])]
+            start, rank = next_x, rank + 1
+        points.append((x, ys[target]))
+        return points
 
     paths = [
         path(legs[0]) if len(legs) == 1 else [*path(legs[0]), *path(legs[1])[::-1], *path(legs[2])]
@@ -92,15 +109,15 @@ def _vertex_sizes(plan: Plan, item_sizes: Sequence[Size], frame: Box | None) -> 
 
 
 def _row_extents(
-    plan: Plan, sizes: list[Size], xs: list[float], frame: Box | None
+    plan: Plan,
+    sizes: list[Size],
+    lines: list[list[Line]],
+    buses: list[dict[Line, float]],
+    frame: Box | None,
 ) -> tuple[list[float], list[float]]:
     layers = plan.layers
     heights = [max([sizes[vertex].depth for vertex in row], default=0.0) for row in plan.rows]
     heights[0] = 0.0 if not frame else GROUP_PADDING if frame.title_beside else frame.height
-    bends = [0.0] * layers.row_count
-    for upper, out_port, lower, in_port in layers.segments:
-        start = xs[upper] + sizes[upper].outputs[out_port]
-        bends[layers.ranks[upper]] += abs(xs[lower] + sizes[lower].inputs[in_port] - start)
 
     gaps = [RANK_GAP] * layers.row_count
     gaps[-2] = GROUP_PADDING if frame else 0.0
@@ -111,12 +128,15 @@ def _row_extents(
         gaps[-2] = max(gaps[-2] - LABEL_HEIGHT / 2, 0.0)
     tops, bottoms = [], []
     y = 0.0
-    for height, gap, bend in zip(heights, gaps, bends, strict=True):
+    for height, gap, its_lines, its_buses in zip(heights, gaps, lines, buses, strict=True):
         tops.append(y)
         bottoms.append(y + height)
+        bend = 0.0
+        for start, end in its_lines:
+            bend += abs(end - start)
         if bend > 0.01:  # many or wide bends get a taller gap, so that they do not run together
             gap = max(gap, ARROW_LENGTH + min(_BEND_HEIGHT * math.sqrt(bend + 30), _TALLEST_BEND))
-        y += height + gap
+        y += height + gap + (BUS_HEIGHT if its_buses else 0)
     if frame and frame.title_beside:
         tops[-1] = bottoms[-1] = max(bottoms[-1], frame.height)
     return tops, bottoms

@@ -2,6 +2,7 @@
 
 import math
 
+from opscope.layout.buses import BUS_HEIGHT
 from opscope.layout.geometry import Route
 
 Point = tuple[float, float]
@@ -29,11 +30,24 @@ def smooth(points: list[Point]) -> Route:
             turn = y + (4 / 3 if downwards else -4 / 3) * TURN_RADIUS
             route.append((x, turn, next_x, turn, next_x, y))
             downwards = not downwards
+        elif abs(next_y - y - BUS_HEIGHT) <= 1e-6:
+            route += _bar(x, y, next_x, next_y)
         else:
             pull = (next_y - y) * 0.62
             route.append((x, y + pull, next_x, next_y - pull, next_x, next_y))
         x, y = next_x, next_y
     return route
+
+
+def _bar(x: float, y: float, next_x: float, next_y: float) -> Route:
+    """Return a level run between two corners, so wide that a fork does not look like a crossing."""
+    across = math.copysign(min(BUS_HEIGHT, abs(next_x - x)) / 2, next_x - x)
+    level, near = (y + next_y) / 2, BUS_HEIGHT / 4
+    return [
+        (x, level - near, x + across / 2, level, x + across, level),
+        (next_x - across, level),
+        (next_x - across / 2, level, next_x, level + near, next_x, next_y),
+    ]
 
 
 def _wide_turn(x: float, y: float, next_x: float, downwards: bool) -> Route:

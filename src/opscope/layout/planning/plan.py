@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 
 from opscope.layout.levels import Level, PortOrder
 from opscope.layout.planning.alignment import straight_segments, vertical_blocks
 from opscope.layout.planning.layers import Layers, Segment, make_layers
 from opscope.layout.planning.ordering import order_rows
+from opscope.layout.planning.untangling import untangled
 
 # Searches are bounded by work, never by time, so that results repeat.
 _SEARCH_BUDGET = 30_000
@@ -27,14 +28,30 @@ class Plan:
     """The order of the ports of each item and turn."""
 
     border: PortOrder
-    straight: list[Segment]
-    blocks: list[list[int]]
-
-    forks: list[bool]
-    """For each row, whether edges fork or join below it."""
 
     effort: int
     """How many tries each search may have."""
+
+    @cached_property
+    def straight(self) -> list[Segment]:
+        return straight_segments(self.layers, self.rows, self.ports)
+
+    @cached_property
+    def blocks(self) -> list[list[int]]:
+        return vertical_blocks(len(self.layers.ranks), self.rows, self.straight)
+
+    @cached_property
+    def forks(self) -> list[bool]:
+        """For each row, whether edges fork or join below it."""
+        ranks = self.layers.ranks
+        bent = Counter([ranks[segment[0]] for segment in self.layers.segments])
+        bent.subtract([ranks[segment[0]] for segment in self.straight])
+        return [bent[rank] > 0 for rank in range(self.layers.row_count)]
+
+    @cached_property
+    def polished(self) -> "Plan":
+        """The plan with fewer crossings if it can have them, and the same ports and border."""
+        return replace(self, rows=untangled(self.layers, self.rows, self.ports))
 
 
 def affordable_effort(work: int) -> int:
@@ -53,12 +70,7 @@ def make_plan(
         tuple(vertex - layers.entries.start for vertex in rows[0]),
         tuple(vertex - layers.exits.start for vertex in rows[-1]),
     )
-    straight = straight_segments(layers, rows, ports)
-    blocks = vertical_blocks(len(layers.ranks), rows, straight)
-    bent = Counter(layers.ranks[segment[0]] for segment in layers.segments)
-    bent.subtract(layers.ranks[segment[0]] for segment in straight)
-    forks = [bent[rank] > 0 for rank in range(layers.row_count)]
-    return Plan(layers, rows, ports, border, straight, blocks, forks, effort)
+    return Plan(layers, rows, ports, border, effort)
 
 
 @lru_cache(maxsize=256)

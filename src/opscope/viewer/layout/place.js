@@ -1,6 +1,7 @@
 // Gives a planned level its coordinates. A test holds it to `layout/place.py` and `routing.py`.
 
-import { largest, smallest } from "#viewer/data/collections.js";
+import { clamp, largest, smallest } from "#viewer/data/collections.js";
+import { BUS_HEIGHT, findBuses } from "#viewer/layout/buses.js";
 import { xCoordinates } from "#viewer/layout/horizontal.js";
 import {
   ARROW_LENGTH,
@@ -13,6 +14,7 @@ import {
 
 /**
  * @import { Frame, Leg } from "#viewer/data/schema.js"
+ * @import { Line } from "#viewer/layout/buses.js"
  * @import { Plan, Size } from "#viewer/layout/plan.js"
  * @typedef {[x: number, y: number]} Point
  * @typedef {{ x: number, y: number, width: number, height: number }} Rect
@@ -53,7 +55,15 @@ export function place(plan, itemSizes, frame) {
   const right = largest(xs.map((x, vertex) => x + sizes[vertex].reach));
   const width = Math.max(right + padding, frame?.width ?? 0);
 
-  const { tops, bottoms } = rowExtents(plan, sizes, xs, frame);
+  /** @type {Line[][]} */
+  const lines = rows.map(() => []);
+  for (const { upper, outPort, lower, inPort } of plan.segments) {
+    const start = xs[upper] + sizes[upper].outputs[outPort];
+    const end = xs[lower] + sizes[lower].inputs[inPort];
+    lines[ranks[upper]].push({ start, end, stem: end });
+  }
+  const buses = lines.map((gap) => (plan.effort > 1 ? findBuses(gap) : []));
+  const { tops, bottoms } = rowExtents(plan, sizes, lines, buses, frame);
   const ys = sizes.map(({ inputs, outputs, depth, headroom }, vertex) => {
     const sinks = vertex < entries && !inputs.length && outputs.length; // close to its consumer
     return (sinks ? bottoms[ranks[vertex]] - depth : tops[ranks[vertex]]) + headroom;
@@ -61,15 +71,25 @@ export function place(plan, itemSizes, frame) {
 
   /** @type {(leg: Leg) => Point[]} */
   const path = ({ source, outPort, trunk, target, inPort }) => {
-    let x = xs[source] + sizes[source].outputs[outPort];
+    const first = xs[source] + sizes[source].outputs[outPort];
+    let x = first;
     const stops = [...trunk.map((vertex) => xs[vertex]), xs[target] + sizes[target].inputs[inPort]];
     /** @type {Point[]} */
     const points = [[x, ys[source] + sizes[source].height]];
     stops.forEach((nextX, step) => {
-      if (Math.abs(nextX - x) <= 0.01) return;
       const rank = ranks[source] + step;
-      points.push([x, bottoms[rank]], [nextX, tops[rank + 1] - ARROW_LENGTH]);
-      x = nextX;
+      const from = step ? stops[step - 1] : first;
+      const hanging = buses[rank].find(({ start, end }) => start === from && end === nextX);
+      const stem = hanging?.stem ?? nextX;
+      const low = tops[rank + 1] - ARROW_LENGTH;
+      if (Math.abs(stem - x) > 0.01) {
+        points.push([x, bottoms[rank]], [stem, buses[rank].length ? low - BUS_HEIGHT : low]);
+        x = stem;
+      }
+      if (stem !== nextX) {
+        points.push([x, low - BUS_HEIGHT], [nextX, low]);
+        x = nextX;
+      }
     });
     return [...points, [x, ys[target]]];
   };
@@ -115,17 +135,14 @@ function vertexSizes(plan, itemSizes, exits, frame) {
 /**
  * @param {Plan} plan
  * @param {Size[]} sizes
- * @param {number[]} xs
+ * @param {Line[][]} lines
+ * @param {Line[][]} buses
  * @param {Frame | null} frame
  */
-function rowExtents({ rows, ranks, segments, turns }, sizes, xs, frame) {
+function rowExtents({ rows, turns }, sizes, lines, buses, frame) {
   const heights = rows.map((row) => largest(row.map((vertex) => sizes[vertex].depth)));
   heights[0] = frame?.titleBeside ? GROUP_PADDING : (frame?.height ?? 0);
-  const bends = rows.map(() => 0);
-  for (const { upper, outPort, lower, inPort } of segments) {
-    const start = xs[upper] + sizes[upper].outputs[outPort];
-    bends[ranks[upper]] += Math.abs(xs[lower] + sizes[lower].inputs[inPort] - start);
-  }
+  const bends = lines.map((gap) => gap.reduce((sum, to) => sum + Math.abs(to.end - to.start), 0));
 
   const gaps = rows.map(() => RANK_GAP);
   const last = rows.length - 2;
@@ -143,6 +160,7 @@ function rowExtents({ rows, ranks, segments, turns }, sizes, xs, frame) {
     // Many or wide bends get a taller gap, so that they do not run together.
     const bend = ARROW_LENGTH + Math.min(BEND_HEIGHT * Math.sqrt(bends[rank] + 30), TALLEST_BEND);
     y += height + (bends[rank] > 0.01 ? Math.max(gaps[rank], bend) : gaps[rank]);
+    if (buses[rank].length) y += BUS_HEIGHT;
     return top;
   });
   if (frame?.titleBeside) tops[last + 1] = Math.max(tops[last + 1], frame.height);
@@ -168,6 +186,11 @@ export function smooth(points) {
       const turn = y + (downwards ? 4 / 3 : -4 / 3) * TURN_RADIUS;
       route.push([x, turn, nextX, turn, nextX, y]);
       downwards = !downwards;
+    } else if (Math.abs(nextY - y - BUS_HEIGHT) <= 1e-6) {
+      const across = clamp(nextX - x, -BUS_HEIGHT, BUS_HEIGHT) / 2;
+      const [bar, near] = [(y + nextY) / 2, BUS_HEIGHT / 4];
+      route.push([x, bar - near, x + across / 2, bar, x + across, bar], [nextX - across, bar]);
+      route.push([nextX - across / 2, bar, nextX, bar + near, nextX, nextY]);
     } else {
       const pull = (nextY - y) * 0.62;
       route.push([x, y + pull, nextX, nextY - pull, nextX, nextY]);
