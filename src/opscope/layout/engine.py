@@ -1,6 +1,6 @@
 """Lays out nested boxes one group at a time, and each distinct group only once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
 
 from opscope.layout.columns import in_columns, place_columns
@@ -12,6 +12,7 @@ from opscope.layout.planning.plan import Plan, affordable_effort, make_plan
 from opscope.layout.routing import smooth
 
 _EFFORT_TO_UNTANGLE = 6
+_ORIGIN = Rect(0, 0, 0, 0)
 
 
 def lay_out(boxes: Sequence[Box], edges: Sequence[Edge]) -> Layout:
@@ -20,14 +21,13 @@ def lay_out(boxes: Sequence[Box], edges: Sequence[Edge]) -> Layout:
     if added:
         boxes, edges = in_columns(boxes, edges, columns)
     nesting = Nesting(boxes, edges)
-    plans = plan_levels(nesting, cache(make_plan))
-    placements = _place_inside_out(boxes, nesting, plans)
+    placements = _place_inside_out(boxes, nesting, plan_levels(nesting, cache(make_plan)))
     if added:
         sizes = [placements[column].size for column in range(columns)]
         placements[ROOT] = place_columns(sizes, nesting.levels[ROOT].links)
     rects = _rects(nesting, placements, len(boxes))
-    routes = [_route(hops, placements, rects) for hops in nesting.hops]
     whole = placements[ROOT].size
+    routes = list(_routes(nesting, placements, rects))
     return Layout(whole.width, whole.height, rects[added:], routes)
 
 
@@ -60,10 +60,11 @@ def plan_levels(nesting: Nesting, plan_once: Callable[..., Plan]) -> dict[int, P
 def _place_inside_out(
     boxes: Sequence[Box], nesting: Nesting, plans: dict[int, Plan]
 ) -> dict[int, Placement]:
+    """Return each group's placement. It uses up `plans`, which are as large as the placements."""
     known: dict[tuple[object, ...], Placement] = {}
     placements: dict[int, Placement] = {}
     for group in reversed(nesting.levels):
-        plan = plans[group]
+        plan = plans.pop(group)
         sizes = tuple(
             placements[child].size
             if child in placements
@@ -103,19 +104,25 @@ def _by_port(order: tuple[int, ...], offsets: list[float]) -> tuple[float, ...]:
 
 
 def _rects(nesting: Nesting, placements: dict[int, Placement], count: int) -> list[Rect]:
-    rects = [Rect(0, 0, 0, 0)] * count
+    rects = [_ORIGIN] * count
     for group, children in nesting.children.items():
-        left, top = (0, 0) if group == ROOT else rects[group][:2]
+        left, top, _, _ = _ORIGIN if group == ROOT else rects[group]
         for child, (x, y, width, height) in zip(children, placements[group].rects, strict=True):
             rects[child] = Rect(left + x, top + y, width, height)
     return rects
 
 
-def _route(
-    hops: list[tuple[int, int]], placements: dict[int, Placement], rects: list[Rect]
-) -> Route:
-    points = []
-    for group, link in hops:
-        left, top = (0, 0) if group == ROOT else rects[group][:2]
-        points += [(left + x, top + y) for x, y in placements[group].paths[link]]
-    return smooth(points)
+def _routes(
+    nesting: Nesting, placements: dict[int, Placement], rects: list[Rect]
+) -> Iterator[Route]:
+    """Yield each edge's route. It uses up `placements`, whose memory the routes take over."""
+    last_hops = {hop[0]: hop for hops in nesting.hops for hop in hops}
+    for hops in nesting.hops:
+        points = []
+        for hop in hops:
+            group, link = hop
+            left, top, _, _ = _ORIGIN if group == ROOT else rects[group]
+            points += [(left + x, top + y) for x, y in placements[group].paths[link]]
+            if hop is last_hops[group]:
+                del placements[group]
+        yield smooth(points)

@@ -30,7 +30,8 @@ class Size(NamedTuple):
             return self.width
         reach = self.width
         for port, label in zip(self.outputs, self.labels, strict=False):
-            reach = max(reach, port + LABEL_OFFSET + label)
+            if port + LABEL_OFFSET + label > reach:
+                reach = port + LABEL_OFFSET + label
         return reach
 
     @property
@@ -42,26 +43,24 @@ class Size(NamedTuple):
 POINT = Size(0, 0, (0,), (0,))
 
 
-def x_coordinates(plan: Plan, sizes: list[Size]) -> list[float]:
-    """Return the left side of each vertex."""
-    blocks = _Blocks(plan, sizes)
-    blocks.narrow()
-    xs = blocks.straighten(blocks.centred())
-    _undo_drift(plan, xs, blocks.reaches)
+def x_coordinates(plan: Plan, sizes: list[Size], reaches: list[float]) -> list[float]:
+    """Return the left side of each vertex, given its size and the `reach` of that."""
+    blocks = _Blocks(plan, sizes, reaches)
+    xs = blocks.straighten(blocks.centred(blocks.narrow()))
+    _undo_drift(plan, xs, reaches)
     return xs
 
 
 class _Blocks:
     """The vertical blocks of a level. Each vertex is offset in its block, so ports line up."""
 
-    def __init__(self, plan: Plan, sizes: list[Size]) -> None:
-        self._plan, self._sizes = plan, sizes
+    def __init__(self, plan: Plan, sizes: list[Size], reaches: list[float]) -> None:
+        self._plan, self._sizes, self._reaches = plan, sizes, reaches
         self._blocks = plan.blocks
         offsets = self._offsets = [0.0] * len(sizes)
         for upper, out_port, lower, in_port in plan.straight:
             port = offsets[upper] + sizes[upper].outputs[out_port]
             offsets[lower] = port - sizes[lower].inputs[in_port]
-        reaches = self.reaches = [0.0 if size is POINT else size.reach for size in sizes]
 
         # Each vertex's neighbours in its row, and how far apart their left sides must be.
         self._left: list[tuple[int, float] | None] = [None] * len(sizes)
@@ -76,17 +75,19 @@ class _Blocks:
                 width += apart
             self._widest_row = max(self._widest_row, width)
 
-    def narrow(self) -> None:
-        """Bend the long blocks that interlock like stairs, and so hold the level apart."""
-        best, narrowest = self._blocks, math.inf
-        for _ in range(self._plan.effort + 1):
+    def narrow(self) -> list[float]:
+        """Bend the long blocks that interlock like stairs, and return the leftmost positions."""
+        best, leftmost, narrowest = self._blocks, [], math.inf
+        for cuts_left in range(self._plan.effort, -1, -1):
             xs, pushed = self._pack_left()
-            width, last = max(zip(map(add, xs, self.reaches), count()), default=(0, 0))
+            width, last = max(zip(map(add, xs, self._reaches), count()), default=(0, 0))
             if width < narrowest - _WORTH_A_BEND:
-                best, narrowest = self._blocks, width
-            if width <= self._widest_row + _WORTH_A_BEND or not self._break_a_block(last, pushed):
+                best, leftmost, narrowest = self._blocks, xs, width
+            is_narrow = width <= self._widest_row + _WORTH_A_BEND
+            if is_narrow or not cuts_left or not self._break_a_block(last, pushed):
                 break
-        self._blocks = best
+        self._blocks, self._width = best, narrowest
+        return leftmost
 
     def _pack_left(self) -> tuple[list[float], list[int]]:
         """Return the leftmost positions, and for each vertex its block's furthest pushed one."""
@@ -123,11 +124,9 @@ class _Blocks:
         self._blocks = [*self._blocks[:index], block[:cut], block[cut:], *self._blocks[index + 1 :]]
         return True
 
-    def centred(self) -> list[float]:
+    def centred(self, leftmost: list[float]) -> list[float]:
         """Return the positions halfway between packing to the left and packing to the right."""
         offsets = self._offsets
-        leftmost, _ = self._pack_left()
-        self._width = max(map(add, leftmost, self.reaches), default=0.0)
         xs = [0.0] * len(offsets)
         for block in reversed(self._blocks):
             at = self._rightmost(block, xs)
@@ -171,15 +170,17 @@ class _Blocks:
         at = -math.inf
         for vertex in block:
             left = self._left[vertex]
-            at = max(at, (xs[left[0]] + left[1] if left else 0) - self._offsets[vertex])
+            if (least := (xs[left[0]] + left[1] if left else 0) - self._offsets[vertex]) > at:
+                at = least
         return at
 
     def _rightmost(self, block: list[int], xs: list[float]) -> float:
         at = math.inf
         for vertex in block:
             right = self._right[vertex]
-            most = xs[right[0]] - right[1] if right else self._width - self.reaches[vertex]
-            at = min(at, most - self._offsets[vertex])
+            most = xs[right[0]] - right[1] if right else self._width - self._reaches[vertex]
+            if most - self._offsets[vertex] < at:
+                at = most - self._offsets[vertex]
         return at
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from operator import add
 from typing import NamedTuple
 
 from opscope.layout.buses import BUS_HEIGHT, Line, find_buses
@@ -34,7 +35,9 @@ class Placement(NamedTuple):
 def place(plan: Plan, item_sizes: Sequence[Size], frame: Box | None) -> Placement:
     layers = plan.layers
     sizes = _vertex_sizes(plan, item_sizes, frame)
-    xs = x_coordinates(plan, sizes)
+    reaches = [0.0 if size is POINT else size.reach for size in sizes]
+    depths = [0.0 if size is POINT else size.depth for size in sizes]
+    xs = x_coordinates(plan, sizes, reaches)
 
     padding = GROUP_PADDING if frame else 0.0
     shift = padding - min(xs, default=0.0)
@@ -43,7 +46,7 @@ def place(plan: Plan, item_sizes: Sequence[Size], frame: Box | None) -> Placemen
     elif frame and plan.rows[0]:  # edges come in to the right of the title
         shift = max(shift, frame.width + _TITLE_CLEARANCE - xs[plan.rows[0][0]])
     xs = [x + shift for x in xs]
-    right = max((x + size.reach for x, size in zip(xs, sizes, strict=True)), default=0.0)
+    right = max(map(add, xs, reaches), default=0.0)
     width = max(right + padding, frame.width if frame else 0.0)
 
     lines: list[list[Line]] = [[] for _ in plan.rows]
@@ -51,7 +54,7 @@ def place(plan: Plan, item_sizes: Sequence[Size], frame: Box | None) -> Placemen
         start, end = sizes[upper].outputs[out_port], sizes[lower].inputs[in_port]
         lines[layers.ranks[upper]].append((xs[upper] + start, xs[lower] + end))
     buses = [find_buses(gap) if plan.effort > 1 else {} for gap in lines]
-    tops, bottoms = _row_extents(plan, sizes, lines, buses, frame)
+    tops, bottoms = _row_extents(plan, sizes, depths, lines, buses, frame)
     curve_ends = [
         top - ARROW_LENGTH - BUS_HEIGHT * bool(above)
         for top, above in zip(tops[1:], buses, strict=False)
@@ -59,7 +62,7 @@ def place(plan: Plan, item_sizes: Sequence[Size], frame: Box | None) -> Placemen
     ys = [tops[rank] for rank in layers.ranks]
     for vertex in range(layers.turns.stop):
         if not sizes[vertex].inputs and sizes[vertex].outputs:  # stay close to the consumer
-            ys[vertex] = bottoms[layers.ranks[vertex]] - sizes[vertex].depth
+            ys[vertex] = bottoms[layers.ranks[vertex]] - depths[vertex]
         ys[vertex] += sizes[vertex].headroom
 
     def path(leg: Leg) -> list[Point]:
@@ -111,12 +114,13 @@ def _vertex_sizes(plan: Plan, item_sizes: Sequence[Size], frame: Box | None) -> 
 def _row_extents(
     plan: Plan,
     sizes: list[Size],
+    depths: list[float],
     lines: list[list[Line]],
     buses: list[dict[Line, float]],
     frame: Box | None,
 ) -> tuple[list[float], list[float]]:
     layers = plan.layers
-    heights = [max([sizes[vertex].depth for vertex in row], default=0.0) for row in plan.rows]
+    heights = [max(map(depths.__getitem__, row)) if row else 0.0 for row in plan.rows]
     heights[0] = 0.0 if not frame else GROUP_PADDING if frame.title_beside else frame.height
 
     gaps = [RANK_GAP] * layers.row_count

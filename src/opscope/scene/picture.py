@@ -1,6 +1,7 @@
 """A scene with coordinates."""
 
 from collections.abc import Iterator
+from functools import cache, lru_cache
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -106,24 +107,34 @@ def measure(scene: Scene) -> tuple[list[layout.Box], list[layout.Edge]]:
     for edge in scene.edges:
         source, target = index_of[edge.source], index_of[edge.target]
         edges.append(layout.Edge(source, edge.source_port, target, edge.target_port))
-        inputs[target] = max(inputs[target], edge.target_port + 1)
+        if edge.target_port >= inputs[target]:
+            inputs[target] = edge.target_port + 1
         label = text_width(edge.label, LABEL_SIZE)
-        outputs[source][edge.source_port] = max(label, outputs[source].get(edge.source_port, 0))
+        if label >= outputs[source].get(edge.source_port, 0):
+            outputs[source][edge.source_port] = label
 
-    sizes: dict[Card, tuple[float, float]] = {}
+    @cache  # large graphs have few distinct cards
+    def measured(
+        card: Card, is_frame: bool, arriving: int, labels: tuple[float, ...], has_heads: bool
+    ) -> layout.Box:
+        size = card.width, card.height
+        if is_frame:
+            return frame_box(*size if card.head else _NO_TITLE, list(labels), scene.direction)
+        numbered = bool(card.ports) or has_heads
+        return card_box(*size, arriving, list(labels), scene.direction, numbered)
+
     boxes = []
     for box, arriving, leaving in zip(scene.boxes, inputs, outputs, strict=True):
-        if (size := sizes.get(box.card)) is None:
-            size = sizes[box.card] = box.card.width, box.card.height
-        labels = [leaving[port] for port in range(len(leaving))]
-        if box.children is None:
-            numbered = bool(box.card.ports) or box in headroom
-            measured = card_box(*size, arriving, labels, scene.direction, numbered)
-        else:
-            measured = frame_box(*size if box.card.head else _NO_TITLE, labels, scene.direction)
-        measured.parent, measured.column = index_of[box.parent], box.column
-        measured.ordered, measured.headroom = box.ordered, headroom.get(box, 0)
-        boxes.append(measured)
+        labels = tuple(map(leaving.__getitem__, range(len(leaving))))
+        boxes.append(
+            replace(
+                measured(box.card, box.children is not None, arriving, labels, box in headroom),
+                parent=index_of[box.parent],
+                column=box.column,
+                ordered=box.ordered,
+                headroom=headroom.get(box, 0),
+            )
+        )
     for upper, lower in tagged_pairs(scene):
         boxes[index_of[lower]].follows += (index_of[upper],)
     return boxes, edges
@@ -169,7 +180,12 @@ def _with_labels(
 def edge_label(text: str, direction: Direction, x: float = 0, y: float = 0) -> Text:
     """Return a label set just after the port at (x, y)."""
     below = LABEL_HEIGHT - (2 if direction == "down" else 2.5)
-    return Text(x + LABEL_OFFSET, y + below, (Span(text, "muted", LABEL_SIZE),))
+    return Text(x + LABEL_OFFSET, y + below, _muted(text))
+
+
+@lru_cache(maxsize=4096)  # many edges have the same type
+def _muted(text: str) -> Line:
+    return (Span(text, "muted", LABEL_SIZE),)
 
 
 def head_label(text: str, direction: Direction, x: float = 0, y: float = 0) -> Text:
@@ -185,7 +201,7 @@ def _title(scene: Scene) -> Line:
 
 
 def _caption(scene: Scene) -> Line:
-    return (Span(scene.caption, "muted", LABEL_SIZE),) if scene.caption else ()
+    return _muted(scene.caption) if scene.caption else ()
 
 
 def _legend_title(scene: Scene) -> Line:

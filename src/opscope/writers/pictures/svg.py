@@ -1,7 +1,8 @@
 """SVG, with real text and plain attributes, which every editor and renderer understands."""
 
 import html
-from functools import cache
+from collections.abc import Iterator
+from functools import cache, lru_cache
 from itertools import starmap
 
 from opscope.layout import Rect, Route
@@ -17,40 +18,42 @@ from opscope.writers.pictures.markup import DASHES, EDGE_WIDTH, Markup, Shape, a
 
 def write(picture: Picture, *, standalone: bool = True) -> str:
     """Return the SVG. Unless `standalone`, it relies on our font and has no tooltips or links."""
+    return "".join(lines(picture, standalone=standalone))
+
+
+def lines(picture: Picture, *, standalone: bool = True) -> Iterator[str]:
+    """Yield what `write` returns an element at a time, so that a large one is never held whole."""
     scene, theme = picture.scene, picture.scene.theme
     painter = _Painter(theme, standalone, {box.link for box in scene.boxes})
-    frames, cards = [], []
     depths = depths_of(scene)
-    for box, rect in zip(scene.boxes, picture.layout.rects, strict=True):
-        if box.children is None:
-            cards.append(painter.box(box, rect))
-        else:
-            frames.append(painter.box(box, rect, depths[box]))
     width, height = short(picture.width), short(picture.height)
     shown = short(picture.width * picture.zoom), short(picture.height * picture.zoom)
     families = (*fonts.LOOKALIKES, "sans-serif") if standalone else (fonts.FAMILY,)
     colours = [theme.edge, *[theme.link] * any(edge.is_link for edge in scene.edges)]
-    return "\n".join(
-        [
-            f'<svg xmlns="http://www.w3.org/2000/svg" width="{shown[0]}" height="{shown[1]}" '
-            f'viewBox="0 0 {width} {height}" font-family="{", ".join(families)}" '
-            f'font-size="{TEXT_SIZE}">',
-            f"<defs>{''.join(_printed(arrowhead(_arrow_id(c), c)) for c in colours)}</defs>",
-            f'<rect width="{width}" height="{height}" fill="{theme.background}"/>',
-            *map(painter.text, picture.headings),
-            f'<g transform="translate({short(picture.origin[0])} {short(picture.origin[1])})">',
-            *frames,
-            f'<g fill="none" stroke="{theme.edge}" stroke-width="{EDGE_WIDTH}" '
-            f'marker-end="url(#{_arrow_id(theme.edge)})">',
-            *map(painter.edge, scene.edges, picture.layout.routes),
-            "</g>",
-            *map(painter.text, picture.labels),
-            *cards,
-            *starmap(painter.box, picture.swatches),
-            "</g>",
-            "</svg>\n",
-        ]
+    yield (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{shown[0]}" height="{shown[1]}" '
+        f'viewBox="0 0 {width} {height}" font-family="{", ".join(families)}" '
+        f'font-size="{TEXT_SIZE}">\n'
+        f"<defs>{''.join(_printed(arrowhead(_arrow_id(c), c)) for c in colours)}</defs>\n"
+        f'<rect width="{width}" height="{height}" fill="{theme.background}"/>\n'
     )
+    yield from map(painter.text, picture.headings)
+    yield f'<g transform="translate({short(picture.origin[0])} {short(picture.origin[1])})">\n'
+    for box, rect in zip(scene.boxes, picture.layout.rects, strict=True):
+        if box.children is not None:
+            yield painter.box(box, rect, depths[box])
+    yield (
+        f'<g fill="none" stroke="{theme.edge}" stroke-width="{EDGE_WIDTH}" '
+        f'marker-end="url(#{_arrow_id(theme.edge)})">\n'
+    )
+    yield from map(painter.edge, scene.edges, picture.layout.routes)
+    yield "</g>\n"
+    yield from map(painter.text, picture.labels)
+    for box, rect in zip(scene.boxes, picture.layout.rects, strict=True):
+        if box.children is None:
+            yield painter.box(box, rect)
+    yield from starmap(painter.box, picture.swatches)
+    yield "</g>\n</svg>\n"
 
 
 def needs_other_fonts(source: str, format: str) -> bool:
@@ -62,6 +65,8 @@ def needs_other_fonts(source: str, format: str) -> bool:
 
 
 class _Painter:
+    """Prints each box, edge and text as one element and a line break."""
+
     def __init__(self, theme: Theme, standalone: bool, link_targets: set[str]) -> None:
         self._theme, self._standalone, self._link_targets = theme, standalone, link_targets
         self._markup = Markup(theme, any_font=standalone)
@@ -70,9 +75,8 @@ class _Painter:
         self._line = cache(self._paint_line)
 
     def box(self, box: Box, rect: Rect, depth: int = 0) -> str:
-        content = self._card(
-            box.card, round(rect.width, 1), round(rect.height, 1), box.marked, depth % 2
-        )
+        x, y, width, height = rect
+        content = self._card(box.card, round(width, 1), round(height, 1), box.marked, depth % 2)
         attributes = f'class="{box.kind}" data-id="{box.id}"'
         if box.kind == "op":
             attributes += f' data-op="{_escape(box.op)}"'
@@ -84,10 +88,10 @@ class _Painter:
             attributes += f' id="{box.id}"'
         if box.tooltip and self._standalone:
             content += f"<title>{_escape_lines(box.tooltip)}</title>"
-        group = (
-            f'<g {attributes} transform="translate({short(rect.x)} {short(rect.y)})">{content}</g>'
-        )
-        return f'<a href="#{box.link}">{group}</a>' if box.link and self._standalone else group
+        group = f'<g {attributes} transform="translate({short(x)} {short(y)})">{content}</g>'
+        if box.link and self._standalone:
+            return f'<a href="#{box.link}">{group}</a>\n'
+        return group + "\n"
 
     def edge(self, edge: Edge, route: Route) -> str:
         x, y = route[0]
@@ -104,12 +108,12 @@ class _Painter:
         look = f' stroke-dasharray="{DASHES}"' if edge.dashed else ""
         if edge.is_link:
             look += f' stroke="{self._theme.link}" marker-end="url(#{_arrow_id(self._theme.link)})"'
-        return f'<path class="edge" {ends} d="{path}"{look}/>'
+        return f'<path class="edge" {ends} d="{path}"{look}/>\n'
 
     def text(self, text: Text) -> str:
         if not self._standalone:
-            return _printed(self._markup.text(text))
-        return f'<text x="{short(text.x)}" y="{short(text.y)}"{self._line(text.line)}'
+            return _printed(self._markup.text(text)) + "\n"
+        return f'<text x="{short(text.x)}" y="{short(text.y)}"{self._line(text.line)}\n'
 
     def _paint_line(self, line: Line) -> str:
         return _printed(self._markup.line(line)).removeprefix("<text")
@@ -129,6 +133,7 @@ def _arrow_id(colour: str) -> str:
     return f"arrow{colour[1:]}"
 
 
+@lru_cache(maxsize=4096)
 def _escape(text: str) -> str:
     return _as_entities(visible(text))
 
