@@ -5,11 +5,11 @@ that paper averages four alignments, this takes one by priority, so straight sta
 """
 
 from bisect import bisect_left
-from graphlib import TopologicalSorter
 from itertools import pairwise
 
 from opscope.layout.levels import PortOrder
 from opscope.layout.planning.layers import Layers, Segment
+from opscope.layout.planning.ranks import topological
 
 
 def straight_segments(
@@ -22,15 +22,15 @@ def straight_segments(
         for index, vertex in enumerate(row):
             position[vertex] = index
     gaps: list[list[Segment]] = [[] for _ in rows]
-    above: list[list[int]] = [[] for _ in range(count)]
-    below: list[list[int]] = [[] for _ in range(count)]
+    # How many segments each vertex has on either side, and the sum of their far positions.
+    above, below, sum_above, sum_below = ([0] * count for _ in range(4))
     for segment in layers.segments:
         upper, _, lower, _ = segment
         gaps[layers.ranks[upper]].append(segment)
-        above[lower].append(position[upper])
-        below[upper].append(position[lower])
-    middle_above = [sum(others) / len(others) if others else 0 for others in above]
-    middle_below = [sum(others) / len(others) if others else 0 for others in below]
+        above[lower] += 1
+        below[upper] += 1
+        sum_above[lower] += position[upper]
+        sum_below[upper] += position[lower]
 
     from_middle = {
         (vertex, side, port): place - (len(order) - 1) / 2
@@ -44,12 +44,12 @@ def straight_segments(
         upper, out_port, lower, in_port = segment
         if upper >= first_trunk and lower >= first_trunk:
             return 0, 0
-        if len(below[upper]) == len(above[lower]) == 1:
+        if below[upper] == above[lower] == 1:
             return 1, 0
         side_input = not above[upper] and upper < layers.items
         kind = 4 if side_input else 2 if upper < first_trunk and lower < first_trunk else 3
-        off_centre = abs(position[upper] - middle_above[lower])
-        off_centre += abs(position[lower] - middle_below[upper])
+        off_centre = abs(position[upper] - sum_above[lower] / above[lower])
+        off_centre += abs(position[lower] - sum_below[upper] / below[upper])
         shift = abs(from_middle((upper, 1, out_port), 0) - from_middle((lower, 0, in_port), 0))
         return kind, off_centre + shift / 8
 
@@ -84,4 +84,11 @@ def vertical_blocks(count: int, rows: list[list[int]], straight: list[Segment]) 
             members[top[vertex]].append(vertex)
         for left, right in pairwise(row):
             to_the_left[top[right]][top[left]] = None
-    return [members[vertex] for vertex in TopologicalSorter(to_the_left).static_order()]
+    met = dict.fromkeys([one for block, lefts in to_the_left.items() for one in (block, *lefts)])
+    numbers = {block: number for number, block in enumerate(met)}
+    to_the_right: list[list[int]] = [[] for _ in met]
+    for block, lefts in to_the_left.items():
+        for left in lefts:
+            to_the_right[numbers[left]].append(numbers[block])
+    blocks = [members[block] for block in met]
+    return [blocks[number] for number in topological(to_the_right)]

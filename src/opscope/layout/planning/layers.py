@@ -37,6 +37,17 @@ class Layers:
     """The legs of each link: one, or three if it runs upwards (down, up and down again)."""
 
 
+def count_ports(layers: Layers) -> tuple[list[int], list[int]]:
+    """Return how many inputs each vertex has, and how many outputs."""
+    inputs, outputs = [0] * len(layers.ranks), [0] * len(layers.ranks)
+    for upper, out_port, lower, in_port in layers.segments:
+        if out_port >= outputs[upper]:
+            outputs[upper] = out_port + 1
+        if in_port >= inputs[lower]:
+            inputs[lower] = in_port + 1
+    return inputs, outputs
+
+
 def make_layers(level: Level) -> Layers:
     items = len(level.ordered)
     upward = back_links(items, level.links)

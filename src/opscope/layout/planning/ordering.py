@@ -8,10 +8,11 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
+from operator import itemgetter
 from random import Random
 
 from opscope.layout.levels import PortOrder
-from opscope.layout.planning.layers import Layers
+from opscope.layout.planning.layers import Layers, count_ports
 
 _Neighbour = tuple[int, float, float]
 """The vertex at the other end, the offset of its port, and the offset of this one's."""
@@ -48,12 +49,7 @@ def _port_offsets(
     layers: Layers, ordered: Sequence[bool], proposals: Sequence[PortOrder | None]
 ) -> list[tuple[float, float]]:
     """Return where each segment leaves and arrives, from -0.5 to 0.5. A free port is at 0."""
-    inputs, outputs = [1] * len(layers.ranks), [1] * len(layers.ranks)
-    for upper, out_port, lower, in_port in layers.segments:
-        if out_port >= outputs[upper]:
-            outputs[upper] = out_port + 1
-        if in_port >= inputs[lower]:
-            inputs[lower] = in_port + 1
+    inputs, outputs = count_ports(layers)
 
     def offset(vertex: int, port: int, count: int, side: int) -> float:
         if count == 1 or vertex >= layers.items:
@@ -138,11 +134,12 @@ class _Search:
             neighbours = ahead[vertex]
             if len(neighbours) == 1:
                 stack.append(neighbours[0][0])
+            if len(neighbours) < 2:
                 continue
             if attempt > 1:
                 neighbours = random.sample(neighbours, len(neighbours))
             if attempt < _ATTEMPTS_IN_PORT_ORDER:
-                neighbours = sorted(neighbours, key=lambda neighbour: neighbour[2])
+                neighbours = sorted(neighbours, key=itemgetter(2))
             stack += [neighbour[0] for neighbour in reversed(neighbours)]
         if self._border:
             rows[0], rows[-1] = entries, exits

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 
 from opscope.layout.levels import Level, PortOrder
 from opscope.layout.planning.alignment import straight_segments, vertical_blocks
-from opscope.layout.planning.layers import Layers, Segment, make_layers
+from opscope.layout.planning.layers import Layers, Segment, count_ports, make_layers
 from opscope.layout.planning.ordering import order_rows
 from opscope.layout.planning.untangling import untangled
 
@@ -74,8 +74,8 @@ def make_plan(
 
 
 @lru_cache(maxsize=256)
-def _in_order(last_input: int, last_output: int) -> PortOrder:
-    return PortOrder(tuple(range(last_input + 1)), tuple(range(last_output + 1)))
+def _in_order(inputs: int, outputs: int) -> PortOrder:
+    return PortOrder(tuple(range(inputs)), tuple(range(outputs)))
 
 
 def _port_orders(
@@ -86,20 +86,22 @@ def _port_orders(
 ) -> list[PortOrder]:
     """Return the order of all ports. Free ones line up with the far ends of their segments."""
     boxes = layers.turns.stop
-    position = {vertex: index for row in rows for index, vertex in enumerate(row)}
-    inputs: list[_FarEnds] = [{} for _ in range(boxes)]
-    outputs: list[_FarEnds] = [{} for _ in range(boxes)]
-    for upper, out_port, lower, in_port in layers.segments:
-        if upper < boxes:
-            outputs[upper].setdefault(out_port, []).append((lower, in_port))
-        if lower < boxes:
-            inputs[lower].setdefault(in_port, []).append((upper, out_port))
-    orders = [
-        _in_order(max(arriving, default=-1), max(leaving, default=-1))
-        for arriving, leaving in zip(inputs, outputs, strict=True)
-    ]
+    inputs, outputs = count_ports(layers)
+    orders = list(map(_in_order, inputs[:boxes], outputs[:boxes]))
     for item, proposal in enumerate(proposals):
         orders[item] = proposal or orders[item]
+    free = [vertex for vertex in range(boxes) if vertex >= len(ordered) or not ordered[vertex]]
+    if not free:
+        return orders
+
+    position = {vertex: index for row in rows for index, vertex in enumerate(row)}
+    arriving: dict[int, _FarEnds] = {vertex: {} for vertex in free}
+    leaving: dict[int, _FarEnds] = {vertex: {} for vertex in free}
+    for upper, out_port, lower, in_port in layers.segments:
+        if upper in leaving:
+            leaving[upper].setdefault(out_port, []).append((lower, in_port))
+        if lower in arriving:
+            arriving[lower].setdefault(in_port, []).append((upper, out_port))
 
     def line_up(order: tuple[int, ...], ends: _FarEnds, far_side: int) -> tuple[int, ...]:
         def middle(port: int) -> tuple[int, int]:
@@ -111,13 +113,12 @@ def _port_orders(
 
         return tuple(sorted(order, key=middle)) if len(order) > 1 else order
 
-    free = [vertex for vertex in range(boxes) if vertex >= len(ordered) or not ordered[vertex]]
     for vertex in free:
         orders[vertex] = orders[vertex]._replace(
-            outputs=line_up(orders[vertex].outputs, outputs[vertex], 0)
+            outputs=line_up(orders[vertex].outputs, leaving[vertex], 0)
         )
     for vertex in free:
         orders[vertex] = orders[vertex]._replace(
-            inputs=line_up(orders[vertex].inputs, inputs[vertex], 1)
+            inputs=line_up(orders[vertex].inputs, arriving[vertex], 1)
         )
     return orders

@@ -30,7 +30,7 @@ def assign_ranks(
     for upper, lower in orders:
         successors[upper].append(lower)
 
-    order = _topological(successors)
+    order = topological(successors)
     stages, steps = _stages(order, successors, inner, groups)
     lengths = [0] * (max(stages, default=0) + 1)
     followers = {lower for _, lower in orders}
@@ -40,7 +40,8 @@ def assign_ranks(
         if not (successors[group] or feeds[group] or group in followers)
     ]
     for vertex in set(range(inner)).difference(loners):
-        lengths[stages[vertex]] = max(lengths[stages[vertex]], steps[vertex])
+        if steps[vertex] > lengths[stages[vertex]]:
+            lengths[stages[vertex]] = steps[vertex]
     above = list(accumulate(lengths, initial=0))  # the rows before each stage
     ranks = [above[stage] + step for stage, step in zip(stages, steps, strict=True)]
     last = above[-1] + 1
@@ -54,15 +55,16 @@ def assign_ranks(
 
     trunk_ends: dict[_Trunk, int] = {}
     for source, port, target, _ in links:
-        trunk_ends[source, port] = max(trunk_ends.get((source, port), 0), ranks[target])
+        if ranks[target] >= trunk_ends.get((source, port), 0):
+            trunk_ends[source, port] = ranks[target]
     for vertex in reversed(order):
         if vertex >= inner or not out_ports[vertex] or vertex in groups:
             continue
-        rank = min([ranks[successor] for successor in successors[vertex]]) - 1
+        rank = min(map(ranks.__getitem__, successors[vertex])) - 1
         if rank == ranks[vertex]:
             continue
         # Sinking shortens each output's trunk, and lengthens each input's once past its end.
-        ends = sorted(trunk_ends[trunk] for trunk in feeds[vertex])
+        ends = sorted(map(trunk_ends.__getitem__, feeds[vertex]))
         outputs = len(out_ports[vertex])
         if len(ends) >= outputs and (anchored[vertex] or len(ends) > outputs + 1):
             rank = min(rank, ends[outputs - 1])
@@ -76,7 +78,8 @@ def assign_ranks(
     return [used[rank] for rank in ranks], len(used)
 
 
-def _topological(successors: list[list[int]]) -> list[int]:
+def topological(successors: list[list[int]]) -> list[int]:
+    """Return the vertices of a graph without cycles, each before its successors."""
     waiting = [0] * len(successors)
     for targets in successors:
         for target in targets:
@@ -115,10 +118,10 @@ def _downstream_of_longest_paths(
     deepest = max(ranks[:inner], default=0)
     anchored = [False] * len(order)
     for vertex in reversed(order):
-        anchored[vertex] = (vertex < inner and ranks[vertex] == deepest) or any(
-            anchored[successor] and ranks[successor] == ranks[vertex] + 1
-            for successor in successors[vertex]
-        )
+        anchored[vertex] = vertex < inner and ranks[vertex] == deepest
+        for successor in successors[vertex]:
+            if anchored[successor] and ranks[successor] == ranks[vertex] + 1:
+                anchored[vertex] = True
     for vertex in order:
         if anchored[vertex]:
             for successor in successors[vertex]:
