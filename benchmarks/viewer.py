@@ -1,6 +1,9 @@
-"""The page: from command to first picture beside Netron, and how it handles 100,000 ops."""
+"""The page: from command to first picture beside other viewers, and how it handles 100,000 ops."""
 
 import gzip
+import json
+import os
+import resource
 import socket
 import statistics
 import subprocess
@@ -11,12 +14,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
-from benchmarks.harness import BERT, TIME_CAP, Inputs, opscope, table, target
+from benchmarks.harness import BERT, MEMORY_CAP, TIME_CAP, Inputs, opscope, table, target
+from benchmarks.passes import _ENVIRONMENTS
 from tests.helpers.browser import chromium_path
 
 _FASTER = {"resnet50": 1.5, "bert_base": 1.5, "llama": 30}
 _REPEATS = 5
+_MODEL_EXPLORER = _ENVIRONMENTS / "model-explorer/bin/model-explorer"
 _QUIET: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 # Playwright's own waiting looks only twice a second, so the page says when it has painted an op.
@@ -26,9 +32,23 @@ const look = () => document.querySelector(".surface g.op, body.default .graph-no
     : requestAnimationFrame(look);
 requestAnimationFrame(look);
 """
+# Model Explorer paints with WebGL, and its ops and groups are the first instances that it draws.
+_ANNOUNCE_WEBGL = """
+const calls = WebGL2RenderingContext.prototype;
+for (const name of ["drawArraysInstanced", "drawElementsInstanced"]) {
+    const draw = calls[name];
+    calls[name] = function (...given) {
+        calls[name] = draw;
+        requestAnimationFrame(() => setTimeout(() => console.log("painted")));
+        return draw.apply(this, given);
+    };
+}
+"""
 
 # Netron sends analytics. Blocking by name costs its own requests nothing, as intercepting would.
 _LOOPBACK_ONLY = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1"]
+# Model Explorer's server looks for a newer release. A proxy without a host stops that at once.
+_NO_WAY_OUT = {"http_proxy": "http://", "https_proxy": "http://", "no_proxy": "127.0.0.1"}
 
 # Each is timed inside the page, from the event until its frame is painted.
 _ACTIONS = """async () => {
@@ -96,19 +116,37 @@ def _unpacked(packed: Path, path: Path) -> Path:
 
 
 def _first_pictures(browser: Any, models: dict[str, Path]) -> list[bool]:
+    peers = {"Netron": _netron_picture}
+    if _MODEL_EXPLORER.exists():
+        peers["Model Explorer"] = _model_explorer_picture
+    else:
+        print("- Model Explorer is left out; `make bench` installs it")
     rows, ratios = [], {}
     for name, path in models.items():
-        ours = min(_timed(browser, _opscope_picture, path)[0] for _ in range(_REPEATS))
-        theirs, outcome = _timed(browser, _netron_picture, path)
-        if outcome and not rows:
-            raise RuntimeError("Netron drew nothing of the smallest model, so it cannot be timed")
-        if not outcome:
-            again = (_timed(browser, _netron_picture, path)[0] for _ in range(_REPEATS - 1))
-            theirs = min(theirs, *again)
-        ratios[name] = theirs / ours
-        rows.append((name, f"{ours:.2f}", f"{theirs:.2f}{outcome}", f"{ratios[name]:.1f}×"))
-    table("Command to first picture", ["model", "opscope, s", "Netron, s", "faster"], rows)
-    return [target(f"{name}, faster", ratios[name], at_least=_FASTER[name]) for name in models]
+        ours, outcome = _fastest(browser, _opscope_picture, path)
+        if outcome:
+            raise RuntimeError(f"opscope drew nothing of {name}{outcome}")
+        row = [name, f"{ours:.2f}"]
+        for peer, show in peers.items():
+            theirs, outcome = _fastest(browser, show, path)
+            if outcome and not rows:
+                raise RuntimeError(f"{peer} drew nothing of the smallest model, so it is not timed")
+            ratios[name, peer] = theirs / ours
+            row += f"{theirs:.2f}{outcome}", f"{theirs / ours:.1f}×"
+        rows.append(row)
+    header = [title for peer in peers for title in (f"{peer}, s", "faster")]
+    table("Command to first picture", ["model", "opscope, s", *header], rows)
+    return [
+        target(f"{name}, faster than Netron", ratios[name, "Netron"], at_least=_FASTER[name])
+        for name in models
+    ]
+
+
+def _fastest(browser: Any, show: Callable[[Any, Path], None], path: Path) -> tuple[float, str]:
+    """A viewer that shows nothing is tried only once."""
+    seconds, outcome = _timed(browser, show, path)
+    again = [_timed(browser, show, path) for _ in range(0 if outcome else _REPEATS - 1)]
+    return min([(seconds, outcome), *again])
 
 
 def _timed(browser: Any, show: Callable[[Any, Path], None], path: Path) -> tuple[float, str]:
@@ -135,8 +173,8 @@ def _tab(browser: Any) -> Iterator[Any]:
         yield context.new_page()
 
 
-def _open(tab: Any, address: str) -> None:
-    tab.add_init_script(_ANNOUNCE)
+def _open(tab: Any, address: str, announce: str = _ANNOUNCE) -> None:
+    tab.add_init_script(announce)
     with tab.expect_console_message(lambda message: message.text == "painted"):
         tab.goto(address, wait_until="commit")
 
@@ -150,26 +188,46 @@ def _opscope_picture(tab: Any, path: Path) -> None:
 
 
 def _netron_picture(tab: Any, path: Path) -> None:
+    with _served(Path(sys.executable).with_name("netron"), path) as address:
+        consent = {"name": "consent", "value": "1", "url": address}  # or it asks first
+        tab.context.add_cookies([consent])
+        _open(tab, address)
+
+
+def _model_explorer_picture(tab: Any, path: Path) -> None:
+    options = "--extensions=model_explorer_onnx", "--no_open_in_browser", "--skip_health_check"
+    with _served(_MODEL_EXPLORER, path, *options) as address:
+        data = quote(json.dumps({"models": [{"url": str(path)}]}))  # as its command would open it
+        _open(tab, f"{address}?data={data}", _ANNOUNCE_WEBGL)
+
+
+@contextmanager
+def _served(*command: str | Path) -> Iterator[str]:
+    """Start a viewer's server on loopback, and yield its address once it listens."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    address = f"http://127.0.0.1:{port}/"
-    tab.context.add_cookies([{"name": "consent", "value": "1", "url": address}])  # or it asks first
-    command = [Path(sys.executable).with_name("netron"), path, "--host", "127.0.0.1"]
-    server = subprocess.Popen([*command, "--port", str(port)], **_QUIET)
-    try:
-        _wait_for(port, server)
-        _open(tab, address)
-    finally:
-        server.kill()
+    with subprocess.Popen(
+        [*command, "--host", "127.0.0.1", "--port", str(port)],
+        env=os.environ | _NO_WAY_OUT,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP)),
+        **_QUIET,
+    ) as server:
+        try:
+            if not _listens(server, port):
+                raise RuntimeError(f"{command[0]} did not start")
+            yield f"http://127.0.0.1:{port}/"
+        finally:
+            server.kill()
 
 
-def _wait_for(port: int, server: "subprocess.Popen[bytes]") -> None:
-    while server.poll() is None:
+def _listens(server: "subprocess.Popen[bytes]", port: int) -> bool:
+    deadline = time.monotonic() + TIME_CAP
+    while server.poll() is None and time.monotonic() < deadline:
         with socket.socket() as client:
             if not client.connect_ex(("127.0.0.1", port)):
-                return
+                return True
         time.sleep(0.005)
-    raise RuntimeError("Netron did not start")
+    return False
 
 
 def _at_scale(browser: Any, small: Path, large: Path, folder: Path) -> list[bool]:
