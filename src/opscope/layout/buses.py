@@ -35,7 +35,7 @@ def _is_tangled(lines: Sequence[Line]) -> bool:
 
 
 class _Gap:
-    """Gives each fan its best bus, the widest first. Bars are at one height, so none may overlap."""
+    """Gives each fan its best bus, the widest first. Bars share a height, so none may overlap."""
 
     def __init__(self, lines: Sequence[Line]) -> None:
         self.hanging: dict[Line, float] = {}
