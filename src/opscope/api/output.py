@@ -3,7 +3,7 @@
 import io
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, ClassVar, Self
@@ -20,11 +20,12 @@ from opscope.writers.pictures import dot, mermaid, pdf, png, svg
 
 Destination = files.AnyPath | IO[Any]
 _Content = str | bytes
-Writers = dict[str, Callable[[Any], _Content]]
+Writers = dict[str, Callable[[Any], _Content | Iterator[str]]]
+"""For each format, what returns its content, whole or in pieces."""
 
 PICTURE_WRITERS: Writers = {
     "html": lambda output: output._page(),
-    "svg": lambda output: svg.write(output._picture),
+    "svg": lambda output: svg.lines(output._picture),
     "png": lambda output: png.write(output._picture),
     "pdf": lambda output: pdf.write(output._picture),
     "dot": lambda output: dot.write(output._scene),
@@ -48,7 +49,7 @@ class Output(ABC):
         Raises:
             OpscopeError: The format is unknown, or is not text.
         """
-        content = self._render(format)
+        content = self._render(format, "".join)
         if not isinstance(content, str):
             raise OpscopeError(f"{format} is not text; use bytes() or save()")
         return content
@@ -62,7 +63,7 @@ class Output(ABC):
         Raises:
             OpscopeError: The format is unknown, or the picture is too large for it.
         """
-        content = self._render(format)
+        content = self._render(format, _encoded)
         return content.encode() if isinstance(content, str) else content
 
     def save(self, destination: Destination, format: str | None = None) -> None:
@@ -103,9 +104,10 @@ class Output(ABC):
         return framed(self.text("html"), still(self.text(fallback)))
 
     @phase("writing")
-    def _render(self, format: str) -> _Content:
+    def _render(self, format: str, gather: Callable[[Iterator[str]], _Content]) -> _Content:
         with collector.paused():
-            return self._writers[known_format(format, type(self))](self)
+            content = self._writers[known_format(format, type(self))](self)
+            return gather(content) if isinstance(content, Iterator) else content
 
     @abstractmethod
     def _page(self) -> str: ...
@@ -132,6 +134,13 @@ class PictureOutput(Output):
         scene = self._scene
         with phase("laying out"):
             return arrange(scene, self._options.engine)
+
+
+def _encoded(pieces: Iterator[str]) -> bytes:
+    """Encode piece by piece, as the whole text would take twice the memory of its bytes."""
+    buffer = io.BytesIO()
+    buffer.writelines(map(str.encode, pieces))
+    return buffer.getvalue()
 
 
 def file_name(source: object) -> str:

@@ -59,8 +59,9 @@ class Box(Struct, eq=False):
     def edge_id(self) -> str:
         """The id by which edges know it. The results of an op with bodies leave from its frame."""
         whole = self.continues or self
-        ops = (child.id for child in whole.children or () if child.kind == "op")
-        return next(ops, whole.id) if whole.op else whole.id
+        if not (whole.op and whole.children):
+            return whole.id
+        return next((child.id for child in whole.children if child.kind == "op"), whole.id)
 
 
 class Edge(Struct, eq=False):
