@@ -1,5 +1,10 @@
-"""Reading time against file size, on generated stacks of layers in each compiler's format."""
+"""Reading time on generated stacks of layers in each compiler's format.
 
+It is set against the file's size, against only splitting the file into tokens, and against the
+checkout of an earlier release that `OPSCOPE_RELEASE` may name.
+"""
+
+import os
 import tempfile
 from pathlib import Path
 
@@ -7,6 +12,7 @@ import flatbuffers
 import tflite
 
 from benchmarks import harness
+from benchmarks.transformer_hlo import transformer_hlo
 
 _OPS = 2_000
 _T, _ROW, _ONE = "tensor<8x8xf32>", "tensor<8xf32>", "tensor<f32>"
@@ -23,6 +29,22 @@ def timed(path, loads):
 rounds = [(*timed(small, 10), *timed(large, 1)) for _ in range(5)]
 print(*sorted(rounds, key=lambda round: round[2] / round[0])[2])
 """
+_AGAINST_TOKENS = """
+import re, statistics, sys, time
+path, *release = sys.argv[1:]
+sys.path[:0] = release
+import opscope
+tokens = re.compile(r"\\w+|\\S")
+def timed(work):
+    start = time.process_time()
+    work()
+    return time.process_time() - start
+def split():
+    for line in open(path):
+        tokens.findall(line)
+print(statistics.median(timed(lambda: opscope.load(path)) / timed(split) for _ in range(5)))
+"""
+_GAIN = 3
 
 
 def _hlo(ops: int) -> bytes:
@@ -121,15 +143,25 @@ def _tflite(ops: int) -> bytes:
 
 _FORMATS = {
     "HLO": _hlo,
+    "HLO, a transformer": transformer_hlo,
     "MLIR, usual form": _mlir,
     "MLIR, generic form": lambda ops: _mlir(ops, _generic_layer),
     "printed FX": _fx,
     "TFLite": _tflite,
 }
+_RELEASED_COST = {
+    "HLO": 7.2,
+    "HLO, a transformer": 6.5,
+    "MLIR, usual form": 18.3,
+    "MLIR, generic form": 13.7,
+    "printed FX": 12.1,
+}
+"""What 790aa31 takes for each text, against splitting it into tokens."""
 
 
 def run(inputs: harness.Inputs) -> list[bool]:
-    rows, ratios = [], {}
+    rows, growth, cost, gain = [], {}, {}, {}
+    release = os.environ.get("OPSCOPE_RELEASE")
     with tempfile.TemporaryDirectory() as scratch:
         paths = Path(scratch, "small"), Path(scratch, "large")
         for name, write in _FORMATS.items():
@@ -138,16 +170,41 @@ def run(inputs: harness.Inputs) -> list[bool]:
             ]
             run = harness.capped("-c", _LOAD, *paths)
             if run.output is None:
-                ratios[name] = float("inf")
+                growth[name] = float("inf")
                 continue
             small, small_ops, large, large_ops = map(float, run.output.split())
             assert (small_ops, large_ops) == (_OPS, 10 * _OPS)
-            ratios[name] = large / small
+            growth[name] = large / small
+            if name in _RELEASED_COST:
+                cost[name] = _against_tokens(paths[1])
+                if release:
+                    gain[name] = _against_tokens(paths[1], Path(release, "src")) / cost[name]
             times = f"{small:.2f} s", f"{large:.2f} s"
-            rows.append((name, *times, f"{sizes[1] / 1e6:.1f} MB", f"{run.megabytes:.0f} MB"))
-    header = ("format", f"{_OPS:,} ops", f"{10 * _OPS:,} ops", "its size", "its memory")
+            ratios = (f"{table[name]:.1f}×" if name in table else "" for table in (cost, gain))
+            rows.append(
+                (name, *times, f"{sizes[1] / 1e6:.1f} MB", f"{run.megabytes:.0f} MB", *ratios)
+            )
+    counts = f"{_OPS:,} ops", f"{10 * _OPS:,} ops"
+    header = ("format", *counts, "its size", "its memory", "against tokens", "gain on the release")
     harness.table("Reading", header, rows)
     return [
-        harness.target(f"{name}, ten times the ops", ratio, at_most=12)
-        for name, ratio in ratios.items()
+        *(
+            harness.target(f"{name}, ten times the ops", it, at_most=12)
+            for name, it in growth.items()
+        ),
+        *(
+            harness.target(
+                f"{name}, against tokens", it, at_most=round(_RELEASED_COST[name] / _GAIN, 1)
+            )
+            for name, it in cost.items()
+        ),
+        *(
+            harness.target(f"{name}, gain on the release", it, at_least=_GAIN)
+            for name, it in gain.items()
+        ),
     ]
+
+
+def _against_tokens(path: Path, *release: Path) -> float:
+    output = harness.capped("-c", _AGAINST_TOKENS, path, *release).output
+    return float("inf") if output is None else float(output)

@@ -1,6 +1,7 @@
 """What all text readers share: a cursor, bracket matching, and errors with line and column."""
 
 import re
+from functools import cached_property
 from itertools import islice
 
 from opscope.support import limits
@@ -12,6 +13,8 @@ SPACE_AND_COMMENTS = re.compile(r"(?:\s+|//.*|/\*[^*]*\*/)*+")
 
 # If an escaped quote could open a string, a search would rescan an unclosed one from each of them.
 STRING = r'"(?<!\\")(?:[^"\\]++|\\.)*+"'
+
+QUOTED_IN_LINE = r""""(?<!\\")(?:[^"\\\n]++|\\.)*+"|'\w*+'"""
 
 _QUOTED = rf"{STRING}|'[^'\n]*'"
 _TOKENS = {
@@ -87,8 +90,12 @@ class Scanner:
         return self.text[start:end].rstrip()
 
     def check_depth(self, depth: int) -> None:
-        if depth > limits.DEPTH.current():
+        if depth > self._deepest:
             raise self.error(limits.DEPTH.refusal())
+
+    @cached_property
+    def _deepest(self) -> int:
+        return limits.DEPTH.current()
 
     def expected(self, what: str) -> OpscopeError:
         if self.at_end():
@@ -104,6 +111,18 @@ class Scanner:
     def jump(self, position: int) -> None:
         skipped = self._skip.match(self.text, position, self._end)
         self.position = skipped.end() if skipped else position
+
+
+def bracketed_in_line(depth: int, opener: str = r"[(\[{]", *, without: str = "") -> str:
+    """Return a pattern for brackets that close in their line, and hold no `//` comment.
+
+    Readers match a usual line at once with it, and leave the others and all errors to a `Scanner`.
+    What it matches, a scanner takes for one pair of brackets too. It never backtracks. The
+    characters in `without` may stand only in strings.
+    """
+    plain = rf"""[^"'()\[\]{{}}\n/{without}]++"""
+    inner = f"|{bracketed_in_line(depth - 1, opener, without=without)}" if depth > 1 else ""
+    return rf"{opener}(?:{plain}{inner}|{QUOTED_IN_LINE}|/(?!/))*+[)\]}}]"
 
 
 def error_at(line: int, column: int, cause: str) -> OpscopeError:

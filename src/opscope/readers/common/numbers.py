@@ -12,6 +12,7 @@ from opscope.ir.model import MAX_KEPT_ELEMENTS
 STRUCT_CODES = {"bool": "?", "float16": "e", "float32": "f", "float64": "d"}
 STRUCT_CODES |= {"int8": "b", "int16": "h", "int32": "i", "int64": "q"}
 STRUCT_CODES |= {"uint8": "B", "uint16": "H", "uint32": "I", "uint64": "Q"}
+_SMALLEST_NORMAL = 2.0**-126
 
 
 def unpacked(stored: Any, type: TensorType) -> tuple[Element, ...] | None:
@@ -35,5 +36,8 @@ def float32(number: float) -> float:
 @lru_cache(maxsize=4096)
 def _shortest(packed: bytes) -> float:
     (exact,) = struct.unpack("f", packed)
-    shorter = (float(f"{exact:.{digits}g}") for digits in range(1, 10))
-    return as_float(next((n for n in shorter if array("f", [n]).tobytes() == packed), exact))
+    # If fewer than six digits do, six end in zeros, unless the number is too tiny to have them.
+    for digits in range(6 if abs(exact) > _SMALLEST_NORMAL else 1, 10):
+        if array("f", [shorter := float(f"{exact:.{digits}g}")]).tobytes() == packed:
+            return as_float(shorter)
+    return as_float(exact)

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from opscope.ir import Attribute, Element, Importer, Model, TensorType, TokenType, Type, Value
+from opscope.ir import Attribute, Importer, Model, TensorType, TokenType, Type, Value
 from opscope.ir.nesting import Walk, run_nested
 from opscope.readers.formats.mlir import (
     attributes,
@@ -18,6 +19,7 @@ from opscope.readers.formats.mlir import (
     statements,
     syntax,
 )
+from opscope.readers.formats.mlir.forms import Forms, Instance
 from opscope.readers.formats.mlir.functions import Function
 from opscope.readers.formats.mlir.locations import Locations
 from opscope.readers.formats.mlir.statements import Statement
@@ -28,7 +30,6 @@ from opscope.support.errors import warn
 from opscope.support.scanner import SPACE_AND_COMMENTS, Scanner
 from opscope.support.words import plural, quoted, some
 
-_TERMINATORS = ("return", "return_v1", "yield", "condition", "fetch")
 _SHARDINGS = ("sdy.sharding", "mhlo.sharding")
 _SYMBOL = re.compile(r'@(?:"[^"]*"|[\w$.\-]+)')
 _OUTS = re.compile(r"\bouts\(([^()]*)\)")
@@ -46,6 +47,18 @@ class _Region:
     """The number of each block, by its label."""
 
 
+class _Meaning(Struct, gc=False):
+    """What all ops of one form say, if their operands have the same types."""
+
+    types: list[Type | None]
+    settings: dict[str, Attribute]
+    details: dict[str, Attribute]
+    channel: dict[str, Attribute]
+    callees: dict[str, Importer]
+    contents: constants.Contents | None
+    may_write: bool
+
+
 class Converter:
     def __init__(self, text: str) -> None:
         self._scanner = Scanner(text, skip=SPACE_AND_COMMENTS)
@@ -53,6 +66,8 @@ class Converter:
             raise self._scanner.expected("a module or a function")
         self._top, self._aliases = statements.split(self._scanner)
         self._types, self._locations = Types(self._aliases), Locations(self._aliases.written)
+        self._forms = Forms(self._parts)
+        self._meanings: dict[tuple[object, ...], _Meaning] = {}
         self._callees: dict[str, Importer] = {}
         self._defined: dict[str, Type | None] = {}
         self._guessed: dict[str, None] = {}
@@ -104,14 +119,26 @@ class Converter:
         for statement in body:
             if statement.name.startswith("^"):
                 region.blocks[statement.name] = len(region.blocks) + 1
-            for label in dict.fromkeys(syntax.successors(statement)):
+            for label in (
+                dict.fromkeys(syntax.successors(statement)) if "^" in statement.text else ()
+            ):
                 jumps.setdefault(label, []).append(_jump(statement, label))
         for statement in body:
             if statement.name.startswith("^"):
                 region.block += 1
                 self._add_block(region, statement, jumps.get(statement.name, []))
             elif not syntax.is_function(statement):
-                yield from self._add_op(region, statement)
+                instance = self._forms.instance(statement)
+                if (form := instance.form).is_terminator:
+                    self._add_outputs(region, instance)
+                    continue
+                if form.is_unknown_syntax:
+                    self._guessed[form.op] = None
+                bodies = {"body": self._reducer(builder, instance)} if form.applies else {}
+                for role, inner in _regions(statement) if statement.regions else ():
+                    bodies[role] = builder.body()
+                    yield self._walk(_Region(bodies[role], form.parts.arguments, inner))
+                self._add_op(region, statement, instance, bodies)
         builder.describe_graph(details=region.details)
         while len(self._defined) > known:
             self._defined.popitem()
@@ -123,78 +150,75 @@ class Converter:
         builder.op("block", jumps, list(types), type=list(types.values()), name=label.name)
         builder.describe_op(details={"block": region.block})
 
-    def _add_op(self, region: _Region, statement: Statement) -> Walk:
-        op, builder = "func.call" if statement.name == "call" else statement.name, region.builder
-        parts, base = self._parts(statement), ops.base_name(op)
-        if base in _TERMINATORS and not (statement.results or statement.regions):
-            self._add_outputs(region, op, parts)
-            return
-        bodies = {}
-        if not statement.is_generic:
-            if not dialects.is_known(op):
-                self._guessed[op] = None
-            elif base == "reduce" and (applied := dialects.untangle_reduce(parts)):
-                bodies["body"] = self._reducer(builder, applied, parts)
-        roles = dialects.body_roles(op, len(statement.regions))
-        for role, inner in zip(roles, statement.regions, strict=True):
-            if inner:
-                bodies[role] = builder.body()
-                yield self._walk(_Region(bodies[role], parts.arguments, inner))
-        written = parts.attributes
-        for key in ("callee", "decomposition") if base != "custom_call" else ():
-            if key in written and (callee := self._callees.get(attributes.symbol(written[key]))):
-                bodies[key] = callee
-                del written[key]
-        types = self._result_types(statement, parts)
-        data = (
-            self._constant(builder, statement, parts, types[0])
-            if types and ops.is_constant(op)
-            else None
-        )
-        details = self._details(op, parts, types)
-        self._defined |= zip(statement.results, types, strict=True)
-        successors = syntax.successors(statement)
-        jumps = [_jump(statement, label) for label in dict.fromkeys(successors)]
-        may_write = "callee" not in bodies and not jumps and (not types or "call" in base)
-        location, settings = self._locations.of(parts.location), dialects.settings(op, written)
+    def _add_op(
+        self, region: _Region, statement: Statement, instance: Instance, bodies: dict[str, Importer]
+    ) -> None:
+        builder, op, operands = region.builder, instance.form.op, instance.operands
+        meaning = self._meaning(statement, instance)
+        results, types, details = statement.results, meaning.types, meaning.details
+        data = None
+        if meaning.contents:
+            data, digest = (
+                constants.contents(instance.number, types[0])
+                if instance.number
+                else meaning.contents
+            )
+            if digest:
+                builder.describe_value(results[0], digest=digest)
+        for position, name in enumerate(results):
+            self._defined[name] = types[position]
+        if successors := instance.form.successors:
+            jumps = [_jump(statement, label) for label in dict.fromkeys(successors)]
+            results, types = results + jumps, types + [TokenType()] * len(jumps)
+        may_write = meaning.may_write and not successors
+        location = self._locations.of(instance.location)
         builder.op(
             op,
-            parts.operands,
-            statement.results + jumps,
-            type=types + [TokenType()] * len(jumps),
+            operands,
+            results,
+            type=types,
             name=location.name,
-            roles=(may_write and self._written(op, parts)) or ops.roles(op, len(parts.operands)),
-            attributes=settings,
+            roles=(may_write and self._written(instance)) or ops.roles(op, len(operands)),
+            attributes=meaning.settings,
             source=location.source,
-            bodies=bodies,
+            bodies=bodies | meaning.callees,
             value=data,
             origin=location.name,
         )
         if region.blocks:
             targets = tuple(region.blocks.get(label, label) for label in successors)
-            details |= {"block": region.block} | ({"jumps to": targets} if targets else {})
-        if details := details | ops.channel(settings):
-            builder.describe_op(details=details)
+            details = details | {"block": region.block} | ({"jumps to": targets} if targets else {})
+        if details or meaning.channel:
+            builder.describe_op(details=details | meaning.channel)
 
-    def _add_outputs(self, region: _Region, op: str, parts: Parts) -> None:
-        region.builder.output(*parts.operands)
-        said = {name: attributes.parse(text) for name, text in parts.attributes.items()}
+    def _meaning(self, statement: Statement, instance: Instance) -> _Meaning:
+        key = (instance.form, *map(self._defined.get, instance.operands))
+        if meaning := self._meanings.get(key):
+            return meaning
+        op, callees = instance.form.op, dict[str, Importer]()
+        written = dict(instance.form.parts.attributes)
+        parts = replace(instance.form.parts, operands=instance.operands, attributes=written)
+        for role in ("callee", "decomposition") if ops.base_name(op) != "custom_call" else ():
+            if role in written and (callee := self._callees.get(attributes.symbol(written[role]))):
+                callees[role] = callee
+                del written[role]
+        types = self._result_types(statement, parts)
+        contents = _taken_contents(parts, types[0]) if types and ops.is_constant(op) else None
+        details, settings = self._details(op, parts, types), dialects.settings(op, written)
+        may_write = "callee" not in callees and (not types or "call" in ops.base_name(op))
+        channel = ops.channel(settings)
+        meaning = _Meaning(types, settings, details, channel, callees, contents, may_write)
+        return self._meanings.setdefault(key, meaning)
+
+    def _add_outputs(self, region: _Region, instance: Instance) -> None:
+        region.builder.output(*instance.operands)
+        written = instance.form.parts.attributes
+        if not (written or region.blocks):
+            return
+        said = {name: attributes.parse(text) for name, text in written.items()}
         if region.blocks:
-            said[f"in block {region.block}"] = len(parts.operands)
+            said[f"in block {region.block}"] = len(instance.operands)
         region.details |= {f"return {name}": value for name, value in said.items()}
-
-    def _constant(
-        self, builder: Importer, statement: Statement, parts: Parts, type: Type | None
-    ) -> tuple[Element, ...] | None:
-        """Move a constant's contents from its attributes to its result. Return them if few."""
-        if parts.operands or not (
-            text := parts.attributes.pop("#0", "") or parts.attributes.pop("value", "")
-        ):
-            return None
-        data, digest = constants.contents(attributes.contents(text), type)
-        if digest:
-            builder.describe_value(statement.results[0], digest=digest)
-        return data
 
     def _details(self, op: str, parts: Parts, results: list[Type | None]) -> dict[str, Attribute]:
         """Return what an op's text says besides its operands, attributes and results."""
@@ -216,22 +240,23 @@ class Converter:
             details["types"] = ", ".join(map(self._aliases.expanded, others))
         return details
 
-    def _written(self, op: str, parts: Parts) -> tuple[str, ...]:
+    def _written(self, instance: Instance) -> tuple[str, ...]:
         """Return the roles that mark what an op may write in memory, if there is any."""
-        outs = None
+        op, parts, outs = instance.form.op, instance.form.parts, None
         if listed := _OUTS.search(parts.skeleton):
             outs = listed[1].count("%")
         elif op.startswith("linalg."):
             match attributes.parse(parts.attributes.get("operandSegmentSizes", "")):
                 case (_, int(count)):
                     outs = count
-        if roles := memory.roles(op, [self._defined.get(name) for name in parts.operands], outs):
+        if roles := memory.roles(op, list(map(self._defined.get, instance.operands)), outs):
             self._writers.add(op)
         return roles
 
-    def _reducer(self, builder: Importer, op: str, parts: Parts) -> Importer:
+    def _reducer(self, builder: Importer, instance: Instance) -> Importer:
         """Return the body that `applies stablehlo.add` stands for."""
-        type = self._defined.get(parts.operands[-1]) if parts.operands else None
+        op = instance.form.applies
+        type = self._defined.get(instance.operands[-1]) if instance.operands else None
         body, type = builder.body(), _unsharded(type)
         operands = [body.input(name, type) for name in ("%lhs", "%rhs")]
         body.output(body.op(op, operands, "%result", type=type, roles=ops.roles(op, 2)))
@@ -257,7 +282,7 @@ class Converter:
     def _expanded(self, arguments: list[Argument]) -> list[Argument]:
         expand = self._aliases.expanded
         return [
-            one._replace(attributes=expand(one.attributes)) if one.attributes else one
+            replace(one, attributes=expand(one.attributes)) if one.attributes else one
             for one in arguments
         ]
 
@@ -276,7 +301,7 @@ class Converter:
 
     def _define(self, builder: Importer, argument: Argument) -> Type | None:
         """Describe an argument of a block or a function, and return its type."""
-        written = attributes.dictionary(argument.attributes[1:-1])
+        written = attributes.dictionary(argument.attributes[1:-1]) if argument.attributes else {}
         if argument.type:
             type = _sharded(self._types.of(argument.type), written)
         else:
@@ -301,6 +326,20 @@ class Converter:
             location = self._locations.of(argument.location)
             if location.is_label and location.name:
                 yield replace(model.values[id], name=location.name)
+
+
+def _regions(statement: Statement) -> list[tuple[str, list[Statement]]]:
+    """Return the regions that are not empty, with their roles."""
+    roles = dialects.body_roles(statement.name, len(statement.regions))
+    return [(role, inner) for role, inner in zip(roles, statement.regions, strict=True) if inner]
+
+
+def _taken_contents(parts: Parts, type: Type | None) -> constants.Contents | None:
+    """Take a constant's contents out of its attributes."""
+    written = parts.attributes
+    if parts.operands or not (text := written.pop("#0", "") or written.pop("value", "")):
+        return None
+    return constants.contents(attributes.contents(text), type)
 
 
 def _jump(statement: Statement, label: str) -> str:

@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 from itertools import zip_longest
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -11,6 +12,8 @@ from opscope.ir.literals import attribute_text
 from opscope.readers.formats.mlir import attributes
 from opscope.readers.formats.mlir.syntax import Parts
 from opscope.readers.formats.xla import ops
+
+_Item = TypeVar("_Item")
 
 _GENERIC_NAMES = {
     "broadcast": {"sizes": "broadcast_sizes"},
@@ -86,10 +89,18 @@ def body_roles(op: str, count: int) -> list[str]:
     return ["body"] if count == 1 else [f"region {index}" for index in range(count)]
 
 
+def is_reduce(op: str) -> bool:
+    return is_known(op) and ops.base_name(op) == "reduce"
+
+
+def inputs_first(pairs: list[_Item]) -> list[_Item]:
+    """Return a reduction's inputs and then their initial values, which its usual form pairs."""
+    return pairs[::2] + pairs[1::2]
+
+
 def untangle_reduce(parts: Parts) -> str:
     """Put a reduction's inputs before their initial values, and return the op that it `applies`."""
-    parts.operands = parts.operands[::2] + parts.operands[1::2]
-    parts.arguments = parts.arguments[::2] + parts.arguments[1::2]
+    parts.operands, parts.arguments = inputs_first(parts.operands), inputs_first(parts.arguments)
     bare = {key: word for key, word in parts.attributes.items() if key.startswith("#")}
     applied = bare.get("#1", "") if bare.get("#0") == "applies" else ""
     for key, word in bare.items():

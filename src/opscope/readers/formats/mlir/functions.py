@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from opscope.ir import Attribute
 from opscope.readers.formats.mlir import attributes, syntax
 from opscope.readers.formats.mlir.statements import Statement
@@ -35,10 +37,10 @@ def definitions(top: list[Statement]) -> Iterator[Statement]:
     stack = top[::-1]
     while stack:
         statement = stack.pop()
-        if syntax.is_function(statement) and any(statement.regions):
+        if any(statement.regions) and syntax.is_function(statement):
             yield statement
         for region in reversed(statement.regions):
-            stack += reversed(region)
+            stack += [inner for inner in reversed(region) if inner.regions]
 
 
 def describe(statement: Statement, parts: Parts) -> Function:
@@ -49,7 +51,7 @@ def describe(statement: Statement, parts: Parts) -> Function:
     if statement.is_generic:
         own = dict(enumerate(_dictionaries(written.pop("arg_attrs", ""))))
         arguments = arguments or [Argument("")] * len(own)
-        arguments = [one._replace(attributes=own.get(i, "")) for i, one in enumerate(arguments)]
+        arguments = [replace(one, attributes=own.get(i, "")) for i, one in enumerate(arguments)]
         results = [
             Argument("", attributes=one) for one in _dictionaries(written.pop("res_attrs", ""))
         ]

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Mapping
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from opscope.readers.common import printed
 from opscope.support.scanner import STRING
@@ -11,7 +12,7 @@ _PART = re.compile(rf"({STRING})(?::(\d+))?|(#[\w$.\-]+)|callsite")
 _LABEL = re.compile(rf"loc\({STRING}\)")
 
 
-class Location(NamedTuple):
+class Location(Struct, frozen=True, gc=False):
     name: str = ""
 
     source: str = ""
@@ -21,40 +22,53 @@ class Location(NamedTuple):
     """Whether it is nothing but a name, as JAX gives to an argument."""
 
 
+_NOWHERE = Location()
+
+
 class Locations:
     def __init__(self, aliases: Mapping[str, str]) -> None:
         self._aliases = aliases
-        self._known: dict[str, Location] = {"": Location()}
+        self._known: dict[str, Location] = {"": _NOWHERE}
         self.missing: dict[str, None] = {}
         """The aliases that are used but not defined."""
 
     def of(self, text: str) -> Location:
-        pending, entered = [text], set()
-        while text not in self._known:
-            top = pending[-1]
-            if top in entered or top in self._known:
-                self._known.setdefault(top, self._combine(pending.pop()))
-                continue
-            entered.add(top)
-            inner = (self._aliases.get(part[3], "") for part in _PART.finditer(top) if part[3])
-            pending += [one for one in inner if one not in self._known and one not in entered]
-        return self._known[text]
+        if (known := self._known.get(text)) is None:
+            is_alias = text.startswith("loc(#") and text[4:-1] in self._aliases
+            written = self._aliases[text[4:-1]] if is_alias else text
+            known = self._known.get(written) or self._followed(written)
+        return known
 
-    def _combine(self, text: str) -> Location:
+    def _followed(self, text: str) -> Location:
+        """Work out a location, after those that it refers to."""
+        known, aliases = self._known, self._aliases
+        pending = [text]
+        entered: dict[str, list[tuple[str, str, str]]] = {}
+        while text not in known:
+            top = pending[-1]
+            if top not in known and top not in entered:
+                entered[top] = _PART.findall(top)
+                for _, _, alias in entered[top]:
+                    if (inner := aliases.get(alias, "")) not in known and inner not in entered:
+                        pending.append(inner)
+            elif pending.pop() not in known:
+                known[top] = self._combine(top, entered[top])
+        return known[text]
+
+    def _combine(self, text: str, parts: list[tuple[str, str, str]]) -> Location:
         """Return one location for its parts. Call sites name functions, and `add:` an op type."""
         name, source, is_label, naming = "", "", bool(_LABEL.fullmatch(text)), True
-        for part in _PART.finditer(text):
-            string, line, alias = part.groups()
+        for string, line, alias in parts:
             if alias:
-                if alias.startswith("#loc") and alias not in self._aliases:
+                if alias not in self._aliases and alias.startswith("#loc"):
                     self.missing[alias] = None
-                inner = self._known.get(self._aliases.get(alias, ""), Location())
+                inner = self._known.get(self._aliases.get(alias, ""), _NOWHERE)
                 is_label = inner.is_label and text == f"loc({alias})"
             elif string:
                 said = printed.unescaped(string[1:-1], 16)
-                inner = Location(source=f"{said}:{line}") if line else Location(said)
+                inner = Location("", f"{said}:{line}") if line else Location(said)
             else:
-                inner, naming = Location(), False
+                inner, naming = _NOWHERE, False
             if naming and not inner.name.endswith(":"):
                 name = name or inner.name
             source = source or inner.source

@@ -5,16 +5,24 @@ opens a region, and no dictionary, if space follows it and then no `name =`.
 """
 
 import re
-from dataclasses import dataclass, field
+import sys
+
+from msgspec import Struct
 
 from opscope.readers.formats.mlir.aliases import Aliases
 from opscope.support import limits
-from opscope.support.scanner import SPACE_AND_COMMENTS, STRING, Scanner
+from opscope.support.scanner import (
+    QUOTED_IN_LINE,
+    SPACE_AND_COMMENTS,
+    STRING,
+    Scanner,
+    bracketed_in_line,
+)
 
 VALUE = r"%[\w$.\-]+"
 _GAP = SPACE_AND_COMMENTS.pattern
 _RESULT = re.compile(rf"({VALUE})(?::(\d{{1,5}}))?")
-_RESULTS = rf"{_RESULT.pattern}(?:\s*,\s*{_RESULT.pattern})*+\s*="
+_RESULTS = rf"{VALUE}(?::\d{{1,5}})?(?:\s*,\s*{VALUE}(?::\d{{1,5}})?)*+\s*="
 _CUSTOM_NAME = r"(?:\w+\.[\w.$]++|return|call|call_indirect|yield|module|func)(?![\w<])(?!\s*[=,])"
 _OP = rf'{_RESULTS}|"[\w.$]+"\s*\(|\^|{_CUSTOM_NAME}'
 
@@ -36,9 +44,20 @@ _LOOK_BACK = 64
 _TOP_LEVEL = re.compile(rf'[%"]|{_OP}')
 _NEXT = re.compile(rf"%|{_OP}|\}}|{_ALIAS.pattern}|\{{-#|\Z")
 
+# Lines as MLIR prints them are matched at once. The scanner reads all others, and finds the errors.
+_PLAIN = r"""[^"'()\[\]{}\n/ ]++"""
+_BRACKETS = bracketed_in_line(4, r"(?:[(\[]|\{(?![\s/^]))")
+_SPACE = rf"(?<=[,=]) | (?:loc(?=\()|[:=]|->|applies stablehlo\.|(?!{_ON_THE_SAME_LINE}))"
+_STATEMENT_LINE = re.compile(
+    rf'(?:(?:({VALUE}) = )?+(?:"([\w.$]++)"|([a-z][\w$.]*+|\^\w++(?![$.\-])))|\}}\))'
+    rf"((?:{_PLAIN}|{_SPACE}|{_BRACKETS}|{QUOTED_IN_LINE})*+)"
+    rf'(?:(?<![,=\s])\n\s*+(?=[%}}^]|"[\w.$]++"\(|{_CUSTOM_NAME})|(\(\{{\n\s*+(?=[%^])))'
+)
+"""An op, a label, or the `})` after an op's regions. It may end by opening a region with `({`."""
+_ALIAS_LINE = re.compile(rf"(#[\w$.\-]++) = (loc(?=\(){bracketed_in_line(3)})\n\s*+(?!/)")
 
-@dataclass(eq=False, slots=True)
-class Statement:
+
+class Statement(Struct, eq=False):
     """An op, or the label of a block, whose name starts with ^."""
 
     position: int
@@ -49,13 +68,12 @@ class Statement:
     text: str = ""
     """The text after the name, without regions and comments."""
 
-    regions: list[list["Statement"]] = field(default_factory=list)
+    regions: list[list["Statement"]] = []
 
 
-@dataclass
-class _Reading:
+class _Reading(Struct):
     statement: Statement
-    pieces: list[str] = field(default_factory=list)
+    pieces: list[str] = []
     depth: int = 0
 
 
@@ -66,26 +84,42 @@ def value_name(spelled: str) -> str:
 
 def split(scanner: Scanner) -> tuple[list[Statement], Aliases]:
     """Return the top-level statements, and what the references in them stand for."""
-    resources = []
+    text, resources = scanner.text, []
     top: list[Statement] = []
     aliases: dict[str, str] = {}
     enclosing: list[_Reading] = []
     ops, values = limits.Tally(limits.OPS), limits.Tally(limits.VALUES)
     while enclosing or not scanner.at_end():
+        line = _STATEMENT_LINE.match(text, scanner.position) if enclosing else None
+        if line and (line[2] or line[3]):
+            ops.add()
+            statement, scanner.position = _statement_in(line), line.end()
+            enclosing[-1].statement.regions[-1].append(statement)
+            if line[5]:  # it ends with `({`
+                statement.regions.append([])
+                enclosing.append(_Reading(statement, [f"{line[4]}("], 1))
+                scanner.check_depth(len(enclosing))
+            continue
+        if not enclosing and (alias := _ALIAS_LINE.match(text, scanner.position)):
+            aliases[alias[1]], scanner.position = alias[2], alias.end()
+            continue
         if enclosing and scanner.sees("}"):
-            reading = enclosing.pop()
-            start = scanner.position + 1
+            reading, start = enclosing.pop(), scanner.position + 1
+            if line and reading.depth == 1 and not line[5]:
+                reading.statement.text = " ".join((*reading.pieces, f"){line[4]}")).strip()
+                scanner.position = line.end()
+                continue
         elif not enclosing and (alias := scanner.match(_ALIAS)):
-            text = scanner.until("\n")
-            if aliases.setdefault(alias[1], text) != text and not text.startswith("loc("):
+            meant = scanner.until("\n")
+            if aliases.setdefault(alias[1], meant) != meant and not meant.startswith("loc("):
                 raise scanner.error(f"a second definition of {alias[1]}", alias.start())
-            aliases[alias[1]] = text
+            aliases[alias[1]] = meant
             continue
         elif not enclosing and (section := scanner.match(_RESOURCES)):
             resources.append(section[0])
             continue
         else:
-            if not enclosing and not _TOP_LEVEL.match(scanner.text, scanner.position):
+            if not enclosing and not _TOP_LEVEL.match(text, scanner.position):
                 raise scanner.expected("a module, a function or an op")
             statement, start = _begin(scanner, values)
             ops.add()
@@ -98,6 +132,12 @@ def split(scanner: Scanner) -> tuple[list[Statement], Aliases]:
         else:
             reading.statement.text = " ".join(reading.pieces).strip()
     return top, Aliases(aliases, "".join(resources))
+
+
+def _statement_in(line: re.Match[str]) -> Statement:
+    result, generic, custom, text, _ = line.groups()
+    name = sys.intern(generic or custom)
+    return Statement(line.start(), [result] if result else [], name, bool(generic), text.strip())
 
 
 def _begin(scanner: Scanner, values: limits.Tally) -> tuple[Statement, int]:

@@ -2,14 +2,19 @@
 
 import re
 from collections.abc import Container
-from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from opscope.ir.model import positional
 from opscope.readers.formats.mlir import attributes
 from opscope.readers.formats.mlir.statements import VALUE, Statement, value_name
-from opscope.support.scanner import STRING, outline, split_list
+from opscope.support.scanner import STRING, bracketed_in_line, outline, split_list
+
+PLAIN_LOCATION = rf"loc(?:\(#\w++\)|(?=\(){bracketed_in_line(3, without='<>^')}(?<=\)))"
+_PLAIN_ARGUMENT = re.compile(
+    rf"({VALUE}): (\w++(?:<[\w?]++>)?+)(?: ({PLAIN_LOCATION}))?+(?:, |(?=\)\Z))"
+)
 
 # These match an outline, in which brackets and strings hold only spaces.
 _GROUP = r'(?:\( *\)|\[ *\]|\{ *\}|< *>|" *")'
@@ -45,7 +50,7 @@ class MalformedError(ValueError):
     """An op that does not fit its syntax. The message says what was expected."""
 
 
-class Argument(NamedTuple):
+class Argument(Struct, frozen=True, gc=False):
     """An argument of a block or a function, or one of a function's results."""
 
     name: str
@@ -57,23 +62,22 @@ class Argument(NamedTuple):
     """The `%b` of `%a = %b`, which gives no type."""
 
 
-@dataclass
-class Parts:
-    operands: list[str] = field(default_factory=list)
-    result_types: list[str] = field(default_factory=list)
-    attributes: dict[str, str] = field(default_factory=dict)
+class Parts(Struct):
+    operands: list[str] = []
+    result_types: list[str] = []
+    attributes: dict[str, str] = {}
     location: str = ""
 
-    arguments: list[Argument] = field(default_factory=list)
+    arguments: list[Argument] = []
     """The arguments that a custom form declares ahead of its regions."""
 
-    returned: list[Argument] = field(default_factory=list)
+    returned: list[Argument] = []
     """A function's results."""
 
     skeleton: str = ""
     """The rest of a custom form, with `%` for each value and `^` for each block."""
 
-    other_types: list[str] = field(default_factory=list)
+    other_types: list[str] = []
     """The types that a custom form lists anywhere."""
 
 
@@ -95,7 +99,12 @@ def parts_of(statement: Statement, defined: Container[str] = ()) -> Parts:
 
 
 def is_function(statement: Statement) -> bool:
-    return statement.name.rpartition(".")[2] in ("func", "func_v1")
+    return _is_function(statement.name)
+
+
+@lru_cache(maxsize=1024)
+def _is_function(op: str) -> bool:
+    return op.rpartition(".")[2] in ("func", "func_v1")
 
 
 def successors(statement: Statement) -> list[str]:
@@ -224,6 +233,12 @@ def _blanked(text: str) -> str:
 
 def _declarations(text: str) -> list[Argument]:
     """Return what `(%a: type {attributes} loc(...), ...)` declares, with or without names."""
+    plain, position = [], 1
+    while text.startswith("(") and (one := _PLAIN_ARGUMENT.match(text, position)):
+        plain.append(Argument(one[1], one[2], "", one[3] or ""))
+        position = one.end()
+    if plain and text[position:] == ")":
+        return plain
     found = ((_DECLARED.fullmatch(outline(item)), item) for item in _listed(text))
     return [Argument(*_groups(match, item)) if match else _odd(item) for match, item in found]
 

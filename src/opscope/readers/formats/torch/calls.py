@@ -73,6 +73,9 @@ class Call:
     bodies: dict[str, Importer] = field(default_factory=dict)
     details: dict[str, Any] = field(default_factory=dict)
 
+    def note(self, catalog: ops.Catalog, *, returns: bool) -> None:
+        catalog.note(self.op, self.roles, self.attributes | self.details, returns=returns)
+
     def add_to(
         self,
         builder: Importer,
@@ -83,7 +86,7 @@ class Call:
         **fields: Any,
     ) -> None:
         """Add the op. `returns` says whether it gives anything back, and `fields` go to `op`."""
-        catalog.note(self.op, self.roles, self.attributes | self.details, returns=returns)
+        self.note(catalog, returns=returns)
         builder.op(
             self.op,
             self.operands,

@@ -11,6 +11,8 @@ from opscope.ir.literals import as_float
 from opscope.readers.common import printed
 from opscope.readers.formats.torch import calls, ops
 
+FILE_NAME = "<printed FX graph>"
+
 _OPERATORS: dict[type, str] = {
     ast.Add: "add",
     ast.Sub: "sub",
@@ -41,6 +43,9 @@ _GLOBALS: dict[str, float | str] = {
     "Ellipsis": "Ellipsis",
 }
 _GLOBALS |= {name: name for name in ("bool", "int", "float", "complex")}
+RESERVED = ("self", "torch", *_GLOBALS)
+"""The names that FX gives to no node."""
+
 _TENSOR = re.compile(r"(?:\w+\()?(\w+)\[([^\[\]]*)\](?:\[([^\[\]]*)\])?")
 _FLOAT_SYMBOL = re.compile(r"\d\.\d|\bzu?f\d|ToFloat|TrueDiv")
 _BOOL_SYMBOL = re.compile(r"^(Eq|Ne|True|False)\b|[<>]")
@@ -147,12 +152,12 @@ def argument(node: ast.expr, use: Callable[[str], Any]) -> Any:
 def annotated(annotation: ast.expr | None) -> tuple[Type | None, dict[str, Any]]:
     """Return the type and the details in `"f32[s0, 8][8, 1]cpu"` or `"Sym(s0)"`."""
     text = annotation.value if isinstance(annotation, ast.Constant) else None
-    type, details = _annotated(text) if isinstance(text, str) else (None, {})
-    return type, dict(details)
+    return annotated_with(text) if isinstance(text, str) else (None, {})
 
 
 @lru_cache(maxsize=1024)
-def _annotated(text: str) -> tuple[Type | None, dict[str, Any]]:
+def annotated_with(text: str) -> tuple[Type | None, dict[str, Any]]:
+    """Return the same for an annotation's text. The details are shared."""
     if text.startswith("Sym("):
         if _BOOL_SYMBOL.search(text[4:]):
             return ScalarType("bool"), {}

@@ -4,11 +4,13 @@ import ast
 import re
 import warnings
 from collections import Counter
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 from opscope.ir import Importer, Model
 from opscope.readers.formats.torch import calls, expressions, ops, printouts
+from opscope.readers.formats.torch.plain_lines import Form, Forms, Line
 from opscope.readers.formats.torch.printouts import Forward, Printout
 from opscope.readers.input.source import Source
 from opscope.support.errors import OpscopeError, warn
@@ -16,14 +18,16 @@ from opscope.support.scanner import error_at, within_op_limit
 from opscope.support.words import quoted
 
 _SOURCE = re.compile(r"\s*#\s(?:File:\s(.+?:\d+)\b|No stacktrace)")
-_FILE_NAME = "<printed FX graph>"
 _WEIGHT = re.compile(r"^[pb]_[a-z_]|_parameters_")
 _LIFTED_BUFFER = re.compile(r"b_[a-z_]")
 _BODY = re.compile(
     r"(?:\w+_graph|submod|(?:repeated_)?subgraph|wrap_body|(?:cond|body)_(?:true|false|fn))_?\d+"
 )
 _LAYER_NUMBER = re.compile(r"(?<![^.])\d+(?![^.])")
+_WORD = re.compile(r"\w+")
 _FREED_AT_ONCE = re.compile(r"\s*+(\w++) = .* \1 = None$")
+
+_Statement = ast.stmt | Line
 
 
 def detect(source: Source) -> bool:
@@ -40,16 +44,20 @@ def read(source: Source) -> Model:
 
 def parse(printout: Printout) -> Model:
     builder, catalog = Importer(printout.title), ops.Catalog()
-    pending = [(printout.forward, builder)]
+    pending, forms = [(printout.forward, builder)], Forms(catalog)
+    warnings.filterwarnings("ignore", module=expressions.FILE_NAME)  # about odd escapes in strings
     while pending:
-        pending += _ForwardReader(*pending.pop(), catalog).run()
+        pending += _ForwardReader(*pending.pop(), catalog, forms).run()
     return builder.finish(format="fx-text", traits=catalog.traits)
 
 
 class _ForwardReader:
-    def __init__(self, forward: Forward, builder: Importer, catalog: ops.Catalog) -> None:
+    def __init__(
+        self, forward: Forward, builder: Importer, catalog: ops.Catalog, forms: Forms
+    ) -> None:
         self._forward, self._builder, self._catalog = forward, builder, catalog
-        self._function = self._parse()
+        self._signature, self._statements = self._parse_around_plain_lines(forms)
+        self._noted: set[tuple[Form, bool]] = set()
         self._sources = _sources(forward.lines)
         self._names: dict[str, str] = {}  # what each variable is called in the model
         self._weights: set[str] = set()
@@ -60,6 +68,9 @@ class _ForwardReader:
         """Add the function's statements, and return the bodies that are still to be read."""
         statements = iter(self._add_inputs())
         for statement in statements:
+            if isinstance(statement, Line) and self._add_plain(statement):
+                continue
+            statement = self._tree_of(statement)
             try:
                 match statement:
                     case ast.Return(returned):
@@ -68,7 +79,7 @@ class _ForwardReader:
                     case ast.Assign(_, ast.Constant(None)) | ast.Expr(ast.Constant()):
                         pass  # a variable is freed
                     case ast.AugAssign(changed) | ast.Assign([ast.Subscript(changed)]):
-                        naming = next(statements, statement)  # `x += y;  iadd = x`
+                        naming = self._tree_of(next(statements, statement))  # `x += y;  iadd = x`
                         if ast.unparse(getattr(naming, "value", None) or naming) != ast.unparse(
                             changed
                         ):
@@ -80,15 +91,32 @@ class _ForwardReader:
                         raise self._not_fx(statement)
             except (RecursionError, ValueError):  # from printing an absurd expression or number
                 raise self._not_fx(statement) from None
-        last = self._function.body[-1]
+        last = self._statements[-1]
         raise self._error(last.lineno, 1, "the graph ends without a return; is the text cut short?")
 
-    def _parse(self) -> ast.FunctionDef:
-        first, *rest = self._forward.lines
-        code = "\n".join((first.lstrip(), *rest))
-        warnings.filterwarnings("ignore", module=_FILE_NAME)  # about odd escapes in strings
+    def _parse_around_plain_lines(self, forms: Forms) -> tuple[ast.arguments, list[_Statement]]:
+        rest, runs = forms.cut(self._forward)
+        with suppress(OpscopeError):
+            function, statements = self._parse(rest), list[_Statement]()
+            for statement in function.body:
+                is_run = isinstance(statement, ast.Pass) and statement.lineno in runs
+                statements += runs.pop(statement.lineno) if is_run else [statement]
+            if not runs:  # or else some were inside a string, brackets or a block
+                return function.args, statements
+        function = self._parse(self._forward.lines)
+        return function.args, list(function.body)
+
+    def _tree_of(self, statement: _Statement) -> ast.stmt:
+        if not isinstance(statement, Line):
+            return statement
+        function = self._parse(["def forward():", self._forward.lines[statement.lineno - 1]])
+        function.body[0].lineno = statement.lineno
+        return function.body[0]
+
+    def _parse(self, lines: list[str]) -> ast.FunctionDef:
+        code = "\n".join((lines[0].lstrip(), *lines[1:]))
         try:
-            function = ast.parse(code, _FILE_NAME).body[0]
+            function = ast.parse(code, expressions.FILE_NAME).body[0]
         except SyntaxError as error:
             cause = f"{error.msg}; is the text cut short or rewrapped?"
             raise self._error(error.lineno or 1, error.offset or 1, cause) from None
@@ -102,14 +130,18 @@ class _ForwardReader:
     def _submodule_uses(self) -> Counter[str]:
         uses: Counter[str] = Counter()
         held: dict[str, str] = {}
-        for statement in self._function.body if self._forward.submodules else ():
-            match statement:
+        for statement in self._statements if self._forward.submodules else ():
+            if isinstance(statement, Line):
+                text = self._forward.lines[statement.lineno - 1]
+                if held.keys().isdisjoint(_WORD.findall(text)):
+                    continue
+            match tree := self._tree_of(statement):
                 case ast.Assign([ast.Name(name)], value) if path := expressions.attribute_path(
                     value
                 ):
                     held[name] = path
                 case _:
-                    for node in ast.walk(statement):
+                    for node in ast.walk(tree):
                         match node:
                             case ast.Name(name, ast.Load()) if name in held:
                                 uses[held[name]] += 1
@@ -117,18 +149,20 @@ class _ForwardReader:
                                 uses[expressions.attribute_path(function)] += 1
         return uses
 
-    def _add_inputs(self) -> list[ast.stmt]:
+    def _add_inputs(self) -> list[_Statement]:
         """Add the inputs, and return the statements that do more than unpack or rename them."""
-        signature = self._function.args
+        signature = self._signature
         declared = (*signature.args[1:], signature.vararg, *signature.kwonlyargs, signature.kwarg)
         inputs = {one.arg: one.annotation for one in declared if one}
         defaults = dict(
             zip((one.arg for one in signature.args[::-1]), signature.defaults[::-1], strict=False)
         )
         annotations: dict[str, ast.expr] = {}
-        rest: list[ast.stmt] = []
-        for statement in self._function.body:
+        rest: list[_Statement] = []
+        for statement in self._statements:
             match statement:
+                case Line():
+                    rest.append(statement)
                 case ast.AnnAssign(ast.Name(name), annotation, None):
                     annotations[name] = annotation
                 case ast.Assign([ast.Tuple(items)]) if not rest:  # from a pytree
@@ -143,11 +177,41 @@ class _ForwardReader:
             add = self._builder.weight if _WEIGHT.search(name) else self._builder.input
             type, details = expressions.annotated(written)
             if given in defaults:
-                details["default"] = expressions.argument(defaults[given], str)
+                details = details | {"default": expressions.argument(defaults[given], str)}
             self._describe(
                 add(name, type), details | (calls.BUFFER if _LIFTED_BUFFER.match(name) else {})
             )
         return rest
+
+    def _add_plain(self, line: Line) -> bool:
+        """Add a line's op, unless a variable is no value, as `math` in `math.floor(x)`."""
+        names, name, form, call = self._names, line.name, line.form, line.form.call
+        if form.is_method and line.variables[0] not in names:
+            return False
+        if "torch" in names or not self._submodules.keys().isdisjoint(line.variables):
+            return False
+        variables = list(map(names.get, line.variables, line.variables))
+        type, returns = None, line.annotation is not None or name not in self._unused
+        if line.annotation is not None:
+            type, details = expressions.annotated_with(line.annotation)
+            self._describe(name, details)
+        if (form, returns) not in self._noted:
+            self._noted.add((form, returns))
+            call.note(self._catalog, returns=returns)
+        names[name] = name
+        self._builder.op(
+            call.op,
+            [variables[place] for place in form.places],
+            name,
+            type=type,
+            name=name,
+            roles=call.roles,
+            attributes=call.attributes,
+            source=self._sources[line.lineno - 1],
+        )
+        if call.details:
+            self._builder.describe_op(details=call.details)
+        return True
 
     def _add_assignment(self, statement: ast.stmt, value: ast.expr) -> None:
         name, annotation = self._target(statement)
@@ -174,7 +238,7 @@ class _ForwardReader:
         if not (applied := expressions.application(call, self._names)):
             raise self._not_fx(statement)
         given = [(key, expressions.argument(node, self._use)) for key, node in applied.arguments]
-        if applied.module in self._forward.submodules:
+        if applied.module and applied.module in self._forward.submodules:
             given.append(("", self._body(applied.module)))
         sorted_call = calls.sort_arguments(applied.op, given, self._catalog.schema(applied.op))
         sorted_call.details |= ops.defined_in(applied.defined_in)
@@ -248,7 +312,7 @@ def _sources(lines: list[str]) -> list[str]:
     """Return, for each line, the `file:line` of the last comment above it that gives one."""
     sources, current = [], ""
     for line in lines:
-        if comment := _SOURCE.match(line):
+        if "#" in line and (comment := _SOURCE.match(line)):
             current = comment[1] or ""
         sources.append(current)
     return sources

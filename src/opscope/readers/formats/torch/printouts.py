@@ -46,12 +46,16 @@ def split(text: str) -> list[Printout]:
     printouts: list[Printout] = []
     enclosing: list[Forward] = []
     reading: Forward | None = None
-    title = class_name = ""
+    title = class_name = inside = ""
     for number, whole in enumerate(text.split("\n"), 1):
+        if reading and (not whole or whole.startswith(inside)) and "def forward(" not in whole:
+            reading.lines.append(whole)  # as most lines are: in a function, without a prefix
+            reading.margins.append(0)
+            continue
         margin = prefix.end() if (prefix := _LOG_PREFIX.match(whole)) else 0
         line = whole[margin:]
         if start := _FORWARD.match(line):
-            reading = Forward(number, len(start[1]))
+            reading, inside = Forward(number, len(start[1])), f"{start[1]} "
             while enclosing and enclosing[-1].indent >= reading.indent:
                 enclosing.pop()
             if enclosing:

@@ -4,6 +4,7 @@ import hashlib
 import re
 import struct
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -18,10 +19,13 @@ from opscope.readers.formats.xla import ops
 _COMMENT = re.compile(r"/\*[^*]*\*/")
 _NESTING = str.maketrans(dict.fromkeys("[]{},", " "))
 _ONE_WORD = re.compile(r"[-+.\w]+")
+_DECIMAL = re.compile(r"-?\d++(?:\.\d*+)?+(?:[eE][-+]?\d++)?+")
 _BITS = re.compile(r"0x([0-9A-Fa-f]{4,16})")
 _FLOATS = {"float16": ">e", "bfloat16": ">f", "float32": ">f", "float64": ">d"}
 _UNKNOWN = re.compile(r"\{\.\.\.\}|dense_resource<[^<>]*>|opaque<.*elided.*>")
+_COPIES = ("convert", "copy")
 _LONGEST_PARSED = 1 << 24
+_LONGEST_NUMBER = 40
 
 
 class Contents(NamedTuple):
@@ -33,9 +37,11 @@ class Contents(NamedTuple):
 
 def contents(text: str, type: Type | None) -> Contents:
     """Return the same contents for a list, a splat and hex digits that give the same numbers."""
+    dtype = getattr(type, "dtype", None) or ""
+    if len(text) <= _LONGEST_NUMBER and (known := _of_one_number(text, dtype)):
+        return known
     if _UNKNOWN.fullmatch(text):
         return Contents()
-    dtype = getattr(type, "dtype", None) or ""
     count = type.size if isinstance(type, TensorType) else 1
     try:
         if _ONE_WORD.fullmatch(text):
@@ -47,6 +53,16 @@ def contents(text: str, type: Type | None) -> Contents:
     except (ValueError, OverflowError, struct.error):
         pass  # no numbers of this type, so only the same text is the same
     return Contents(digest=_hash(text.encode()))
+
+
+@lru_cache(maxsize=1024)
+def _of_one_number(text: str, dtype: str) -> Contents | None:
+    """Return the contents of a scalar or a splat, which most constants are."""
+    if dtype == "float32" and _DECIMAL.fullmatch(text):
+        return Contents((float32(float(text)),))
+    is_plain = _ONE_WORD.fullmatch(text) and not _BITS.fullmatch(text)  # bits may not fit the type
+    number = _number(text, dtype) if is_plain else None
+    return None if number is None else Contents((number,))
 
 
 def _of_words(words: list[str], dtype: str, count: int | None) -> Contents:
@@ -105,14 +121,17 @@ def _number(word: str, dtype: str) -> Element | None:
 
 def spread(model: Model) -> Iterator[Value]:
     """Follow each constant of a single number through its broadcasts and copies."""
+    passing = {
+        op for op, it in model.traits.items() if it.stretches or ops.base_name(op) in _COPIES
+    }
     for node in model.nodes.values():
-        if len(node.results) != 1 or not node.operands:
+        if node.op not in passing or len(node.results) != 1 or not node.operands:
             continue
         first, only = node.operands[0], node.results[0]
         if first is None or only is None or len((operand := model.values[first]).data or ()) != 1:
             continue
         result = model.values[only]
-        is_copy = ops.base_name(node.op) in ("convert", "copy") and operand.type == result.type
+        is_copy = ops.base_name(node.op) in _COPIES and operand.type == result.type
         if is_copy or model.traits_of(node).stretches:
             yield replace(result, data=operand.data)
 

@@ -20,7 +20,7 @@ _FILE = re.compile(
 
 def in_log(log: str) -> list[logs.Entry]:
     """Return the modules of a text that holds several."""
-    return logs.untitled(log, "hlo", _MODULE)
+    return logs.untitled(log, "hlo", _MODULE) if log.count("HloModule ") > 1 else []
 
 
 def in_folder(files: list[Path]) -> Iterator[GraphFiles]:

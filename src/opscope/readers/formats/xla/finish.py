@@ -1,7 +1,7 @@
 """The steps that HLO and MLIR share once their text is parsed."""
 
 from collections.abc import Iterator, Mapping
-from functools import partial
+from functools import cache
 
 from msgspec.structs import replace
 
@@ -20,8 +20,10 @@ def build(
     traits: TraitsLookup,
     *last: Derivation,
 ) -> Model:
-    steps = constants.spread, partial(scopes.assign, main), _name_combiners, _list_fused_ops
-    return main.finish(format=format, metadata=metadata, traits=traits, derive=(*steps, *last))
+    steps: list[Derivation] = [constants.spread, _name_combiners, _list_fused_ops, *last]
+    model = main.finish(format=format, metadata=metadata, traits=traits, derive=steps)
+    scopes.assign(main, model)
+    return model
 
 
 def _list_fused_ops(model: Model) -> Iterator[Node]:
@@ -31,14 +33,17 @@ def _list_fused_ops(model: Model) -> Iterator[Node]:
         family = model.traits[op].family
         return _BY_COST.index(family) if family in _BY_COST else len(_BY_COST)
 
-    for node in model.nodes.values():
-        if ops.base_name(node.op) == "fusion":
-            bodies = (model.graphs[id] for id in node.bodies.values())
-            inner = {model.nodes[id].op for body in bodies for id in body.nodes}
-            telling = {
-                op for op in inner if not (model.traits[op].stretches or ops.is_constant(op))
-            }
-            contained = tuple(sorted(sorted(telling or inner), key=cost))
+    @cache
+    def listed(inner: frozenset[str]) -> tuple[str, ...]:
+        telling = {op for op in inner if not (model.traits[op].stretches or ops.is_constant(op))}
+        return tuple(sorted(sorted(telling or inner), key=cost))
+
+    fusions = {op for op in model.traits if ops.base_name(op) == "fusion"}
+    for node in model.nodes.values() if fusions else ():
+        if node.op in fusions:
+            bodies = node.bodies.values()
+            inner = [model.nodes[id].op for body in bodies for id in model.graphs[body].nodes]
+            contained = listed(frozenset(inner))
             yield replace(node, attributes=node.attributes | {ops.CONTAINS: contained})
 
 

@@ -36,22 +36,31 @@ def parse(text: str, metadata: Mapping[str, str] = {}) -> Model:
     module = hlo_syntax.parse(text)
     main = Importer(module.name)
     builders = _builders(module, main)
+    of_module = _details(module.settings) | _entry_layouts(module)
     for computation in module.computations.values():
-        builder, details = builders[computation.name], _details(computation.settings)
+        builder = builders[computation.name]
         if builder is main:
-            details |= _details(module.settings) | _entry_layouts(module)
-        builder.describe_graph(details=details)
+            builder.describe_graph(details=_details(computation.settings) | of_module)
+        elif computation.settings:
+            builder.describe_graph(details=_details(computation.settings))
         for parameter in computation.parameters:
             builder.input(parameter.name, parameter.type)
-            label = parameter.op_name if builder is main and "/" not in parameter.op_name else ""
-            said = {k: v for k, v in parameter.attributes.items() if k not in ops.INCIDENTAL}
-            if label or said:
-                builder.describe_value(parameter.name, label=label, details=said)
-        for instruction in computation.instructions:
-            _add(builder, instruction, builders)
+            if builder is main or parameter.settings.attributes:
+                _describe_parameter(builder, parameter, is_entry=builder is main)
+        pending = computation.instructions
+        pending.reverse()
+        while pending:  # each gives its memory to the ops after it
+            _add(builder, pending.pop(), builders)
         builder.output(computation.root)
     shown = {key: module.settings[key] for key in _SHOWN_SETTINGS if key in module.settings}
     return finish.build(main, "hlo", {**shown, **metadata}, ops.traits)
+
+
+def _describe_parameter(builder: Importer, parameter: Instruction, *, is_entry: bool) -> None:
+    label = parameter.op_name if is_entry and "/" not in parameter.op_name else ""
+    said = {k: v for k, v in parameter.settings.attributes.items() if k not in ops.INCIDENTAL}
+    if label or said:
+        builder.describe_value(parameter.name, label=label, details=said)
 
 
 def _details(settings: dict[str, str]) -> dict[str, Attribute]:
@@ -85,7 +94,7 @@ def _builders(module: Module, main: Importer) -> dict[str, Importer]:
     served, earlier = set(), set()
     for computation in module.computations.values():
         for instruction in computation.instructions:
-            for name in instruction.callees.values():
+            for name in instruction.callees.values() if instruction.callees else ():
                 if name not in module.computations:
                     raise OpscopeError(
                         f"{quoted(instruction.name)} calls {quoted(name)}, which is not in the file"
@@ -103,14 +112,11 @@ def _builders(module: Module, main: Importer) -> dict[str, Importer]:
 
 
 def _add(builder: Importer, instruction: Instruction, builders: dict[str, Importer]) -> None:
-    operands, waits = instruction.operands, instruction.control_predecessors
-    roles, details = (
-        ops.roles(instruction.opcode, len(operands)),
-        ops.channel(instruction.attributes),
-    )
-    if waits:
+    operands, settings, callees = instruction.operands, instruction.settings, instruction.callees
+    roles = ops.roles(instruction.opcode, len(operands))
+    if waits := settings.control_predecessors:
         roles = (*(roles or map(positional, range(len(operands)))), *["after"] * len(waits))
-        details["control predecessors"] = len(waits)
+        operands = operands + waits
     data = None
     if instruction.opcode == "constant":
         data, digest = constants.contents(instruction.literal, instruction.type)
@@ -118,16 +124,16 @@ def _add(builder: Importer, instruction: Instruction, builders: dict[str, Import
             builder.describe_value(instruction.name, digest=digest)
     builder.op(
         instruction.opcode,
-        operands + waits,
+        operands,
         instruction.name,
         type=instruction.type,
         name=instruction.name,
         roles=roles,
-        attributes=instruction.attributes,
+        attributes=settings.attributes,
         source=instruction.source,
-        bodies={role: builders[name] for role, name in instruction.callees.items()},
+        bodies={role: builders[name] for role, name in callees.items()} if callees else None,
         value=data,
         origin=instruction.op_name,
     )
-    if details:
-        builder.describe_op(details=details)
+    if settings.details:
+        builder.describe_op(details=settings.details)

@@ -1,18 +1,27 @@
 """The grammar of HLO text. Instructions are read alike whatever their opcode."""
 
 import re
+import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import cache, lru_cache, partial
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from opscope.ir import Attribute, OpaqueType, TensorType, TokenType, TupleType, Type
 from opscope.readers.common import printed
 from opscope.readers.formats.xla import ops
 from opscope.support import limits
-from opscope.support.errors import warn
-from opscope.support.scanner import SPACE_AND_COMMENTS, STRING, Scanner, split_list
+from opscope.support.errors import OpscopeError, warn
+from opscope.support.scanner import (
+    QUOTED_IN_LINE,
+    SPACE_AND_COMMENTS,
+    STRING,
+    Scanner,
+    bracketed_in_line,
+    split_list,
+)
 from opscope.support.words import quoted
 
 _NAME = re.compile(r"%?([\w.\-]+)")
@@ -39,27 +48,68 @@ _BODY_ROLES = {
     "branch_computations": "branch",
     "called_computations": "calls",
 }
+_WITH_LITERAL = ("parameter", "constant")
+
+# Lines as XLA prints them are matched at once. The scanner reads all others, and finds the errors.
+_WORD = r"[\w.\-]++"
+_BRACKETS = bracketed_in_line(4)
+_ARRAY_IN_LINE = r"\w++\[[^\[\]\n]*+\](?:\{[\d,]*+(?::[^{}\n]*+)?\})?"
+_TUPLE_IN_LINE = (
+    r"""\((?:[^"'()\[\]{}\n/]++|/\*\w++=\d++\*/|\[[\d,]*+\]|\{(?:[\w,:]++|\([\d,]*+\))*+\})*+\)"""
+)
+_SHAPE = f"{_ARRAY_IN_LINE}|{_TUPLE_IN_LINE}"
+_HEADING_LINE = re.compile(rf"%?({_WORD}) (?:(?=\(){_BRACKETS} -> (?:{_SHAPE}) )?\{{\n\s*+(?!/)")
+_INSTRUCTION_LINE = re.compile(
+    rf"""(ROOT[ ])?+%?({_WORD})[ ]=[ ]({_SHAPE})[ ]({_WORD})
+    (?:\((%?{_WORD}(?:,[ ]%?{_WORD})*+)\)|(?=\()({_BRACKETS}))
+    ((?:,(?![ ](?:metadata|calls|to_apply)=)[^,\n]*+)*+)
+    (?:,[ ](calls|to_apply)=%?({_WORD}))?+
+    (?:,[ ]metadata=\{{
+        (?:op_type="[^"\\\n]*+"[ ])?+(?:op_name="([^"\\\n]*+)"[ ]?+)?+
+        ([^{{}}\n]*+)
+    \}})?+
+    (.*+)\n\s*+(?![,/])""",
+    re.VERBOSE,
+)
+_PLAIN_SETTINGS = re.compile(
+    rf"(?:, (?!(?:metadata|{'|'.join(_BODY_ROLES)})=)[\w\-]++=(?!\s)"
+    rf"""(?:[^"'()\[\]{{}}/,]++|{bracketed_in_line(6)}|{QUOTED_IN_LINE})++)*+"""
+)
+_PLAIN_FIELDS = re.compile(r'(?:(?!op_name=)\w++=(?:\w++(?![^ ])|"(?:[^"\\]++|\\.)*+") ?+)*+')
+_TYPED_OPERAND = re.compile(
+    r"(?:/\*index=\d++\*/)?+(?:\w++\[[\d,]*+\](?:\{[\d,]*+(?::(?:\w*+\([\d,]*+\))*+)?\})? )?+"
+    rf"%?({_WORD})(?:, |\Z)"
+)
+_TYPED_OPERANDS = re.compile(f"(?:{_TYPED_OPERAND.pattern})*+")
 
 
-@dataclass(slots=True)
-class Instruction:
+class Settings(Struct, gc=False):
+    """What follows an instruction's operands. Instructions that say the same share it."""
+
+    attributes: dict[str, Attribute] = {}
+    control_predecessors: list[str] = []
+    sharding: str | None = None
+    details: dict[str, Attribute] = {}
+
+
+class Instruction(Struct, gc=False):
     name: str
     type: Type | None
     opcode: str
-    operands: list[str] = field(default_factory=list)
-    control_predecessors: list[str] = field(default_factory=list)
-    attributes: dict[str, Attribute] = field(default_factory=dict)
-    callees: dict[str, str] = field(default_factory=dict)
+    operands: list[str]
+    settings: Settings
+
+    callees: dict[str, str] | None = None
     op_name: str = ""
     source: str = ""
     shape: str = ""
     """The text of its type."""
     literal: str = ""
     """The text in the brackets of a constant or a parameter."""
+    is_root: bool = False
 
 
-@dataclass
-class Computation:
+class Computation(Struct):
     name: str
     parameters: list[Instruction]
     instructions: list[Instruction]
@@ -79,12 +129,12 @@ def parse(text: str) -> Module:
     scanner = Scanner(text, skip=SPACE_AND_COMMENTS)
     scanner.expect("HloModule")
     name, settings = scanner.require(_NAME, "the module's name")[1], _settings(scanner)
-    frames = _stack_frames(scanner)
+    reader = _InstructionReader(scanner, _stack_frames(scanner))
     computations: dict[str, Computation] = {}
     entry, tally = None, limits.Tally(limits.OPS)
     while not (computations and scanner.at_end()):
         is_entry, position = scanner.match(_ENTRY), scanner.position
-        last = _computation(scanner, frames, tally)
+        last = _computation(scanner, reader, tally)
         if computations.setdefault(last.name, last) is not last:
             raise scanner.error(f"a second computation named {quoted(last.name)}", position)
         if is_entry and entry:
@@ -134,20 +184,19 @@ def _stack_frames(scanner: Scanner) -> dict[str, str]:
     }
 
 
-def _computation(scanner: Scanner, frames: dict[str, str], tally: limits.Tally) -> Computation:
-    start, name = scanner.position, scanner.require(_NAME, "a computation")[1]
-    if scanner.sees("("):  # the signature, which the instructions repeat
-        scanner.bracketed("(")
-        scanner.expect("->")
-        _shape(scanner)
-    scanner.expect("{")
+def _computation(
+    scanner: Scanner, reader: "_InstructionReader", tally: limits.Tally
+) -> Computation:
+    start, name = scanner.position, _heading(scanner)
     parameters: dict[int, Instruction] = {}
     instructions, root, last = [], "", ""
-    while not (last and scanner.accept("}")):
-        position, is_root = scanner.position, scanner.match(_ROOT)
-        if is_root and root:
+    while True:
+        position = scanner.position
+        if (instruction := reader.whole_line()) is None and last and scanner.accept("}"):
+            break
+        if root and _ROOT.match(scanner.text, position):
             raise scanner.error(f"a second ROOT in {quoted(name)}", position)
-        instruction = _instruction(scanner, frames)
+        instruction = instruction or reader.piece_by_piece()
         if instruction.opcode != "parameter":
             tally.add()
             instructions.append(instruction)
@@ -156,12 +205,28 @@ def _computation(scanner: Scanner, frames: dict[str, str], tally: limits.Tally) 
         else:
             parameters[int(number[0])] = instruction
         last = instruction.name
-        root = last if is_root else root
-    if missing := set(range(len(parameters))) - set(parameters):
-        raise scanner.error(f"{quoted(name)} has no parameter({min(missing)})", start)
-    in_order = [parameters[number] for number in range(len(parameters))]
-    instructions = list(_spelled_out(in_order, instructions))
+        root = last if instruction.is_root else root
+    try:
+        in_order = [parameters[number] for number in range(len(parameters))]
+    except KeyError as missing:
+        raise scanner.error(f"{quoted(name)} has no parameter({missing})", start) from None
+    if scanner.text.find("#", start, scanner.position) >= 0:
+        instructions = list(_spelled_out(in_order, instructions))
     return Computation(name, in_order, instructions, root or last, _settings(scanner))
+
+
+def _heading(scanner: Scanner) -> str:
+    """Read up to a computation's first instruction, and return its name."""
+    if line := _HEADING_LINE.match(scanner.text, scanner.position):
+        scanner.position = line.end()
+        return line[1]
+    name = scanner.require(_NAME, "a computation")[1]
+    if scanner.sees("("):  # the signature, which the instructions repeat
+        scanner.bracketed("(")
+        scanner.expect("->")
+        _shape(scanner)
+    scanner.expect("{")
+    return name
 
 
 def _spelled_out(parameters: list[Instruction], listed: list[Instruction]) -> Iterator[Instruction]:
@@ -176,50 +241,140 @@ def _spelled_out(parameters: list[Instruction], listed: list[Instruction]) -> It
                     break
                 if part not in types:
                     types[part] = type.items[index]
-                    yield Instruction(
-                        part, types[part], "get-tuple-element", [whole], attributes={"index": index}
-                    )
+                    settings = Settings({"index": index})
+                    yield Instruction(part, types[part], "get-tuple-element", [whole], settings)
                 whole = part
         yield instruction
 
 
-def _instruction(scanner: Scanner, frames: dict[str, str]) -> Instruction:
-    name = scanner.require(_NAME, "an instruction")[1]
-    scanner.expect("=")
-    shape = _shape(scanner)
-    instruction = Instruction(
-        name, type_of(shape), scanner.require(_NAME, "an opcode")[1], shape=shape
-    )
-    given = scanner.bracketed("(")
-    if instruction.opcode in ("parameter", "constant"):
-        instruction.literal = given.strip()
-    else:
-        instruction.operands = _names(given)
-    for key, text in _settings(scanner).items():
-        if key == "metadata":
-            fields = _fields(text)
-            instruction.op_name = fields.get("op_name", "")
-            instruction.source = frames.get(fields.get("stack_frame_id", ""), "")
-            if "source_file" in fields:
-                instruction.source = f"{fields['source_file']}:{fields.get('source_line', '')}"
-        elif role := _BODY_ROLES.get(key):
+class _InstructionReader:
+    def __init__(self, scanner: Scanner, frames: dict[str, str]) -> None:
+        self._scanner, self._frames = scanner, frames
+        self._source_in = cache(partial(_source_in, frames))
+        self._form_of = lru_cache(maxsize=4096)(_form_of)
+
+    def whole_line(self) -> Instruction | None:
+        """Read an instruction if it is a line as XLA prints them."""
+        scanner = self._scanner
+        if not (line := _INSTRUCTION_LINE.match(scanner.text, scanner.position)):
+            return None
+        root, name, shape, opcode, names, given, before, role, callee, op_name, place, after = (
+            line.groups("")
+        )
+        form, source = self._form_of(shape, before, after), self._source_in(place)
+        if form is None or source is None:
+            return None
+        shape, type, settings = form
+        scanner.position = line.end()
+        operands, literal = [], ""
+        if opcode in _WITH_LITERAL:
+            literal = names or given[1:-1].strip()
+        else:
+            operands = names.replace("%", "").split(", ") if names else _names(given[1:-1])
+        return Instruction(
+            name,
+            type,
+            sys.intern(opcode),
+            operands,
+            settings,
+            {role: callee} if role else None,
+            op_name,
+            source,
+            shape,
+            literal,
+            bool(root),
+        )
+
+    def piece_by_piece(self) -> Instruction:
+        scanner = self._scanner
+        is_root, name = scanner.match(_ROOT), scanner.require(_NAME, "an instruction")[1]
+        scanner.expect("=")
+        shape, opcode = _shape(scanner), scanner.require(_NAME, "an opcode")[1]
+        given, written = scanner.bracketed("("), _settings(scanner)
+        metadata = written.pop("metadata", "")
+        settings = _understood(written, isinstance(type_of(shape), TensorType))
+        return Instruction(
+            name,
+            _sharded(type_of(shape), settings.sharding),
+            opcode,
+            [] if opcode in _WITH_LITERAL else _names(given),
+            settings,
+            _callees(written) or None,
+            _fields(metadata).get("op_name", ""),
+            _source(self._frames, metadata),
+            shape,
+            given.strip() if opcode in _WITH_LITERAL else "",
+            bool(is_root),
+        )
+
+
+def _form_of(shape: str, before: str, after: str) -> tuple[str, Type, Settings] | None:
+    """Return a line's shape without comments, its type and its settings."""
+    shape = f"({_COMMENT.sub('', shape[1:-1])})" if shape.startswith("(") else shape
+    settings = _settings_in(before, after, isinstance(type_of(shape), TensorType))
+    return (shape, _sharded(type_of(shape), settings.sharding), settings) if settings else None
+
+
+@lru_cache(maxsize=1024)
+def _settings_in(before: str, after: str, is_array: bool) -> Settings | None:
+    """Return what stands around the metadata, unless it is odd or names a computation."""
+    if not (_PLAIN_SETTINGS.fullmatch(before) and _PLAIN_SETTINGS.fullmatch(after)):
+        return None
+    try:
+        return _understood(_settings(Scanner(before + after)), is_array)
+    except OpscopeError:
+        return None  # the file's own scanner will say where
+
+
+def _understood(written: dict[str, str], is_array: bool) -> Settings:
+    settings = Settings()
+    for key, text in written.items():
+        if key == "control-predecessors":
+            settings.control_predecessors = _names(text.strip("{}"))
+        elif key == "sharding" and is_array:
+            settings.sharding = text
+        elif key == "window" and not _FIELD.sub("", text).strip("{ }"):
+            settings.attributes |= {k: _window(v) for k, v in _fields(text).items()}
+        elif key not in _BODY_ROLES:
+            settings.attributes[key] = _attribute(text)
+    settings.details = ops.channel(settings.attributes)
+    if settings.control_predecessors:
+        settings.details["control predecessors"] = len(settings.control_predecessors)
+    return settings
+
+
+def _callees(written: dict[str, str]) -> dict[str, str]:
+    callees = {}
+    for key, text in written.items():
+        if role := _BODY_ROLES.get(key):
             names = _names(text.strip("{}"))
             numbered = len(names) > 1 or role == "branch"
             for index, callee in enumerate(names):
-                instruction.callees[f"{role} {index}" if numbered else role] = callee
-        elif key == "control-predecessors":
-            instruction.control_predecessors = _names(text.strip("{}"))
-        elif key == "sharding" and isinstance(instruction.type, TensorType):
-            instruction.type = replace(instruction.type, sharding=text)
-        elif key == "window" and not _FIELD.sub("", text).strip("{ }"):
-            instruction.attributes |= {k: _window(v) for k, v in _fields(text).items()}
-        else:
-            instruction.attributes[key] = _attribute(text)
-    return instruction
+                callees[f"{role} {index}" if numbered else role] = callee
+    return callees
+
+
+def _source_in(frames: dict[str, str], fields: str) -> str | None:
+    """Return the source in what follows an op's name in its metadata, unless that is odd."""
+    return _source(frames, fields) if _PLAIN_FIELDS.fullmatch(fields) else None
+
+
+def _source(frames: dict[str, str], metadata: str) -> str:
+    fields = _fields(metadata)
+    if "source_file" in fields:
+        return f"{fields['source_file']}:{fields.get('source_line', '')}"
+    return frames.get(fields.get("stack_frame_id", ""), "")
+
+
+def _sharded(type: Type, sharding: str | None) -> Type:
+    is_sharded = sharding is not None and isinstance(type, TensorType)
+    return replace(type, sharding=sharding) if is_sharded else type
 
 
 def _names(text: str) -> list[str]:
     """Return the names in a list of operands, where each may follow its shape."""
+    if _TYPED_OPERANDS.fullmatch(text):
+        return _TYPED_OPERAND.findall(text)
     items = split_list(_COMMENT.sub("", text)) if "[" in text or "/" in text else text.split(",")
     return [item.split()[-1].removeprefix("%") for item in items if item.strip()]
 

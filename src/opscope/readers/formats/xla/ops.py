@@ -153,6 +153,7 @@ def is_constant(op: str) -> bool:
     return bool(_CONSTANT.search(op))
 
 
+@lru_cache(maxsize=1024)
 def roles(op: str, operands: int) -> tuple[str, ...]:
     known = _ROLES.get(base_name(op), ())
     return known if len(known) == operands else ()

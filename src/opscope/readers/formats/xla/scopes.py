@@ -5,8 +5,6 @@ from collections import deque
 from collections.abc import Iterator
 from functools import cache
 
-from msgspec.structs import replace
-
 from opscope.ir import Graph, Importer, Model, Node
 from opscope.ir.model import ROOT_SCOPE
 from opscope.ir.scopes import ScopePath
@@ -21,35 +19,50 @@ _REST = re.compile(r";|(?<![^/])\(|\[\w+=")
 _CONTROL = re.compile(
     r"(?<![^/])(?:while/(?:body|cond)|cond/branch_\d+_fun|closed_call|shard_map|jit\(main\))/"
 )
+# Most stacks have only names, each alone in its transforms.
+_NAME = r"(?!(?:while|cond|closed_call|shard_map)\b)[\w.]*+"
+_PLAIN = re.compile(rf"(?:(?:transpose\(jvp\({_NAME}\)\)|jvp\({_NAME}\)|{_NAME})/)*+\w*+")
+_BRACKET = re.compile(r"((?<![^/(])\w+\(|[()])")
 
 
-def assign(importer: Importer, model: Model) -> Iterator[Node]:
-    """Give ops their scopes. A stack starts at the program, or else at the caller."""
-    path_of = cache(_path)
-    stacks = (model.nodes[id].origin for id in model.main.nodes)
-    program = next((found[0] for stack in stacks if (found := _PROGRAM.match(stack))), None)
-    starts: dict[int, int] = {}  # by node: the scope at which its stack starts
+def assign(importer: Importer, model: Model) -> None:
+    """Give a new model's ops their scopes. A stack starts at the program, or else at the caller."""
+    nodes, path_of = model.nodes, cache(_path)
+
+    @cache
+    def scope_of(stack: str, start: int) -> int:
+        levels, slash, op = stack.rpartition("/")
+        alike = levels + slash if op.isidentifier() else stack  # a scope's ops share the work
+        return importer.scope_index(path_of(alike, not start), start)
+
+    stacks = (nodes[id].origin for id in model.main.nodes)
+    program = next((found[0] for stack in stacks if (found := _PROGRAM.match(stack))), "")
+    starts: dict[int, int] = {}  # by op with bodies: the scope at which its stack starts
     for graph, callers in _callers_first(model):
-        outer = {model.nodes[caller.id].scope or ROOT_SCOPE for caller in callers}
-        inherited = outer.pop() if len(outer) == 1 else model.common_scope(outer)
-        for node in (model.nodes[id] for id in graph.nodes):
+        if len(callers) == 1:
+            inherited = nodes[callers[0].id].scope or ROOT_SCOPE
+        else:
+            inherited = model.common_scope(nodes[one.id].scope or ROOT_SCOPE for one in callers)
+        for id in graph.nodes:
+            node = nodes[id]
             stack, start = node.origin, inherited
-            if program is None or stack.startswith(program):
-                stack, start = stack.removeprefix(program or ""), ROOT_SCOPE
+            if stack.startswith(program):
+                stack, start = stack.removeprefix(program), ROOT_SCOPE
             elif graph.kind == "body" and stack.startswith(f"{callers[0].origin}/"):
                 start = starts[callers[0].id]
-            starts[node.id] = start
+            if node.bodies:
+                starts[id] = start
             if "/" in node.origin or (stack and start):
-                path = path_of(stack, from_root=not start)
-                yield replace(node, scope=importer.scope_index(path, start))
+                node.scope = scope_of(stack, start)
 
 
 def _callers_first(model: Model) -> Iterator[tuple[Graph, list[Node]]]:
     """Yield each graph with the ops that call it. Recursive ones come last."""
     callers: dict[int, list[Node]] = {id: [] for id in model.graphs}
-    for node in model.nodes.values():
-        for id in node.bodies.values():
-            callers[id].append(node)
+    callees = {node.id: node.bodies.values() for node in model.nodes.values() if node.bodies}
+    for caller, ids in callees.items():
+        for id in ids:
+            callers[id].append(model.nodes[caller])
     waiting = {id: len(nodes) for id, nodes in callers.items()}
     ready = deque(id for id, count in waiting.items() if not count)
     remaining = (id for id in model.graphs if id in waiting)
@@ -57,15 +70,19 @@ def _callers_first(model: Model) -> Iterator[tuple[Graph, list[Node]]]:
         graph = model.graphs[ready.popleft() if ready else next(remaining)]
         del waiting[graph.id]
         yield graph, callers[graph.id]
-        for id in (id for node in graph.nodes for id in model.nodes[node].bodies.values()):
-            if id in waiting:
-                waiting[id] -= 1
-                if not waiting[id]:
-                    ready.append(id)
+        for node in graph.nodes:
+            for id in callees.get(node, ()):
+                if id in waiting:
+                    waiting[id] -= 1
+                    if not waiting[id]:
+                        ready.append(id)
 
 
 def _path(stack: str, from_root: bool) -> ScopePath:
     """Return a stack's scope, without the op itself. A backward op is in `backward/`."""
+    if _PLAIN.fullmatch(stack):
+        levels = _TRANSFORM.sub("", stack).replace(")", "").split("/")[:-1]
+        return ("backward",) * (from_root and "transpose(" in stack) + tuple(levels)
     stack = _REST.split(stack, maxsplit=1)[0]
     *levels, _ = _CONTROL.sub("", _without_transforms(stack)).split("/")
     named = ((jit[1], "jit") if (jit := _JIT.fullmatch(level)) else level for level in levels)
@@ -76,7 +93,7 @@ def _without_transforms(stack: str) -> str:
     """Return `loss/div` for `transpose(jvp(loss))/div`."""
     kept: list[str] = []
     is_transform: list[bool] = []
-    for piece in re.split(r"((?<![^/(])\w+\(|[()])", stack):
+    for piece in _BRACKET.split(stack):
         if piece.endswith("("):
             is_transform.append(bool(_TRANSFORM.fullmatch(piece)))
             kept.append("" if is_transform[-1] else piece)

@@ -25,7 +25,9 @@ def in_log(log: str) -> list[logs.Entry]:
 
     `TORCH_LOGS` does not say which graph leads to which, so each stands alone.
     """
-    found = printouts.split(log) if printouts.holds_one(log) else []
+    found = (
+        printouts.split(log) if log.count("def forward(") > 1 and printouts.holds_one(log) else []
+    )
     if len(found) < 2:
         return []
     lines, starts = log.split("\n"), [printout.forward.first_line - 1 for printout in found]
