@@ -1,4 +1,4 @@
-"""What unchanged dumps cost, made up and in whole real dump folders."""
+"""What unchanged dumps cost and a second core gains, on made-up and real dump folders."""
 
 import json
 import os
@@ -43,18 +43,20 @@ def run(inputs: harness.Inputs) -> list[bool]:
     rows = []
     with tempfile.TemporaryDirectory() as scratch:
         (folder := Path(scratch) / "dumps").mkdir()
-        ratio = _measure("made up", write_series(inputs, folder), rows)
+        ratio, gain = _measure("made up", write_series(inputs, folder), rows)
         one, whole = _page_sizes(folder)
     for framework in _PROGRAMS:
         with tempfile.TemporaryDirectory() as scratch:
             if folder := _real_dumps(framework, Path(scratch)):
                 _measure(framework, folder, rows)
-    header = ("dumps", "steps", "changed", "most ops", "all", "changed alone", "ratio", "one core")
+    times = ("all", "changed alone", "ratio", "those on one core", "gain of two")
+    header = ("dumps", "steps", "changed", "most ops", *times)
     harness.table("Following passes", header, rows)
     print(f"The page of one made-up dump has {one:.2f} MB, and that of all {whole:.2f} MB.\n")
     return [
         harness.target(f"{_DUMPS} dumps / their {_DISTINCT} distinct ones", ratio, at_most=2),
         harness.target("their page / one graph's page", whole / one, at_most=3),
+        harness.target("the distinct dumps, one core / two", gain, at_least=1.6),
     ]
 
 
@@ -90,17 +92,20 @@ def _real_dumps(framework: str, scratch: Path) -> Path | None:
     return folder
 
 
-def _measure(name: str, folder: Path, rows: list[tuple[object, ...]]) -> float:
-    """Adds a row, and returns the time for all dumps over that for the distinct ones."""
+def _measure(name: str, folder: Path, rows: list[tuple[object, ...]]) -> tuple[float, float]:
+    """Adds a row. Returns the time for all dumps, and for the distinct ones on one core.
+
+    Both are over the time for the distinct ones on two cores.
+    """
     steps = json.loads(harness.opscope("passes", folder, "--json", repeats=1).output)["steps"]
     distinct = [step["file"] for step in steps if step["changed"] or step is steps[0]]
-    commands = [folder], distinct, [folder, "--jobs", "1"]
+    commands = [folder, "--jobs=2"], [*distinct, "--jobs=2"], [*distinct, "--jobs=1"]
     rounds = [  # in turn, so that a busy spell of the machine slows all three
         [harness.opscope("passes", *command, repeats=1).seconds for command in commands]
         for _ in range(_ROUNDS)
     ]
     whole, alone, serial = map(min, zip(*rounds, strict=True))
     counts = len(steps), len(distinct) - 1, f"{max(step['ops'] for step in steps):,}"
-    times = f"{whole:.1f} s", f"{alone:.1f} s", f"{whole / alone:.2f}×", f"{serial:.1f} s"
-    rows.append((name, *counts, *times))
-    return whole / alone
+    times = f"{whole:.1f} s", f"{alone:.1f} s", f"{whole / alone:.2f}×"
+    rows.append((name, *counts, *times, f"{serial:.1f} s", f"{serial / alone:.2f}×"))
+    return whole / alone, serial / alone

@@ -5,6 +5,7 @@ import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from random import Random
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -361,6 +362,24 @@ def test_sharing_out_the_work_changes_nothing(tmp_path, monkeypatch, broken):
     monkeypatch.setattr(reading, "_FEWEST_BYTES_IN_A_JOB", 1)
     files = {f"{n}.json": graph("A", f"B{n // 2}", names=["a", f"b{n}"]) for n in range(9)}
     folder(tmp_path, files | {f"{broken}.json": b"{"})
-    with ThreadPoolExecutor(2) as executor:
+    with ThreadPoolExecutor(3) as executor:
         shared = opscope.passes(tmp_path, blame="/./", executor=executor)
     assert shared.text("json") == opscope.passes(tmp_path, blame="/./").text("json")
+
+
+@pytest.mark.parametrize("jobs", [2, 5])
+def test_real_dumps_come_back_from_workers_as_they_were(monkeypatch, jobs):
+    monkeypatch.setattr(reading, "_FEWEST_BYTES_IN_A_JOB", 1)
+    dumps = corpus("passes/xla-attend")
+    with ThreadPoolExecutor(jobs) as executor:
+        shared, alone = opscope.passes(dumps, executor=executor), opscope.passes(dumps)
+    assert [step.model for step in shared.steps] == [step.model for step in alone.steps]
+    assert all(shared.text(format) == alone.text(format) for format in ("json", "html"))
+
+
+def test_jobs_have_about_as_many_bytes_each():
+    sizes = [4_000_000] * 5 + [1_000_000] * 40
+    dumps = [SimpleNamespace(size=size) for size in sizes]
+    jobs = reading._jobs(dumps, None, 3)
+    assert [dump for job in jobs for dump in job.dumps] == dumps
+    assert [sum(dump.size for dump in job.dumps) // 1_000_000 for job in jobs] == [21, 20, 19]

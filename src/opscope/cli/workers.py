@@ -1,5 +1,6 @@
 """The processes of the commands that take many files."""
 
+import gc
 import os
 import signal
 import sys
@@ -37,8 +38,9 @@ def pool(jobs: int | None) -> Iterator["Executor | None"]:
     if jobs == 1:
         yield None
         return
-    # Forking is unsafe beside the spinner's thread.
-    context = multiprocessing.get_context("spawn")
+    # A forked worker has nothing to import, but someone else's threads might hold locks.
+    can_fork = sys.platform == "linux" and process.is_ours()
+    context = multiprocessing.get_context("fork" if can_fork else "spawn")
     executor = ProcessPoolExecutor(jobs, context, _start_worker)
     others = set(multiprocessing.active_children())
     try:
@@ -52,7 +54,11 @@ def pool(jobs: int | None) -> Iterator["Executor | None"]:
 
 
 def _start_worker() -> None:
+    from opscope.cli import spinner
+
+    spinner._running.clear()  # or the worker's own forks would resume its parent's
     process.claim()
+    gc.enable()  # it may be given any number of files
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 

@@ -1,10 +1,11 @@
 """Reads the dumps of a graph and compares each with the one before, sharing the work out."""
 
-import os
+import gc
+from bisect import bisect
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from functools import partial
-from itertools import pairwise
+from itertools import accumulate, chain, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,14 +14,15 @@ from opscope.analysis.signatures import are_identical
 from opscope.compare.comparison import compare
 from opscope.compare.result import Comparison
 from opscope.series.discovery.dumps import Dump
+from opscope.series.parcels import PackedComparison, PackedModel
 from opscope.series.provenance import by_stated_origin
-from opscope.support import tasks
+from opscope.support import collector, process, tasks
 from opscope.support.errors import warn
 from opscope.support.words import plural
 
-_JOBS_PER_CORE = 2
 _FEWEST_DUMPS_IN_A_JOB = 3  # each job reads one more, to compare its first with
 _FEWEST_BYTES_IN_A_JOB = 500_000  # less is done before a process has started
+_DUMPS_OF_HEAD_START = 1.25  # the first job reads and compares one less, and packs none
 _MOST_WARNINGS = 5
 
 
@@ -30,6 +32,22 @@ class Reading(NamedTuple):
 
     comparison: Comparison | None = None
     """What differs from the last one, if there is one."""
+
+
+class _Parcel(NamedTuple):
+    """A reading on its way back from a worker."""
+
+    model: PackedModel
+    comparison: PackedComparison | None
+
+    def unpacked(self, latest: Flow | None) -> Reading:
+        flow = Flow(self.model.unpacked())
+        if latest is None or self.comparison is None:
+            return Reading(flow)
+        return Reading(flow, self.comparison.unpacked(latest, flow))
+
+
+_Outcome = tasks.Outcome[Reading | _Parcel]
 
 
 class _Job(NamedTuple):
@@ -52,12 +70,18 @@ def read(
     """Return a reading for each dump; None, and a warning, for a broken one."""
     repeats = [index > 0 and dump.repeats(dumps[index - 1]) for index, dump in enumerate(dumps)]
     distinct = [dump for dump, repeat in zip(dumps, repeats, strict=True) if not repeat]
-    if executor is None:
-        outcomes = _outcomes(_Job(None, distinct, input_format, Path.cwd()))
-    else:
-        done = tasks.run(_all_outcomes, _jobs(distinct, input_format), executor)
-        outcomes = (outcome for its_outcomes in done for outcome in its_outcomes)
+    own, *others = _jobs(distinct, input_format, tasks.capacity(executor))
+    with tasks.submitted(_packed_outcomes, others, executor) as done:
+        outcomes = chain(_outcomes(own), chain.from_iterable(done))
+        return _readings(dumps, repeats, outcomes, progress)
 
+
+def _readings(
+    dumps: list[Dump],
+    repeats: list[bool],
+    outcomes: Iterator[_Outcome],
+    progress: tasks.Progress | None,
+) -> list[Reading | None]:
     readings: list[Reading | None] = []
     complaints: dict[str, list[Dump]] = {}
     latest: Flow | None = None
@@ -66,7 +90,8 @@ def read(
             reading = readings[-1] and Reading()
         else:
             outcome = next(outcomes)
-            reading, error = outcome.result, outcome.error
+            result, error = outcome.result, outcome.error
+            reading = result.unpacked(latest) if isinstance(result, _Parcel) else result
             for message in outcome.warnings:
                 complaints.setdefault(message, []).append(dump)
         if reading is None:
@@ -82,29 +107,38 @@ def read(
     return readings
 
 
-def _jobs(dumps: list[Dump], input_format: str | None) -> list[_Job]:
-    count = min(
-        _JOBS_PER_CORE * (os.cpu_count() or 1),
-        len(dumps) // _FEWEST_DUMPS_IN_A_JOB,
-        sum(dump.size for dump in dumps) // _FEWEST_BYTES_IN_A_JOB,
-    )
-    cuts = [len(dumps) * job // count for job in range(1, count)]
+def _jobs(dumps: list[Dump], input_format: str | None, most: int) -> list[_Job]:
+    """Cut the dumps into runs that take equally long. The first is for this process."""
+    sizes = [dump.size for dump in dumps]
+    total = sum(sizes)
+    count = min(most, len(dumps) // _FEWEST_DUMPS_IN_A_JOB, total // _FEWEST_BYTES_IN_A_JOB)
+    cuts: set[int] = set()
+    if count > 1:
+        head_start = _DUMPS_OF_HEAD_START * total / len(dumps)
+        share = (total - head_start) / count
+        middles = [end - size / 2 for end, size in zip(accumulate(sizes), sizes, strict=True)]
+        cuts = {bisect(middles, head_start + share * job) for job in range(1, count)}
     return [
-        _Job(
-            dumps[start - 1] if start else None,
-            dumps[start:end],
-            input_format,
-            Path.cwd(),
-        )
-        for start, end in pairwise([0, *cuts, len(dumps)])
+        _Job(dumps[start - 1] if start else None, dumps[start:end], input_format, Path.cwd())
+        for start, end in pairwise([0, *sorted(cuts - {0, len(dumps)}), len(dumps)])
     ]
 
 
-def _all_outcomes(job: _Job) -> list[tasks.Outcome[Reading]]:
-    return list(_outcomes(job))
+def _packed_outcomes(job: _Job) -> list[_Outcome]:
+    outcomes = []
+    with collector.paused():
+        for outcome in _outcomes(job):
+            match outcome.result:
+                case Reading(Flow(model=model), found):
+                    comparison = PackedComparison.of(found, model) if found else None
+                    outcome.result = _Parcel(PackedModel.of(model), comparison)
+            outcomes.append(outcome)
+        if process.is_ours():
+            gc.freeze()  # or the worker searches all that it made for cycles before it answers
+    return outcomes
 
 
-def _outcomes(job: _Job) -> Iterator[tasks.Outcome[Reading]]:
+def _outcomes(job: _Job) -> Iterator[_Outcome]:
     def read_after(latest: Flow | None, dump: Dump) -> Reading:
         return _compared(latest, job.read(dump))
 
@@ -115,13 +149,14 @@ def _outcomes(job: _Job) -> Iterator[tasks.Outcome[Reading]]:
         outcome = tasks.attempt(partial(read_after, latest, dump))
         if outcome.result and outcome.result.flow:
             latest = outcome.result.flow
-        yield outcome
+        yield tasks.Outcome(outcome.result, outcome.error, outcome.warnings)
 
 
 def _compared(old: Flow | None, new: Flow) -> Reading:
     if old is None:
         return Reading(new)
-    if are_identical(old.model, new.model):
+    # Scopes guide the next comparison, which must not depend on where a job starts.
+    if old.model.scopes == new.model.scopes and are_identical(old.model, new.model):
         return Reading()
     return Reading(new, by_stated_origin(compare(old, new)))
 

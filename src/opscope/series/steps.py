@@ -61,7 +61,7 @@ def steps_of(dumps: list[Dump], readings: list[Reading | None]) -> list[Step]:
             shown_ops = {new.id: shown_ops[old.id] for old, new, _ in comparison.pairs}
             comparison = None
         elif flow:
-            if comparison and shown:
+            if comparison and shown and comparison.old.nodes is not shown_ops:
                 comparison = _starting_from(shown, shown_ops, comparison)
             shown, shown_ops = flow, flow.model.nodes
         assert shown, "the first reading has a model"

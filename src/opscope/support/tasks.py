@@ -1,8 +1,10 @@
 """Running many jobs, here or on any `concurrent.futures.Executor`."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -49,14 +51,22 @@ def run(
     work: Callable[[_Job], _Result], jobs: Sequence[_Job], executor: Executor | None
 ) -> Iterator[_Result]:
     """Yield the result of each job, in order. A single job is not worth a worker."""
-    if executor is None or len(jobs) < 2:
-        yield from map(work, jobs)
+    with submitted(work, jobs, executor if len(jobs) > 1 else None) as results:
+        yield from results
+
+
+@contextmanager
+def submitted(
+    work: Callable[[_Job], _Result], jobs: Sequence[_Job], executor: Executor | None
+) -> Iterator[Iterator[_Result]]:
+    """Start the jobs, and give their results in order. The caller may work in the meantime."""
+    if executor is None:
+        yield map(work, jobs)
         return
     futures: deque[Future[_Result]] = deque()
     try:
         futures.extend(executor.submit(work, job) for job in jobs)
-        while futures:
-            yield futures.popleft().result()
+        yield (futures.popleft().result() for _ in jobs)
     except BrokenExecutor as error:
         raise OpscopeError(
             f"a worker died ({one_line(error)}); if memory ran out, try --jobs 1"
@@ -64,3 +74,10 @@ def run(
     finally:
         for future in futures:
             future.cancel()
+
+
+def capacity(executor: Executor | None) -> int:
+    """Return how many jobs may run at once. Only Python's own executors tell, and not a cluster."""
+    if executor is None:
+        return 1
+    return getattr(executor, "_max_workers", None) or 2 * (os.cpu_count() or 1)
