@@ -36,7 +36,7 @@ def dask_executor():
 def long_series(tmp_path):
     """Enough to be worth several jobs."""
     models = sorted(corpus("passes/ort-bert").iterdir())
-    for number, model in enumerate(models * 2):
+    for number, model in enumerate(models * 3):
         shutil.copy(model, tmp_path / f"{number}_{model.name[3:]}")
     return tmp_path
 
@@ -70,7 +70,7 @@ def test_passes_on_dask(dask_executor, long_series, monkeypatch):
 def test_passes_in_processes(cli, long_series):
     alone, shared = (cli("passes", long_series, "--json", "-j", jobs) for jobs in (1, 2))
     assert alone == shared
-    assert len(json.loads(shared.out)["steps"]) == 10
+    assert len(json.loads(shared.out)["steps"]) == 15
 
 
 def test_a_bad_file_does_not_stop_the_others(cli, tmp_path):

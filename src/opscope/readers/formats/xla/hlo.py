@@ -34,6 +34,14 @@ def read(source: Source) -> Model:
 
 def parse(text: str, metadata: Mapping[str, str] = {}) -> Model:
     module = hlo_syntax.parse(text)
+    shown = {key: module.settings[key] for key in _SHOWN_SETTINGS if key in module.settings}
+    del text  # each form of the graph gives its memory to the next
+    main = _imported(module)
+    del module
+    return finish.build(main, "hlo", {**shown, **metadata}, ops.traits)
+
+
+def _imported(module: Module) -> Importer:
     main = Importer(module.name)
     builders = _builders(module, main)
     of_module = _details(module.settings) | _entry_layouts(module)
@@ -47,13 +55,13 @@ def parse(text: str, metadata: Mapping[str, str] = {}) -> Model:
             builder.input(parameter.name, parameter.type)
             if builder is main or parameter.settings.attributes:
                 _describe_parameter(builder, parameter, is_entry=builder is main)
+        computation.parameters.clear()
         pending = computation.instructions
         pending.reverse()
-        while pending:  # each gives its memory to the ops after it
+        while pending:
             _add(builder, pending.pop(), builders)
         builder.output(computation.root)
-    shown = {key: module.settings[key] for key in _SHOWN_SETTINGS if key in module.settings}
-    return finish.build(main, "hlo", {**shown, **metadata}, ops.traits)
+    return main
 
 
 def _describe_parameter(builder: Importer, parameter: Instruction, *, is_entry: bool) -> None:

@@ -3,7 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Iterator
-from functools import cache
+from functools import lru_cache
 
 from opscope.ir import Graph, Importer, Model, Node
 from opscope.ir.model import ROOT_SCOPE
@@ -27,9 +27,9 @@ _BRACKET = re.compile(r"((?<![^/(])\w+\(|[()])")
 
 def assign(importer: Importer, model: Model) -> None:
     """Give a new model's ops their scopes. A stack starts at the program, or else at the caller."""
-    nodes, path_of = model.nodes, cache(_path)
+    nodes, path_of = model.nodes, lru_cache(maxsize=4096)(_path)
 
-    @cache
+    @lru_cache(maxsize=4096)
     def scope_of(stack: str, start: int) -> int:
         levels, slash, op = stack.rpartition("/")
         alike = levels + slash if op.isidentifier() else stack  # a scope's ops share the work
