@@ -11,6 +11,7 @@ from opscope.scene.cards.card import fit
 from opscope.support.words import ELLIPSIS, without_home
 
 LONGEST_VALUE = 40
+_FACTS = "scope", "source", "origin", "instance", "device", "strategy"
 
 
 class Labels:
@@ -26,6 +27,7 @@ class Labels:
         self.full_type = cache(full_type)
         self._value_details: dict[int, str] = {}
         self.scope_path = cache(model.scope_path)
+        self._facts = lru_cache(maxsize=1024)(self._fact_lines)
         self.scope_below = cache(self._scope_below)
 
     def _brief_type(self, type: Type | None) -> str:
@@ -58,23 +60,24 @@ class Labels:
         """Return everything about an op, with nothing shortened."""
         values = self._model.values
         lines = [f"{node.domain}.{node.op}" if node.domain else node.op]
-        facts = (
-            ("name", node.name),
-            ("scope", self.scope_path(node.scope)),
-            ("source", node.source and _brief_source(node.source)),
-            ("origin", node.origin),
-            ("instance", node.instance),
-            ("device", node.device),
-            ("strategy", node.strategy),
+        if node.name:
+            lines.append(f"name: {node.name}")
+        lines += self._facts(
+            node.scope, node.source, node.origin, node.instance, node.device, node.strategy
         )
-        lines += [f"{key}: {fact}" for key, fact in facts if fact]
-        lines += [f"{key} = {attribute_text(value)}" for key, value in node.attributes.items()]
-        lines += [f"{key} = {attribute_text(value)}" for key, value in node.details]
+        for key, value in (*node.attributes.items(), *node.details):
+            lines.append(f"{key} = {attribute_text(value)}")
         for position, id in enumerate(node.operands):
             if id is not None:
                 lines.append(f"{node.role(position)} ← {self.value_details(values[id])}")
-        lines += [f"→ {self.value_details(values[id])}" for id in node.results if id is not None]
+        for id in node.results:
+            if id is not None:
+                lines.append(f"→ {self.value_details(values[id])}")
         return "\n".join(lines)
+
+    def _fact_lines(self, scope: int | None, source: str, *others: str) -> list[str]:
+        facts = self.scope_path(scope), source and _brief_source(source), *others
+        return [f"{key}: {fact}" for key, fact in zip(_FACTS, facts, strict=True) if fact]
 
 
 def brief_attribute(value: Attribute) -> str:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -20,8 +21,7 @@ Ends = Callable[[Edge], tuple[Box, Box]]
 """The boxes beside which an edge's tags go: its own ends, or groups around them."""
 
 
-def own_ends(edge: Edge) -> tuple[Box, Box]:
-    return edge.source, edge.target
+own_ends: Ends = attrgetter("source", "target")
 
 
 class Tags:

@@ -88,7 +88,8 @@ class _Wiring:
         source, shown = self._origin(real)
         if source is None or (source is target and port is None):
             return None
-        picked = value.type is None or value.type != real.type  # one part of it, by bookkeeping
+        # Bookkeeping may have picked one part of it.
+        picked = value.type is None or (value is not real and value.type != real.type)
         is_whole = source.kind != "value" or isinstance(real.type, TupleType)
         source_port = value.id if shown is real and picked and is_whole else shown.id
         if value.id in self._folding.quantized and shown is real:  # it has a label of its own
@@ -100,9 +101,8 @@ class _Wiring:
             return None
         self._drawn.add(key)
         # Parallel blocks that all feed one op would otherwise bring back an edge for each.
-        pair = key[:3]
-        if shown is not real and pair in self._from_repeat:
-            self._extra_uses[self._from_repeat[pair]] += 1
+        if shown is not real and key[:3] in self._from_repeat:
+            self._extra_uses[self._from_repeat[key[:3]]] += 1
             return None
         label = self._style.edge_label(
             value, from_pill=source.kind == "value" and not (picked and is_whole)
@@ -110,7 +110,7 @@ class _Wiring:
         edge = Edge(source, source_port, target, port, value, label, dashed)
         self.edges.append(edge)
         if self._boxes.twins:
-            self._from_repeat.setdefault(pair, edge)
+            self._from_repeat.setdefault(key[:3], edge)
         return edge
 
     def _origin(self, value: Value) -> tuple[Box | None, Value]:
