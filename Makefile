@@ -20,6 +20,9 @@ jax_PACKAGE := jax==0.10.2
 # These are larger still, and their files are in the repository, so CI does without them.
 converters_PACKAGE := tensorflow-cpu==2.22.1 keras==3.16.0 openvino==2026.5.1 coremltools==9.0 h5py
 
+# A peer in the benchmarks.
+model-explorer_PACKAGE := ai-edge-model-explorer==0.1.34 model-explorer-onnx==0.4.2
+
 # The two ends of the range of onnx that pyproject.toml allows.
 onnx-oldest_PACKAGE := onnx==$(shell sed -n 's/.*"onnx>=\(.*\)".*/\1/p' pyproject.toml)
 onnx-newest_PACKAGE := onnx
@@ -70,7 +73,7 @@ node_modules/.package-lock.json: package-lock.json | $(VENV)/.test-installed
 browser: $(VENV)/.browser-installed
 	$(BIN)/python -m tests.helpers.browser || $(BIN)/playwright install chromium
 
-bench: browser $(VENV)/.heavy-installed out/big/experts14k.onnx
+bench: browser $(VENV)/.heavy-installed out/big/experts14k.onnx $(CACHE)/model-explorer/.installed
 	$(BIN)/pip install -q netron torchview
 	$(BIN)/python -m benchmarks --big out/big $(OPSCOPE_CORPUS:%=--corpus %)
 

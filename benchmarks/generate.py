@@ -1,4 +1,4 @@
-"""Write the large ONNX graphs that the benchmarks run on.
+"""Write the large graphs that the benchmarks run on.
 
 usage: python -m benchmarks.generate FOLDER
 """
@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
+
+from benchmarks.transformer_hlo import transformer_hlo
 
 _WIDTH, _HEADS, _HIDDEN, _WORDS = 4096, 32, 11008, 32000
 _HEAD = _WIDTH // _HEADS
@@ -178,6 +180,7 @@ def experts(layers: int, width: int) -> onnx.ModelProto:
 
 GRAPHS = {
     **{f"llama{size}k": partial(llama, size * 1000) for size in (6, 20, 100)},
+    "llama1m": partial(llama, 1_000_000),
     **{f"irregular{size}k": partial(irregular, size * 1000) for size in (20, 100)},
     "training20k": partial(training, 20_000),
     "experts14k": partial(experts, layers=8, width=256),
@@ -186,6 +189,8 @@ GRAPHS = {
 
 def main(folder: str) -> None:
     Path(folder).mkdir(parents=True, exist_ok=True)
+    for name, ops in {"100k": 100_000, "1m": 1_000_000}.items():
+        Path(folder, f"transformer{name}.hlo").write_bytes(transformer_hlo(ops))
     for name, make in GRAPHS.items():
         Path(folder, f"{name}.onnx").write_bytes(make().SerializeToString())
 

@@ -14,6 +14,7 @@ from typing import NamedTuple
 TIME_CAP = 120.0
 MEMORY_CAP = 6 << 30
 BERT = Path(__file__).parents[1] / "examples/bert.onnx.gz"
+ENVIRONMENTS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "opscope"
 SMALL_MODELS = Path(__file__).parents[1] / "tests/data/onnx"
 
 _DOT = """

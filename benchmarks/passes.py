@@ -14,7 +14,6 @@ from opscope.ir import storage
 _DUMPS, _DISTINCT = 300, 20
 _ROUNDS = 3
 _EDITED_SHARE = 0.005
-_ENVIRONMENTS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "opscope"
 _SWITCHES = {
     "mindspore": {"MS_DEV_SAVE_GRAPHS": "3", "MS_DEV_SAVE_GRAPHS_PATH": "{}"},
     "jax": {"XLA_FLAGS": "--xla_dump_to={} --xla_dump_hlo_pass_re=.*"},
@@ -80,7 +79,7 @@ def write_series(inputs: harness.Inputs, folder: Path) -> Path:
 
 
 def _real_dumps(framework: str, scratch: Path) -> Path | None:
-    python, folder = _ENVIRONMENTS / framework / "bin/python", scratch / "dumps"
+    python, folder = harness.ENVIRONMENTS / framework / "bin/python", scratch / "dumps"
     if not python.exists():
         print(f"- {framework} is left out; `make test-{framework}` installs it")
         return None

@@ -1,10 +1,11 @@
 """Reading time on generated stacks of layers in each compiler's format.
 
-It is set against the file's size, against only splitting the file into tokens, and against the
-checkout of an earlier release that `OPSCOPE_RELEASE` may name.
+It is set against the size of the file, and against the first release, which git has.
 """
 
-import os
+import io
+import subprocess
+import tarfile
 import tempfile
 from pathlib import Path
 
@@ -29,21 +30,15 @@ def timed(path, loads):
 rounds = [(*timed(small, 10), *timed(large, 1)) for _ in range(5)]
 print(*sorted(rounds, key=lambda round: round[2] / round[0])[2])
 """
-_AGAINST_TOKENS = """
-import re, statistics, sys, time
+_FASTEST_LOAD = """
+import sys, time, timeit
 path, *release = sys.argv[1:]
 sys.path[:0] = release
 import opscope
-tokens = re.compile(r"\\w+|\\S")
-def timed(work):
-    start = time.process_time()
-    work()
-    return time.process_time() - start
-def split():
-    for line in open(path):
-        tokens.findall(line)
-print(statistics.median(timed(lambda: opscope.load(path)) / timed(split) for _ in range(5)))
+load = lambda: opscope.load(path)
+print(min(timeit.repeat(load, "import gc; gc.enable()", time.process_time, repeat=3, number=1)))
 """
+_RELEASE = "790aa31"
 _GAIN = 3
 
 
@@ -149,21 +144,12 @@ _FORMATS = {
     "printed FX": _fx,
     "TFLite": _tflite,
 }
-_RELEASED_COST = {
-    "HLO": 7.2,
-    "HLO, a transformer": 6.5,
-    "MLIR, usual form": 18.3,
-    "MLIR, generic form": 13.7,
-    "printed FX": 12.1,
-}
-"""What 790aa31 takes for each text, against splitting it into tokens."""
 
 
 def run(inputs: harness.Inputs) -> list[bool]:
-    rows, growth, cost, gain = [], {}, {}, {}
-    release = os.environ.get("OPSCOPE_RELEASE")
+    rows, growth, gain = [], {}, {}
     with tempfile.TemporaryDirectory() as scratch:
-        paths = Path(scratch, "small"), Path(scratch, "large")
+        release, paths = _checkout(Path(scratch)), (Path(scratch, "small"), Path(scratch, "large"))
         for name, write in _FORMATS.items():
             sizes = [
                 path.write_bytes(write(_OPS * n)) for path, n in zip(paths, (1, 10), strict=True)
@@ -175,36 +161,32 @@ def run(inputs: harness.Inputs) -> list[bool]:
             small, small_ops, large, large_ops = map(float, run.output.split())
             assert (small_ops, large_ops) == (_OPS, 10 * _OPS)
             growth[name] = large / small
-            if name in _RELEASED_COST:
-                cost[name] = _against_tokens(paths[1])
-                if release:
-                    gain[name] = _against_tokens(paths[1], Path(release, "src")) / cost[name]
+            if release and name != "TFLite":
+                gain[name] = _fastest_load(paths[1], release) / _fastest_load(paths[1])
             times = f"{small:.2f} s", f"{large:.2f} s"
-            ratios = (f"{table[name]:.1f}×" if name in table else "" for table in (cost, gain))
-            rows.append(
-                (name, *times, f"{sizes[1] / 1e6:.1f} MB", f"{run.megabytes:.0f} MB", *ratios)
-            )
+            sized = f"{sizes[1] / 1e6:.1f} MB", f"{run.megabytes:.0f} MB"
+            rows.append((name, *times, *sized, f"{gain[name]:.1f}×" if name in gain else ""))
     counts = f"{_OPS:,} ops", f"{10 * _OPS:,} ops"
-    header = ("format", *counts, "its size", "its memory", "against tokens", "gain on the release")
+    header = ("format", *counts, "its size", "its memory", f"faster than {_RELEASE}")
     harness.table("Reading", header, rows)
     return [
-        *(
-            harness.target(f"{name}, ten times the ops", it, at_most=12)
-            for name, it in growth.items()
-        ),
-        *(
-            harness.target(
-                f"{name}, against tokens", it, at_most=round(_RELEASED_COST[name] / _GAIN, 1)
-            )
-            for name, it in cost.items()
-        ),
-        *(
-            harness.target(f"{name}, gain on the release", it, at_least=_GAIN)
-            for name, it in gain.items()
-        ),
+        *(harness.target(f"{n}, ten times the ops", it, at_most=12) for n, it in growth.items()),
+        *(harness.target(f"{n}, times faster", it, at_least=_GAIN) for n, it in gain.items()),
     ]
 
 
-def _against_tokens(path: Path, *release: Path) -> float:
-    output = harness.capped("-c", _AGAINST_TOKENS, path, *release).output
+def _checkout(folder: Path) -> Path | None:
+    """Return the source of the first release, if this checkout has that history."""
+    command = ["git", "archive", _RELEASE, "src"]
+    done = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True)
+    if done.returncode:
+        print(f"- the comparison with {_RELEASE} is left out, as git does not have it")
+        return None
+    with tarfile.open(fileobj=io.BytesIO(done.stdout)) as archive:
+        archive.extractall(folder, filter="data")
+    return folder / "src"
+
+
+def _fastest_load(path: Path, *release: Path) -> float:
+    output = harness.capped("-c", _FASTEST_LOAD, path, *release).output
     return float("inf") if output is None else float(output)

@@ -16,13 +16,21 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from benchmarks.harness import BERT, MEMORY_CAP, TIME_CAP, Inputs, opscope, table, target
-from benchmarks.passes import _ENVIRONMENTS
+from benchmarks.harness import (
+    BERT,
+    ENVIRONMENTS,
+    MEMORY_CAP,
+    TIME_CAP,
+    Inputs,
+    opscope,
+    table,
+    target,
+)
 from tests.helpers.browser import chromium_path
 
 _FASTER = {"resnet50": 1.5, "bert_base": 1.5, "llama": 30}
 _REPEATS = 5
-_MODEL_EXPLORER = _ENVIRONMENTS / "model-explorer/bin/model-explorer"
+_MODEL_EXPLORER = ENVIRONMENTS / "model-explorer/bin/model-explorer"
 _QUIET: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 # Playwright's own waiting looks only twice a second, so the page says when it has painted an op.

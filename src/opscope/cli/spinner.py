@@ -104,4 +104,6 @@ def _resume_all() -> None:
 
 
 if sys.platform != "win32":
-    os.register_at_fork(before=_pause_all, after_in_parent=_resume_all)
+    os.register_at_fork(
+        before=_pause_all, after_in_parent=_resume_all, after_in_child=_running.clear
+    )

@@ -54,9 +54,6 @@ def pool(jobs: int | None) -> Iterator["Executor | None"]:
 
 
 def _start_worker() -> None:
-    from opscope.cli import spinner
-
-    spinner._running.clear()  # or the worker's own forks would resume its parent's
     process.claim()
     gc.enable()  # it may be given any number of files
     signal.signal(signal.SIGINT, signal.SIG_IGN)
