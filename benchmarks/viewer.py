@@ -98,15 +98,43 @@ _ACTIONS = """async () => {
     times.pan.push((performance.now() - start) / 120);
     return times;
 }"""
+_SEARCHES = """async () => {
+    const field = document.getElementById("query");
+    const seconds = [];
+    for (const layer of [3, 5, 7, 11, 13, 17]) {
+        await new Promise((done) => setTimeout(done, 500));
+        const start = performance.now();
+        field.value = `mlp ${layer}77`;
+        field.dispatchEvent(new Event("input"));
+        await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+        seconds.push((performance.now() - start) / 1000);
+        if (!document.querySelector("#hits .row")) throw new Error("the search found nothing");
+    }
+    return seconds;
+}"""
+
+
+@contextmanager
+def chromium() -> Iterator[Any]:
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        path = chromium_path(playwright)
+        yield playwright.chromium.launch(executable_path=path, args=_LOOPBACK_ONLY)
+
+
+def open_and_search(browser: Any, page: Path) -> tuple[float, float, float]:
+    """Return the seconds to the first picture, for the first search, and for a later one."""
+    with _tab(browser) as tab:
+        start = time.perf_counter()
+        _open(tab, page.as_uri())
+        loaded = time.perf_counter() - start
+        first, *later = tab.evaluate(_SEARCHES)
+    return loaded, first, statistics.median(later)
 
 
 def run(inputs: Inputs) -> list[bool]:
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:
-        browser = playwright.chromium.launch(
-            executable_path=chromium_path(playwright), args=_LOOPBACK_ONLY
-        )
+    with chromium() as browser, tempfile.TemporaryDirectory() as folder:
         packed = {"resnet50": inputs.corpus / "onnx/resnet50.onnx"} if inputs.corpus else {}
         packed |= {"bert_base": BERT, "llama": inputs.llama}
         models = {

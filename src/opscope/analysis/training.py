@@ -28,6 +28,7 @@ def weights_among_inputs(flow: Flow) -> set[int]:
     inputs = [v for id in model.main.inputs if _is_float(v := model.values[id]) and not v.cut]
     if len(inputs) <= _FEWEST_WEIGHTS or any(v.kind == "weight" for v in model.values.values()):
         return set()
+    flow = Flow(model)  # its table of users is large, and a picture has no other use for it
     named = {value.id for value in inputs if _NAMED_AS_A_WEIGHT.search(value.name)}
     found = named | {value.id for value in inputs if _is_used_as_a_weight(flow, value)}
     # An optimiser's state has the shapes of the weights, and is only ever added to and scaled.

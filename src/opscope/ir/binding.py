@@ -70,6 +70,8 @@ class Draft:
         self.functions: list[GraphDraft] = []
         self.scope_table = ScopeTable()
         self.ops = limits.Tally(limits.OPS)
+        self.no_bodies: dict[str, int] = {}
+        """All ops without bodies share this, as a model is read-only."""
         self._serials = count()
 
     def fresh_name(self, op: str) -> str:

@@ -111,7 +111,7 @@ class Builder:
             as_attributes(attributes) if attributes else {},
             None if scope is None else draft.scope_table.index(scope),
             source,
-            {},
+            draft.no_bodies,
             device,
             strategy,
             origin,

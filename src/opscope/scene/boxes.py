@@ -72,6 +72,8 @@ class Boxes:
         self.opened: dict[Box, tuple[Group, int]] = {}
         """For each frame, its group and the scope around it."""
 
+        self.closed: dict[Group, Box] = {}
+
         self.of_graph: dict[int, Box] = {}
         self.pills: dict[Box, Value] = {}
         self.input_pills: dict[int, Box] = {}
@@ -193,6 +195,7 @@ class Boxes:
         else:
             box = self._group_box(group, card, parent)
             box.hidden, box.marked = self._with_absorbed(ops), _is_outlined(self._inside(group))
+        self.closed[group] = box
         self.of_op |= dict.fromkeys((node.id for node in ops), box)
         for item in walk([group], copies=True):
             if isinstance(item, Group) and item.graph:

@@ -37,6 +37,7 @@ from opscope.scene.overlays import Overlay, marks
 from opscope.scene.scene import Box, Edge, Scene, each_box, remove
 from opscope.scene.styles import STYLES
 from opscope.scene.theme import THEMES
+from opscope.support import limits
 from opscope.support.errors import warn
 from opscope.support.phases import phase
 from opscope.support.words import quoted, some
@@ -47,6 +48,7 @@ _SHRINKING = 0.8
 _MOST_BOXES_TO_FIT = 400
 _TIGHT = 60
 _SMALLEST_BUDGET = 2
+_SEALED = "in a page this large only the first block of a repeat opens"
 
 
 class Draft:
@@ -84,6 +86,8 @@ class Draft:
         self.opened: set[Group] = set()
         self.closed_cards: dict[Box, Card] = {}
         """For the page, the card that each frame has when it is closed."""
+        self.sealed: dict[Group, Group] = {}
+        """The blocks that a huge page cannot open, each with the first of its repeat."""
         self.budget = 0
         """How many boxes may show, if the picture has had to shrink to fit."""
 
@@ -120,9 +124,11 @@ def _choose_open_groups(draft: Draft) -> None:
 
 
 def _choose_and_keep_every_block(draft: Draft) -> None:
-    _find_repeats(draft, inside_copies=True)
+    is_huge = len(draft.folding.model.nodes) > limits.PAGE_OPS.current()
+    _find_repeats(draft, inside_copies=not is_huge)
     _choose_open_groups(draft)
-    unfold_repeats(draft.root, draft.opened)
+    firsts = unfold_repeats(draft.root, draft.opened)
+    draft.sealed = firsts if is_huge else {}
     cut_into_parts(draft.root, draft.folding, opening.BOX_BUDGET)
 
 
@@ -133,9 +139,12 @@ def _box_what_is_open(draft: Draft) -> None:
 
 
 def _box_everything(draft: Draft) -> None:
-    everything = set(groups_in([draft.root]))
+    everything = set(groups_in([draft.root])) - draft.sealed.keys()
     boxes = draft.boxes = Boxes(draft.root, everything, draft.overlay, draft.style, tooltips=False)
     draft.closed_cards = {frame: boxes.closed_card(*group) for frame, group in boxes.opened.items()}
+    frames = {group: frame for frame, (group, _) in boxes.opened.items()}
+    for block, box in boxes.closed.items():
+        box.link = frames[draft.sealed[block]].id
 
 
 def _connect(draft: Draft) -> None:
@@ -236,6 +245,8 @@ class Foldable(Struct):
 def compose_foldable(flow: Flow, options: Options, overlay: Overlay | None = None) -> Foldable:
     draft = Draft(flow, options._replace(direction="down"), overlay)
     scene, boxes = _run(draft, PAGE), draft.boxes
+    if draft.sealed:
+        scene.caption = " · ".join(filter(None, (scene.caption, _SEALED)))
     opened = {
         frame
         for frame, (group, _) in boxes.opened.items()

@@ -50,6 +50,9 @@ VALUES = OPS._replace(unit="values")
 
 DEPTH = Limit("OPSCOPE_MAX_DEPTH", 256, "levels of nesting")
 
+PAGE_OPS = Limit("OPSCOPE_MAX_PAGE_OPS", 250_000, "ops in a page")
+"""Past this, a page is not refused: the later blocks of its repeats stay closed."""
+
 GROWTH = Limit("OPSCOPE_MAX_UNPACKED_MB", 1_000, "MB gained by unpacking")
 """The limit on unpacking. Weights hardly compress, so it spares a real model of any size."""
 

@@ -252,7 +252,7 @@ export class Viewer {
     /** @type {Selection} */
     this.traceStart = start;
     if (!direction || !(box || op || value)) return;
-    const ops = op ? [op] : box?.level && !value ? scene.opsIn(box) : [];
+    const ops = op ? [op] : box?.kind === "group" && !value ? scene.opsIn(box) : [];
     const pills = ops.length ? [] : (box?.level?.children ?? []).map((child) => child.value);
     const found = reach(model, direction, ops, present([value, ...pills]));
     // A constant that many ops share is folded into the first of them, which it must not light.

@@ -92,7 +92,8 @@ class Folding:
         """For each result of a folded quantize and dequantize pair, the value between the two."""
         self.shown = [node for node in flow.order if node.id not in folded]
         values = self.model.values
-        sources = values | {id: values[source] for id, source in handovers.sources.items()}
+        handed_on = {id: values[source] for id, source in handovers.sources.items()}
+        sources = values | handed_on if handed_on else values
         self.source: Callable[[int], Value] = sources.__getitem__
         """Returns the value itself, or the one it was before it was handed on."""
         self._bridges: dict[int | None, tuple[int, ...]] = {}

@@ -149,7 +149,8 @@ class _Siblings:
                     scattered = scattered or self._item(old.at) != self._item(new.at)
                 if not alike or counterparts.setdefault(new.value, old.value) != old.value:
                     return None
-        if not all(wiring.types_agree(other, start, size) for other in {first, previous}):
+        earlier = range(first, first + size), range(previous, start)
+        if not wiring.types_agree(range(start, start + size), earlier):
             return None
         # Each block of a backward pass has its own activations; blocks side by side may not.
         return None if scattered and not carried else carried

@@ -8,8 +8,13 @@ _MOST_BLOCKS = 48
 _BLOCKS_IN_A_RUN = 32
 
 
-def unfold_repeats(root: Group, opened: set[Group]) -> None:
-    """Make each repeat a group of its blocks. An open first block stays in front of it."""
+def unfold_repeats(root: Group, opened: set[Group]) -> dict[Group, Group]:
+    """Make each repeat a group of its blocks. An open first block stays in front of it.
+
+    Returns:
+        The first block of each later one's repeat.
+    """
+    firsts: dict[Group, Group] = {}
     groups = [item for item in walk([root], copies=True) if isinstance(item, Group)]
     for group in reversed(groups):
         children: list[Item] = []
@@ -17,6 +22,7 @@ def unfold_repeats(root: Group, opened: set[Group]) -> None:
             if not isinstance(child, Group):
                 children.append(child)
                 continue
+            firsts |= dict.fromkeys(child.copies, child)
             blocks, child.copies = [child, *child.copies], []
             for number, block in enumerate(blocks, 1):
                 block.name = f"{number:,}" if block.kind == "block" else block.name
@@ -25,6 +31,7 @@ def unfold_repeats(root: Group, opened: set[Group]) -> None:
             if blocks:
                 children.append(_repeat(blocks, group.scope))
         group.children = children
+    return firsts
 
 
 def _repeat(blocks: list[Group], scope: int) -> Group:

@@ -1,8 +1,8 @@
 """Where the inputs of each op come from, in terms in which two blocks can be compared."""
 
 import re
-from collections.abc import Hashable
-from functools import cached_property, lru_cache
+from collections.abc import Hashable, Iterable
+from functools import cached_property
 
 from msgspec import Struct
 
@@ -15,6 +15,7 @@ from opscope.ir import Node, TensorType, Type
 
 OUTSIDE = -1
 
+_MOST_REMEMBERED = 10_000
 _NUMBERS = re.compile(r"\d+")
 
 
@@ -45,7 +46,9 @@ class BlockWiring:
             for index, value in enumerate(folding.model.graphs[graph].inputs)
         }
         self._inputs: dict[int, list[Input]] = {}
-        self._types = lru_cache(maxsize=3)(self._types_in)  # the first block, and the last two
+        self._types: dict[range, list[Type | None]] = {}
+        self._spans: dict[int, dict[Hashable, tuple[int, int]]] = {}
+        """For a value, the first and the last position at which it is read in each way."""
 
     def inputs_side_by_side(self, a: Node, b: Node) -> list[tuple[Input, Input]] | None:
         """Return the inputs of two ops in pairs, or None if one op has more."""
@@ -60,12 +63,15 @@ class BlockWiring:
                     pairs.append((self._input(x), self._input(y)))
         return pairs
 
-    def types_agree(self, first: int, second: int, size: int) -> bool:
-        """Return whether the blocks of like fingerprints at these positions have like types."""
-        if self._types(first, size) == self._types(second, size):
-            return True
-        blocks = self.ops[first : first + size], self.ops[second : second + size]
-        return all(map(self._ops_agree_in_types, *blocks))
+    def types_agree(self, block: range, others: Iterable[range]) -> bool:
+        """Return whether a block has types like those of others, which have its fingerprints."""
+        known = self._types  # the next comparison has two of these blocks again
+        self._types = {it: known.get(it) or self._types_in(it) for it in (block, *others)}
+        return all(
+            types == self._types[block]
+            or all(map(self._ops_agree_in_types, self._ops_in(other), self._ops_in(block)))
+            for other, types in self._types.items()
+        )
 
     def are_named_alike(self, old: Input, new: Input) -> bool:
         """Return False for two inputs of a graph whose names differ in more than numbers."""
@@ -75,21 +81,31 @@ class BlockWiring:
 
     def is_own(self, input: Input, reader: int, block: range) -> bool:
         """Return whether no other block reads this input as the op at position `reader` does."""
-        first, last = self._readers.get((input, self._context(reader)), (reader, reader))
+        readers = self._readers.get(input.value)
+        if not readers or (readers[0][0] in block and readers[-1][0] in block):
+            return True
+        if (spans := self._spans.get(input.value)) is None:
+            spans = self._spans[input.value] = {}
+            for position, id in readers:
+                way = self._input(id), self._context(position)
+                spans[way] = spans.get(way, (position,))[0], position
+        first, last = spans.get((input, self._context(reader)), (reader, reader))
         return first in block and last in block
 
     @cached_property
-    def _readers(self) -> dict[Hashable, tuple[int, int]]:
-        """For each input and context, the positions of the first and the last op that read it."""
-        readers: dict[Hashable, tuple[int, int]] = {}
+    def _readers(self) -> dict[int, list[tuple[int, int]]]:
+        """For each value, the positions of the ops that read it, and the ids by which they do."""
+        readers: dict[int, list[tuple[int, int]]] = {}
         for position, node in enumerate(self.ops):
-            context = self._context(position)
-            for input in self._inputs_of(node):
-                readers[input, context] = readers.get((input, context), (position,))[0], position
+            for id in self._folding.arriving(node):
+                readers.setdefault(self._folding.source(id).id, []).append((position, id))
         return readers
 
-    def _types_in(self, start: int, size: int) -> list[Type | None]:
-        ops, values = self.ops[start : start + size], self._values
+    def _ops_in(self, block: range) -> list[Node]:
+        return self.ops[block.start : block.stop]
+
+    def _types_in(self, block: range) -> list[Type | None]:
+        ops, values = self._ops_in(block), self._values
         return [values[id].type for op in ops for id in op.results + op.operands if id is not None]
 
     def _ops_agree_in_types(self, a: Node, b: Node) -> bool:
@@ -112,6 +128,8 @@ class BlockWiring:
 
     def _inputs_of(self, node: Node) -> list[Input]:
         if (inputs := self._inputs.get(node.id)) is None:
+            if len(self._inputs) > _MOST_REMEMBERED:  # only the latest block's are needed again
+                self._inputs.clear()
             inputs = self._inputs[node.id] = [*map(self._input, self._folding.arriving(node))]
         return inputs
 

@@ -16,7 +16,7 @@ import { isInside } from "#viewer/data/scene.js";
  */
 export function borderOf({ model, scene }, group) {
   const ops = new Set(scene.opsIn(group));
-  const own = model.graphs.find((graph) => scene.frameOf(graph) === group);
+  const own = group.level && model.graphs.find((graph) => scene.frameOf(graph) === group);
   // A body that is folded into its op's card has no frame of its own.
   const isNested = (/** @type {Body} */ graph) =>
     scene.frameOf(graph).parent

@@ -1,6 +1,6 @@
 // The tree of one graph's boxes, as if every group were open.
 
-import { append, cached, RowMap } from "#viewer/data/collections.js";
+import { append, cached, present, RowMap } from "#viewer/data/collections.js";
 import { rowOf, summed } from "#viewer/data/payload.js";
 import { planOf, sizeOf } from "#viewer/layout/plan.js";
 
@@ -109,7 +109,8 @@ export class Scene {
 
   /** @param {Op} op */
   isFolded(op) {
-    return this.boxOf(op)?.op !== op;
+    const box = this.boxOf(op);
+    return box?.op !== op && !(box && isSealed(box));
   }
 
   /** @param {Value} value */
@@ -133,7 +134,7 @@ export class Scene {
   /** @param {Box} group */
   opsIn(group) {
     const inside = this.boxes.slice(group.number, group.end);
-    return inside.flatMap((box) => (box.op && !box.level ? [box.op, ...box.hidden] : []));
+    return inside.flatMap((box) => (box.level ? [] : present([box.op, ...box.hidden])));
   }
 
   /**
@@ -177,7 +178,7 @@ export class Scene {
         parent,
         item: siblings.length,
         kind,
-        ops: op < 0 || level ? 0 : 1 + hidden.length,
+        ops: level ? 0 : Number(op >= 0) + hidden.length,
         face,
         card: faceAt(face).card,
         size: faceAt(face).size,
@@ -263,6 +264,14 @@ export function matchingGroups(arrangement, scene) {
     }
   }
   return [...open];
+}
+
+/**
+ * Returns whether a box is a later block of a repeat, whose inside a huge page leaves out.
+ * @param {Box} box
+ */
+export function isSealed({ kind, level }) {
+  return kind === "group" && !level;
 }
 
 /**

@@ -2,6 +2,7 @@
 
 import { borderOf, passersOf } from "#viewer/data/borders.js";
 import { present } from "#viewer/data/collections.js";
+import { nameOf } from "#viewer/data/groups.js";
 import { button, byId, copy, count, element, labelled, list } from "#viewer/dom.js";
 import { rangeOf } from "#viewer/panels/ranges.js";
 
@@ -18,6 +19,7 @@ import { rangeOf } from "#viewer/panels/ranges.js";
 const FIRST_USERS = 6;
 const FIRST_CALLERS = 2;
 const FIRST_OP_TYPES = 12;
+const SEALED = "It repeats the first block, to which a double click leads.";
 const FIRST_DETAILS = 12;
 const MOST_STEPS_TO_A_WEIGHT = 4;
 
@@ -31,7 +33,7 @@ export function showDetails(viewer) {
     ? details.ofOp(op)
     : value
       ? details.ofValue(value)
-      : box?.level
+      : box?.kind === "group"
         ? details.ofGroup(box)
         : details.ofModel();
   section.scrollTop = 0;
@@ -91,7 +93,7 @@ class Details {
       part("Details", op.details, factLine, FIRST_DETAILS),
       part(
         "Folded into this card",
-        host ? [] : (box?.hidden ?? []),
+        box?.op === op ? box.hidden : [],
         (o) => this.#opLink(o),
         FIRST_USERS,
       ),
@@ -123,7 +125,12 @@ class Details {
 
   /** @param {Box} group */
   ofGroup(group) {
-    const { title = "", summary = "", details = "", children = [] } = group.level ?? {};
+    const {
+      title = nameOf(group),
+      summary = SEALED,
+      details = "",
+      children = [],
+    } = group.level ?? {};
     const { inputs, outputs, callers } = borderOf(this.pane.graph, group);
     const ops = this.scene.opsIn(group);
     const [scope, ...more] = details.split("\n");

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 
 from opscope.analysis.flow import Flow
-from opscope.analysis.flow.links import Point
+from opscope.analysis.flow.links import Point, indirect_links
 from opscope.analysis.summary import parameter_count
 from opscope.ir import Graph, TensorType, Type, Value
 from opscope.ir.literals import attribute_text, data_text
@@ -61,10 +61,11 @@ class ModelRows:
             side, id = point
             return self.values[id] if side == "value" else self.ops[id]
 
-        for source, target, kind in self._flow.links:
+        flow = self._flow  # whose own list of links would only take memory
+        for source, target, kind in indirect_links(self._model, flow.callers, flow.writes):
             yield LinkRow(source[0], row(source), target[0], row(target), kind)
-        for written in self._flow.writes.at_exit.values():
-            for value in self._flow.outputs.intersection(written):
+        for written in flow.writes.at_exit.values():
+            for value in flow.outputs.intersection(written):
                 yield LinkRow(
                     "end", self.ops[written[value]], "value", self.values[value], "output"
                 )

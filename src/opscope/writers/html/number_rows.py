@@ -17,8 +17,9 @@ if TYPE_CHECKING:
 def measure_data(heat: "Heat", scene: Scene) -> schema.MeasureData:
     sums: dict[Box | None, float] = dict.fromkeys((None, *scene.boxes), 0)
     for box in reversed(scene.boxes):
-        if box.kind == "op":
-            sums[box] = sum(heat.numbers.get(id, 0) for id in (int(box.id), *box.hidden))
+        if box.children is None:
+            ops = (int(box.id), *box.hidden) if box.kind == "op" else box.hidden
+            sums[box] = sum(heat.numbers.get(id, 0) for id in ops)
         sums[box.parent] += sums[box]
     sums[None] = heat.total  # a function's ops also count at each of its calls
     amounts = [sums[None], *(sums[box] if box.children else 0 for box in scene.boxes)]
