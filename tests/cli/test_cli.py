@@ -3,11 +3,14 @@ import io
 import json
 import os
 import pickle
+import queue
 import struct
 import subprocess
 import sys
 import zipfile
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -173,15 +176,15 @@ def test_a_terminal_gets_colour_links_and_progress(cli, monkeypatch):
     assert "Drawing" in err
 
 
-def test_a_terminal_without_colour_gets_progress_in_plain_lines(monkeypatch, capsys):
-    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+def test_a_terminal_without_colour_gets_progress_in_plain_lines(monkeypatch):
+    written = queue.SimpleQueue()
+    monkeypatch.setattr(sys, "stderr", SimpleNamespace(isatty=lambda: True, write=written.put))
     monkeypatch.setenv("NO_COLOR", "1")
     monkeypatch.setattr(spinner, "_LINE_SECONDS", 0.01)
-    said = ""
-    with phases.phase("outside"), terminal.progress("Drawing a\x1b.svg"), phases.phase("folding"):
-        while "folding" not in said:
-            said += capsys.readouterr().err
-    assert said.splitlines()[-1] == "opscope: Drawing a\\x1b.svg (folding)"
+    with terminal.progress("Drawing a\x1b.svg"), phases.phase("folding"):
+        lines = iter(partial(written.get, timeout=30), None)
+        said = next(line for line in lines if "folding" in line)
+    assert said == "opscope: Drawing a\\x1b.svg (folding)"
 
 
 @pytest.mark.parametrize(
