@@ -12,7 +12,8 @@ from opscope.analysis.slicing import cut_out
 from opscope.api.inputs import of_models
 from opscope.api.measuring.models import measure
 from opscope.api.measuring.timer import Timer
-from opscope.api.output import PICTURE_WRITERS, Destination, Output, Writers, file_name
+from opscope.api.output import Destination, Output, Writers, file_name
+from opscope.api.picture_output import PICTURE_WRITERS
 from opscope.measure.breakdown import Grouping
 from opscope.measure.costs import total
 from opscope.measure.units import MEASURES

@@ -6,7 +6,8 @@ from typing import Any
 from opscope.analysis.flow import Flow
 from opscope.analysis.slicing import without_source_lines
 from opscope.api import inputs
-from opscope.api.output import PICTURE_WRITERS, Destination, PictureOutput, file_name
+from opscope.api.output import Destination, file_name
+from opscope.api.picture_output import PICTURE_WRITERS, PictureOutput
 from opscope.compare.comparison import compare
 from opscope.compare.result import Change, Comparison, InterfaceChange, Pair, Rewrite
 from opscope.measure.savings import Savings

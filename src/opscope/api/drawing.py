@@ -11,7 +11,8 @@ from opscope.analysis.selection import select
 from opscope.analysis.slicing import cut_out, without_source_lines
 from opscope.api.inputs import of_models
 from opscope.api.measuring.timer import Timer
-from opscope.api.output import PICTURE_WRITERS, Destination, PictureOutput, file_name
+from opscope.api.output import Destination, file_name
+from opscope.api.picture_output import PICTURE_WRITERS, PictureOutput
 from opscope.ir import storage
 from opscope.readers import load
 from opscope.readers.input.live import TraceMode

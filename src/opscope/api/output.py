@@ -4,33 +4,21 @@ import io
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, ClassVar, Self
 
 from opscope.api.inputs import Inputs
 from opscope.scene.options import Options
-from opscope.scene.picture import Picture, arrange
-from opscope.scene.scene import Scene
 from opscope.support import collector, files
 from opscope.support.errors import OpscopeError
 from opscope.support.phases import phase
 from opscope.support.words import quoted
-from opscope.writers.pictures import dot, mermaid, pdf, png, svg
 
 Destination = files.AnyPath | IO[Any]
 _Content = str | bytes
 Writers = dict[str, Callable[[Any], _Content | Iterator[str]]]
 """For each format, what returns its content, whole or in pieces."""
 
-PICTURE_WRITERS: Writers = {
-    "html": lambda output: output._page(),
-    "svg": lambda output: svg.lines(output._picture),
-    "png": lambda output: png.write(output._picture),
-    "pdf": lambda output: pdf.write(output._picture),
-    "dot": lambda output: dot.write(output._scene),
-    "mmd": lambda output: mermaid.write(output._scene),
-}
 _OTHER_NAMES = {"htm": "html", "gv": "dot", "mermaid": "mmd", "text": "txt", "markdown": "md"}
 
 
@@ -111,29 +99,6 @@ class Output(ABC):
 
     @abstractmethod
     def _page(self) -> str: ...
-
-
-class PictureOutput(Output):
-    """A result with a picture, which is laid out when first needed and only once."""
-
-    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
-        return {"text/html": self._framed_page("svg"), "image/svg+xml": self.text("svg")}
-
-    @abstractmethod
-    def _compose(self) -> Scene: ...
-
-    @cached_property
-    def _scene(self) -> Scene:
-        return self._compose()
-
-    @cached_property
-    def _picture(self) -> Picture:
-        return self._arrange()
-
-    def _arrange(self) -> Picture:
-        scene = self._scene
-        with phase("laying out"):
-            return arrange(scene, self._options.engine)
 
 
 def _encoded(pieces: Iterator[str]) -> bytes:

@@ -10,7 +10,8 @@ from opscope.analysis.flow import Flow
 from opscope.analysis.slicing import without_source_lines
 from opscope.api import inputs as input_files
 from opscope.api.drawing import Drawing
-from opscope.api.output import PICTURE_WRITERS, Destination
+from opscope.api.output import Destination
+from opscope.api.picture_output import PICTURE_WRITERS
 from opscope.running.closeness import Tolerance
 from opscope.running.feeds import GivenInputs
 from opscope.running.findings import Culprit, Findings, OutputError, Statistics, Unjudged, Wanted
