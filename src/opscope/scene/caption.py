@@ -1,5 +1,7 @@
 """The line under a picture, which says what it leaves out."""
 
+from itertools import chain
+
 from opscope.analysis.folding import Folding
 from opscope.analysis.hierarchy.tree import Group
 from opscope.ir.model import CAPTION, SIGNATURE
@@ -9,10 +11,9 @@ from opscope.support.words import plural
 
 def caption(folding: Folding, root: Group, inputs_as_weights: int, outside_signature: int) -> str:
     model = folding.model
-    used = {id for node in model.nodes.values() for id in node.operands} | folding.flow.outputs
-    unused = sum(
-        v.kind in ("weight", "constant") for v in model.values.values() if v.id not in used
-    )
+    literals = {id for id, value in model.values.items() if value.kind in ("weight", "constant")}
+    operands = chain.from_iterable([node.operands for node in model.nodes.values()])
+    unused = len(literals.difference(operands, folding.flow.outputs))
     in_cards = len(folding.folded) - len(folding.dead) - len(folding.hidden)
     facts = [
         CAPTION in model.metadata and fit(model.metadata[CAPTION], 60),

@@ -70,6 +70,8 @@ class Search:
         """Return whether two operands are one value, however each was handed on."""
         if a is None or b is None or self.folding.source(a) is not self.folding.source(b):
             return False
+        if a == b:
+            return True
         made_by = self.model.values[a].producer, self.model.values[b].producer
         picks = [self.model.nodes[id] for id in made_by if id is not None and id not in self.kinds]
         picks = [op for op in picks if self.model.traits_of(op).kind == "tuple_item"]

@@ -53,12 +53,12 @@ def axes(model: Model, node: Node) -> tuple[int, ...] | None:
     tensors = joined(model, node) if kind == "concat" else node.operands
     is_second = kind.startswith("reduce_") or kind == "softmax" or tensors != node.operands
     found = integers(model, node, _AXES, position=1 if is_second else None)
-    is_given = len(node.operands) > 1 or any(name in _AXES for name in node.attributes)
-    if kind == "softmax" and not is_given:
+    if kind == "softmax" and len(node.operands) < 2 and node.attributes.keys().isdisjoint(_AXES):
         return (-1,)
-    shapes = (shape_of(model, id) for id in tensors)
-    rank = len(next(filter(None, shapes), ()))
-    return tuple(sorted(axis - rank if axis >= 0 else axis for axis in found)) if found else None
+    if found and max(found) >= 0:
+        rank = len(next(filter(None, (shape_of(model, id) for id in tensors)), ()))
+        found = tuple([axis - rank if axis >= 0 else axis for axis in found])
+    return tuple(sorted(found)) if found else None
 
 
 def joined(model: Model, node: Node) -> tuple[int | None, ...]:

@@ -45,5 +45,5 @@ def _side_by_side(model: Model, proto: messages.ModelProto) -> Iterator[tuple[Gr
 def _types(listed: Any) -> dict[str, Type]:
     values: list[messages.ValueInfoProto] = listed[:]
     (names,) = text_lists([[value.name for value in values]])
-    types = [fields.value_type(value.type) for value in values]
-    return {name: type for name, type in zip(names, types, strict=True) if type is not None}
+    pairs = zip(names, fields.types_of(values), strict=True)
+    return {name: type for name, type in pairs if type is not None}
