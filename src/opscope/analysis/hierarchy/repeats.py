@@ -48,7 +48,7 @@ def _merge_with_only_block(group: Group) -> None:
 class _Siblings:
     def __init__(self, parent: Group, wiring: BlockWiring, fingerprints: Fingerprints) -> None:
         self._parent, self._items, self._wiring = parent, parent.children, wiring
-        self._prints = [fingerprints.of(item) for item in self._items]
+        self._prints = list(map(fingerprints.of, self._items))
         self._is_module = [not is_one_card(item) for item in self._items]
         contents = [[item] if isinstance(item, Node) else ops_in([item]) for item in self._items]
         first = next((wiring.position[ops[0].id] for ops in contents if ops), 0)

@@ -78,7 +78,8 @@ class _Finder:
         return self._steps[node.id]
 
     def _constant(self, operand: int | float) -> int | float:
-        number = self._search.number(operand) if type(operand) is int else None
+        is_known = type(operand) is int and self._model.values[operand].data
+        number = self._search.number(int(operand)) if is_known else None
         return operand if number is None else float(number)
 
     def _exits(self, anchor: Node) -> Iterator[Node]:
@@ -169,10 +170,9 @@ class _Finder:
         sizes = [shape[axis] if shape and -len(shape) <= axis < 0 else None for axis in along]
         known = [size for size in sizes if isinstance(size, int)]
         size = math.prod(known) if len(known) == len(sizes) else _UNKNOWN_SIZE
-        dtypes = (
-            getattr(self._model.values[op.results[0] or 0].type, "dtype", "") for op in region.ops
-        )
-        tolerance = max(_TOLERANCES.get(dtype or "", _TOLERANCE) for dtype in dtypes)
+        values = self._model.values
+        dtypes = {getattr(values[op.results[0] or 0].type, "dtype", "") for op in region.ops}
+        tolerance = max([_TOLERANCES.get(dtype or "", _TOLERANCE) for dtype in dtypes])
         match = _formula(region.steps, len(region.parameters), size, tolerance)
         if (
             not match

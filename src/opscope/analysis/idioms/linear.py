@@ -26,7 +26,7 @@ def find(search: Search) -> None:
         add = search.only_user(ops[-1], "add")
         if add and "bias" not in operands and (bias := bias_of(search, add)) is not None:
             ops, operands["bias"] = [*ops, add], bias
-        if not any(node.id in search.idiom_of for node in ops):
+        if len(ops) > 1 and not any(node.id in search.idiom_of for node in ops):
             search.add("Linear", "linear", ops, operands=operands)
 
 

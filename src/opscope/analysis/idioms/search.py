@@ -91,11 +91,11 @@ class Search:
         """Return whether the value could be a learned vector, such as a scale or a bias."""
         if self.folding.is_inlined(value):
             return self.number(value) is None
-        unstretched = self.folding.handovers.unstretched.get(value, value)
         maker = self.maker(value)
-        is_fetched = maker is None or self.kinds[maker.id] in ("slice", "tuple_item", "gather")
-        sizes = self.shape(unstretched)
-        return is_fetched and sizes is not None and sum(size != 1 for size in sizes) == 1
+        if maker and self.kinds[maker.id] not in ("slice", "tuple_item", "gather"):
+            return False
+        sizes = self.shape(self.folding.handovers.unstretched.get(value, value))
+        return sizes is not None and sum(size != 1 for size in sizes) == 1
 
     def add(
         self,

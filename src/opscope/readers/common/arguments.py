@@ -76,6 +76,8 @@ def factors(model: Model, node: Node) -> tuple[int | None, ...]:
 
 
 def _transpose_flags(model: Model, node: Node) -> tuple[bool, bool] | None:
+    if len(node.operands) != 4:
+        return None
     match [id is not None and model.values[id].data for id in node.operands[2:]]:
         case [(bool(lhs),), (bool(rhs),)]:
             return lhs, rhs
@@ -83,9 +85,9 @@ def _transpose_flags(model: Model, node: Node) -> tuple[bool, bool] | None:
 
 
 def permutation(model: Model, node: Node) -> tuple[int, ...] | None:
-    rank = len(shape_of(model, node.operands[0]) or ())
     if found := integers(model, node, _PERMUTATION, position=1):
-        return tuple(axis % len(found) for axis in found)
+        return tuple([axis % len(found) for axis in found])
+    rank = len(shape_of(model, node.operands[0]) or ())
     swapped = [integers(model, node, (name,)) for name in ("dim0", "dim1")]
     if not (rank and swapped[0] and swapped[1]):
         return None
