@@ -29,8 +29,9 @@ _Target = tuple[str, str, str]
 
 def inlined(model: messages.ModelProto, content: bytes) -> bytes:
     """Return the model with its functions copied into their calls, where that can be done."""
-    if not _obstacle(model, content):
-        seconds = 3 + _ops_in_calls(model) / 10_000
+    called = _ops_in_calls(model)
+    if not _obstacle(model, content, called):
+        seconds = 3 + called / 10_000
         with suppress(Exception):  # the ops in functions are then left without shapes
             work = partial(native.inline, content)
             return guard.contained(work, seconds=seconds, memory=4 * 10**9)
@@ -43,14 +44,15 @@ class Inference:
     def __init__(self, model: messages.ModelProto, content: bytes, sizes: Sizes) -> None:
         self._content, self._sizes = content, sizes
         self._work: Callable[[], bytes] | None = None
-        if obstacle := _obstacle(model, content):
+        called = _ops_in_calls(model)
+        if obstacle := _obstacle(model, content, called):
             _give_up("is skipped", obstacle)
         if obstacle or (not sizes.pinned and _states_every_size(model, content)):
             return
         self._inputs = [value.SerializeToString() for value in model.graph.input]
         self._pinned = _pinned(content, sizes.pinned) if sizes.pinned else None
         # Real models need under a tenth of this, and of the cap on memory.
-        self._seconds = 3 + len(content) / 200_000 + _ops_in_calls(model) / 10_000
+        self._seconds = 3 + len(content) / 200_000 + called / 10_000
         on_a_copy = native.needs_copy(model, content)
         self._is_piecewise = len(model.graph.node) >= piecewise.FEWEST_OPS and not (
             on_a_copy
@@ -100,9 +102,9 @@ def _complete(model: messages.ModelProto, content: bytes, sizes: Sizes) -> None:
             stepwise.complete(model, content)
 
 
-def _obstacle(model: messages.ModelProto, content: bytes) -> str:
+def _obstacle(model: messages.ModelProto, content: bytes, called: float) -> str:
     """Return why inference cannot succeed, where that is plain beforehand."""
-    if _ops_in_calls(model) > limits.OPS.current():
+    if called > limits.OPS.current():
         return f"its calls unfold to {limits.OPS.refusal()}"
     if b"Scan" in content and any(map(_is_incomplete_scan, all_nodes(model))):
         return "a Scan has no num_scan_inputs"  # onnx 1.19 would crash

@@ -1,4 +1,4 @@
-"""onnx's own shape inference, with the detours that it needs. All this runs under the guard."""
+"""onnx's own shape inference, with the detours that it needs."""
 
 from opscope.readers.formats.onnx.core import infer_shapes, messages
 from opscope.readers.formats.onnx.shapes.walking import all_nodes, graph_pairs, may_have_bodies
@@ -25,6 +25,11 @@ def infer(content: bytes, pinned: bytes | None, on_a_copy: bool) -> bytes:
         inferred = _with_types_of(_inferred_copy(pinned or content), content)
     else:
         inferred = infer_shapes(pinned or content)
+    return bounded(inferred, content)
+
+
+def bounded(inferred: bytes, content: bytes) -> bytes:
+    """Return what was inferred for a model, unless it is out of all proportion to that."""
     if len(inferred) > largest_result(content):  # each Gather can double a rank
         raise ValueError("the shapes grow without bound")
     return inferred

@@ -7,6 +7,7 @@ inference follows their elements too.
 from opscope.ir import TensorType
 from opscope.readers.formats.onnx import fields
 from opscope.readers.formats.onnx.core import infer_shapes, messages
+from opscope.readers.formats.onnx.shapes.native import bounded
 
 FEWEST_OPS = 250_000
 OPS_IN_A_PIECE = 20_000
@@ -21,7 +22,7 @@ def infer(content: bytes, size: int = OPS_IN_A_PIECE) -> bytes:
     frame = messages.ModelProto(functions=model.functions)
     frame.graph.input.extend(model.graph.input)
     # Joined messages merge. A value's last type counts, which is that of the piece with its op.
-    return b"".join([frame.SerializeToString(), *reversed(found)])
+    return bounded(b"".join([frame.SerializeToString(), *reversed(found)]), content)
 
 
 class _Pieces:
