@@ -2,7 +2,7 @@
 
     python -m tools.mutation [-n COUNT] [--seed SEED] [FORMAT...]
 
-`diff --weights` must find a difference, refuse the file or warn, unless the place is on the
+`diff` must find a difference, refuse the file or warn, unless the place is on the
 format's list of what does not matter. If the change is in one block of a repeat, that block must
 stand out. Each module in `formats/` has a list `TARGETS`; the tests run a few mutations of each.
 """

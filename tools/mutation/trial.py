@@ -2,14 +2,16 @@
 
 import gzip
 import importlib
+import io
 import pkgutil
 import re
+import zipfile
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from random import Random
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import opscope
@@ -26,6 +28,9 @@ class Target(NamedTuple):
     mutate: Mutator
     harmless: Mapping[str, str]
     """For each thing that does not matter, a regex that finds its places."""
+    main_file: str = ""
+    """For a model of several files, the one to open, or ".". Its samples are then folders, which
+    the mutator gets as zip archives."""
 
 
 class Report(NamedTuple):
@@ -61,41 +66,43 @@ def _outcome(target: Target, place: str, original: bytes, mutated: bytes) -> str
     warnings: list[str] = []
     with collecting_warnings(warnings):
         try:
-            diff = opscope.diff(original, mutated, weights=_has_weights(original))
+            diff = _diff(target.main_file, original, mutated)
         except opscope.OpscopeError as error:
             return "REFUSED AS A BUG" if "bug" in str(error).split() else "refused"
     if not diff.same:
         return "HIDDEN IN A REPEAT" if hidden_changes(diff._comparison) else "differ"
-    if set(warnings) - _usual_warnings(original):
+    usual_report, usual_warnings = _usual(target.main_file, original)
+    if set(warnings) - usual_warnings:
         return "warned about"
     listed = (what for what, places in target.harmless.items() if re.search(places, place))
     if what := next(listed, None):
         return f"do not matter ({what})"
-    return "FALSELY THE SAME" if diff.text() == _usual_report(original) else "noted as not compared"
+    return "FALSELY THE SAME" if diff.text() == usual_report else "noted as not compared"
+
+
+def _diff(main_file: str, old: bytes, new: bytes) -> opscope.Diff:
+    if not main_file:
+        return opscope.diff(old, new)
+    with TemporaryDirectory() as folder:
+        for side, content in ("old", old), ("new", new):
+            with zipfile.ZipFile(io.BytesIO(content)) as archive:
+                archive.extractall(Path(folder, side))
+        return opscope.diff(Path(folder, "old", main_file), Path(folder, "new", main_file))
 
 
 @cache
-def _usual_report(content: bytes) -> str:
-    with collecting_warnings([]):
-        return opscope.diff(content, content, weights=_has_weights(content)).text()
-
-
-@cache
-def _has_weights(content: bytes) -> bool:
-    """Return whether `--weights` takes this file. If not, it would refuse every mutation too."""
-    with collecting_warnings([]), suppress(opscope.OpscopeError):
-        return opscope.diff(content, content, weights=True).same
-    return False
-
-
-@cache
-def _usual_warnings(content: bytes) -> set[str]:
+def _usual(main_file: str, content: bytes) -> tuple[str, set[str]]:
+    """Return the report and the warnings of a sample against itself."""
     warnings: list[str] = []
     with collecting_warnings(warnings):
-        opscope.load(content)
-    return set(warnings)
+        return _diff(main_file, content, content).text(), set(warnings)
 
 
 def _content(sample: Path | bytes) -> bytes:
+    if isinstance(sample, Path) and sample.is_dir():
+        with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+            for file in sorted(filter(Path.is_file, sample.rglob("*"))):
+                archive.write(file, file.relative_to(sample))
+        return packed.getvalue()
     content = sample if isinstance(sample, bytes) else sample.read_bytes()
     return gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content

@@ -10,9 +10,11 @@ from opscope.api.output import Destination, file_name
 from opscope.api.picture_output import PICTURE_WRITERS, PictureOutput
 from opscope.compare.comparison import compare
 from opscope.compare.result import Change, Comparison, InterfaceChange, Pair, Rewrite
+from opscope.ir.model import UNREAD, Model
 from opscope.measure.savings import Savings
 from opscope.readers import load_hashing
 from opscope.readers.input.live import Example, TraceMode
+from opscope.readers.reading import lacks_weights
 from opscope.scene.diff import compose_diff
 from opscope.scene.options import DEFAULT_THEME, Detail, Engine, Options, StyleName, ThemeName
 from opscope.scene.scene import Scene
@@ -82,7 +84,7 @@ def diff(
     *,
     format: str | None = None,
     ignore: str | Iterable[str] = (),
-    weights: bool = False,
+    weights: bool | None = None,
     args: Sequence[Any] | None = None,
     kwargs: Mapping[str, Any] | None = None,
     trace: TraceMode | None = None,
@@ -106,7 +108,8 @@ def diff(
         output: A path or an open file to save to.
         format: The format to save in. By default the extension of `output` gives it.
         ignore: Rules for what to leave out, each `attr:NAME` or a query for ops.
-        weights: Whether to compare the contents of large weights too, by their hashes.
+        weights: By default the contents of weights are compared wherever they can be had. True
+            makes it an error if they cannot, and False compares the structure alone.
         args: Example inputs with which to trace a live module, as for `load`.
         kwargs: Example inputs by keyword.
         trace: How to trace PyTorch code, as for `load`: "export" or "eager".
@@ -136,7 +139,7 @@ def diff(
         raise OpscopeError("the sizes of --dim are for counting; give --cost too")
     before, after = (
         load_hashing(
-            "everything" if weights else "nothing",
+            "nothing" if weights is False else "everything",
             source,
             args=args,
             kwargs=kwargs,
@@ -148,11 +151,15 @@ def diff(
         for source, its_step in zip((old, new), _both(step), strict=True)
     )
     Example(args, kwargs, trace=trace, backward=backward).check_honoured_by(before, after)
+    names = file_name(old) or "old", file_name(new) or "new"
+    if weights:
+        _insist_on_weights(before, names[0])
+        _insist_on_weights(after, names[1])
     with collector.paused():
         comparison = compare(
             Flow(before), Flow(after), [ignore] if isinstance(ignore, str) else ignore
         )
-        comparison.hashed_weights = weights
+        comparison.structure_only = weights is False
         if no_source:  # only now, as source lines help to pair ops
             models = map(without_source_lines, (before, comparison.new))
             comparison.old_flow, comparison.new_flow = map(Flow, models)
@@ -162,9 +169,14 @@ def diff(
 
             readings = [{"input_format": input_format, "step": it} for it in _both(step)]
             savings = Savings(*recount([before, after], [old, new], readings, dims))
-    names = file_name(old) or "old", file_name(new) or "new"
     result = Diff(comparison, options, names, savings)
     return result._deliver(inputs.of_models(old, new), output, format)
+
+
+def _insist_on_weights(model: Model, name: str) -> None:
+    if UNREAD in model.metadata or lacks_weights(model):
+        cause = model.metadata.get(UNREAD, "the contents of its weights are unknown")
+        raise OpscopeError(f"{name}: {cause}; drop --weights to compare what there is")
 
 
 def _both(step: int | str | Sequence[int | str] | None) -> Sequence[int | str | None]:

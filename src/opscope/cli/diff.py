@@ -17,7 +17,7 @@ from opscope.cli import git, options, terminal
     multiple=True,
     help="Leave out an attribute (attr:NAME), or the ops that match a query. May be repeated.",
 )
-@click.option("--weights", is_flag=True, help="Also compare the contents of large weights.")
+@options.weights
 @click.option("--cost", is_flag=True, help="Also say what each rewrite saves.")
 @options.dims
 @options.look

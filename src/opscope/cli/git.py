@@ -2,14 +2,11 @@
 
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from opscope.cli import terminal
-from opscope.support.errors import OpscopeError, collecting_warnings
+from opscope.support.errors import OpscopeError
 from opscope.support.words import visible
-
-if TYPE_CHECKING:
-    from opscope.api.diffing import Diff
 
 _NO_FILE = "/dev/null"  # git spells it so on every system
 
@@ -39,30 +36,12 @@ def report(arguments: Sequence[str], format: str, options: dict[str, Any]) -> No
 
 
 def _changes(old: str, new: str, format: str, options: dict[str, Any]) -> str:
-    if _NO_FILE not in (old, new):
-        return _compare(old, new, options).text(format)
+    from opscope.api.diffing import diff
     from opscope.api.drawing import draw
+
+    if _NO_FILE not in (old, new):
+        return diff(old, new, **options).text(format)
 
     verb, file = ("added", new) if old == _NO_FILE else ("deleted", old)
     drawing = draw(file, input_format=options["input_format"])
     return f"{verb}\n{drawing.text('ansi' if format == 'ansi' else 'txt')}"
-
-
-def _compare(old: str, new: str, options: dict[str, Any]) -> "Diff":
-    """Compare weights too, as they may be all that changed.
-
-    Git hands over one file, without those beside it. If the weights are in those, the diff
-    says that it did not compare them.
-    """
-    from opscope.api.diffing import diff
-
-    with_weights: dict[str, Any] = options | {"weights": True}
-    warnings: list[str] = []
-    try:
-        with collecting_warnings(warnings):
-            result = diff(old, new, **with_weights)
-    except OpscopeError:
-        return diff(old, new, **options)
-    for message in warnings:
-        terminal.say("warning", message)
-    return result

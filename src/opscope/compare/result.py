@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from opscope.analysis.flow import Flow
 from opscope.ir import Model, Node, TensorType, Value
+from opscope.ir.model import UNREAD
 
 
 class Pair(NamedTuple):
@@ -107,8 +108,8 @@ class Comparison:
     renamings: list[Renaming]
     uncompared: Uncompared
     ignored: int = 0
-    hashed_weights: bool = False
-    """Whether the readers were asked for the contents of weights."""
+    structure_only: bool = False
+    """Whether the contents of weights and of large constants were left out on request."""
 
     @property
     def old(self) -> Model:
@@ -121,3 +122,10 @@ class Comparison:
     @property
     def same(self) -> bool:
         return not (self.interface or self.rewrites or self.changes)
+
+    @property
+    def compared_contents(self) -> bool:
+        """Whether the contents of all weights and constants were compared."""
+        is_unread = any(UNREAD in model.metadata for model in (self.old, self.new))
+        unknown = self.uncompared.weights or self.uncompared.constants
+        return not (self.structure_only or is_unread or unknown)

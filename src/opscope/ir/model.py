@@ -31,6 +31,9 @@ ROOT_DEPTH = "root depth"
 SIGNATURE = "signature"
 """The entry point that the main graph's outputs belong to. What they do not need never runs."""
 
+UNREAD = "unread contents"
+"""The key of `Model.metadata` that says why contents which were asked for could not be had."""
+
 MADE_FROM = "from"
 """The attribute of a runtime's layer that names the ops which it was made from."""
 

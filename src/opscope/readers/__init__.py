@@ -81,10 +81,8 @@ def load_hashing(
     sizes: Sizes = AS_STORED,
 ) -> Model:
     """Read a model as `load` does, and hash these of the contents that are too large to keep."""
-    example = Example(args, kwargs, sizes, trace, backward).checked()
+    example = Example(args, kwargs, sizes, trace, backward, hashing).checked()
     is_named = isinstance(source, str | os.PathLike | bytes | bytearray)
-    if hashing == "everything" and not (is_named or hasattr(source, "read")):
-        raise OpscopeError("comparing weights needs files, not live objects; save the models first")
     if isinstance(source, Model):
         return source
     if isinstance(source, Builder):

@@ -42,6 +42,8 @@ class FileReader(Struct, frozen=True):
     read: Callable[[Source], Model]
     digests: Callable[[Source], Mapping[str, str]] | None = None
     """Hashes each weight by name, for third-party readers. Built-in ones set `Value.digest`."""
+    named_files: Callable[[Source], Iterable[str]] | None = None
+    """Lists the files that go with a model, by their paths from its folder. It hashes nothing."""
 
 
 class Printout(Struct, frozen=True):
@@ -90,7 +92,7 @@ class Format(Struct, frozen=True, kw_only=True):
     sidecars: Mapping[str, str] = {}
     """The endings of the files that go with a model, and what to tell someone who opens one."""
     without_weights: str = ""
-    """Why `--weights` finds none in its files. It is empty if they hold their weights."""
+    """Why its files lack the contents of weights. It is empty if they hold them."""
 
     printout: Printout | None = None
     log: Log | None = None
@@ -120,4 +122,4 @@ def for_any_model(lookup: Callable[[str, str], OpTraits | None]) -> Callable[[Mo
 
 def no_weights_in(files: str) -> str:
     """Return `Format.without_weights` for files that have at most the shapes of weights."""
-    return f"there are no weights in {files}; drop --weights"
+    return f"there are no weights in {files}"

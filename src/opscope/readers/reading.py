@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from msgspec.structs import replace
 
 from opscope.ir import Model
+from opscope.ir.model import UNREAD
 from opscope.readers import registry
 from opscope.readers.descriptor import Format
 from opscope.readers.input import captured
@@ -19,17 +20,19 @@ def read_file(format: Format, source: Source, first_line: int = 1) -> Model:
     assert format.reader
     with naming_bugs(format):
         model = _read_up_to_other_output(format, source, first_line)
-        if source.hashing != "everything":
-            return model
-        if format.reader.digests:
+        if source.hashing == "everything" and format.reader.digests:
             digests = format.reader.digests(source)
             values = {
                 id: replace(value, digest=digests.get(value.name, value.digest))
                 for id, value in model.values.items()
             }
-            return replace(model, values=values)
-    if format.without_weights and _lacks_weights(model):
-        raise OpscopeError(format.without_weights)
+            model = replace(model, values=values)
+    if source.hashing == "everything":
+        cause = format.without_weights if lacks_weights(model) else ""
+        if cause := next(iter(source.unread), cause):
+            model = replace(model, metadata=model.metadata | {UNREAD: cause})
+    elif source.unread and source.hashing == "constants":
+        warn(f"the contents of some constants are unknown: {source.unread[0]}")
     return model
 
 
@@ -82,7 +85,8 @@ def _read_up_to_other_output(format: Format, source: Source, first_line: int) ->
     return model
 
 
-def _lacks_weights(model: Model) -> bool:
+def lacks_weights(model: Model) -> bool:
+    """Return whether the contents of one of the model's weights are unknown."""
     return any(
         value.kind == "weight" and value.data is None and not value.digest
         for value in model.values.values()

@@ -76,17 +76,14 @@ def named(name: str) -> Format:
     raise OpscopeError(f"unknown input format {quoted(name)}; choose from {', '.join(names())}")
 
 
-def can_hold_weights(name: str) -> bool:
-    """Return whether files of the format with this name may have the contents of their weights."""
-    return not next((f.without_weights for f in built_in() if f.name == name), "")
-
-
 def _plugin(point: "EntryPoint") -> Format:
     module = point.load()
     digests = getattr(module, "digests", None)
     return Format(
         name=point.name,
-        reader=FileReader(module.detect, module.read, digests),
+        reader=FileReader(
+            module.detect, module.read, digests, getattr(module, "named_files", None)
+        ),
         main_file=getattr(module, "MAIN_FILE", ""),
         without_weights="" if digests else no_weights_in(f"what the {point.name} reader gives"),
     )

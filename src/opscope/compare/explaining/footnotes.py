@@ -3,7 +3,7 @@
 from opscope.analysis.signatures import contents, literals
 from opscope.compare.result import Comparison, Uncompared
 from opscope.ir import Model
-from opscope.readers import registry
+from opscope.ir.model import UNREAD
 from opscope.readers.input.live import is_one_run
 from opscope.support.words import plural, quoted, some
 
@@ -17,8 +17,8 @@ def footnotes(comparison: Comparison) -> list[str]:
 
 def not_compared(comparison: Comparison) -> list[str]:
     """Return a line for each kind of thing in which the models may yet differ."""
-    remedy = "" if comparison.hashed_weights else "--weights"
-    return _gaps(comparison.uncompared, [comparison.old, comparison.new], remedy)
+    models = [comparison.old, comparison.new]
+    return _gaps(comparison.uncompared, models, comparison.structure_only)
 
 
 def not_compared_in_series(models: list[Model]) -> list[str]:
@@ -27,16 +27,17 @@ def not_compared_in_series(models: list[Model]) -> list[str]:
     for id in literals(last):
         if not contents(last.values[id]):
             uncompared.add_literal(last.values[id])
-    return _gaps(uncompared, models, "opscope diff --weights")
+    return _gaps(uncompared, models, False)
 
 
-def _gaps(uncompared: Uncompared, models: list[Model], remedy: str) -> list[str]:
+def _gaps(uncompared: Uncompared, models: list[Model], structure_only: bool) -> list[str]:
     notes = []
     counts = {"large weight": len(uncompared.weights), "large constant": len(uncompared.constants)}
-    if what := " and ".join(plural(count, noun) for noun, count in counts.items() if count):
-        can_help = remedy and all(registry.can_hold_weights(model.format) for model in models)
-        advice = f"; see {remedy}" if can_help else ", as a file lacks them"
-        notes.append(f"the contents of {what} are not compared{advice}")
+    what = " and ".join(plural(count, noun) for noun, count in counts.items() if count)
+    cause = next((model.metadata[UNREAD] for model in models if UNREAD in model.metadata), "")
+    if what or cause:
+        why = "--no-weights is given" if structure_only else cause or "one side lacks them"
+        notes.append(f"the contents of {what or 'weights'} are not compared: {why}")
     if uncompared.attributes:
         names = some(sorted(uncompared.attributes))
         notes.append(f"attributes that only one side keeps are not compared: {names}")

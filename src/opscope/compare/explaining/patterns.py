@@ -72,8 +72,13 @@ def change_patterns(comparison: Comparison) -> list[Pattern]:
 def headline(comparison: Comparison) -> str:
     old, new = len(comparison.old.nodes), len(comparison.new.nodes)
     if comparison.same:
-        return f"the same: {plural(new, 'op')}"
+        return f"{sameness(comparison)}: {plural(new, 'op')}"
     return f"{old:,} → {plural(new, 'op')}, {tally(comparison)}"
+
+
+def sameness(comparison: Comparison) -> str:
+    """Return the verdict on two models in which no difference was found."""
+    return "the same" if comparison.compared_contents else "the same structure"
 
 
 def tally(comparison: Comparison) -> str:

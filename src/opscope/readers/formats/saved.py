@@ -58,9 +58,6 @@ def _with_current_traits(model: Model) -> Model:
 JSON = Format(
     name="json",
     reader=FileReader(detect, read),
-    without_weights=(
-        "saved JSON holds no weights, only the digests that it was saved with; "
-        "compare the files that it was saved from, or drop --weights"
-    ),
+    without_weights="saved JSON holds no weights",
     printout=Printout(r'\{\s*"opscope"', own_lines=""),
 )

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from opscope.ir.model import CAPTION, Model
 from opscope.readers.input.sizes import AS_STORED, Sizes
+from opscope.readers.input.source import Hashing
 from opscope.support.errors import OpscopeError, one_line
 
 TraceMode = Literal["export", "eager"]
@@ -15,13 +16,14 @@ ONE_RUN = "one run"
 
 
 class Example(NamedTuple):
-    """Arguments with which to trace a module."""
+    """How to read a live object: the arguments with which to trace it, and what to hash."""
 
     args: Sequence[Any] | None
     kwargs: Mapping[str, Any] | None
     sizes: Sizes = AS_STORED
     trace: TraceMode | None = None
     backward: bool = False
+    hashing: Hashing = "constants"
 
     @property
     def must_run(self) -> bool:

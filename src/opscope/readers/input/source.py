@@ -4,10 +4,10 @@ import io
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PureWindowsPath
-from typing import TYPE_CHECKING, BinaryIO, Literal, cast
+from typing import TYPE_CHECKING, BinaryIO, Literal, TypeVar, cast
 
 from opscope.readers.input import archives
 from opscope.readers.input.refusals import explain_folder
@@ -24,6 +24,9 @@ _HEAD_BYTES = 16384
 _SPOOL_IN_MEMORY = 32 << 20
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _GZIP = b"\x1f\x8b"
+_NAMELESS = "<bytes>", "<stdin>"
+
+_T = TypeVar("_T")
 
 
 Hashing = Literal["nothing", "constants", "everything"]
@@ -38,6 +41,8 @@ class Source:
         self.size = file.seek(0, os.SEEK_END)
         self.hashing: Hashing = "constants"
         self.sizes = AS_STORED
+        self.unread: list[str] = []
+        """Why contents that `hashing` asks for cannot be had. A reader adds its own causes."""
         self._file = file
         self.head = self.stream().read(_HEAD_BYTES)
         self._encoding = json.detect_encoding(self.head)  # tells the UTFs apart in any text
@@ -63,6 +68,22 @@ class Source:
         if not (path := self.folder.joinpath(*relative.parts)).is_file():
             raise OpscopeError(f"{quoted(location)} is missing; put it beside the model")
         return path.open("rb")
+
+    def from_sidecar(self, location: str, read: Callable[[BinaryIO], _T]) -> _T | None:
+        """Return what `read` takes from a sidecar, or else note in `unread` why there is nothing.
+
+        `read` raises EOFError or ValueError if the file does not hold what the model says.
+        """
+        try:
+            if self.name in _NAMELESS:  # a file of that name may well be another model's
+                raise OpscopeError(f"{quoted(location)} is found only beside a model's file")
+            with self.sidecar(location) as file:
+                return read(file)
+        except OpscopeError as error:
+            self.unread.append(str(error))
+        except (EOFError, ValueError, OverflowError, OSError):
+            self.unread.append(f"{quoted(location)} is cut short, or of another model")
+        return None
 
     def stream(self) -> BinaryIO:
         """Return the content as a file, at its start."""

@@ -25,6 +25,14 @@ def digest(file: IO[bytes], length: int = -1) -> str:
     return hash.hexdigest()
 
 
+def digest_at(offset: int, length: int, file: IO[bytes]) -> str:
+    """Return the hash of a stretch of a file, or raise EOFError."""
+    if length < 0:
+        raise EOFError
+    file.seek(offset)
+    return digest(file, length)
+
+
 def digest_of(content: bytes) -> str:
     """Return the hash that `digest` gives for these bytes."""
     return digest(io.BytesIO(content))

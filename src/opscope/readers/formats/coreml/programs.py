@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Iterable
 from itertools import count
-from typing import Any
+from typing import Any, BinaryIO
 
 from opscope.ir import Attribute, OpaqueType, SequenceType, TensorType, Type
 from opscope.ir.importer import Importer
@@ -17,7 +17,7 @@ from opscope.readers.common.unread import opaque
 from opscope.readers.formats.coreml import messages
 from opscope.readers.input.source import Source
 from opscope.readers.input.streams import digest_of
-from opscope.support.errors import OpscopeError, warn
+from opscope.support.errors import OpscopeError
 from opscope.support.words import quoted
 
 _DATA = (
@@ -37,7 +37,6 @@ class Programs:
         self._source = source
         self._constants: dict[str, _Stored] = {}
         self._serials = count()
-        self._missing: set[str] = set()
 
     def add_whole(self, program: Any, default: str, main: Importer) -> None:
         functions = by_key(program.functions)
@@ -149,25 +148,17 @@ class Programs:
         return type, Contents(None, digest_of(value.immediateValue.SerializeToString()))
 
     def _blob(self, place: Any, type: TensorType) -> Contents:
+        def read(file: BinaryIO) -> Contents:
+            file.seek(place.offset)
+            header = file.read(_BLOB_HEADER.size).ljust(_BLOB_HEADER.size, b"\0")
+            sentinel, _, length, start = _BLOB_HEADER.unpack(header)
+            if sentinel != _SENTINEL:
+                raise ValueError
+            file.seek(start)
+            return tensors.of_file(file, length, type)
+
         location = text(place.fileName).removeprefix("@model_path/")
-        try:
-            with self._source.sidecar(location) as file:
-                file.seek(place.offset)
-                sentinel, _, length, start = _BLOB_HEADER.unpack(file.read(_BLOB_HEADER.size))
-                if sentinel != _SENTINEL:
-                    raise ValueError
-                file.seek(start)
-                return tensors.of_file(file, length, type)
-        except OpscopeError as error:
-            cause = str(error)
-        except (ValueError, EOFError, OverflowError, OSError, struct.error):
-            cause = f"{quoted(location)} does not hold what the model says; save it again"
-        if self._source.hashing == "everything":
-            raise OpscopeError(f"{cause}, or drop --weights")
-        if cause not in self._missing:
-            self._missing.add(cause)
-            warn(f"the contents of some constants are unknown: {cause}")
-        return Contents()
+        return self._source.from_sidecar(location, read) or Contents()
 
 
 def _block_of(function: Any) -> Any:

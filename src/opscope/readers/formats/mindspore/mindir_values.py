@@ -1,8 +1,7 @@
 """The messages of MindIR, and the types, attributes and constants in them."""
 
-import io
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from opscope.ir import (
@@ -24,8 +23,6 @@ from opscope.readers.formats.mindspore import anf
 from opscope.readers.formats.mindspore.printed_values import scalar_constant, tuple_constant
 from opscope.readers.input import streams
 from opscope.readers.input.source import Source
-from opscope.support.errors import OpscopeError
-from opscope.support.words import quoted
 
 _DATA, _SPAN = 9, 1000
 _MESSAGES = {
@@ -186,24 +183,11 @@ def digest(tensor: Any, source: Source, *, is_weight: bool) -> str:
     if (is_weight or is_external) and source.hashing != "everything":
         return ""
     if is_external:
-        return _external_digest(tensor.external, source)
+        read = partial(streams.digest_at, tensor.external.offset, tensor.external.length)
+        return source.from_sidecar(text(tensor.external.location), read) or ""
     if (place := span(tensor.span)) is None:
         return streams.digest_of(tensor.data) if tensor.HasField("data") else ""
     if source.hashing == "nothing":
         return ""
     length = seek_field(file := source.stream(), place, _DATA)
     return streams.digest(file, length or 0)
-
-
-def _external_digest(external: Any, source: Source) -> str:
-    location = text(external.location)
-    with source.sidecar(location) as file:
-        if (
-            not 0
-            <= external.offset
-            <= external.offset + external.length
-            <= file.seek(0, io.SEEK_END)
-        ):
-            raise OpscopeError(f"{quoted(location)} is cut short; copy or download it again")
-        file.seek(external.offset)
-        return streams.digest(file, external.length)

@@ -18,7 +18,6 @@ from opscope.readers.formats.onnx.core import messages
 from opscope.readers.input import streams
 from opscope.readers.input.source import Source
 from opscope.support.errors import OpscopeError
-from opscope.support.words import quoted
 
 _T = TypeVar("_T")
 _Tensor = messages.TensorProto
@@ -62,7 +61,7 @@ def is_external(tensor: _Tensor) -> bool:
 def digest(tensor: _Tensor, source: Source) -> str:
     """Return a hash of the contents that is the same however they are stored; empty for none."""
     if is_external(tensor):
-        return _read_external(tensor, source, streams.digest)
+        return _read_external(tensor, source, streams.digest) or ""
     if tensor.data_location == _Tensor.EXTERNAL and (span := protobuf.span(tensor.doc_string)):
         file = source.stream()
         if (length := protobuf.seek_field(file, span, _RAW_DATA)) is not None:
@@ -81,12 +80,16 @@ def digest(tensor: _Tensor, source: Source) -> str:
 
 
 def with_external_data(tensor: _Tensor, source: Source) -> _Tensor:
-    """Return a small tensor as it would be if its contents were in the model's own file."""
+    """Return a small tensor with its contents inside, if they can be had."""
 
     def read(file: IO[bytes], length: int) -> bytes:
-        return file.read(length if 0 <= length <= protobuf.SMALL else protobuf.SMALL + 1)
+        wanted = length if 0 <= length <= protobuf.SMALL else protobuf.SMALL + 1
+        if len(content := file.read(wanted)) < min(length, wanted):
+            raise EOFError
+        return content
 
-    content = _read_external(tensor, source, read)
+    if (content := _read_external(tensor, source, read)) is None:
+        return tensor
     return _Tensor(
         name=text(tensor.name), dims=tensor.dims, data_type=tensor.data_type, raw_data=content
     )
@@ -106,15 +109,13 @@ def _raw_bytes(tensor: _Tensor) -> bytes:
     return numpy_helper.from_array(numpy_helper.to_array(tensor)).raw_data
 
 
-def _read_external(tensor: _Tensor, source: Source, read: Callable[[IO[bytes], int], _T]) -> _T:
+def _read_external(
+    tensor: _Tensor, source: Source, read: Callable[[IO[bytes], int], _T]
+) -> _T | None:
     where = {entry.key: text(entry.value) for entry in tensor.external_data}
-    location = where.get("location", "")
-    try:
-        with source.sidecar(location) as file:
-            file.seek(int(where.get("offset", 0)))
-            return read(file, int(where.get("length", -1)))
-    except OpscopeError as error:
-        cause = f"{error}, or drop --weights"
-    except (ValueError, EOFError, OverflowError):
-        cause = f"it is not where the model says in {quoted(location)}; export it again"
-    raise OpscopeError(f"the data of {quoted(text(tensor.name))}: {cause}")
+
+    def at_its_place(file: IO[bytes]) -> _T:
+        file.seek(int(where.get("offset", 0)))
+        return read(file, int(where.get("length", -1)))
+
+    return source.from_sidecar(where.get("location", ""), at_its_place)

@@ -29,7 +29,7 @@ def read(source: Source) -> Model:
 def convert_bytes(content: bytes, original: Source) -> Model:
     """Return the model in these bytes, with the external data that is beside the original."""
     source = Source(original.name, io.BytesIO(content))
-    source.hashing, source.sizes = original.hashing, original.sizes
+    source.hashing, source.sizes, source.unread = original.hashing, original.sizes, original.unread
     return convert(source)
 
 

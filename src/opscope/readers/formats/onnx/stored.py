@@ -95,7 +95,7 @@ def _digest(proto: _AnyTensor, source: Source) -> str:
     if source.hashing != "everything" and any(map(contents.is_external, parts)):
         return ""
     digests = [contents.digest(part, source) for part in parts]
-    if len(parts) == 1:
-        return digests[0]
+    if len(parts) == 1 or not all(digests):
+        return min(digests)
     types = map(str, map(fields.tensor_type, parts))
     return digest_of(" ".join([*digests, *types]).encode())

@@ -1,6 +1,7 @@
 """OpenVINO's IR, and the graph that its runtime executes."""
 
 import re
+from pathlib import PurePath
 
 from opscope.readers.descriptor import FileReader, Format, Late, for_any_model
 from opscope.readers.input.source import Source
@@ -14,9 +15,15 @@ def _detect(source: Source) -> bool:
     return bool(_START.match(head) and _NET.search(head)) and "<layers" in head
 
 
+def weights_file(source: Source) -> str:
+    return PurePath(source.name.removesuffix(".gz")).stem + ".bin"
+
+
 OPENVINO = Format(
     name="openvino",
     traits=for_any_model(Late("openvino.ops:traits")),
-    reader=FileReader(_detect, Late("openvino.convert:read")),
+    reader=FileReader(
+        _detect, Late("openvino.convert:read"), named_files=lambda it: [weights_file(it)]
+    ),
     sidecars={".bin": "a file of weights, without a graph; for OpenVINO, open the .xml beside it"},
 )

@@ -2,9 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack
-from functools import cached_property
-from pathlib import PurePath
 from typing import Any, BinaryIO
 from xml.etree.ElementTree import Element
 
@@ -18,10 +15,10 @@ from opscope.ir.scopes import ScopePath
 from opscope.readers.common import tensors
 from opscope.readers.common.tensors import Contents
 from opscope.readers.common.unread import opaque
-from opscope.readers.formats.openvino import elements, ops
+from opscope.readers.formats.openvino import elements, ops, weights_file
 from opscope.readers.formats.torch.scopes import levels_of
 from opscope.readers.input.source import Source
-from opscope.support.errors import OpscopeError, warn
+from opscope.support.errors import OpscopeError
 from opscope.support.words import quoted
 
 _INPUTS, _OUTPUTS = ("Parameter", "Input"), ("Result", "Output")
@@ -42,8 +39,7 @@ def read(source: Source) -> Model:
     if isinstance(version, int) and version < _OLDEST_VERSION:
         raise OpscopeError(f"OpenVINO IR of version {version}; convert the model again with ovc")
     main = Importer(net.get("name", "main"))
-    with ExitStack() as files:
-        run_nested(_Reader(source, files).add_graph(net, main))
+    run_nested(_Reader(source).add_graph(net, main))
     runtime = net.find("rt_info/Runtime_version")
     producer = {} if runtime is None else {"producer": f"openvino {runtime.get('value', '')}"}
     return main.finish(
@@ -52,8 +48,8 @@ def read(source: Source) -> Model:
 
 
 class _Reader:
-    def __init__(self, source: Source, files: ExitStack) -> None:
-        self._source, self._files = source, files
+    def __init__(self, source: Source) -> None:
+        self._source = source
         self._graphs = 0
 
     def add_graph(self, graph: Element, into: Importer, first: tuple[str, ...] = ()) -> Walk:
@@ -80,7 +76,7 @@ class _Reader:
                 ((key, port),) = ports.items()
                 type = elements.declared_type(settings, port)
                 if op == "Const":
-                    contents = self._contents(settings, type, name)
+                    contents = self._contents(settings, type)
                     tensors.add(into, key, type, contents, label=name)
                 else:
                     details = _runtime_info(layer) | _runtime_info(port)
@@ -96,28 +92,15 @@ class _Reader:
                 f"an edge leads to port {port_id} of layer {layer_id}: there is none"
             )
 
-    def _contents(self, settings: dict[str, str], type: TensorType, name: str) -> Contents:
+    def _contents(self, settings: dict[str, str], type: TensorType) -> Contents:
         if "offset" not in settings or not tensors.is_wanted(type, self._source.hashing):
             return Contents()
-        if (file := self._weights) is None:
-            return Contents()
-        try:
+
+        def read(file: BinaryIO) -> Contents:
             file.seek(int(settings["offset"]))
             return tensors.of_file(file, int(settings.get("size", "")), type)
-        except (ValueError, EOFError, OverflowError, OSError):
-            cause = "is not where the XML says in the .bin; is that of another model, or cut short?"
-            raise OpscopeError(f"the data of {quoted(name)} {cause}") from None
 
-    @cached_property
-    def _weights(self) -> BinaryIO | None:
-        name = PurePath(self._source.name.removesuffix(".gz")).stem + ".bin"
-        try:
-            return self._files.enter_context(self._source.sidecar(name))
-        except OpscopeError as error:
-            if self._source.hashing == "everything":
-                raise OpscopeError(f"{error}, or drop --weights") from None
-            warn(f"the contents of constants are unknown: {error}")
-            return None
+        return self._source.from_sidecar(weights_file(self._source), read) or Contents()
 
 
 def _decompressed(model: Model) -> Iterator[Value]:

@@ -62,5 +62,5 @@ SAVED_MODEL = Format(
     reader=FileReader(_is_saved_model, Late("tensorflow.files:read_saved_model")),
     main_file="saved_model.pb*",
     sidecars={"variables.index": _CHECKPOINT, ".ckpt.index": _CHECKPOINT, "-of-00001": _CHECKPOINT},
-    without_weights="the variables of a SavedModel are not read; freeze it, or drop --weights",
+    without_weights="the variables of a SavedModel are not read",
 )

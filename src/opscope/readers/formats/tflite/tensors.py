@@ -3,6 +3,7 @@
 import hashlib
 import math
 import struct
+from functools import partial
 from typing import Any
 
 from opscope.ir import Quantization, TensorType
@@ -12,8 +13,6 @@ from opscope.readers.common.numbers import float32, unpacked
 from opscope.readers.formats.tflite import records, schema
 from opscope.readers.input import streams
 from opscope.readers.input.source import Source
-from opscope.support.errors import OpscopeError
-from opscope.support.words import quoted
 
 _NEVER_LEARNED = ("bool", "string", "int32", "int64")
 
@@ -103,6 +102,8 @@ class Tensors:
 
     def _digest(self, number: int) -> str:
         digests = list(map(self._digest_of_bytes, self._parts(number)))
+        if not all(digests):
+            return ""
         for indices in self._tensors[number].sparse_indices or ():
             digests.append(hashlib.sha256(repr(indices.tolist()).encode()).hexdigest())
         return (
@@ -114,15 +115,8 @@ class Tensors:
     def _digest_of_bytes(self, tensor: records.Tensor) -> str:
         if not (external := tensor.external):
             return hashlib.sha256(tensor.stored).hexdigest()
-        try:
-            with self._source.sidecar(external.file) as file:
-                file.seek(external.offset)
-                return streams.digest(file, external.length)
-        except OpscopeError as error:
-            cause = f"{error}, or drop --weights"
-        except (ValueError, EOFError, OverflowError):
-            cause = f"it is not where the model says in {quoted(external.file)}; export it again"
-        raise OpscopeError(f"the data of {quoted(tensor.name)}: {cause}")
+        read = partial(streams.digest_at, external.offset, external.length)
+        return self._source.from_sidecar(external.file, read) or ""
 
 
 def _fits(shape: list[int], signature: list[int]) -> bool:
