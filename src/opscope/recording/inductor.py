@@ -114,7 +114,7 @@ class _Compile:
     output_code: str = ""
 
     def model_of(self, graph: fx.Graph) -> Model:
-        model = convert(graph, "main")
+        model = convert(graph, "main", "everything")
         self.placeholders = self.placeholders or provenance.placeholders(model)
         model = provenance.with_names(model, self.placeholders)
         return provenance.with_origins(model, _origins(graph, self.traced))

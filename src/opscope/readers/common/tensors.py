@@ -33,7 +33,7 @@ def is_wanted(type: TensorType, hashing: Hashing) -> bool:
     return is_small or hashing == "everything" or (hashing == "constants" and not is_weight(type))
 
 
-def of_bytes(content: bytes, type: TensorType) -> Contents:
+def of_bytes(content: bytes | memoryview, type: TensorType) -> Contents:
     data = unpacked(content, type)
     return Contents(data, streams.digest_of(content) if data is None else "")
 

@@ -1,6 +1,5 @@
 """Going through a file without loading it."""
 
-import io
 from collections.abc import Iterator
 from typing import IO
 
@@ -33,6 +32,8 @@ def digest_at(offset: int, length: int, file: IO[bytes]) -> str:
     return digest(file, length)
 
 
-def digest_of(content: bytes) -> str:
+def digest_of(content: bytes | memoryview) -> str:
     """Return the hash that `digest` gives for these bytes."""
-    return digest(io.BytesIO(content))
+    import hashlib
+
+    return hashlib.sha256(content).hexdigest()

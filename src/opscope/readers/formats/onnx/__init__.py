@@ -57,7 +57,7 @@ def from_proto(proto: Any, example: Example) -> Model:
             "the model is over protobuf's 2 GB; load it without external data"
         ) from None
     with opened(content) as source, collector.paused():
-        source.sizes = example.sizes
+        source.sizes, source.hashing = example.sizes, example.hashing
         return read(source)
 
 

@@ -10,9 +10,10 @@ from torch import fx
 from opscope.ir import Dim, Importer, Model, ScalarType, TensorType, TupleType, Type
 from opscope.ir.scopes import ScopePath
 from opscope.readers.common.tracebacks import source_line
-from opscope.readers.formats.torch import calls, internals, ops
-from opscope.readers.formats.torch.programs import Contents, Program
+from opscope.readers.formats.torch import calls, contents, internals, ops
+from opscope.readers.formats.torch.programs import Program
 from opscope.readers.formats.torch.scopes import module_scope
+from opscope.readers.input.source import Hashing
 
 PRODUCER = f"pytorch {torch.__version__}"
 
@@ -25,12 +26,12 @@ _ENUMS = (torch.dtype, torch.layout, torch.memory_format, torch.qscheme)
 _SETTINGS = (bool, int, float, str, tuple)
 
 
-def convert(graph: fx.Graph, name: str, program: Program | None = None) -> Model:
+def convert(graph: fx.Graph, name: str, hashing: Hashing, program: Program | None = None) -> Model:
     """Return the model of a graph. In a `program`, ops list their results as in a `.pt2` file."""
     builder, catalog = Importer(name), ops.Catalog()
-    pending = _GraphReader(graph, builder, catalog, program is not None).run(program)
+    pending = _GraphReader(graph, builder, catalog, hashing, program is not None).run(program)
     while pending:
-        pending += _GraphReader(*pending.pop(), catalog, program is not None).run(None)
+        pending += _GraphReader(*pending.pop(), catalog, hashing, program is not None).run(None)
     metadata = {"producer": PRODUCER}
     labels = program.labels if program else None
     return builder.finish(format="fx", metadata=metadata, traits=catalog.traits, labels=labels)
@@ -38,10 +39,15 @@ def convert(graph: fx.Graph, name: str, program: Program | None = None) -> Model
 
 class _GraphReader:
     def __init__(
-        self, graph: fx.Graph, builder: Importer, catalog: ops.Catalog, is_exported: bool
+        self,
+        graph: fx.Graph,
+        builder: Importer,
+        catalog: ops.Catalog,
+        hashing: Hashing,
+        is_exported: bool,
     ) -> None:
         self._graph, self._builder, self._catalog = graph, builder, catalog
-        self._is_exported = is_exported
+        self._hashing, self._is_exported = hashing, is_exported
         fetched = (node for node in graph.nodes if node.op == "get_attr")
         uses = (
             str(node.target)
@@ -99,7 +105,8 @@ class _GraphReader:
             self._weights[key] = self._builder.weight(name, type_of(tensor), value=value)
             is_buffer = is_tensor and not isinstance(tensor, torch.nn.Parameter)
             details = placement_of(tensor) | (calls.BUFFER if is_buffer else {})
-            self._builder.describe_value(name, details=details)
+            digest = contents.digest(tensor) if is_tensor and self._hashing == "everything" else ""
+            self._builder.describe_value(name, digest=digest, details=details)
         return self._weights[key]
 
     def _add_call(self, node: fx.Node) -> None:
@@ -243,15 +250,6 @@ def placement_of(example: Any) -> dict[str, Any]:
     if not isinstance(example, torch.Tensor):
         return {}
     return calls.placement(str(example.device), _enum_name(example.layout))
-
-
-def contents_of(tensor: torch.Tensor, its_type: TensorType) -> Contents:
-    if type(tensor) is not torch.Tensor or tensor.is_meta or tensor.layout != torch.strided:
-        return Contents()
-    with internals.real_tensors():
-        flat = tensor.detach().cpu().resolve_conj().resolve_neg().flatten()
-        packed = flat.clone(memory_format=torch.contiguous_format).view(torch.uint8)
-        return Contents.of(packed.numpy().tobytes(), its_type)
 
 
 def plain(argument: Any) -> Any:

@@ -85,6 +85,28 @@ def storage_identity(tensor: torch.Tensor) -> Hashable:
     return key
 
 
+def dispatches_in_python(tensor: torch.Tensor) -> bool:
+    """Return whether a tensor's class computes its ops itself, so its storage is a stand-in."""
+    return type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+
+
+def wrapped_by(tensor: torch.Tensor) -> list[torch.Tensor]:
+    """Return the tensors inside a subclass such as DTensor, if it says which they are."""
+    names = tensor.__tensor_flatten__()[0] if hasattr(tensor, "__tensor_flatten__") else ()
+    return [it for name in names if isinstance(it := getattr(tensor, name), torch.Tensor)]
+
+
+def has_contents(tensor: torch.Tensor) -> bool:
+    """Return False for meta and fake tensors, and for those whose memory was freed, as by FSDP."""
+    if tensor.is_meta or torch.nn.parameter.is_lazy(tensor):
+        return False
+    if tensor.layout != torch.strided or tensor.is_nested:
+        return True
+    storage = tensor.untyped_storage()
+    is_freed = tensor.numel() and not storage.nbytes() and not dispatches_in_python(tensor)
+    return storage.device.type != "meta" and not is_freed
+
+
 def reserve_identity(tensor: torch.Tensor) -> object:
     """Return an object during whose life no other tensor gets this one's `identity`."""
     return private("torch._C:_WeakTensorRef")(tensor)

@@ -10,12 +10,14 @@ from torch import fx
 from torch.export.graph_signature import ConstantArgument
 
 from opscope.ir import Model, TensorType
-from opscope.readers.formats.torch import exporting, internals
+from opscope.readers.common.tensors import Contents
+from opscope.readers.formats.torch import contents, exporting, internals
 from opscope.readers.formats.torch.eager import autograd, nests, owners, runs
 from opscope.readers.formats.torch.eager.state import Undo
-from opscope.readers.formats.torch.fx import contents_of, convert, example_of, placement_of, type_of
+from opscope.readers.formats.torch.fx import convert, example_of, placement_of, type_of
 from opscope.readers.formats.torch.programs import Placeholder, Program
 from opscope.readers.input.live import Example, tracing
+from opscope.readers.input.source import Hashing
 from opscope.support.errors import OpscopeError, one_line
 
 
@@ -33,14 +35,14 @@ def from_program(program: Any, example: Example) -> Model:
         program = _initialised_copy(program, name, arguments)
     if example.trace == "export":
         try:
-            return _from_program(exporting.export(program, arguments), name)
+            return _from_program(exporting.export(program, arguments), name, example.hashing)
         except Exception as error:
             cause, advice = one_line(error), exporting.advice_on(error)
             raise OpscopeError(
                 f"torch.export could not trace {name} ({cause}); {advice}"
             ) from error
     if not example.must_run and (exported := _exported(program, arguments)):
-        return _from_program(exported, name)
+        return _from_program(exported, name, example.hashing)
     with tracing(f"{name} does not run on these args", _advice_on_running(arguments)):
         return runs.of_call(program, name, arguments, backward=example.backward)
 
@@ -74,10 +76,10 @@ def _advice_on_running(arguments: nests.Arguments) -> str:
 def from_exported(program: torch.export.ExportedProgram, example: Example) -> Model:
     if example.must_run:
         return from_program(program.module(), example)
-    return _from_program(program, "main")
+    return _from_program(program, "main", example.hashing)
 
 
-def _from_program(exported: torch.export.ExportedProgram, name: str) -> Model:
+def _from_program(exported: torch.export.ExportedProgram, name: str, hashing: Hashing) -> Model:
     signature, structures = exported.graph_signature, {}
     nodes = exported.graph.find_nodes(op="placeholder")
     stored = exported.state_dict | exported.constants
@@ -87,7 +89,7 @@ def _from_program(exported: torch.export.ExportedProgram, name: str) -> Model:
         structures["output structure"] = treespec_dumps(exported.call_spec.out_spec)
     program = Program(
         [
-            _placeholder(node, spec, stored.get(spec.target))
+            _placeholder(node, spec, stored.get(spec.target), hashing)
             for node, spec in zip(nodes, signature.input_specs, strict=True)
         ],
         [(spec.kind.name.lower(), spec.target or "") for spec in signature.output_specs],
@@ -97,10 +99,10 @@ def _from_program(exported: torch.export.ExportedProgram, name: str) -> Model:
         },
         structures,
     )
-    return convert(exported.graph, name, program)
+    return convert(exported.graph, name, hashing, program)
 
 
-def _placeholder(node: fx.Node, spec: Any, stored: Any) -> Placeholder:
+def _placeholder(node: fx.Node, spec: Any, stored: Any, hashing: Hashing) -> Placeholder:
     kind = spec.kind.name.lower().replace("constant_tensor", "tensor_constant")
     example = example_of(node)
     one = Placeholder(
@@ -111,7 +113,9 @@ def _placeholder(node: fx.Node, spec: Any, stored: Any) -> Placeholder:
     elif isinstance(stored, torch.Tensor):
         one.tensor = id(stored)
         if kind == "tensor_constant" and isinstance(one.type, TensorType):
-            one.contents = contents_of(stored, one.type)
+            one.contents = contents.contents_of(stored, one.type)
+        elif hashing == "everything":
+            one.contents = Contents(digest=contents.digest(stored))
     return one
 
 
@@ -131,8 +135,8 @@ def from_graph_module(module: fx.GraphModule, example: Example) -> Model:
         args, _ = example.required(name)
         with tracing(f"{name} does not run on these args", "fix or drop them"):
             FakeTensorProp(module, internals.new_fake_mode()).propagate(*args)
-    return convert(module.graph, name)
+    return convert(module.graph, name, example.hashing)
 
 
 def from_graph(graph: fx.Graph, example: Example) -> Model:
-    return convert(graph, "graph")
+    return convert(graph, "graph", example.hashing)

@@ -1,32 +1,17 @@
 """What an exported program says around its graph, whether it is live or in a `.pt2` archive."""
 
-import io
 import json
 import re
 from collections.abc import Container, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
-from opscope.ir import Element, Importer, TensorType, Type
+from opscope.ir import Importer, TensorType, Type
 from opscope.ir.model import OUTPUT_FOR
-from opscope.readers.common.numbers import unpacked
+from opscope.readers.common.tensors import Contents
 from opscope.readers.formats.torch import calls
-from opscope.readers.input.streams import digest
 
 _FLAT = re.compile(r"\*|tuple\([*, ]*\)|tuple\(tuple\([*, ]*\), dict\[\]\(\)\)")
-
-
-class Contents(NamedTuple):
-    """What is known of a stored tensor's elements."""
-
-    data: tuple[Element, ...] | None = None
-    digest: str = ""
-
-    @classmethod
-    def of(cls, elements: bytes, type: TensorType) -> "Contents":
-        """Return the contents for a tensor's bytes in row-major order."""
-        data = unpacked(elements, type)
-        return cls(data, digest(io.BytesIO(elements)) if data is None else "")
 
 
 @dataclass

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from opscope.ir import Importer, Model, OpTraits, TensorType
 from opscope.ir.model import CAPTION
 from opscope.readers.formats.torch import calls, fx, internals
+from opscope.readers.formats.torch.contents import contents_of
 from opscope.readers.formats.torch.eager.owners import Owners, tensors_among
 from opscope.readers.formats.torch.eager.watching import Ran, Seen, Watcher
 from opscope.readers.input.live import ONE_RUN
@@ -98,7 +99,7 @@ class Assembly:
             self._add_input(name, seen)
         else:
             self._labels[seen.key] = self._fresh(name or "constant")
-            contents = fx.contents_of(tensor, seen.type)
+            contents = contents_of(tensor, seen.type)
             self._builder.constant(seen.key, contents.data, seen.type)
             self._builder.describe_value(seen.key, digest=contents.digest, details=seen.placement)
 

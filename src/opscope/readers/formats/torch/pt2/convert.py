@@ -36,7 +36,7 @@ def read(source: Source, graph_members: list[str]) -> Model:
         payloads = Payloads(archive, member)
         labels = main.add_program_inputs(program, payloads, source.hashing)
         if payloads.missing:
-            warn(f"{source.name} lacks the data of {some(payloads.missing)}; save it again")
+            source.unread.append(f"the archive lacks the data of {some(payloads.missing)}")
         pending = main.run()
         while pending:
             body = _GraphReader(*pending.pop(), catalog)

@@ -1,17 +1,16 @@
 """The stored tensors of a `.pt2` archive. A file holds a whole storage, which tensors may share."""
 
-import io
 import json
 import math
 import re
 from collections.abc import Hashable
 
 from opscope.ir.model import MAX_KEPT_ELEMENTS
-from opscope.readers.formats.torch.programs import Contents
+from opscope.readers.common.tensors import Contents, of_bytes
 from opscope.readers.formats.torch.pt2 import schema
 from opscope.readers.formats.torch.pt2.schema import Json
 from opscope.readers.input.archives import Archive
-from opscope.readers.input.streams import digest
+from opscope.readers.input.streams import digest, digest_of
 from opscope.support.errors import OpscopeError
 from opscope.support.words import quoted
 
@@ -65,8 +64,8 @@ class Payloads:
                 return Contents(digest=digest(file, view.length))
             elements = view.gather(file.read(view.length))
         if is_kept:
-            return Contents.of(elements, view.type)
-        return Contents(digest=digest(io.BytesIO(elements)))
+            return of_bytes(elements, view.type)
+        return Contents(digest=digest_of(elements))
 
     def _has_data(self, path: str) -> bool:
         """Return whether a tensor is stored. Fake ones all share one empty file."""
