@@ -28,6 +28,8 @@ def dependencies(model: Model) -> list[set[str]]:
 
 def check(module: Any, inputs: dict[str, Any]) -> dict[str, Any]:
     """Draw a module with one call, and return what holds of the result."""
+    from benchmarks import replay
+
     model = opscope.load(module, kwargs=inputs)
     eager = opscope.load(module, kwargs=inputs, trace="eager")
     count = sum(parameter.numel() for parameter in module.parameters())
@@ -36,6 +38,7 @@ def check(module: Any, inputs: dict[str, Any]) -> dict[str, Any]:
         "by": "export" if is_exported else "one run",
         "repeats": bool(re.search(r">\s*×\d+<", opscope.draw(model).text("svg"))),
         "parameters": summarize(model)["parameters"] == summarize(eager)["parameters"] == count,
+        "replays": replay.replays(module, **inputs),
         "agree": agree(module, inputs, model, eager) if is_exported else None,
     }
 
@@ -77,19 +80,19 @@ def _coverage() -> list[bool]:
         if name in torch_models.ARCHITECTURES and ours[name].get("by") == "one run"
     }
     agreed = {name: (ours | without_cache)[name].get("agree") for name in cases}
-    rows = [
-        (name, *map(ours[name].get, ("by", "repeats", "parameters")), agreed[name], theirs[name])
-        for name in cases
-    ]
-    header = ["model", "traced by", "repeats", "parameters", "eager as export", "torchview draws"]
+    columns = "by", "repeats", "parameters", "replays"
+    rows = [(name, *map(ours[name].get, columns), agreed[name], theirs[name]) for name in cases]
+    header = ["model", "traced by", *columns[1:], "eager as export", "torchview draws"]
     harness.table("Drawing with one call", header, rows)
     print(f"- torchview draws {sum(theirs.values())} of {len(cases)}")
     repeats = sum(ours[name].get("repeats", 0) for name in torch_models.ARCHITECTURES)
     counted = sum(found.get("parameters", 0) for found in ours.values())
+    replayed = sum(found.get("replays", 0) for found in ours.values())
     return [
         harness.target("models drawn", sum(map(bool, ours.values())), at_least=len(cases)),
         harness.target("with repeats", repeats, at_least=len(torch_models.ARCHITECTURES)),
         harness.target("with torch's parameter count", counted, at_least=len(cases)),
+        harness.target("that replay to their outputs", replayed, at_least=len(cases)),
         harness.target("eager unlike export", list(agreed.values()).count(False), at_most=0),
     ]
 

@@ -5,18 +5,24 @@ from collections.abc import Iterable
 from typing import Any
 
 from opscope.ir import Model, Node, TensorType, Value
-from opscope.ir.model import BUFFER
+from opscope.ir.model import BUFFER, WHOLE_SIZE
 
 
 def parameter_count(values: Iterable[Value]) -> int:
     """Return the number of elements in the weights among these values, less those of buffers."""
     return sum(
-        value.type.size or 0
+        whole_size(value) or value.type.size or 0
         for value in values
         if value.kind == "weight"
         and BUFFER not in value.details
         and isinstance(value.type, TensorType)
     )
+
+
+def whole_size(weight: Value) -> int | None:
+    """Return the number of elements of the weight that this one is a shard of, if it is one."""
+    sizes = (size for name, size in weight.details if name == WHOLE_SIZE and type(size) is int)
+    return next(sizes, None)
 
 
 def summarize(model: Model) -> dict[str, Any]:

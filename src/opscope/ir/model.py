@@ -23,6 +23,9 @@ CALLEE = "callee"
 BUFFER = "buffer", True
 """The detail of a weight that is state, and not a parameter."""
 
+WHOLE_SIZE = "elements on all devices"
+"""The name of the detail of a weight of which the model holds only one device's shard."""
+
 # Keys of `Model.metadata` that pictures use.
 TITLE = "title"
 CAPTION = "caption"

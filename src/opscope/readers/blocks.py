@@ -24,7 +24,7 @@ class Trace:
     def __enter__(self) -> Self:
         from opscope.readers.formats.torch.eager import runs
 
-        self._watching.enter_context(runs.of_block(self._models.append))
+        self._watching.enter_context(runs.of_block(lambda run: self._models.append(run.model)))
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from opscope.analysis.flow import Flow
 from opscope.analysis.flow.order import callees_first
+from opscope.analysis.summary import whole_size
 from opscope.ir import Graph, Node
 from opscope.ir.model import BUFFER
 from opscope.measure.costs import Costs, OpCost, Stored, total
@@ -193,7 +194,7 @@ class _Counter:
                 stored.buffers += elements[value.id] or 0
                 stored.buffer_bytes += sizes[value.id] or 0
             elif value.kind == "weight":
-                stored.parameters += elements[value.id] or 0
+                stored.parameters += whole_size(value) or elements[value.id] or 0
                 stored.weight_bytes += sizes[value.id] or 0
                 unclaimed.add(value.id)
         for op in ops:
@@ -202,8 +203,8 @@ class _Counter:
                 stored.constant_bytes += sum(sizes[id] or 0 for id in node.results)
             elif not unclaimed.isdisjoint(node.operands):
                 for at, id in enumerate(node.operands):
-                    if id in unclaimed and at not in self._rules.of(node).unread:
+                    if id is not None and id in unclaimed and at not in self._rules.of(node).unread:
                         unclaimed.remove(id)
-                        op.parameters += elements[id] or 0
+                        op.parameters += whole_size(self._model.values[id]) or elements[id] or 0
                         op.weight_bytes += sizes[id] or 0
         return stored

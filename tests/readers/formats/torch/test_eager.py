@@ -39,7 +39,7 @@ def says_one_run(model):
 @pytest.mark.parametrize("name", ["GPT2LMHeadModel", "T5ForConditionalGeneration", "BertModel"])
 def test_stock_transformers_draw_with_one_call(models, name):
     found = benchmark.check(*models.architecture(name))
-    assert found["repeats"] and found["parameters"]
+    assert found["repeats"] and found["parameters"] and found["replays"]
     assert (found["by"], found["agree"]) == (
         ("export", True) if name == "BertModel" else ("one run", None)
     )
@@ -54,7 +54,7 @@ def test_export_names_the_cure_for_a_cache(models):
 def test_modules_that_export_refuses_draw_quietly(models, capfd):
     for name in models.REFUSED:
         found = benchmark.check(*models.refused(name))
-        assert (found["by"], found["parameters"]) == ("one run", True), name
+        assert (found["by"], found["parameters"], found["replays"]) == ("one run", True, True), name
     assert capfd.readouterr() == ("", "")
 
 
@@ -135,7 +135,7 @@ def test_any_nesting_of_inputs_and_outputs(torch):
     batch = Batch({"a": [torch.ones(2), torch.ones(2)]})
     model = opscope.load(program, args=(batch,), kwargs={"scale": torch.ones(())})
     assert names(model, model.main.inputs) == ["batch.items.a.0", "batch.items.a.1", "scale"]
-    assert names(model, model.main.outputs) == ["sum.items.k"]
+    assert names(model, model.main.outputs) == ["sum.items.k", "sum.note"]
 
 
 @pytest.mark.parametrize("options", [{}, {"trace": "eager"}, {"backward": True}])
@@ -256,6 +256,14 @@ def test_a_loss_draws_its_autograd_graph(torch, net):
     assert "loss" in Svg(model).texts
     with pytest.raises(opscope.OpscopeError, match="no autograd graph"):
         opscope.load(loss.detach())
+
+
+def test_several_losses_draw_as_one_autograd_graph(torch, net):
+    hidden = net(torch.ones(3, 4))
+    for losses in [hidden.relu(), hidden.tanh()], {"a": hidden.relu(), "b": (hidden.tanh(), 1)}:
+        model = opscope.load(losses)
+        assert len(model.main.outputs) == 2
+        assert op(model, "ReluBackward0").operands == op(model, "TanhBackward0").operands
 
 
 def test_a_block_is_recorded_and_keeps_its_effects(torch, net):

@@ -1,6 +1,8 @@
 """PyTorch: `.pt2` archives, printed graphs, FxGraphDrawer's DOT, and live modules and graphs."""
 
 import sys
+from collections.abc import Mapping
+from dataclasses import is_dataclass
 
 from opscope.readers.descriptor import (
     DotDialect,
@@ -20,9 +22,13 @@ _TORCHFUZZ_FIELDS = ("nodes", "root_node_id", "target_spec")
 
 
 def _is_program(thing: object, example: Example) -> bool:
-    """Return whether this is a tensor, or a function that is PyTorch's rather than JAX's."""
-    if "torch" not in sys.modules or not callable(thing):
-        return ("torch", "Tensor") in class_names(thing)
+    """Return whether this is some tensors, or a function that is PyTorch's rather than JAX's."""
+    if "torch" not in sys.modules:
+        return False
+    if not callable(thing):
+        is_nest = isinstance(thing, list | tuple | Mapping) or is_dataclass(thing)
+        held = Late("torch.eager.nests:tensors_in")({"": thing}) if is_nest else ()
+        return bool(held) or ("torch", "Tensor") in class_names(thing)
     if "jax" not in sys.modules or example.trace or example.backward:
         return True
     given = Late("torch.eager.nests:walk")({"": (example, getattr(thing, "__self__", None))})

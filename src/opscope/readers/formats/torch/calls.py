@@ -181,11 +181,16 @@ def add_outputs(builder: Importer, returned: Sequence[Any]) -> dict[str, Any]:
             omitted.append(position)
         else:
             its_type = ScalarType(type(value).__name__)
-            builder.output(builder.constant(f"output {position}", value, its_type))
+            builder.output(builder.constant(literal_output(position), value, its_type))
     dicts = (value for value in returned if isinstance(value, Items) and value.container == "dict")
     keys = [key for pairs in dicts for key, _ in pairs]
     details = {"outputs that are None": omitted, "output keys": keys}
     return {name: items for name, items in details.items() if items}
+
+
+def literal_output(position: int) -> str:
+    """Return the name of the constant that a graph returns in this position."""
+    return f"output {position}"
 
 
 def placement(device: str, layout: str = "strided") -> dict[str, str]:

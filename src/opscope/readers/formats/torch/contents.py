@@ -1,5 +1,7 @@
 """The contents of live tensors, hashed as those in a file are."""
 
+from typing import Any
+
 import numpy
 import torch
 
@@ -20,20 +22,26 @@ def contents_of(tensor: torch.Tensor, type: TensorType) -> Contents:
     return Contents(digest=digest(tensor))
 
 
-def digest(tensor: torch.Tensor) -> str:
-    """Return the hash of a tensor's elements, or nothing if it has none, like a meta tensor."""
-    digests, pending = [], [tensor]
+def digest(weight: Any) -> str:
+    """Return the hash of a tensor or of packed weights. A meta tensor has none."""
+    digests, pending = [], [weight]
     with internals.real_tensors(), torch.DisableTorchFunction():
         for part in pending:
-            if not internals.has_contents(part):
+            if isinstance(part, bool | int | float | str | None):
+                digests.append(repr(part))
+            elif isinstance(part, list | tuple):
+                pending += part
+            elif internals.script_class(part) and (state := internals.state_of(part)):
+                pending.append(state)
+            elif not (isinstance(part, torch.Tensor) and internals.has_contents(part)):
                 return ""
-            if _is_plain(part):
+            elif _is_plain(part):
                 digests.append(digest_of(_row_major(part)))
             elif parts := _parts(part):
                 pending += parts
             else:
                 return ""
-    return digests[0] if len(digests) == 1 else digest_of("".join(digests).encode())
+    return digests[0] if len(digests) == 1 else digest_of(" ".join(digests).encode())
 
 
 def _is_plain(tensor: torch.Tensor) -> bool:

@@ -88,7 +88,7 @@ def _call(target: str, code: str, tails: list[str]) -> calls.Call:
 
 def _may_write(call: calls.Call, catalog: ops.Catalog) -> bool:
     is_told = memory.is_told_to_overwrite(call.op, call.attributes)
-    return is_told or catalog.always_writes(call.op)
+    return bool(is_told or catalog.always_writes(call.op))
 
 
 def _mark_written(

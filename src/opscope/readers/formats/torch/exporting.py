@@ -17,7 +17,7 @@ def export(program: Callable[..., Any], arguments: nests.Arguments) -> Any:
     """Return the exported program, and leave the given one as it was."""
     module = program if isinstance(program, torch.nn.Module) else _as_module(program)
     with Undo() as undo, _quiet():
-        undo.keep_module(module)
+        undo.keep(module)
         undo.keep_arguments(arguments)
         return torch.export.export(module, *nests.told_apart(arguments), strict=False)
 

@@ -2,6 +2,8 @@
 
 import operator
 from collections import Counter
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import torch
@@ -105,7 +107,8 @@ class _GraphReader:
             self._weights[key] = self._builder.weight(name, type_of(tensor), value=value)
             is_buffer = is_tensor and not isinstance(tensor, torch.nn.Parameter)
             details = placement_of(tensor) | (calls.BUFFER if is_buffer else {})
-            digest = contents.digest(tensor) if is_tensor and self._hashing == "everything" else ""
+            is_hashed = is_own and value is None and self._hashing == "everything"
+            digest = contents.digest(tensor) if is_hashed else ""
             self._builder.describe_value(name, digest=digest, details=details)
         return self._weights[key]
 
@@ -116,7 +119,7 @@ class _GraphReader:
             op, scope = type(module).__name__, scope or str(node.target).replace(".", "/")
             constants = getattr(module, "__constants__", ())
             given += [(name, getattr(module, name)) for name in constants]
-            for role, tensor in (*module.named_parameters(), *module.named_buffers()):
+            for role, tensor in _weights_of(module):
                 given.append((role, calls.Use(self._weight(f"{node.target}.{role}", tensor))))
             details = {k: v for k, v in _settings(module).items() if k not in constants}
         elif internals.is_overload(node.target):
@@ -204,6 +207,15 @@ def _origin_of_target(node: fx.Node) -> dict[str, Any]:
         return ops.defined_in(internals.qualified_name(node.target).rpartition(".")[0])
     except (AttributeError, RuntimeError):  # a callable without a name or a module
         return {}
+
+
+def _weights_of(module: torch.nn.Module) -> Iterator[tuple[str, Any]]:
+    """Yield a module's parameters and buffers, and the packed weights of a quantized one."""
+    yield from chain(module.named_parameters(), module.named_buffers())
+    for path, inner in module.named_modules():
+        for name, value in vars(inner).items():
+            if internals.script_class(value):
+                yield f"{path}.{name}".lstrip("."), value
 
 
 def _settings(module: torch.nn.Module) -> dict[str, Any]:

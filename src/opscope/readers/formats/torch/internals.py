@@ -1,9 +1,9 @@
 """The private parts of PyTorch that tracing and recording need. Any release may move them."""
 
 import pkgutil
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -77,7 +77,7 @@ def identity(tensor: torch.Tensor) -> int:
 
 def storage_identity(tensor: torch.Tensor) -> Hashable:
     """Return a key for a tensor's memory, which is never reused and keeps none of it alive."""
-    if tensor.layout != torch.strided:
+    if tensor.layout != torch.strided or tensor.is_nested:
         return None
     key: Hashable = private("torch.multiprocessing.reductions:StorageWeakRef")(
         tensor.untyped_storage()
@@ -105,6 +105,26 @@ def has_contents(tensor: torch.Tensor) -> bool:
     storage = tensor.untyped_storage()
     is_freed = tensor.numel() and not storage.nbytes() and not dispatches_in_python(tensor)
     return storage.device.type != "meta" and not is_freed
+
+
+def version_setter(tensor: torch.Tensor) -> Callable[[], None]:
+    """Return what sets a tensor's count of writes, which autograd checks, to what it is now."""
+    if tensor.is_inference():
+        return lambda: None
+    set_versions = private("torch._C._autograd:_unsafe_set_version_counter")
+    return partial(set_versions, (tensor,), (tensor._version,))
+
+
+def script_class(thing: object) -> str:
+    """Return the name of the C++ class of an argument such as a process group, or nothing."""
+    if not isinstance(thing, torch.ScriptObject):
+        return ""
+    return str(thing._type().qualified_name()).removeprefix("__torch__.torch.classes.")
+
+
+def state_of(script_object: Any) -> Any:
+    """Return what an object of a C++ class would save of itself, or None."""
+    return script_object.__getstate__() if script_object._has_method("__getstate__") else None
 
 
 def reserve_identity(tensor: torch.Tensor) -> object:

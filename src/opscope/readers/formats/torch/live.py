@@ -12,7 +12,7 @@ from torch.export.graph_signature import ConstantArgument
 from opscope.ir import Model, TensorType
 from opscope.readers.common.tensors import Contents
 from opscope.readers.formats.torch import contents, exporting, internals
-from opscope.readers.formats.torch.eager import autograd, nests, owners, runs
+from opscope.readers.formats.torch.eager import autograd, distributed, nests, owners, runs
 from opscope.readers.formats.torch.eager.state import Undo
 from opscope.readers.formats.torch.fx import convert, example_of, placement_of, type_of
 from opscope.readers.formats.torch.programs import Placeholder, Program
@@ -23,8 +23,8 @@ from opscope.support.errors import OpscopeError, one_line
 
 def from_program(program: Any, example: Example) -> Model:
     """Trace a module or a function: by export where that works, and else by running it once."""
-    if isinstance(program, torch.Tensor):
-        return autograd.of_tensor(program)
+    if not callable(program):
+        return autograd.of_tensors(nests.tensors_in({"": program}))
     program = internals.uncompiled(program)
     is_module = isinstance(program, torch.nn.Module)
     name = type(program).__name__ if is_module else getattr(program, "__name__", "function")
@@ -34,6 +34,10 @@ def from_program(program: Any, example: Example) -> Model:
     ):
         program = _initialised_copy(program, name, arguments)
     if example.trace == "export":
+        if is_module and distributed.is_parallel(program, arguments):
+            raise OpscopeError(
+                f'torch.export would miss the collectives of {name}; drop trace="export"'
+            )
         try:
             return _from_program(exporting.export(program, arguments), name, example.hashing)
         except Exception as error:
@@ -44,7 +48,10 @@ def from_program(program: Any, example: Example) -> Model:
     if not example.must_run and (exported := _exported(program, arguments)):
         return _from_program(exported, name, example.hashing)
     with tracing(f"{name} does not run on these args", _advice_on_running(arguments)):
-        return runs.of_call(program, name, arguments, backward=example.backward)
+        run = runs.of_call(
+            program, name, arguments, backward=example.backward, hashing=example.hashing
+        )
+    return run.model
 
 
 def _initialised_copy(module: torch.nn.Module, name: str, arguments: nests.Arguments) -> Any:
@@ -56,9 +63,13 @@ def _initialised_copy(module: torch.nn.Module, name: str, arguments: nests.Argum
 
 
 def _exported(program: Any, arguments: nests.Arguments) -> Any:
-    """Return None where export fails, or may have made constants of a function's weights."""
+    """Return None where export fails, would miss collectives, or may lose a function's weights."""
     is_module = isinstance(program, torch.nn.Module)
-    if not is_module and owners.modules_among(owners.variables_of(program)):
+    if is_module and distributed.is_parallel(program, arguments):
+        return None
+    if not is_module and (
+        distributed.is_running() or owners.modules_among(owners.variables_of(program))
+    ):
         return None
     try:
         exported = exporting.export(program, arguments)
@@ -110,12 +121,12 @@ def _placeholder(node: fx.Node, spec: Any, stored: Any, hashing: Hashing) -> Pla
     )
     if isinstance(spec.arg, ConstantArgument):
         one.details["value"] = spec.arg.value
-    elif isinstance(stored, torch.Tensor):
+    elif stored is not None:
         one.tensor = id(stored)
         if kind == "tensor_constant" and isinstance(one.type, TensorType):
             one.contents = contents.contents_of(stored, one.type)
         elif hashing == "everything":
-            one.contents = Contents(digest=contents.digest(stored))
+            one.contents = Contents(digest=contents.digest(getattr(stored, "real_obj", stored)))
     return one
 
 

@@ -85,7 +85,7 @@ def _without_tied_copies(
 
 def _add(builder: Importer, one: Placeholder) -> None:
     details = one.details | (calls.BUFFER if one.kind == "buffer" else {})
-    if one.kind in ("parameter", "buffer"):
+    if one.kind in ("parameter", "buffer", "custom_obj"):
         builder.weight(one.name, one.type)
     elif one.kind == "tensor_constant":
         builder.constant(one.name, one.contents.data, one.type)

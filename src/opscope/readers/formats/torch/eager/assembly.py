@@ -1,36 +1,49 @@
 """From the ops that a run dispatched to a model."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from msgspec.structs import replace
 
-from opscope.ir import Importer, Model, OpTraits, TensorType
-from opscope.ir.model import CAPTION
-from opscope.readers.formats.torch import calls, fx, internals
-from opscope.readers.formats.torch.contents import contents_of
+from opscope.ir import Importer, Model, OpaqueType, OpTraits, TensorType, Type
+from opscope.ir.model import CAPTION, WHOLE_SIZE
+from opscope.readers.formats.torch import calls, contents, fx, internals
+from opscope.readers.formats.torch.eager import distributed, outside
 from opscope.readers.formats.torch.eager.owners import Owners, tensors_among
-from opscope.readers.formats.torch.eager.watching import Ran, Seen, Watcher
+from opscope.readers.formats.torch.eager.results import Results
+from opscope.readers.formats.torch.eager.values import Seen
+from opscope.readers.formats.torch.eager.watching import Ran, Watcher
 from opscope.readers.input.live import ONE_RUN
+from opscope.readers.input.source import Hashing
 
 Named = Sequence[tuple[str, Seen]]
 
+_POSITIONAL = re.compile(r"(output(\.\d+)?)?")
 _SAVED = {"saved for backward": True}
+
+
+class Run(NamedTuple):
+    model: Model
+    kept: dict[int, Any]
+    """What the hook returned for each of the model's tensors, by the id of its value."""
 
 
 class Assembly:
     """Builds the model of what a watcher saw. The user's `variables` give the names."""
 
-    def __init__(self, name: str, watcher: Watcher, variables: Mapping[str, Any]) -> None:
-        self._builder, self._watcher = Importer(name), watcher
+    def __init__(
+        self, name: str, watcher: Watcher, variables: Mapping[str, Any], hashing: Hashing
+    ) -> None:
+        self._builder, self._watcher, self._hashing = Importer(name), watcher, hashing
         self._outside = {
-            internals.identity(seen.outside): seen
-            for seen in watcher.values.values()
+            distributed.identity(seen.outside): seen
+            for seen in watcher.values.all.values()
             if seen.outside is not None
         }
-        called = (stack[-1] for stack in watcher.called.values())
+        called = (stack[-1] for stack in watcher.places.called.values())
         self._owners = Owners(variables, called, self._outside)
         self._variables = tensors_among(variables)
         self._labels: dict[str, str] = {}
@@ -40,73 +53,121 @@ class Assembly:
 
     def name_of(self, tensor: torch.Tensor) -> str:
         """Return a tensor's path in its module, or else its variable; empty if it has neither."""
-        weight = self._owners.weights.get(identity := internals.identity(tensor))
+        weight = self._owners.weights.get(identity := distributed.identity(tensor))
         return weight.path if weight else self._variables.get(identity, "")
 
-    def model(self, inputs: Named | None, outputs: Named) -> Model:
+    def parameters(self) -> list[torch.Tensor]:
+        """Return the parameters of the modules that ran, also those that no op read."""
+        tensors = (weight.tensor for weight in self._owners.weights.values())
+        return [it for it in tensors if isinstance(it, torch.nn.Parameter)]
+
+    def run(self, inputs: Named | None, results: Results) -> Run:
         """Return the model. Without `inputs`, they are the tensors that no module owns."""
         for name, seen in inputs or ():
             if seen.key not in self._labels:
                 self._add_input(name, seen)
-        for weight in self._owners.weights.values():
-            if isinstance(weight.tensor, torch.nn.Parameter):  # the unused ones count too
-                self._outside[internals.identity(weight.tensor)] = self._as_read(weight.tensor)
-        for seen in self._outside.values():
+        values, catalog = self._watcher.values, self._watcher.catalog
+        for parameter in self.parameters():
+            if (identity := distributed.identity(parameter)) not in self._outside:
+                seen = values.add(values.new(parameter), parameter, is_result=False)
+                self._outside[identity] = seen
+        remaining, ops = outside.explain(
+            self._outside.values(), self._is_named, self._watcher.ops, catalog
+        )
+        for seen in remaining:
             if seen.key not in self._labels:
                 self._add_outside(seen, may_be_input=inputs is None)
-        saved = self._saved()
-        for ran in self._watcher.ops:
+        for packed, key in self._watcher.packed.items():
+            self._labels[key] = self._fresh("packed")
+            self._builder.weight(key, OpaqueType(internals.script_class(packed)))
+            self._builder.describe_value(key, digest=self._digest(packed))
+        saved = self._saved(ops)
+        for ran in ops:
             self._add_op(ran, saved)
-        for seen in map(self._watcher.values.__getitem__, saved):
+        for seen in map(values.all.__getitem__, saved):
             self._builder.describe_value(seen.key, marked=True, details=seen.placement | _SAVED)
-        for name, seen in outputs:
-            self._builder.output(seen.key)
-            if name and seen.outside is None:
-                self._labels[seen.key] = name
+        self._add_outputs(results)
         caption = f"{ONE_RUN} · marked: saved for backward" if saved else ONE_RUN
+        return self._finish({"producer": fx.PRODUCER, CAPTION: caption})
+
+    def _finish(self, metadata: dict[str, str]) -> Run:
         leaving = {ran.call.op for ran in self._watcher.ops if ran.leaves_torch}
 
         def traits(domain: str, op: str) -> OpTraits | None:
             found = self._watcher.catalog.traits(domain, op)
             return replace(found or OpTraits(), effects=("io",)) if op in leaving else found
 
-        metadata = {"producer": fx.PRODUCER, CAPTION: caption}
-        return self._builder.finish(
-            format="fx", metadata=metadata, traits=traits, labels=self._labels
-        )
+        model = self._builder.finish(format="fx", metadata=metadata, traits=traits)
+        kept = {}
+        for value in model.values.values():
+            if (seen := self._watcher.values.all.get(value.name)) and seen.kept is not None:
+                kept[value.id] = seen.kept
+            value.name = self._labels.get(value.name, value.name)
+        return Run(model, kept)
 
-    def _as_read(self, tensor: torch.Tensor) -> Seen:
-        identity = internals.identity(tensor)
-        unused = Seen(f"%unused {identity}", fx.type_of(tensor), fx.placement_of(tensor), tensor)
-        return self._outside.get(identity, unused)
+    def _is_named(self, seen: Seen) -> bool:
+        """Return whether a tensor from outside is an input, a weight or a variable."""
+        assert seen.outside is not None
+        if distributed.identity(seen.outside) in self._owners.gathered:
+            return not seen.follows_a_write
+        is_parameter = isinstance(seen.outside, torch.nn.Parameter)
+        return seen.key in self._inputs or is_parameter or bool(self.name_of(seen.outside))
 
     def _add_input(self, name: str, seen: Seen) -> None:
         self._labels[seen.key] = self._fresh(name or "input")
-        self._inputs.add(self._builder.input(seen.key, seen.type))
+        self._inputs.add(self._builder.input(seen.key, _with_sharding(seen.type, seen.outside)))
         self._builder.describe_value(seen.key, details=seen.placement)
 
     def _add_outside(self, seen: Seen, *, may_be_input: bool) -> None:
         assert seen.outside is not None and isinstance(seen.type, TensorType)
-        tensor, name = seen.outside, self.name_of(seen.outside)
-        owned = self._owners.weights.get(internals.identity(tensor))
-        is_parameter = isinstance(tensor, torch.nn.Parameter)
-        if is_parameter or (owned and owned.is_registered):
-            self._labels[seen.key] = self._fresh(name or "parameter")
-            self._weights.add(self._builder.weight(seen.key, seen.type))
-            details = seen.placement | ({} if is_parameter else calls.BUFFER)
-            self._builder.describe_value(seen.key, details=details)
+        identity, name = distributed.identity(seen.outside), self.name_of(seen.outside)
+        owned = self._owners.weights.get(identity)
+        tensor = owned.tensor if owned else seen.outside
+        if gathered := self._owners.gathered.get(identity):  # by an earlier step
+            self._add_weight(f"{gathered}.gathered", seen, tensor, calls.BUFFER)
+        elif isinstance(tensor, torch.nn.Parameter):
+            is_a_shard = tensor.numel() != seen.type.size and distributed.placement(tensor)
+            details = {WHOLE_SIZE: tensor.numel()} if is_a_shard else {}
+            self._add_weight(name or "parameter", seen, tensor, details)
+        elif owned and owned.is_registered:
+            self._add_weight(name, seen, tensor, calls.BUFFER)
         elif may_be_input and not owned and (name or not seen.is_literal):
             self._add_input(name, seen)
         else:
             self._labels[seen.key] = self._fresh(name or "constant")
-            contents = contents_of(tensor, seen.type)
-            self._builder.constant(seen.key, contents.data, seen.type)
-            self._builder.describe_value(seen.key, digest=contents.digest, details=seen.placement)
+            stored = contents.contents_of(distributed.local(tensor), seen.type)
+            self._builder.constant(seen.key, stored.data, _with_sharding(seen.type, tensor))
+            self._builder.describe_value(seen.key, digest=stored.digest, details=seen.placement)
 
-    def _saved(self) -> set[str]:
+    def _add_weight(
+        self, name: str, seen: Seen, tensor: torch.Tensor, details: Mapping[str, Any]
+    ) -> None:
+        self._labels[seen.key] = self._fresh(name)
+        self._weights.add(self._builder.weight(seen.key, _with_sharding(seen.type, tensor)))
+        details = {**seen.placement, **details}
+        self._builder.describe_value(seen.key, digest=self._digest(tensor), details=details)
+
+    def _digest(self, weight: object) -> str:
+        return contents.digest(weight) if self._hashing == "everything" else ""
+
+    def _add_outputs(self, results: Results) -> None:
+        """Add the outputs. The name of one whose value already has a name becomes a detail."""
+        given = [calls.Use(it.key) if isinstance(it, Seen) else it for _, it in results.outputs]
+        details = results.details | calls.add_outputs(self._builder, given)
+        named = set[str]()
+        for position, (name, it) in enumerate(results.outputs):
+            key = it.key if isinstance(it, Seen) else calls.literal_output(position)
+            if name and key not in named and getattr(it, "outside", None) is None:
+                named.add(key)
+                self._labels[key] = name
+            elif not _POSITIONAL.fullmatch(name):
+                details[f"output {position}"] = name
+        self._builder.describe_graph(details=details)
+
+    def _saved(self, ops: list[Ran]) -> set[str]:
         """Return the values of the forward pass that the backward pass reads, weights aside."""
         weights, forward, read = set(self._weights), set[str](), set[str]()
-        for call, results, place, _ in self._watcher.ops:
+        for call, results, place, _ in ops:
             keys = [seen.key for seen in results if seen]
             schema = self._watcher.catalog.schema(call.op)
             if place.is_backward:
@@ -141,3 +202,8 @@ class Assembly:
         """Return a name that is not yet taken, numbered as FX would."""
         self._counts[stem] += 1
         return stem if self._counts[stem] == 1 else f"{stem}_{self._counts[stem] - 1}"
+
+
+def _with_sharding(type: Type | None, tensor: torch.Tensor | None) -> Type | None:
+    sharding = "" if tensor is None else distributed.placement(tensor)
+    return replace(type, sharding=sharding) if sharding and isinstance(type, TensorType) else type

@@ -1,4 +1,4 @@
-"""The autograd graph behind a tensor, in the direction of the forward pass."""
+"""The autograd graph behind some tensors, in the direction of the forward pass."""
 
 from typing import Any
 
@@ -8,19 +8,21 @@ from opscope.ir import Importer, Model, OpTraits, TensorType
 from opscope.ir.model import CAPTION
 from opscope.readers.common import vocabulary
 from opscope.readers.formats.torch import fx, internals
-from opscope.readers.formats.torch.eager import owners
+from opscope.readers.formats.torch.eager import distributed, owners, results
 from opscope.support.errors import OpscopeError
 
 
-def of_tensor(tensor: torch.Tensor) -> Model:
-    if tensor.grad_fn is None:
+def of_tensors(tensors: list[tuple[str, torch.Tensor]]) -> Model:
+    """Return the graph behind some tensors, each of which comes with its path in what held it."""
+    if not (roots := [(path, it) for path, it in tensors if it.grad_fn is not None]):
+        subject = "this tensor has" if len(tensors) == 1 else "these tensors have"
         raise OpscopeError(
-            "this tensor has no autograd graph; compute it outside no_grad(), "
+            f"{subject} no autograd graph; compute outside no_grad(), "
             "from something that requires a gradient"
         )
-    nodes = _behind(tensor.grad_fn)
+    nodes = _behind([it.grad_fn for _, it in roots])
     variables = owners.variables_in(owners.users_frame())
-    leaves = {internals.identity(it.variable) for it in nodes if hasattr(it, "variable")}
+    leaves = {distributed.identity(it.variable) for it in nodes if hasattr(it, "variable")}
     weights, names = owners.Owners(variables, (), leaves).weights, owners.tensors_among(variables)
     builder, labels = Importer("autograd"), {}
 
@@ -29,7 +31,7 @@ def of_tensor(tensor: torch.Tensor) -> Model:
 
     for node in nodes:
         if hasattr(node, "variable"):
-            identity = internals.identity(node.variable)
+            identity = distributed.identity(node.variable)
             is_weight = isinstance(node.variable, torch.nn.Parameter)
             name = names.get(identity, "parameter" if is_weight else "input")
             labels[key(node, 0)] = weights[identity].path if identity in weights else name
@@ -48,16 +50,17 @@ def of_tensor(tensor: torch.Tensor) -> Model:
             type=types,
             attributes={"saves": saved} if saved else {},
         )
-    builder.output(output := key(tensor.grad_fn, tensor.output_nr))
-    labels[output] = names.get(internals.identity(tensor), "output")
+    for path, tensor in roots:
+        builder.output(output := key(tensor.grad_fn, tensor.output_nr))
+        labels[output] = names.get(distributed.identity(tensor), results.name_of(path))
     metadata = {"producer": fx.PRODUCER, CAPTION: "autograd graph"}
     return builder.finish(format="autograd", metadata=metadata, traits=_traits, labels=labels)
 
 
-def _behind(root: Any) -> dict[Any, int]:
-    """Return the nodes that a node leads to, each after its operands and with a number."""
+def _behind(roots: list[Any]) -> dict[Any, int]:
+    """Return the nodes that these lead to, each after its operands and with a number."""
     done: dict[Any, int] = {}
-    pending = [root]
+    pending = roots[::-1]
     while pending:
         edges = pending[-1].next_functions
         if missing := [node for node, _ in reversed(edges) if node and node not in done]:

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping
+from enum import Enum
 from types import ModuleType
 from typing import Any
 
@@ -11,30 +12,38 @@ from opscope.readers.formats.torch import internals
 
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 
-_OPAQUE = (torch.Tensor, torch.nn.Module, ModuleType, type)
+_OPAQUE = (torch.Tensor, torch.nn.Module, ModuleType, type, Enum)
 
 
-def walk(named: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+def is_open(thing: object) -> bool:
+    """Return whether a thing may be a container or a plain object."""
+    return not (isinstance(thing, _OPAQUE) or inspect.isroutine(thing))
+
+
+def walk(
+    named: Mapping[str, Any], opens: Callable[[object], bool] = is_open
+) -> Iterator[tuple[str, Any]]:
     """Yield all that containers and plain objects hold, in order, each with a path to it."""
     pending, seen = list(named.items())[::-1], {}
     while pending:
         path, thing = pending.pop()
         yield path, thing
-        if id(thing) not in seen:
+        if id(thing) not in seen and opens(thing):
             seen[id(thing)] = thing
             pending += [(f"{path}.{key}".lstrip("."), it) for key, it in _parts(thing)][::-1]
 
 
 def _parts(thing: Any) -> list[tuple[Any, Any]]:
-    if isinstance(thing, _OPAQUE) or inspect.isroutine(thing):
-        return []
     if isinstance(thing, Mapping):
         return list(thing.items())
     if isinstance(thing, list | tuple | set | frozenset):
         return list(zip(getattr(thing, "_fields", range(len(thing))), thing, strict=True))
-    slots = (name for cls in type(thing).__mro__ for name in vars(cls).get("__slots__", ()))
-    held = [(name, getattr(thing, name, None)) for name in slots if not name.startswith("__")]
-    return [*getattr(thing, "__dict__", {}).items(), *held]
+    return [*getattr(thing, "__dict__", {}).items(), *slots_of(thing)]
+
+
+def slots_of(thing: object) -> list[tuple[str, Any]]:
+    names = (name for cls in type(thing).__mro__ for name in vars(cls).get("__slots__", ()))
+    return [(name, getattr(thing, name, None)) for name in names if not name.startswith("__")]
 
 
 def tensors_in(named: Mapping[str, Any]) -> list[tuple[str, torch.Tensor]]:

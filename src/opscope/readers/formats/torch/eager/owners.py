@@ -14,6 +14,7 @@ import torch
 from torch.nn import Module
 
 from opscope.readers.formats.torch import internals
+from opscope.readers.formats.torch.eager import distributed
 
 _OPSCOPE = Path(__file__).parents[4]
 NOT_THE_USERS = (
@@ -50,11 +51,20 @@ class Owners:
         self._scopes: dict[tuple[int, ...], Scope] = {(): ()}
         self.weights: dict[int, Weight] = {}
         """The tensors of those modules, by identity."""
+        self.gathered: dict[int, str] = {}
+        """The paths of the whole parameters that FSDP gathers from their shards, by identity."""
         for name, root in roots.items():
+            paths = {id(module): path for path, module in root.named_modules(prefix=name)}
+            for owner, role, shard, whole in distributed.shards_in(root):
+                path = f"{paths.get(id(owner), '')}.{role}".lstrip(".")
+                self.weights[distributed.identity(shard)] = Weight(path, shard, True)
+                if whole is not None:
+                    self.gathered[distributed.identity(whole)] = path
             for path, module in root.named_modules(prefix=name):
                 self._paths.setdefault(id(module), path)
                 for weight in _weights(module, path):
-                    self.weights.setdefault(internals.identity(weight.tensor), weight)
+                    if (identity := distributed.identity(weight.tensor)) not in self.gathered:
+                        self.weights.setdefault(identity, weight)
 
     def scope(self, stack: tuple[Module, ...]) -> Scope:
         """Return the scope of an op within these calls. A module has the name its caller uses."""
@@ -81,7 +91,7 @@ def _roots(
     variables: Mapping[str, Any], called: Mapping[int, Module], read: Collection[int]
 ) -> dict[str, Module]:
     def is_used(root: Module) -> bool:
-        tensors = map(internals.identity, chain(root.parameters(), root.buffers()))
+        tensors = map(distributed.identity, chain(root.parameters(), root.buffers()))
         return any(id(it) in called for it in root.modules()) or any(it in read for it in tensors)
 
     named = [(name, it) for name, it in modules_among(variables).items() if is_used(it)]
@@ -113,7 +123,7 @@ def modules_among(variables: Mapping[str, Any]) -> dict[str, Module]:
 def tensors_among(variables: Mapping[str, Any]) -> dict[int, str]:
     """Return the first name of each tensor, by its identity."""
     found = ((name, it) for name, it in variables.items() if issubclass(type(it), torch.Tensor))
-    return {internals.identity(it): name for name, it in reversed(list(found))}
+    return {distributed.identity(it): name for name, it in reversed(list(found))}
 
 
 def variables_of(program: Callable[..., Any]) -> dict[str, Any]:

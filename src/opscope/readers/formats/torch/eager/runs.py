@@ -2,16 +2,19 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from typing import Any
 
 import torch
 
-from opscope.ir import Model
 from opscope.readers.formats.torch import internals
-from opscope.readers.formats.torch.eager import nests, owners
-from opscope.readers.formats.torch.eager.assembly import Assembly
+from opscope.readers.formats.torch.eager import distributed, nests, owners, results
+from opscope.readers.formats.torch.eager.assembly import Assembly, Run
+from opscope.readers.formats.torch.eager.results import Results
 from opscope.readers.formats.torch.eager.state import Undo
-from opscope.readers.formats.torch.eager.watching import Seen, Watcher
+from opscope.readers.formats.torch.eager.values import Hook, Seen
+from opscope.readers.formats.torch.eager.watching import Watcher
+from opscope.readers.input.source import Hashing
 from opscope.support import collector
 from opscope.support.errors import OpscopeError
 
@@ -19,21 +22,28 @@ _Tensors = list[tuple[str, torch.Tensor]]
 
 
 def of_call(
-    program: Callable[..., Any], name: str, arguments: nests.Arguments, *, backward: bool
-) -> Model:
-    """Run a program, and leave it, its arguments and the random states as they were."""
+    program: Callable[..., Any],
+    name: str,
+    arguments: nests.Arguments,
+    *,
+    backward: bool = False,
+    hashing: Hashing = "constants",
+    hook: Hook | None = None,
+) -> Run:
+    """Run a program, and leave all that it can reach, and the random states, as they were."""
+    run = partial(_run, program, name, backward=backward, hashing=hashing, hook=hook)
     try:
-        return _run(program, name, arguments, with_autograd=backward, backward=backward)
+        return run(arguments, with_autograd=backward)
     except RuntimeError as error:
         if "grad" in str(error) and not backward:  # it takes gradients of its own
-            return _run(program, name, arguments, with_autograd=True, backward=False)
+            return run(arguments, with_autograd=True)
         if "meta" not in str(error):
             raise
     # Libraries skip their checks of values for fake tensors, but not for meta ones.
     fakes = internals.pytree().tree_map_only(
         torch.Tensor, internals.new_fake_mode().from_tensor, arguments
     )
-    return _run(program, name, fakes, with_autograd=backward, backward=backward)
+    return run(fakes, with_autograd=backward)
 
 
 def _run(
@@ -43,18 +53,19 @@ def _run(
     *,
     with_autograd: bool,
     backward: bool,
-) -> Model:
+    hashing: Hashing,
+    hook: Hook | None,
+) -> Run:
     args, kwargs = arguments = nests.told_apart(arguments)
     named = nests.by_name(program, arguments)
     variables = owners.variables_of(program) | owners.modules_among(named)
     gradients: list[tuple[torch.Tensor, Seen]] = []
     with Undo() as undo:
+        undo.keep(program)
         undo.keep_arguments(arguments)
-        for module in owners.modules_among(variables).values():
-            undo.keep_module(module)
         given = nests.tensors_in(named)
         undo.enter_context(internals.fake_mode_of([it for _, it in given]) or nullcontext())
-        watcher = Watcher(undo, boundary=_run.__code__)
+        watcher = Watcher(undo, _run.__code__, hook)
         inputs = [(path, watcher.value_of(it)) for path, it in given]
         with (
             torch.enable_grad() if backward else nullcontext(),
@@ -62,21 +73,17 @@ def _run(
             watcher.watching(),
         ):
             result = program(*args, **kwargs)
-        returned = nests.tensors_in({"": result})
-        outputs = [(_output_name(path), watcher.value_of(it)) for path, it in returned]
+        returned = results.of_call(result, watcher)
         if backward:
-            seeds, gradients = _differentiate(watcher, returned)
+            seeds, gradients = _differentiate(watcher, nests.tensors_in({"": result}))
             inputs += seeds
-    if not (watcher.ops or outputs):
+    if not (watcher.ops or any(isinstance(it, Seen) for _, it in returned.outputs)):
         raise OpscopeError(f"{name} ran no PyTorch op and returned no tensor")
     with collector.paused():
-        assembly = Assembly(name, watcher, variables | dict(given))
-        outputs += [(f"{assembly.name_of(leaf) or 'parameter'}.grad", it) for leaf, it in gradients]
-        return assembly.model(inputs, outputs)
-
-
-def _output_name(path: str) -> str:
-    return path if path[:1].isalpha() else f"output.{path}".rstrip(".")
+        assembly = Assembly(name, watcher, variables | dict(given), hashing)
+        for leaf, gradient in gradients:
+            returned.outputs.append((f"{assembly.name_of(leaf) or 'parameter'}.grad", gradient))
+        return assembly.run(inputs, returned)
 
 
 def _differentiate(
@@ -92,24 +99,40 @@ def _differentiate(
             "backward=True needs an output that requires a gradient; "
             "call requires_grad_() on the model or on an input"
         )
-    roots = [(path, it) for path, it in roots if path == "loss"] or roots
-    seeds = [torch.ones_like(it) for _, it in roots]
-    outside = (seen.outside for seen in watcher.values.values())
-    leaves = [it for it in outside if it is not None and it.requires_grad]
+    paths, outputs = zip(
+        *[(path, it) for path, it in roots if path == "loss"] or roots, strict=True
+    )
+    seeds = [torch.ones_like(it) for it in outputs]
     named = [
-        (f"{_output_name(path)}.grad", watcher.value_of(seed))
-        for (path, _), seed in zip(roots, seeds, strict=True)
+        (f"{results.name_of(path)}.grad", watcher.value_of(seed))
+        for path, seed in zip(paths, seeds, strict=True)
     ]
-    with watcher.watching():
-        found = torch.autograd.grad([it for _, it in roots], leaves, seeds, allow_unused=True)
+    leaves = _leaves(watcher)
+    if all(leaf.is_leaf for leaf in leaves):
+        for leaf in leaves:
+            leaf.grad = None
+        with watcher.watching():
+            torch.autograd.backward(outputs, seeds)  # unlike `grad`, it runs DDP's and FSDP's hooks
+        found = [leaf.grad for leaf in leaves]
+    else:  # `backward` would go on into the user's own graph
+        with watcher.watching():
+            found = torch.autograd.grad(outputs, leaves, seeds, allow_unused=True)
     pairs = zip(leaves, found, strict=True)
     return named, [(leaf, watcher.value_of(it)) for leaf, it in pairs if it is not None]
 
 
+def _leaves(watcher: Watcher) -> list[torch.Tensor]:
+    """Return the tensors from outside that require a gradient, and the shards behind those."""
+    found = [seen.outside for seen in watcher.values.all.values() if seen.outside is not None]
+    for stack in watcher.places.called.values():
+        found += (it[2] for it in distributed.shards_in(stack[0]) if len(stack) == 1)
+    return list({id(it): it for it in found if it.requires_grad}.values())
+
+
 @contextmanager
-def of_block(deliver: Callable[[Model], None]) -> Iterator[None]:
+def of_block(deliver: Callable[[Run], None], hook: Hook | None = None) -> Iterator[None]:
     """Watch a block, whose effects stay. If it fails, the model has the ops up to there."""
-    watcher, frame = Watcher(), owners.users_frame()
+    watcher, frame = Watcher(hook=hook), owners.users_frame()
     before = owners.variables_in(frame)
     try:
         with watcher.watching():
@@ -117,8 +140,9 @@ def of_block(deliver: Callable[[Model], None]) -> Iterator[None]:
     finally:
         after = owners.variables_in(frame)
         # A variable that the block rebinds still names the tensor that came in.
-        assembly = Assembly("trace", watcher, after | before | owners.modules_among(after))
-        deliver(assembly.model(None, _left_by_block(watcher, assembly, after)))
+        variables = after | before | owners.modules_among(after)
+        assembly = Assembly("trace", watcher, variables, "constants")
+        deliver(assembly.run(None, Results(_left_by_block(watcher, assembly, after), {})))
 
 
 def _left_by_block(
@@ -131,10 +155,10 @@ def _left_by_block(
         made = [seen for seen in ran.results if seen]
         if made and ran.call.operands and not watcher.catalog.always_writes(ran.call.op):
             left |= {} if any(seen.key in read for seen in made) else {made[0]: ""}
-    leaves = (seen.outside for seen in watcher.values.values() if seen.outside is not None)
-    gradients = {f"{assembly.name_of(it)}.grad": it.grad for it in leaves if it.is_leaf}
+    leaves = (it for it in _leaves(watcher) if it.is_leaf)
+    gradients = {f"{assembly.name_of(it)}.grad": it.grad for it in leaves}
     for name, tensor in (variables | gradients).items():
-        seen = watcher.known(tensor) if issubclass(type(tensor), torch.Tensor) else None
+        seen = watcher.values.known(tensor) if issubclass(type(tensor), torch.Tensor) else None
         if seen and seen.outside is None:
             left[seen] = name
     return [(name, seen) for seen, name in left.items()]

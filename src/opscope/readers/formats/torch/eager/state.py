@@ -1,17 +1,22 @@
-"""Puts back what a run changes: attributes, the contents of tensors, and random states."""
+"""Puts back what a run changes: objects, variables, tensors, gradients and random states."""
 
+import operator
 import random
 import sys
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from contextlib import ExitStack
+from itertools import chain
+from types import FunctionType, ModuleType
 from typing import Any, Self
 
 import torch
 from torch.nn.modules.lazy import LazyModuleMixin
+from torch.nn.parameter import is_lazy
 
-from opscope.readers.formats.torch.eager import nests
+from opscope.readers.formats.torch import internals
+from opscope.readers.formats.torch.eager import distributed, nests, reachable
 
-_CONTAINERS = {dict, list, set}
+_IMMUTABLE = frozenset({bool, int, float, str, bytes, type(None), ModuleType})
 
 
 class Undo(ExitStack):
@@ -19,7 +24,7 @@ class Undo(ExitStack):
 
     def __init__(self) -> None:
         super().__init__()
-        self._kept: dict[int, object] = {}
+        self._kept: dict[Hashable, object] = {}
 
     def __enter__(self) -> Self:
         devices = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else ()
@@ -32,48 +37,112 @@ class Undo(ExitStack):
         self.callback(torch.clear_autocast_cache)
         return self
 
-    def keep_module(self, root: torch.nn.Module) -> None:
-        """Keep the attributes of a module and of those in it. A lazy one stays initialised."""
-        for module in root.modules() if id(root) not in self._kept else ():
-            if self._is_new(module) and not isinstance(module, LazyModuleMixin):
-                attributes = vars(module)
-                self._keep_containers([attributes, *attributes.values()])
+    def keep(self, *roots: object) -> None:
+        """Keep these objects and the state that they lead to, such as a step's optimizer."""
+        pending: list[Any] = list(roots)
+        containers = []
+        for thing in pending:
+            cls: type = type(thing)
+            if cls in _IMMUTABLE or id(thing) in self._kept:
+                continue
+            if issubclass(cls, torch.Tensor):
+                self.keep_attributes(thing)
+                continue
+            self._kept[id(thing)] = thing
+            if issubclass(cls, reachable.CONTAINERS):
+                containers.append((thing, _items(thing)))
+            elif cls is FunctionType:
+                pending += self._keep_variables(thing)
+            if reachable.holds_state(cls):
+                pending += self._keep_object(thing)
+            pending += reachable.inside(thing)
+        if containers:
+            self.callback(_refill, containers)
 
     def keep_arguments(self, arguments: nests.Arguments) -> None:
-        """Keep the objects among a call's arguments, such as a cache that the call extends."""
-        for _, thing in nests.walk({"": arguments}):
-            if isinstance(thing, torch.nn.Module):
-                self.keep_module(thing)
-            elif not callable(thing):
-                self._keep_containers([thing, getattr(thing, "__dict__", None)])
+        """Keep the objects among a call's arguments, of whatever class, such as a cache."""
+        things = [thing for _, thing in nests.walk({"": arguments})]
+        self.keep(*things, *(getattr(it, "__dict__", None) for it in things if nests.is_open(it)))
 
     def keep_generator(self, generator: torch.Generator) -> None:
         self.callback(generator.set_state, generator.get_state())
 
-    def keep_tensor(self, tensor: torch.Tensor) -> None:
+    def keep_attributes(self, tensor: torch.Tensor) -> None:
+        """Keep a leaf's gradient, and whether it needs one."""
+        if not is_lazy(tensor) and self._is_new(id(tensor), tensor) and tensor.is_leaf:
+            self.callback(_reset, tensor, tensor.requires_grad, tensor.grad)
+
+    def keep_memory(self, tensor: torch.Tensor) -> None:
+        """Keep the memory of a tensor whose `data` is about to be assigned."""
+        if not is_lazy(tensor):
+            self.callback(setattr, tensor, "data", tensor.data)
+
+    def keep_contents(self, tensor: torch.Tensor) -> None:
         """Keep the contents and the shape of a tensor that is about to be written."""
-        has_contents = (
-            tensor.layout != torch.strided or tensor.untyped_storage().device.type != "meta"
-        )
-        if has_contents and self._is_new(tensor):
+        key = id(tensor), internals.storage_identity(tensor)
+        if internals.has_contents(tensor) and self._is_new(key, tensor):
+            self.callback(internals.version_setter(tensor))
             self.callback(_restore, tensor, tensor.data, tensor.data.clone())
 
-    def _keep_containers(self, things: Iterable[Any]) -> None:
-        self.callback(_refill, [(it, it.copy()) for it in things if type(it) in _CONTAINERS])
+    def _keep_object(self, thing: Any) -> list[Any]:
+        """Keep an object's slots, and return what else there is to keep of it."""
+        if isinstance(thing, LazyModuleMixin) or distributed.keeps_own_state(thing):
+            return list(thing.children())  # a lazy one stays initialised
+        if distributed.is_sharded(thing):
+            self.enter_context(distributed.sharding_kept(thing))
+        slots = nests.slots_of(thing)
+        for name, value in slots:
+            self.callback(_assign, thing, name, value)
+        return [getattr(thing, "__dict__", None), type(thing), *(value for _, value in slots)]
 
-    def _is_new(self, thing: object) -> bool:
-        is_new = id(thing) not in self._kept
-        self._kept[id(thing)] = thing
+    def _keep_variables(self, function: FunctionType) -> Iterable[Any]:
+        variables = list(reachable.variables_of(function))
+        for variable in variables:
+            self.callback(_assign, *variable)
+        return (value for _, _, value in variables)
+
+    def _is_new(self, key: Hashable, thing: object) -> bool:
+        is_new = key not in self._kept
+        self._kept[key] = thing
         return is_new
 
 
-def _refill(kept: list[tuple[Any, Any]]) -> None:
-    for container, contents in kept:
-        if container or contents:
-            container.clear()
-            (container.extend if isinstance(container, list) else container.update)(contents)
+def _items(container: Any) -> list[Any]:
+    """Return what a container holds. For a dict, that is each key followed by its value."""
+    if not container:
+        return []
+    return list(chain(*container.items()) if isinstance(container, dict) else container)
+
+
+def _refill(kept: list[tuple[Any, list[Any]]]) -> None:
+    for container, items in kept:
+        now = _items(container)
+        if len(now) == len(items) and all(map(operator.is_, now, items)):
+            continue
+        container.clear()
+        if isinstance(container, dict):
+            for key, value in zip(items[::2], items[1::2], strict=True):
+                container[key] = value
+        else:
+            (container.update if isinstance(container, set) else container.extend)(items)
+
+
+def _assign(holder: Any, name: str, value: Any) -> None:
+    if isinstance(holder, dict):
+        holder[name] = value
+    elif getattr(holder, name, None) is not value:
+        setattr(holder, name, value)
+
+
+def _reset(tensor: torch.Tensor, requires_grad: bool, gradient: torch.Tensor | None) -> None:
+    if tensor.is_leaf:
+        if tensor.requires_grad != requires_grad:
+            tensor.requires_grad = requires_grad
+        if tensor.grad is not gradient:
+            tensor.grad = gradient
 
 
 def _restore(tensor: torch.Tensor, memory: torch.Tensor, contents: torch.Tensor) -> None:
-    with torch.inference_mode(memory.is_inference()):
-        tensor.data = memory.copy_(contents)
+    if internals.has_contents(memory):  # FSDP frees what it has gathered
+        with torch.inference_mode(memory.is_inference()):
+            tensor.data = memory.copy_(contents)

@@ -1,24 +1,22 @@
-"""Notes each op that PyTorch dispatches, with the module and the line that asked for it."""
+"""Notes each op that PyTorch dispatches, with its values and its place."""
 
-import inspect
 import sys
-import threading
-from bisect import bisect_right
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from types import CodeType
 from typing import Any, NamedTuple
 
 import torch
 from torch.nn import Module
 from torch.nn.modules import module as hooks
-from torch.overrides import TorchFunctionMode
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 
-from opscope.ir import Type
+from opscope.ir import ScalarType, TensorType
 from opscope.readers.formats.torch import calls, fx, internals, ops
-from opscope.readers.formats.torch.eager.owners import NOT_THE_USERS
+from opscope.readers.formats.torch.eager import distributed, modes
+from opscope.readers.formats.torch.eager.places import Place, Places
 from opscope.readers.formats.torch.eager.state import Undo
+from opscope.readers.formats.torch.eager.values import Hook, Seen, Values
 from opscope.support import limits
 
 _READS_INTO_PYTHON = (
@@ -30,127 +28,173 @@ _CONVERTS_FOR_PYTHON = {
     torch.Tensor.__array__: "numpy",
     torch.Tensor.tolist: "tolist",
 }
+_GIVES_A_FLOAT = (torch.Tensor.item, torch.Tensor.__float__)
+_SET_DATA, _SET_GRADIENT = torch.Tensor.data.__set__, torch.Tensor.grad.__set__
+_NO_PART_OF_THE_PROGRAM = ("prim.", "profiler.", "_c10d_functional._wrap_tensor_autograd.")
+_COMMUNICATES = tuple(f"{library}." for library in ops.COLLECTIVES)
 _STATISTICS = ("running_mean", "running_var")  # which norms write, though no schema says so
-_Description = tuple[Type | None, dict[str, Any]]
-
-
-class Place(NamedTuple):
-    modules: tuple[Module, ...]
-    source: str
-    is_backward: bool = False
-
-
-@dataclass(eq=False, slots=True)
-class Seen:
-    """One value: a tensor as it was between two writes."""
-
-    key: str
-    type: Type | None
-    placement: dict[str, Any]
-    outside: torch.Tensor | None = None
-    """The tensor, if no op made it."""
-    is_literal: bool = False
-    """It was made from Python's numbers, as by `torch.tensor`."""
 
 
 class Ran(NamedTuple):
     call: calls.Call
     results: list[Seen | None]
     place: Place
-    leaves_torch: bool
+    leaves_torch: bool = False
     """Python got its result, and what that did with it is unknown."""
 
 
-class _Calls(threading.local):
-    stack: tuple[Module, ...] = ()
-
-
 class Watcher:
-    """Collects the ops of a run. With an `undo`, it keeps what they overwrite."""
+    """Collects the ops of a run. With an `undo`, it keeps what they overwrite.
 
-    def __init__(self, undo: Undo | None = None, boundary: CodeType | None = None) -> None:
-        """Take the code that starts the run, beyond which no line is the source of an op."""
+    Args:
+        boundary: The code that starts the run, beyond which no line is the source of an op.
+    """
+
+    def __init__(
+        self, undo: Undo | None = None, boundary: CodeType | None = None, hook: Hook | None = None
+    ) -> None:
         self.catalog = ops.Catalog()
         self.ops: list[Ran] = []
-        self.values: dict[str, Seen] = {}
-        self.called: dict[int, tuple[Module, ...]] = {}
-        """For each module that was called, the stack of its first call."""
-        self._undo, self._boundary = undo, boundary
-        self._current: dict[int, Seen] = {}
-        self._descriptions: dict[Hashable, _Description] = {}
-        self._reserved: list[object] = []
-        self._makers: dict[Hashable, Seen | None] = {}
-        """For each storage, the result that first had it. None is for memory from outside."""
-        self._calls, self._thread = _Calls(), threading.get_ident()
-        self._serials: list[int] = []
-        self._differentiable: list[Place] = []
-        """The places of the ops that autograd follows, in step with their nodes' `_serials`."""
+        self.packed: dict[torch.ScriptObject, str] = {}
+        """The key of each object of a C++ class that an op took, such as quantized weights."""
+        self.values, self.places = Values(hook), Places(boundary)
+        self._undo = undo
         self._count = limits.Tally(limits.OPS)
-        self._is_asked_to_detach = False
+        self._floats: dict[int, tuple[float, Ran]] = {}
+        """The floats that Python took from tensors, by identity."""
+        self._scattered: set[str] = set()
+        """The results of reduce-scatters that may not have been waited for."""
+        self._is_distributed = distributed.is_running()
+        self._is_asked_to_detach = self._is_paused = False
 
     @contextmanager
     def watching(self) -> Iterator[None]:
         with ExitStack() as stack:
-            stack.enter_context(hooks.register_module_forward_pre_hook(self._enter))
-            stack.enter_context(hooks.register_module_forward_hook(self._leave, always_call=True))
+            stack.enter_context(hooks.register_module_forward_pre_hook(self._on_module))
+            stack.enter_context(
+                hooks.register_module_forward_hook(self.places.leave, always_call=True)
+            )
+            stack.enter_context(register_optimizer_step_pre_hook(self._keep_object))
             if "torch._dynamo" in sys.modules:
                 stack.enter_context(torch.compiler.set_stance("force_eager"))
-            stack.enter_context(_Functions(self.on_function))
-            stack.enter_context(_Dispatches(self.on_dispatch))
+            stack.enter_context(modes.Functions(self._on_function))
+            stack.enter_context(modes.Dispatches(self._on_dispatch, self._on_wrappers))
             yield
 
     def value_of(self, tensor: torch.Tensor) -> Seen:
         """Return the value that a tensor holds now."""
-        if seen := self.known(tensor):
+        if seen := self.values.known(tensor):
             return seen
-        # Some ways to wrap a tensor, such as `Parameter(x)`, dispatch no op.
-        maker = self._makers.setdefault(internals.storage_identity(tensor), None)
-        return self._hold(tensor, maker or self._new(tensor, outside=tensor))
+        seen = self.values.new(tensor)
+        if (base := self.values.first_in(seen.storage)) is None:
+            if self._undo is not None:
+                self._undo.keep_attributes(tensor)
+            return self.values.add(seen, tensor, is_result=False)
+        # Some ways to wrap or view a tensor, such as `Parameter(x)`, dispatch no op.
+        if twin := self.values.twin_of(seen):
+            return self.values.hold(tensor, twin)
+        self.ops.append(Ran(view_of([base], seen), [seen], self.places.of_op()))
+        return self.values.add(seen, tensor, is_result=True)
 
-    def known(self, tensor: torch.Tensor) -> Seen | None:
-        return self._current.get(internals.identity(tensor))
+    def value_of_float(self, number: object) -> Seen | None:
+        """Return the result of the `item` that gave Python this very number, if one did."""
+        if id(number) not in self._floats:
+            return None
+        results = self._floats[id(number)][1].results
+        if not results:
+            results.append(Seen(f"%float {id(number)}", ScalarType("float"), {}))
+        return results[0]
 
-    def on_function(self, function: Any, args: Any, kwargs: Any) -> Any:
+    def _on_module(self, module: Module, _: object) -> None:
+        if self.places.is_ours() and internals.uncompiled(module) is module:
+            self.places.enter(module)
+            self._keep_object(module)
+
+    def _keep_object(self, thing: object, *_: object) -> None:
+        if self._undo is not None and self.places.is_ours():
+            with torch.DisableTorchFunction():
+                self._undo.keep(thing)
+
+    def _on_function(self, function: Any, args: Any, kwargs: Any) -> Any:
         if name := _CONVERTS_FOR_PYTHON.get(function):
-            self._add(self._call(name, [("", args[0])]), [], leaves_torch=True)
+            with self._paused():
+                if not self._is_planning():
+                    self._add(self._call(name, [("", args[0])]), [], leaves_torch=True)
+        elif function in (_SET_DATA, _SET_GRADIENT):
+            with self._paused():
+                self._on_assignment(*args, is_data=function == _SET_DATA)
+        known = len(self.ops)
         self._is_asked_to_detach = function in (torch.Tensor.detach, torch.detach)
         try:
-            return function(*args, **kwargs)
+            result = function(*args, **kwargs)
         finally:
             self._is_asked_to_detach = False
+        if type(result) is float and function in _GIVES_A_FLOAT and len(self.ops) > known:
+            self._floats[id(result)] = result, self.ops[-1]
+        return result
 
-    def on_dispatch(self, op: Any, args: Any, kwargs: Any) -> Any:
+    def _on_assignment(self, tensor: torch.Tensor, given: Any, *, is_data: bool) -> None:
+        if self._undo is not None:
+            self._undo.keep_attributes(tensor)
+            if is_data:
+                self._undo.keep_memory(tensor)
+        if is_data:
+            self.values.hold(tensor, self.value_of(given))
+
+    def _on_wrappers(self, args: Any, kwargs: Any) -> None:
+        """Meet each tensor in its wrapper, which is what the user has a name for."""
         with torch.DisableTorchFunction():
-            return self._dispatch(op, args, kwargs)
+            for tensor in () if self._is_paused or self._is_planning() else _tensors(args, kwargs):
+                self.value_of(tensor)
 
-    def _dispatch(self, op: Any, args: Any, kwargs: Any) -> Any:
-        if internals.is_higher_order(op):
-            name = f"higher_order.{op.name()}"
-        elif (name := str(op)).startswith(("prim.", "profiler.")):
-            return op(*args, **kwargs)
-        elif name == "aten.detach_.default" and not args[0].requires_grad:
-            return args[0]  # `torch.tensor` calls it, even on a tensor that a fake mode refuses
-        else:
-            self.catalog.learn(op)
-        given = [*(("", it) for it in args if not callable(it)), *kwargs.items()]
-        call, written = self._call(name, given), self._written(name, args, kwargs)
+    def _on_dispatch(self, op: Any, args: Any, kwargs: Any) -> Any:
+        with torch.DisableTorchFunction():
+            name = f"higher_order.{op.name()}" if internals.is_higher_order(op) else str(op)
+            if self._is_paused or name.startswith(_NO_PART_OF_THE_PROGRAM) or self._is_planning():
+                return op(*args, **kwargs)
+            if name == "aten.detach_.default" and not args[0].requires_grad:
+                return args[0]  # `torch.tensor` calls it, even on a tensor that a fake mode refuses
+            if not name.startswith("higher_order."):
+                self.catalog.learn(op)
+            return self._run(op, name, args, kwargs)
+
+    def _run(self, op: Any, name: str, args: Any, kwargs: Any) -> Any:
+        positional = (it for it in args if not callable(it) or internals.script_class(it))
+        call = self._call(name, [*(("", it) for it in positional), *kwargs.items()])
+        written = self._written(name, args, kwargs)
         self._keep(written, kwargs.get("generator"))
         result = op(*args, **kwargs)
-        results = _flat([result])
-        operands = [it for it in _flat([*args, *kwargs.values()]) if isinstance(it, torch.Tensor)]
+        results, operands = _flat([result]), _tensors(args, kwargs)
         if name == "aten.lift_fresh.default":
             literal = self.value_of(args[0])
             literal.is_literal = literal.outside is not None
-            self._hold(result, literal)
+            self.values.hold(result, literal)
         elif name == "aten.detach.default" and not self._is_asked_to_detach:
-            self._hold(result, self.value_of(args[0]))  # autograd's own, or `.data`
+            self.values.hold(result, self.value_of(args[0]))  # autograd's own, or `.data`
+        elif name == "aten.copy_.default" and self._ends_a_reduce_scatter(call):
+            split = self.ops.pop()
+            for key in (*split.call.operands, *(seen.key for seen in split.results if seen)):
+                del self.values.all[key]
         elif name.startswith(_READS_INTO_PYTHON):
             self._add(call, [], leaves_torch=True)
+        elif name.startswith(_COMMUNICATES):
+            if group := call.attributes.get("process_group", call.attributes.get("group_name")):
+                call.details["ranks"] = distributed.ranks_in(group)
+            self._add(call, [it for it in results if isinstance(it, torch.Tensor)], operands)
+            if "reduce_scatter" in name:
+                self._scattered.update(seen.key for seen in self.ops[-1].results if seen)
         elif written or result is None or _makes_a_tensor(results, operands):
-            if any(it.requires_grad for it in operands):
-                self._note_for_autograd()
-            self._add(call, [] if result is None else results)
+            self._add(call, [] if result is None else results, operands)
         return result
+
+    def _ends_a_reduce_scatter(self, copy: calls.Call) -> bool:
+        """Return whether this copy, with the split before it, is how gloo hands over its result."""
+        if copy.operands[0] not in self._scattered:
+            return False
+        self._scattered.remove(copy.operands[0])
+        call, parts, _, _ = self.ops[-1]
+        is_a_part = call.op == "aten.split.Tensor" and self.values.all[copy.operands[1]] in parts
+        return is_a_part and self.values.all[call.operands[0]].outside is not None
 
     def _call(self, name: str, given: list[tuple[str, Any]]) -> calls.Call:
         arguments = [(role, self._argument(value)) for role, value in given]
@@ -163,95 +207,69 @@ class Watcher:
             return calls.Use(self.value_of(value).key)
         if isinstance(value, list | tuple):
             return [self._argument(item) for item in value]
-        return "generator" if isinstance(value, torch.Generator) else fx.plain(value)
+        if isinstance(value, torch.Generator):
+            return "generator"
+        if self._is_distributed and (name := distributed.setting(value)):
+            return name
+        if internals.script_class(value):
+            return calls.Use(self.packed.setdefault(value, f"%packed {len(self.packed)}"))
+        return fx.plain(value)
 
     def _written(self, name: str, args: Any, kwargs: Any) -> list[torch.Tensor]:
         schema = self.catalog.schema(name)
-        if not schema or not (schema.writes or _STATISTICS[0] in schema.arguments):
+        roles = self.catalog.always_writes(name)
+        if not schema or not (roles or _STATISTICS[0] in schema.arguments):
             return []
         named = dict(zip(schema.arguments, args, strict=False)) | kwargs
-        found = _flat([named.get(role) for role in (*schema.writes, *_STATISTICS)])
-        return [it for it in found if isinstance(it, torch.Tensor)]
+        return _tensors([named.get(role) for role in (*roles, *_STATISTICS)], {})
 
     def _keep(self, written: list[torch.Tensor], generator: torch.Generator | None) -> None:
-        if self._undo is None:
-            return
-        if generator is not None:
+        if generator is not None and self._undo is not None:
             self._undo.keep_generator(generator)
         for tensor in written:
-            if self._makers.get(internals.storage_identity(tensor)) is None:
-                self._undo.keep_tensor(tensor)
+            if self.values.first_in(storage := internals.storage_identity(tensor)) is None:
+                self.values.written.add(storage)
+                if self._undo is not None:
+                    self._undo.keep_contents(tensor)
 
-    def _add(self, call: calls.Call, results: list[Any], *, leaves_torch: bool = False) -> None:
+    def _add(
+        self,
+        call: calls.Call,
+        results: list[Any],
+        operands: Sequence[torch.Tensor] = (),
+        *,
+        leaves_torch: bool = False,
+    ) -> None:
         self._count.add()
         made = [self._result(it) if isinstance(it, torch.Tensor) else None for it in results]
-        self.ops.append(Ran(call, made, self._place(), leaves_torch))
+        place = self.places.of_op(is_differentiable=any(it.requires_grad for it in operands))
+        self.ops.append(Ran(call, made, place, leaves_torch))
 
     def _result(self, tensor: torch.Tensor) -> Seen:
-        seen = self._hold(tensor, self._new(tensor))
-        if (storage := internals.storage_identity(tensor)) is not None:
-            self._makers.setdefault(storage, seen)
-        return seen
+        return self.values.add(self.values.new(tensor), tensor, is_result=True)
 
-    def _new(self, tensor: torch.Tensor, outside: torch.Tensor | None = None) -> Seen:
-        key = f"%{len(self.values)}"
-        self.values[key] = Seen(key, *self._described(tensor), outside)
-        return self.values[key]
+    def _is_planning(self) -> bool:
+        return self._is_distributed and distributed.is_planning()
 
-    def _described(self, tensor: torch.Tensor) -> _Description:
-        """Return a tensor's type and placement, which most share with an earlier one."""
-        is_plain = type(tensor) in (torch.Tensor, torch.nn.Parameter) and not tensor.is_nested
-        if not (is_plain and tensor.layout == torch.strided):
-            return fx.type_of(tensor), fx.placement_of(tensor)
-        form = tensor.dtype, tensor.shape, tensor.stride(), tensor.device
-        if form not in self._descriptions:
-            self._descriptions[form] = fx.type_of(tensor), fx.placement_of(tensor)
-        return self._descriptions[form]
+    @contextmanager
+    def _paused(self) -> Iterator[None]:
+        self._is_paused = True
+        try:
+            yield
+        finally:
+            self._is_paused = False
 
-    def _hold(self, tensor: torch.Tensor, seen: Seen) -> Seen:
-        self._current[internals.identity(tensor)] = seen
-        self._reserved.append(internals.reserve_identity(tensor))
-        return seen
 
-    def _note_for_autograd(self) -> None:
-        serial = internals.autograd_nodes_made()
-        if threading.get_ident() == self._thread and [serial] > self._serials[-1:]:
-            self._serials.append(serial)
-            self._differentiable.append(self._place())
-
-    def _place(self) -> Place:
-        """Return where the running op belongs. A gradient's op has the place of its forward op."""
-        node, stack = internals.running_autograd_node(), self._calls.stack
-        if node is None:
-            return Place(stack, self._source())
-        if stack:  # a checkpoint calls its modules again
-            return Place(self.called[id(stack[-1])], self._source(), is_backward=True)
-        if hasattr(node, "variable") and self.ops:  # it stores the gradient that was just made
-            return self.ops[-1].place._replace(is_backward=True)
-        at = bisect_right(self._serials, internals.serial_of(node))
-        return (self._differentiable[at - 1] if at else Place((), ""))._replace(is_backward=True)
-
-    def _source(self) -> str:
-        frame = inspect.currentframe()
-        while frame and frame.f_code is not self._boundary:
-            if not frame.f_code.co_filename.startswith(NOT_THE_USERS):
-                return f"{frame.f_code.co_filename}:{frame.f_lineno}"
-            frame = frame.f_back
-        return ""
-
-    def _enter(self, module: Module, _: object) -> None:
-        is_backward = internals.running_autograd_node() is not None
-        if not (is_backward or threading.get_ident() == self._thread):
-            return
-        if internals.uncompiled(module) is module:
-            self._calls.stack += (module,)
-            self.called.setdefault(id(module), self._calls.stack)
-            if self._undo is not None:
-                self._undo.keep_module(module)
-
-    def _leave(self, module: Module, *_: object) -> None:
-        if self._calls.stack and self._calls.stack[-1] is module:
-            self._calls.stack = self._calls.stack[:-1]
+def view_of(bases: list[Seen], view: Seen, start: int = 0) -> calls.Call:
+    """Return the op that stands for a view which no op made. Its offset counts from `start`."""
+    assert isinstance(view.type, TensorType)
+    roles = ["self"] if len(bases) == 1 else [f"self[{index}]" for index in range(len(bases))]
+    settings = {
+        "size": view.type.shape,
+        "stride": view.type.strides,
+        "storage_offset": view.offset - start,
+    }
+    return calls.Call("aten.as_strided.default", [base.key for base in bases], roles, settings)
 
 
 def _flat(values: list[Any]) -> list[Any]:
@@ -261,43 +279,11 @@ def _flat(values: list[Any]) -> list[Any]:
     return values
 
 
+def _tensors(args: Any, kwargs: Any) -> list[torch.Tensor]:
+    return [it for it in _flat([*args, *kwargs.values()]) if isinstance(it, torch.Tensor)]
+
+
 def _makes_a_tensor(results: list[Any], operands: list[torch.Tensor]) -> bool:
     """Return whether an op did more than hand back an operand, as `to` and `dropout` may."""
     given = set(map(id, operands))
     return any(isinstance(it, torch.Tensor) and id(it) not in given for it in results)
-
-
-class _Functions(TorchFunctionMode):  # type: ignore[misc]
-    """Sees the calls that dispatch no op. It also turns off fast paths that fuse whole layers."""
-
-    def __init__(self, handle: Callable[..., Any]) -> None:
-        super().__init__()
-        self._handle = handle
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        return self._handle(func, args, kwargs or {})
-
-
-class _Dispatches(internals.dispatch_mode()):  # type: ignore[misc]
-    supports_higher_order_operators = True
-
-    def __init__(self, handle: Callable[..., Any]) -> None:
-        super().__init__()
-        self._handle = handle
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # nothing is compiled during a trace, and to guard against it imports Dynamo
-
-    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if op is torch.ops.higher_order.cond:
-            with self:
-                predicate, then, otherwise, operands = args
-                return (then if predicate else otherwise)(*operands)
-        if op is torch.ops.higher_order.while_loop:
-            with self:
-                goes_on, body, carried, others = args
-                while goes_on(*carried, *others):
-                    carried = body(*carried, *others)
-                return tuple(carried)
-        return self._handle(op, args, kwargs or {})

@@ -12,8 +12,8 @@ from opscope.readers.common import vocabulary
 from opscope.readers.formats.torch.ops import memory, schemas
 from opscope.readers.formats.torch.ops.schemas import Schema
 
-_COLLECTIVES = ("c10d", "c10d_functional", "_c10d_functional", "_c10d_functional_autograd")
-LIBRARIES = ("aten", "prims", "rngprims", "inductor", "quantized_decomposed", *_COLLECTIVES)
+COLLECTIVES = ("c10d", "c10d_functional", "_c10d_functional", "_c10d_functional_autograd")
+LIBRARIES = ("aten", "prims", "rngprims", "inductor", "quantized_decomposed", *COLLECTIVES)
 """The namespaces whose ops are in the table of schemas."""
 
 METHOD = "its first operand"
@@ -104,9 +104,10 @@ class Catalog:
     def schema(self, op: str) -> Schema | None:
         return self._custom.get(op) or schemas.known(op)
 
-    def always_writes(self, op: str) -> bool:
+    def always_writes(self, op: str) -> tuple[str, ...]:
+        """Return the roles that every call of an op writes."""
         library, name = _split(op)
-        return bool(memory.writes(name, self.schema(op if library else f"aten.{name}")))
+        return memory.writes(name, self.schema(op if library else f"aten.{name}"))
 
     def learn(self, overload: Any) -> None:
         """Take the schema of a live op, unless the table has it."""
@@ -207,7 +208,7 @@ def _kind(op: str, named: str, schema: Schema | None) -> str:
 
 
 def _effects(library: str, name: str, schema: Schema | None) -> tuple[Effect, ...]:
-    if library in _COLLECTIVES:
+    if library in COLLECTIVES:
         return ("communication",)
     if name in _EFFECTS:
         return (_EFFECTS[name],)

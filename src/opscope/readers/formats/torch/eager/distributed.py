@@ -1,0 +1,118 @@
+"""What a trace must know of `torch.distributed`. A trace is of one rank, with its local shapes."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch.nn import Module
+
+from opscope.readers.formats.torch import internals
+from opscope.readers.formats.torch.eager import nests
+
+_WRAPPERS = {"DTensor": "_local_tensor", "AsyncCollectiveTensor": "elem"}
+_PLANNERS = ("_sharding_prop.py", "device_mesh.py", "_mesh_layout.py")
+"""The files that run ops only to work out shapes and ranks."""
+_FSDP = "torch.distributed.fsdp"
+
+
+def is_wrapper(cls: type) -> bool:
+    """Return whether tensors of this class turn their ops into local ones and collectives."""
+    return cls.__name__ in _WRAPPERS and cls.__module__.startswith("torch.distributed.")
+
+
+def local(tensor: torch.Tensor) -> torch.Tensor:
+    """Return the plain tensor that holds this rank's part of a tensor."""
+    while is_wrapper(type(tensor)):
+        tensor = getattr(tensor, _WRAPPERS[type(tensor).__name__])
+    return tensor
+
+
+def identity(tensor: torch.Tensor) -> int:
+    """Return a number that a tensor shares with its wrappers."""
+    return internals.identity(local(tensor))
+
+
+def is_running() -> bool:
+    return bool(torch.distributed.is_available() and torch.distributed.is_initialized())
+
+
+def is_planning() -> bool:
+    """Return whether the running op is one of DTensor's own, which is no part of the program."""
+    frame: Any = sys._getframe()
+    while frame and not frame.f_code.co_filename.endswith(_PLANNERS):
+        frame = frame.f_back
+    return frame is not None and "torch" in frame.f_code.co_filename
+
+
+def is_parallel(root: Module, arguments: nests.Arguments) -> bool:
+    """Return whether a module communicates through hooks or DTensors, which export cannot see."""
+    return is_running() and (
+        any(is_wrapper(type(it)) for it in root.parameters())
+        or any(is_wrapper(type(it)) for _, it in nests.tensors_in({"": arguments}))
+        or any(keeps_own_state(it) or is_sharded(it) for it in root.modules())
+    )
+
+
+def keeps_own_state(module: object) -> bool:
+    """Return whether a module's attributes mirror state in C++, and so must not be put back."""
+    return isinstance(module, torch.nn.parallel.DistributedDataParallel)
+
+
+def setting(argument: Any) -> str | None:
+    """Return the name of a process group or a reduction, and None for any other argument."""
+    if isinstance(argument, torch.distributed.ProcessGroup):
+        return str(argument.group_name)
+    match internals.script_class(argument):
+        case "c10d.ProcessGroup":
+            return str(torch.distributed.ProcessGroup.unbox(argument).group_name)
+        case "c10d.ReduceOp":
+            return str(torch.distributed.ReduceOp.RedOpType(argument.op()).name.lower())
+    return None
+
+
+def ranks_in(group_name: str) -> list[int]:
+    group = internals.private("torch._C._distributed_c10d:_resolve_process_group")(group_name)
+    return list(torch.distributed.get_process_group_ranks(group))
+
+
+def placement(tensor: torch.Tensor) -> str:
+    """Return how a DTensor is spread over its mesh, and nothing for another tensor."""
+    if not hasattr(tensor, "placements"):
+        return ""
+    axes = zip(tensor.placements, tensor.device_mesh.shape, strict=True)
+    return ", ".join(f"{placed!r} over {size}" for placed, size in axes)
+
+
+def shards_in(root: Module) -> Iterator[tuple[Module, str, torch.Tensor, torch.Tensor | None]]:
+    """Yield each parameter that FSDP manages: its module, name, shard and gathered form."""
+    for module in root.modules() if _FSDP in sys.modules else ():
+        for group in _fsdp_groups(module):
+            for it in group.fsdp_params:
+                owner, gathered = it._module_info, getattr(it, "_unsharded_param", None)
+                yield owner.module, owner.param_name, it.sharded_param, gathered
+
+
+@contextmanager
+def sharding_kept(module: Module) -> Iterator[None]:
+    """Leave a module of FSDP's sharded or gathered, as it was, and ready for its next step."""
+    was_gathered = any(group.is_unsharded for group in _fsdp_groups(module))
+    try:
+        yield
+    except BaseException:
+        if module._get_fsdp_state()._is_root:
+            module.reset_iter_state()
+        raise
+    finally:
+        module.reshard()
+        if was_gathered:
+            module.unshard()
+
+
+def is_sharded(module: Module) -> bool:
+    return _FSDP in sys.modules and isinstance(module, sys.modules[_FSDP].FSDPModule)
+
+
+def _fsdp_groups(module: Module) -> list[Any]:
+    return module._get_fsdp_state()._fsdp_param_groups if is_sharded(module) else []
