@@ -5,7 +5,7 @@ from collections import Counter
 from msgspec.structs import replace
 
 from opscope.analysis.folding import Folding
-from opscope.ir import Graph, Model, Node, Value
+from opscope.ir import Graph, Model, Node, ScalarType, Value
 from opscope.ir.model import SIGNATURE
 
 
@@ -77,6 +77,17 @@ def within_signature(model: Model) -> Model:
         nodes={id: node for id, node in model.nodes.items() if id in kept},
         values={id: value for id, value in model.values.items() if id in used},
     )
+
+
+def without_contents(model: Model) -> Model:
+    """Return the model's structure: no weight has contents, and no large constant."""
+
+    def emptied(value: Value) -> Value:
+        is_a_tensor = value.kind == "weight" and not isinstance(value.type, ScalarType)
+        return replace(value, data=None if is_a_tensor else value.data, digest="")
+
+    held = (it for it in model.values.values() if it.digest or it.kind == "weight")
+    return replace(model, values=model.values | {value.id: emptied(value) for value in held})
 
 
 def without_source_lines(model: Model) -> Model:

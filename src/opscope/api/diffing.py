@@ -4,11 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from opscope.analysis.flow import Flow
-from opscope.analysis.slicing import without_source_lines
+from opscope.analysis.slicing import without_contents, without_source_lines
 from opscope.api import inputs
 from opscope.api.output import Destination, file_name
 from opscope.api.picture_output import PICTURE_WRITERS, PictureOutput
 from opscope.compare.comparison import compare
+from opscope.compare.explaining.footnotes import verdict
 from opscope.compare.result import Change, Comparison, InterfaceChange, Pair, Rewrite
 from opscope.ir.model import UNREAD, Model
 from opscope.measure.savings import Savings
@@ -38,8 +39,13 @@ class Diff(PictureOutput):
 
     @property
     def same(self) -> bool:
-        """Whether no difference was found. The text also says what could not be compared."""
+        """Whether no difference was found. `verdict` says how far that goes."""
         return self._comparison.same
+
+    @property
+    def verdict(self) -> str:
+        """The verdict: "different", "the same", or a weaker one such as "the same structure"."""
+        return verdict(self._comparison)
 
     @property
     def interface(self) -> list[InterfaceChange]:
@@ -152,7 +158,9 @@ def diff(
     )
     Example(args, kwargs, trace=trace, backward=backward).check_honoured_by(before, after)
     names = file_name(old) or "old", file_name(new) or "new"
-    if weights:
+    if weights is False:
+        before, after = map(without_contents, (before, after))
+    elif weights:
         _insist_on_weights(before, names[0])
         _insist_on_weights(after, names[1])
     with collector.paused():

@@ -60,7 +60,7 @@ class DrawPass:
         if self._is_on:
             call = next(self._calls)
             path = self._path if call == 1 else self._path.with_stem(f"{self._path.stem}-{call}")
-            drawn = graphs.as_model(given) if graphs.is_onnx_ir(given) else given
+            drawn = graphs.as_model(given, "constants") if graphs.is_onnx_ir(given) else given
             draw(drawn, path, mark=self._query(given), **self._options)
         if graphs.is_onnx_ir(given):
             from onnx_ir.passes import PassResult

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from opscope.readers import registry
+from opscope.readers import companions, registry
 from opscope.readers.recognition import main_file
 from opscope.support.errors import OpscopeError
 
@@ -29,6 +29,7 @@ class Inputs(NamedTuple):
         if not existing:
             return
         at_risk = [file for file in self.files if _identity(file) in existing]
+        at_risk += (file for file in self._named() if _identity(file) in existing)
         at_risk += (file for file in existing.values() if self._goes_with_an_input(file))
         at_risk += (
             file for file in self._dumped() if _identity(file) in existing and _is_graph(file)
@@ -44,6 +45,11 @@ class Inputs(NamedTuple):
             return False
         homes = (file.resolve() for file in self.files if isinstance(file, Path))
         return any(home.parent == output.parent or home in output.parents for home in homes)
+
+    def _named(self) -> Iterator[Path]:
+        """Yield the files that the models name, such as their external weights."""
+        for model in (*self.files, *self._dumped()):
+            yield from companions.of_file(model) if isinstance(model, Path) else ()
 
     def _dumped(self) -> Iterator[Path]:
         for root in self.dump_folders:

@@ -11,6 +11,7 @@ from opscope.api.output import Destination, Output, Writers
 from opscope.measure.costs import Costs
 from opscope.scene.options import DEFAULT_THEME, Detail, Options, StyleName, ThemeName
 from opscope.series.blame import History
+from opscope.series.reading import How
 from opscope.series.result import Series, read_series
 from opscope.series.steps import Step
 from opscope.support import collector
@@ -113,6 +114,7 @@ def passes(
     blame: str | None = None,
     graph: str | None = None,
     full: bool = False,
+    weights: bool = True,
     style: StyleName = "model",
     detail: Detail = "normal",
     title: str = "",
@@ -137,6 +139,7 @@ def passes(
         blame: A query for the ops whose histories to trace.
         graph: The name of one of several graphs. The default is the latest run's main one.
         full: Whether the text lists every step and every rewrite.
+        weights: Whether the contents of weights count, where they can be had.
         style: The look: "model", "dag", "ir", "bipartite" or "tensors".
         detail: How much cards say: "low", "normal" or "full".
         title: A heading.
@@ -176,7 +179,7 @@ def passes(
             paths,
             graph=graph,
             query=blame,
-            input_format=input_format,
+            how=How(input_format, weights),
             executor=executor,
             progress=progress,
         )

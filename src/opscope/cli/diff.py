@@ -17,7 +17,12 @@ from opscope.cli import git, options, terminal
     multiple=True,
     help="Leave out an attribute (attr:NAME), or the ops that match a query. May be repeated.",
 )
-@options.weights
+@click.option(
+    "--weights/--no-weights",
+    default=None,
+    help="Insist on comparing the contents of weights, or compare the structure alone.  "
+    "[default: compare those that can be had]",
+)
 @click.option("--cost", is_flag=True, help="Also say what each rewrite saves.")
 @options.dims
 @options.look

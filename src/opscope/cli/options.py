@@ -92,12 +92,6 @@ step = click.option(
     metavar="N|PASS",
     help="Of a log, this dump, as `opscope passes` lists it.  [default: the last]",
 )
-weights = click.option(
-    "--weights/--no-weights",
-    default=None,
-    help="Insist on comparing the contents of weights, or compare the structure alone.  "
-    "[default: compare those that can be had]",
-)
 dims = click.option(
     "--dim",
     "dims",

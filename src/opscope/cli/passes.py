@@ -22,6 +22,9 @@ from opscope.cli import options, terminal, verify, workers
     help="Of several graphs in the dumps, this one.  [default: the main one of the latest run]",
 )
 @click.option("--full", is_flag=True, help="List every step and every rewrite.")
+@click.option(
+    "--no-weights", "weights", flag_value=False, default=True, help="Compare the structure alone."
+)
 @click.option("--cost", is_flag=True, help="Also give the counted cost at each step.")
 @click.option("--verify", is_flag=True, help="Find the first pass that changes the numbers.")
 @verify.inputs

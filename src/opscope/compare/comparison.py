@@ -11,6 +11,7 @@ from opscope.compare.explaining.ignoring import Ignored
 from opscope.compare.explaining.inherited_scopes import with_inherited_scopes
 from opscope.compare.explaining.interface import Interface
 from opscope.compare.explaining.operands import Operands
+from opscope.compare.explaining.order import reorderings
 from opscope.compare.explaining.rewrites import find_rewrites, moved_constants
 from opscope.compare.explaining.ripples import Ripples
 from opscope.compare.matching import ancestry
@@ -43,7 +44,8 @@ class _Comparer:
         self._differ = Differ(self._old, self._new, ignored.attribute)
         self._operands = Operands(pairing, self._values, self._ancestry, self._differ)
         self._ripples = Ripples(self._new)
-        self._involved = _involved(old_flow), _involved(new_flow)
+        self._reorderings = reorderings(pairing)
+        self._involved = _involved(old_flow).union(self._reorderings), _involved(new_flow)
         self._ignored_count = 0
 
     def run(self) -> Comparison:
@@ -124,12 +126,14 @@ class _Comparer:
         if not found or not (own := self._ripples.explain(new, found)):
             return None
         change = Change(old, new, [difference.text for difference in own])
+        change.weights = {it.text: it.weight for it in own if it.weight is not None}
         if any(difference.kind == "type" for difference in own):
             for id in new.results:
                 self._ripples.starts_at(id, change)
         if self._ignored.pair(old, new):
             # What an ignored op reads still decides what the ops after it get.
             change.what = [difference.text for difference in own if difference.kind == "wiring"]
+            change.weights = {}
             self._ignored_count += len(change.what) < len(own)
         return change if change.what else None
 
@@ -141,6 +145,8 @@ class _Comparer:
         seen = before.flow.writes.seen_by.get(old.id, ()), after.flow.writes.seen_by.get(new.id, ())
         if any(seen):
             yield from self._operands.of_writes(*seen)
+        if old.id in self._reorderings:
+            yield self._reorderings[old.id]
         if len(self._old.graphs) > 1 or len(self._new.graphs) > 1:
             yield from self._of_bodies(old, new)
         yield from self._of_results(old, new)

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from opscope.analysis.flow import Flow
 from opscope.ir import Model, Node, TensorType, Value
-from opscope.ir.model import UNREAD
 
 
 class Pair(NamedTuple):
@@ -54,6 +53,8 @@ class Change:
     new: Node
     what: list[str]
     ripple: int = 0
+    weights: dict[str, Value] = field(default_factory=dict)
+    """The lines of `what` that are about the contents of a weight, each with the old weight."""
 
 
 @dataclass(eq=False)
@@ -122,10 +123,3 @@ class Comparison:
     @property
     def same(self) -> bool:
         return not (self.interface or self.rewrites or self.changes)
-
-    @property
-    def compared_contents(self) -> bool:
-        """Whether the contents of all weights and constants were compared."""
-        is_unread = any(UNREAD in model.metadata for model in (self.old, self.new))
-        unknown = self.uncompared.weights or self.uncompared.constants
-        return not (self.structure_only or is_unread or unknown)

@@ -20,7 +20,8 @@ Family = Literal[
     "other",
 ]
 
-Effect = Literal["random", "communication", "io", "state", "unknown"]
+Effect = Literal["random", "communication", "io", "state", "mode", "unknown"]
+"""An op with the effect "mode" sets how the ops after it run."""
 
 _Settings = tuple[tuple[str, bool | int | float | str | None], ...]
 

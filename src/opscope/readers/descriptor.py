@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from opscope.ir import Model, OpTraits
 from opscope.ir.importer import Derivation
-from opscope.ir.traits import TraitsLookup
+from opscope.ir.traits import Effect, TraitsLookup
 from opscope.readers.input.folders import GraphFiles
 from opscope.readers.input.live import Example
 from opscope.readers.input.logs import Entry
@@ -17,6 +17,9 @@ from opscope.readers.input.source import Source
 
 if TYPE_CHECKING:
     from opscope.dot import parser
+
+IN_PROGRAM_ORDER: frozenset[Effect] = frozenset({"communication", "random", "io", "mode"})
+"""`Format.ordered_effects` for programs that run from top to bottom."""
 
 Converter = Callable[[Any, Example], Model]
 """Makes a model of a framework's own object."""
@@ -93,6 +96,9 @@ class Format(Struct, frozen=True, kw_only=True):
     """The endings of the files that go with a model, and what to tell someone who opens one."""
     without_weights: str = ""
     """Why its files lack the contents of weights. It is empty if they hold them."""
+
+    ordered_effects: frozenset[Effect] = frozenset({"communication"})
+    """The effects that take place in the order in which a graph lists its ops."""
 
     printout: Printout | None = None
     log: Log | None = None

@@ -1,6 +1,6 @@
 """Runs a format's reader, and tells bad input from a reader's own bugs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from msgspec.structs import replace
@@ -21,12 +21,7 @@ def read_file(format: Format, source: Source, first_line: int = 1) -> Model:
     with naming_bugs(format):
         model = _read_up_to_other_output(format, source, first_line)
         if source.hashing == "everything" and format.reader.digests:
-            digests = format.reader.digests(source)
-            values = {
-                id: replace(value, digest=digests.get(value.name, value.digest))
-                for id, value in model.values.items()
-            }
-            model = replace(model, values=values)
+            model = with_digests(model, format.reader.digests(source))
     if source.hashing == "everything":
         cause = format.without_weights if lacks_weights(model) else ""
         if cause := next(iter(source.unread), cause):
@@ -74,15 +69,20 @@ def _read_up_to_other_output(format: Format, source: Source, first_line: int) ->
         graph = captured.before_other_output(source.text(), format.printout.own_lines)
         if graph is None:
             raise
-        shortened = Source.of_text(source.name, graph)
-        shortened.hashing = source.hashing
         try:
-            model = format.reader.read(shortened)
+            model = format.reader.read(source.holding(graph.encode()))
         except OpscopeError:
             raise error from None
     last_line = first_line + graph.count("\n")
     warn(f"{source.name}: the graph ends in line {last_line}; what is after it is skipped")
     return model
+
+
+def with_digests(model: Model, digests: Mapping[str, str]) -> Model:
+    """Return the model with these hashes on the values of these names."""
+    named = (value for value in model.values.values() if value.name in digests)
+    hashed = {value.id: replace(value, digest=digests[value.name]) for value in named}
+    return replace(model, values=model.values | hashed)
 
 
 def lacks_weights(model: Model) -> bool:

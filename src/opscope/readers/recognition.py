@@ -32,7 +32,7 @@ def identify(source: Source, forced: Format | None) -> Contents:
 def recognize(source: Source, forced: Format | None = None) -> Contents | None:
     """Return what a file holds, or None. A file that is known to be something else is an error."""
     candidates = [forced] if forced else registry.of_files()
-    format = _detected(source, candidates)
+    format = detected(source, candidates)
     if format and not format.log:
         return format  # whatever banners its strings quote
     if format is None and not forced and (known := _refusal(source)):
@@ -66,7 +66,7 @@ def converter_for(thing: object, example: live.Example | None = None) -> Convert
     return next((converter for fits, converter in lookalikes if fits(thing)), None)
 
 
-def _detected(source: Source, candidates: Iterable[Format]) -> Format | None:
+def detected(source: Source, candidates: Iterable[Format]) -> Format | None:
     for format in candidates:
         with naming_bugs(format):
             if format.reader and format.reader.detect(source):
@@ -80,15 +80,15 @@ def _refusal(source: Source) -> str | None:
 
 
 def _in_output(
-    source: Source, detected: Format | None, forced: Format | None, *, logs_only: bool = False
+    source: Source, alone: Format | None, forced: Format | None, *, logs_only: bool = False
 ) -> list[Entry]:
     """Return the dumps in a program's output. There are none in a file that is just one graph."""
     sample = source.head_text()
-    if detected is None and "\0" not in sample:  # a detected log shows what it is near its start
+    if alone is None and "\0" not in sample:  # a detected log shows what it is near its start
         sample = source.head_text(_LONGEST_PREAMBLE)
     printed = [format for format in registry.built_in() if format.printout]
     first_words = "|".join(format.printout.first_words for format in printed if format.printout)
-    is_binary = _is_binary(sample if detected else source.head_text())
+    is_binary = _is_binary(sample if alone else source.head_text())
     for format in () if is_binary else printed:
         if format.structured_log and re.search(format.structured_log.sign, sample):
             with naming_bugs(format):
@@ -108,7 +108,7 @@ def _in_output(
             with naming_bugs(format):
                 if dumps := log.split((log_text := whole()).text):
                     return [dump.within(log_text) for dump in dumps]
-    if is_binary or logs_only or (detected and not margins):
+    if is_binary or logs_only or (alone and not margins):
         return []
     lone = _lone_graph(sample, [format for format in printed if forced in (None, format)])
     if lone is None:
@@ -123,7 +123,7 @@ def _in_output(
 
 def _lone_graph(sample: str, formats: list[Format]) -> tuple[Format, int] | None:
     """Return the format and the start of the first graph in a text that is no log."""
-    if format := _detected(Source.of_text("", sample[: 1 << 16]), formats):
+    if format := detected(Source.of_text("", sample[: 1 << 16]), formats):
         return format, 0
     starts = [f"({format.printout.first_words})" for format in formats if format.printout]
     found = starts and re.search(rf"(?m)(?:^|[\]:] )(?:{'|'.join(starts)})", sample)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import TYPE_CHECKING
 
+from opscope.ir.traits import Effect
 from opscope.readers.descriptor import FileReader, Format, Late, no_weights_in
 from opscope.support.errors import OpscopeError
 from opscope.support.words import quoted
@@ -74,6 +75,12 @@ def named(name: str) -> Format:
     if point := _plugins().get(name):
         return _plugin(point)
     raise OpscopeError(f"unknown input format {quoted(name)}; choose from {', '.join(names())}")
+
+
+@cache
+def ordered_effects(name: str) -> frozenset[Effect]:
+    """Return `Format.ordered_effects` for the models of the format with this name."""
+    return next((it for it in built_in() if it.name == name), Format(name=name)).ordered_effects
 
 
 def _plugin(point: "EntryPoint") -> Format:

@@ -4,8 +4,11 @@ import sys
 from typing import Any
 
 from opscope.ir import Builder, Model
-from opscope.readers import from_live_object, load
+from opscope.readers import from_live_object, load, load_hashing
 from opscope.readers.input import live
+from opscope.readers.input.source import Hashing
+from opscope.readers.input.streams import digest_of
+from opscope.readers.reading import with_digests
 
 _LARGEST_KEPT_WEIGHT = 1024  # in bytes, as for files
 
@@ -22,26 +25,35 @@ def is_onnx_ir(thing: object) -> bool:
     return onnx_ir is not None and isinstance(thing, onnx_ir.Model)
 
 
-def as_model(thing: object) -> Model | None:
+def as_model(thing: object, hashing: Hashing = "everything") -> Model | None:
     """Return the model of a graph in memory, or None for anything else."""
     thing = unwrapped(thing)
     if is_onnx_ir(thing):
-        thing = _weightless_proto(thing)
+        return _of_onnx_ir(thing, hashing)
     if isinstance(thing, Model | Builder):
         return load(thing)
-    return from_live_object(thing, live.Example(None, None))
+    return from_live_object(thing, live.Example(None, None, hashing=hashing))
 
 
-def _weightless_proto(model: Any) -> object:
-    """Return an onnx-ir model as protobuf, without the large weights, which it would copy."""
+def _of_onnx_ir(model: Any, hashing: Hashing) -> Model:
+    """Read an onnx-ir model as protobuf, without the large weights, which that would copy."""
     import onnx_ir
 
-    model = model.clone()  # shares the tensors
+    model, digests = model.clone(), {}  # shares the tensors
     for graph in model.graphs():
         for value in graph.initializers.values():
             tensor = value.const_value
             if tensor is not None and tensor.nbytes > _LARGEST_KEPT_WEIGHT:
+                digest = _digest(tensor) if hashing == "everything" else ""
+                digests[value.name] = "" if value.name in digests else digest
                 value.const_value = onnx_ir.ExternalTensor(
                     "weights", 0, tensor.nbytes, tensor.dtype, shape=tensor.shape, name=value.name
                 )
-    return onnx_ir.to_proto(model)
+    return with_digests(load_hashing(hashing, onnx_ir.to_proto(model)), digests)
+
+
+def _digest(tensor: Any) -> str:
+    try:
+        return digest_of(tensor.tobytes())
+    except (OSError, TypeError, ValueError):  # its file is gone, or it is a fake tensor
+        return ""

@@ -11,8 +11,10 @@ from typing import NamedTuple
 
 from opscope.analysis.flow import Flow
 from opscope.analysis.signatures import are_identical
+from opscope.analysis.slicing import without_contents
 from opscope.compare.comparison import compare
 from opscope.compare.result import Comparison
+from opscope.readers.input.source import Hashing
 from opscope.series.discovery.dumps import Dump
 from opscope.series.parcels import PackedComparison, PackedModel
 from opscope.series.provenance import by_stated_origin
@@ -24,6 +26,14 @@ _FEWEST_DUMPS_IN_A_JOB = 3  # each job reads one more, to compare its first with
 _FEWEST_BYTES_IN_A_JOB = 500_000  # less is done before a process has started
 _DUMPS_OF_HEAD_START = 1.25  # the first job reads and compares one less, and packs none
 _MOST_WARNINGS = 5
+
+
+class How(NamedTuple):
+    """How to read dumps."""
+
+    input_format: str | None
+    weights: bool
+    """Whether their contents count, or the structure alone."""
 
 
 class Reading(NamedTuple):
@@ -53,24 +63,26 @@ _Outcome = tasks.Outcome[Reading | _Parcel]
 class _Job(NamedTuple):
     before: Dump | None
     dumps: list[Dump]
-    input_format: str | None
+    how: How
     origin: Path
 
     def read(self, dump: Dump) -> Flow:
         path = tasks.reachable(dump.path, self.origin)
-        return Flow(dump._replace(path=path).read(self.input_format))
+        hashing: Hashing = "everything" if self.how.weights else "nothing"
+        model = dump._replace(path=path).read(self.how.input_format, hashing)
+        return Flow(model if self.how.weights else without_contents(model))
 
 
 def read(
     dumps: list[Dump],
-    input_format: str | None,
+    how: How,
     executor: Executor | None,
     progress: tasks.Progress | None,
 ) -> list[Reading | None]:
     """Return a reading for each dump; None, and a warning, for a broken one."""
     repeats = [index > 0 and dump.repeats(dumps[index - 1]) for index, dump in enumerate(dumps)]
     distinct = [dump for dump, repeat in zip(dumps, repeats, strict=True) if not repeat]
-    own, *others = _jobs(distinct, input_format, tasks.capacity(executor))
+    own, *others = _jobs(distinct, how, tasks.capacity(executor))
     with tasks.submitted(_packed_outcomes, others, executor) as done:
         outcomes = chain(_outcomes(own), chain.from_iterable(done))
         return _readings(dumps, repeats, outcomes, progress)
@@ -107,7 +119,7 @@ def _readings(
     return readings
 
 
-def _jobs(dumps: list[Dump], input_format: str | None, most: int) -> list[_Job]:
+def _jobs(dumps: list[Dump], how: How, most: int) -> list[_Job]:
     """Cut the dumps into runs that take equally long. The first is for this process."""
     sizes = [dump.size for dump in dumps]
     total = sum(sizes)
@@ -119,7 +131,7 @@ def _jobs(dumps: list[Dump], input_format: str | None, most: int) -> list[_Job]:
         middles = [end - size / 2 for end, size in zip(accumulate(sizes), sizes, strict=True)]
         cuts = {bisect(middles, head_start + share * job) for job in range(1, count)}
     return [
-        _Job(dumps[start - 1] if start else None, dumps[start:end], input_format, Path.cwd())
+        _Job(dumps[start - 1] if start else None, dumps[start:end], how, Path.cwd())
         for start, end in pairwise([0, *sorted(cuts - {0, len(dumps)}), len(dumps)])
     ]
 

@@ -6,7 +6,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from opscope.compare.explaining.footnotes import not_compared_in_series
+from opscope.analysis.signatures import contents, literals
+from opscope.compare.explaining.footnotes import Gaps
+from opscope.compare.result import Uncompared
+from opscope.ir import Model
 from opscope.series import reading
 from opscope.series.blame import History, blame
 from opscope.series.discovery.dumps import DumpedGraph
@@ -30,6 +33,7 @@ class Series:
 
     steps: list[Step]
 
+    structure_only: bool
     query: str | None = None
     histories: list[History] = field(default_factory=list)
 
@@ -37,15 +41,26 @@ class Series:
     def lineage(self) -> Lineage:
         return Lineage(self.steps)
 
-    @property
-    def not_compared(self) -> list[str]:
+    @cached_property
+    def gaps(self) -> Gaps:
         """What a pass may have changed in a step that seems unchanged."""
-        models = [step.model for step in self.steps]
-        return not_compared_in_series(models) if len(models) > 1 else []
+        models = list({id(step.read): step.read for step in self.steps}.values())
+        if len(self.steps) == 1:
+            return Gaps(Uncompared(), [], False)
+        most = max(map(_unknown_literals, models), key=lambda it: len(it.weights | it.constants))
+        return Gaps(most, models, self.structure_only)
 
     @property
     def other_graphs(self) -> list[DumpedGraph]:
         return [graph for graph in self.found.graphs if graph is not self.graph]
+
+
+def _unknown_literals(model: Model) -> Uncompared:
+    found = Uncompared()
+    for value in map(model.values.__getitem__, literals(model)):
+        if not contents(value):
+            found.add_literal(value)
+    return found
 
 
 def read_series(
@@ -53,15 +68,13 @@ def read_series(
     *,
     graph: str | None,
     query: str | None,
-    input_format: str | None,
+    how: reading.How,
     executor: Executor | None,
     progress: tasks.Progress | None,
 ) -> Series:
     """Read the dumps of one graph. A query that the main one cannot answer tries the others."""
     with unpacked(paths) as places:
-        series = _read(
-            discover(places, input_format), graph, query, input_format, executor, progress
-        )
+        series = _read(discover(places, how.input_format), graph, query, how, executor, progress)
     for step in series.steps:
         for given, place in zip(paths, places, strict=True):
             step.file = step.file.replace(str(place), str(given), 1)
@@ -72,16 +85,16 @@ def _read(
     found: Discovery,
     graph: str | None,
     query: str | None,
-    input_format: str | None,
+    how: reading.How,
     executor: Executor | None,
     progress: tasks.Progress | None,
 ) -> Series:
     candidates = found.latest_run if graph is None else [found.named(graph)]
     main = None
     for candidate in candidates:
-        readings = reading.read(candidate.dumps, input_format, executor, progress)
+        readings = reading.read(candidate.dumps, how, executor, progress)
         if steps := steps_of(candidate.dumps, readings):
-            series = Series(found, candidate, steps, query)
+            series = Series(found, candidate, steps, not how.weights, query)
             if query is not None:
                 series.histories = blame(series.lineage, query)
             if query is None or series.histories:

@@ -19,6 +19,8 @@ class Step:
     name: str
     file: str
     flow: Flow = field(repr=False)
+    read: Model = field(repr=False)
+    """The dump's own model, which may know less than an equal one before it."""
 
     comparison: Comparison | None = field(default=None, repr=False)
     """What differs from the step before, if this one has a model of its own."""
@@ -46,12 +48,14 @@ def steps_of(dumps: list[Dump], readings: list[Reading | None]) -> list[Step]:
     steps: list[Step] = []
     unread = 0
     shown: Flow | None = None
+    read: Model | None = None
     shown_ops: dict[int, Node] = {}  # by their ids in the latest dump
     for dump, reading in zip(dumps, readings, strict=True):
         if reading is None:
             unread += 1
             continue
         flow, comparison, renamed = reading.flow, reading.comparison, {}
+        read = flow.model if flow else read
         if comparison and comparison.same and not _moves_constants(comparison):
             renamed = {
                 shown_ops[old.id].id: structs.replace(shown_ops[old.id], name=new.name)
@@ -64,10 +68,12 @@ def steps_of(dumps: list[Dump], readings: list[Reading | None]) -> list[Step]:
             if comparison and shown and comparison.old.nodes is not shown_ops:
                 comparison = _starting_from(shown, shown_ops, comparison)
             shown, shown_ops = flow, flow.model.nodes
-        assert shown, "the first reading has a model"
+        assert shown and read, "the first reading has a model"
         if not (dump.optional and steps) or comparison or renamed:
             number = len(steps) if dump.number is None else dump.number
-            steps.append(Step(number, dump.name, dump.place, shown, comparison, renamed, unread))
+            steps.append(
+                Step(number, dump.name, dump.place, shown, read, comparison, renamed, unread)
+            )
             unread = 0
     return steps
 

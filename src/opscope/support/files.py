@@ -1,5 +1,6 @@
 """Writing files whole or not at all."""
 
+import filecmp
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
@@ -15,6 +16,14 @@ AnyPath = str | os.PathLike[str]
 
 def as_paths(given: AnyPath | Iterable[AnyPath]) -> list[Path]:
     return [Path(given)] if isinstance(given, str | os.PathLike) else [Path(one) for one in given]
+
+
+def have_same_bytes(a: Path, b: Path) -> bool:
+    """Return whether two files can be read and are equal."""
+    try:
+        return filecmp.cmp(a, b, shallow=False)
+    except OSError:
+        return False
 
 
 def check_writable(path: Path) -> None:

@@ -94,7 +94,7 @@ def _does_nothing(flow: Flow, node: Node) -> bool:
     if first in flow.writes.mutated:
         return False
     if traits.inert_when:
-        return all(_setting(model, node, name) == value for name, value in traits.inert_when)
+        return is_inert(model, node)
     if not is_pure(traits) or traits.kind not in _MAY_CHANGE_NOTHING:
         return False
     if traits.kind == "identity":
@@ -121,6 +121,12 @@ def _does_nothing(flow: Flow, node: Node) -> bool:
         return len(node.operands) == 1
     # A broadcast to the same shape may still permute it.
     return traits.kind == "reshape" or not traits.stretches
+
+
+def is_inert(model: Model, node: Node) -> bool:
+    """Return whether an op is switched off, as dropout is outside training."""
+    when = model.traits_of(node).inert_when
+    return bool(when) and all(_setting(model, node, name) == value for name, value in when)
 
 
 def _setting(model: Model, node: Node, name: str) -> object:

@@ -42,13 +42,22 @@ class Detours:
             return None
         return self._old.model.values[min(lost)], self._new.model.values[min(gained)]
 
+    def weights_behind(self, old: Value, new: Value) -> Iterator[_Ends]:
+        """Yield the paired weights from which unpaired ops make both of these values."""
+        news = _sources(self._new, new, self._paired_new, self._new.weight_keys)
+        for id in _sources(self._old, old, self._values, self._old.weight_keys):
+            if id in self._old.weight_keys and self._values[id] in news:
+                yield self._old.model.values[id], self._new.model.values[self._values[id]]
 
-def _sources(side: Side, value: Value, paired: Container[int]) -> set[int]:
-    """Return the nearest computed values behind this one that are paired."""
+
+def _sources(
+    side: Side, value: Value, paired: Container[int], weights: Container[int] = ()
+) -> set[int]:
+    """Return the nearest computed values behind this one that are paired, and these `weights`."""
     found, seen, pending = set(), {value.id}, [value.id]
     while pending:
         id = pending.pop()
-        if id in paired and id not in side.literals:
+        if id in weights or (id in paired and id not in side.literals):
             found.add(id)
         elif (producer := side.model.values[id].producer) is not None:
             operands = {id for id in side.model.nodes[producer].operands if id is not None}

@@ -34,6 +34,8 @@ class Difference(NamedTuple):
     kind: Literal["type", "setting", "wiring"] = "setting"
     sizes: tuple[tuple[object, object], ...] = ()
     """If only sizes, or integers that could be sizes, differ: each before and after."""
+    weight: Value | None = None
+    """The old weight, if it is the contents of one that differ."""
 
 
 def changed(subject: str, old: str, new: str) -> str:
@@ -120,14 +122,20 @@ class Differ:
 
     def of_contents(self, subject: str, old: Value, new: Value) -> Iterator[Difference]:
         a, b = contents(old), contents(new)
+        weight = old if _is_learned(old) else None
         if old.data is not None and new.data is not None:
             if a != b and (self._same_format or old.data != new.data):
                 texts = data_text(old.data, old.type), data_text(new.data, new.type)
-                yield Difference(changed(subject, *texts), sizes=_integers(old.data, new.data))
-        elif not (a and b) or (a != b and not self._same_format):
+                sizes = () if weight else _integers(old.data, new.data)
+                yield Difference(changed(subject, *texts), sizes=sizes, weight=weight)
+        elif not (a and b) or (a != b and not self._are_hashed_alike(old, new)):
             self.uncompared.add_literal(old)
         elif a != b and not (old.digest and old.digest == new.digest):
-            yield Difference(f"{subject}: the contents differ")
+            yield Difference(f"{subject}: the contents differ", weight=weight)
+
+    def _are_hashed_alike(self, old: Value, new: Value) -> bool:
+        """Return whether equal contents would be spelled alike. Digests are of row-major bytes."""
+        return self._same_format or bool(old.digest and new.digest)
 
     def _settings(self, model: Model, node: Node) -> dict[str, Attribute]:
         """Return an op's settings. A form that loses positions may have set a default by one."""
@@ -158,6 +166,12 @@ class Differ:
 
     def _are_equal(self, a: Attribute, b: Attribute) -> bool:
         return exact(a) == exact(b) or (not self._same_format and a == b)
+
+
+def _is_learned(value: Value) -> bool:
+    """Return whether a literal is a weight, or a large constant of floats as JAX makes of one."""
+    dtype = getattr(value.type, "dtype", None) or ""
+    return value.kind == "weight" or (value.data is None and "float" in dtype)
 
 
 def _worded(subject: str, mismatch: Mismatch) -> str:

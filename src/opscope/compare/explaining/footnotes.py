@@ -1,6 +1,8 @@
 """What a comparison owns up to: what it was told to ignore, and what it could not judge."""
 
-from opscope.analysis.signatures import contents, literals
+from collections.abc import Iterator
+from typing import NamedTuple
+
 from opscope.compare.result import Comparison, Uncompared
 from opscope.ir import Model
 from opscope.ir.model import UNREAD
@@ -10,48 +12,68 @@ from opscope.support.words import plural, quoted, some
 _MOST_RENAMINGS = 4
 
 
+class Gaps(NamedTuple):
+    """All in which some models may differ though no difference was found."""
+
+    uncompared: Uncompared
+    models: list[Model]
+    structure_only: bool
+
+    @classmethod
+    def of(cls, comparison: Comparison) -> "Gaps":
+        models = [comparison.old, comparison.new]
+        return cls(comparison.uncompared, models, comparison.structure_only)
+
+    @property
+    def lacks_contents(self) -> bool:
+        unknown = self.uncompared.weights or self.uncompared.constants
+        return bool(self.structure_only or unknown or self._why_unread)
+
+    @property
+    def condition(self) -> str:
+        """The words that say how far a verdict holds, if other things than contents limit it."""
+        if any(map(is_one_run, self.models)):
+            return " on these inputs"
+        are_whole = all(model.ordered_operands and model.has_details for model in self.models)
+        return "" if are_whole and not self.uncompared.attributes else " as far as the files say"
+
+    def lines(self) -> Iterator[str]:
+        uncompared, models = self.uncompared, self.models
+        counts = {"weight": len(uncompared.weights), "large constant": len(uncompared.constants)}
+        what = " and ".join(plural(count, noun) for noun, count in counts.items() if count)
+        if what or self._why_unread:
+            why = "--no-weights is given" if self.structure_only else self._why_unread
+            why = why or "one side lacks them"
+            yield f"the contents of {what or 'weights'} are not compared: {why}"
+        if uncompared.attributes:
+            names = some(sorted(uncompared.attributes))
+            yield f"attributes that only one side keeps are not compared: {names}"
+        if uncompared.types:
+            values = plural(len(uncompared.types), "value")
+            yield f"the types of {values} are not compared in full, as a file lacks them"
+        if not all(model.ordered_operands for model in models):
+            yield "the order of operands is not compared, as a file lacks it"
+        if any(map(is_one_run, models)):
+            yield "branches that did not run on these inputs are not compared"
+        if not all(model.has_details for model in models):
+            yield "what version 1 of opscope's JSON did not keep is not compared; save it again"
+
+    @property
+    def _why_unread(self) -> str:
+        return next((it.metadata[UNREAD] for it in self.models if UNREAD in it.metadata), "")
+
+
+def verdict(comparison: Comparison) -> str:
+    """Return how alike two models are, as far as that can be known."""
+    if not comparison.same:
+        return "different"
+    gaps = Gaps.of(comparison)
+    return f"{'the same structure' if gaps.lacks_contents else 'the same'}{gaps.condition}"
+
+
 def footnotes(comparison: Comparison) -> list[str]:
-    notes = [f"{plural(comparison.ignored, 'difference')} ignored"] * bool(comparison.ignored)
-    return [*notes, *_renamings(comparison), *_moved(comparison), *not_compared(comparison)]
-
-
-def not_compared(comparison: Comparison) -> list[str]:
-    """Return a line for each kind of thing in which the models may yet differ."""
-    models = [comparison.old, comparison.new]
-    return _gaps(comparison.uncompared, models, comparison.structure_only)
-
-
-def not_compared_in_series(models: list[Model]) -> list[str]:
-    """Return a line for each kind of thing that a pass may change in these models unnoticed."""
-    last, uncompared = models[-1], Uncompared()
-    for id in literals(last):
-        if not contents(last.values[id]):
-            uncompared.add_literal(last.values[id])
-    return _gaps(uncompared, models, False)
-
-
-def _gaps(uncompared: Uncompared, models: list[Model], structure_only: bool) -> list[str]:
-    notes = []
-    counts = {"large weight": len(uncompared.weights), "large constant": len(uncompared.constants)}
-    what = " and ".join(plural(count, noun) for noun, count in counts.items() if count)
-    cause = next((model.metadata[UNREAD] for model in models if UNREAD in model.metadata), "")
-    if what or cause:
-        why = "--no-weights is given" if structure_only else cause or "one side lacks them"
-        notes.append(f"the contents of {what or 'weights'} are not compared: {why}")
-    if uncompared.attributes:
-        names = some(sorted(uncompared.attributes))
-        notes.append(f"attributes that only one side keeps are not compared: {names}")
-    if count := len(uncompared.types):
-        notes.append(
-            f"the types of {plural(count, 'value')} are not compared in full, as a file lacks them"
-        )
-    if not all(model.ordered_operands for model in models):
-        notes.append("the order of operands is not compared, as a file lacks it")
-    if any(map(is_one_run, models)):
-        notes.append("branches that did not run on these inputs are not compared")
-    if not all(model.has_details for model in models):
-        notes.append("what version 1 of opscope's JSON did not keep is not compared; save it again")
-    return notes
+    notes = [f"{plural(comparison.ignored, 'difference')} ignored"] if comparison.ignored else []
+    return [*notes, *_renamings(comparison), *_moved(comparison), *Gaps.of(comparison).lines()]
 
 
 def _renamings(comparison: Comparison) -> list[str]:

@@ -47,13 +47,15 @@ class Operands:
             self._add_change(use._replace(old=ends[0], new=ends[1]))
 
     def look_through(self, use: Use) -> None:
-        """Report a use whose rewrite is ignored, if other values now feed that rewrite."""
+        """Report a use whose rewrite is ignored, if other values or weights now feed it."""
         if not (use.old and use.new) or any(
             other.role == use.role for other in self._changed.get(use.user, ())
         ):
             return
         if ends := self._detours.other_sources(use.old, use.new):
             self._add_change(use._replace(old=ends[0], new=ends[1]))
+        for old, new in self._detours.weights_behind(use.old, use.new):
+            self._add_change(use._replace(old=old, new=new))
 
     def are_kept(self, old: Node) -> bool:
         """Return whether the op takes the same values as before, none of them a weight."""
@@ -71,6 +73,7 @@ class Operands:
         if (
             len(uses) == 2
             and None not in mapped
+            and mapped[0] != mapped[1]
             and mapped[::-1] == [use.new and use.new.id for use in uses]
             and not any(use.is_of_constants for use in uses)
         ):
@@ -112,9 +115,10 @@ class Operands:
     def _of_use(self, use: Use) -> Iterator[Difference]:
         _, role, old, new = use
         if old and new:
-            are_named = old.id in self._old.weight_keys and new.id in self._new.weight_keys
+            keys = self._old.weight_keys.get(old.id), self._new.weight_keys.get(new.id)
+            are_others = None not in keys and keys[0] != keys[1]
             are_literals = old.id in self._old.literals and new.id in self._new.literals
-            if use.is_of_constants or (are_literals and not are_named):
+            if use.is_of_constants or (are_literals and not are_others):
                 yield from self._of_literals(role, old, new)
                 return
             if old.kind == new.kind == "undefined":

@@ -4,13 +4,15 @@ from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass
 
+from opscope.compare.explaining.footnotes import verdict
 from opscope.compare.explaining.places import Places
 from opscope.compare.result import Change, Comparison, InterfaceChange, Rewrite
 from opscope.ir import Node
-from opscope.support.words import ELLIPSIS, plural, some
+from opscope.support.words import ELLIPSIS, plural, quoted, some
 
 _MOST_OPS_LISTED = 12
 _FEWEST_IN_A_LINE = 5
+_MOST_NAMED = 3
 
 
 @dataclass
@@ -59,26 +61,34 @@ def _news(comparison: Comparison, rewrite: Rewrite) -> list[Node]:
 
 def change_patterns(comparison: Comparison) -> list[Pattern]:
     alike: dict[str, list[Change]] = {}
+    weights = {it.id: it for change in comparison.changes for it in change.weights.values()}
     for change in comparison.changes:
-        alike.setdefault(f"{change.new.op}  {'; '.join(change.what)}", []).append(change)
+        what = change.what
+        if len(weights) > 1 and change.weights:  # training changes them all, which is one fact
+            what = [line for line in what if line not in change.weights]
+            what += ["the contents of its weights differ"] if what else []
+        text = f"{change.new.op}  {'; '.join(what)}" if what else ""
+        alike.setdefault(text, []).append(change)
     places = Places(comparison)
     patterns = []
     for text, changes in alike.items():
         where = places.of([_side_with_a_scope(change) for change in changes])
-        patterns.append(Pattern(changes, text, where, _ripple(sum(c.ripple for c in changes))))
+        notes = _ripple(sum(change.ripple for change in changes))
+        patterns.append(Pattern(changes, text or _retraining(changes), where, notes))
     return _commonest_first(patterns)
+
+
+def _retraining(changes: list[Change]) -> str:
+    weights = {it.id: it.name for change in changes for it in change.weights.values()}
+    names = f": {', '.join(map(quoted, weights.values()))}" if len(weights) <= _MOST_NAMED else ""
+    return f"the contents of {plural(len(weights), 'weight')} differ{names}"
 
 
 def headline(comparison: Comparison) -> str:
     old, new = len(comparison.old.nodes), len(comparison.new.nodes)
     if comparison.same:
-        return f"{sameness(comparison)}: {plural(new, 'op')}"
+        return f"{verdict(comparison)}: {plural(new, 'op')}"
     return f"{old:,} → {plural(new, 'op')}, {tally(comparison)}"
-
-
-def sameness(comparison: Comparison) -> str:
-    """Return the verdict on two models in which no difference was found."""
-    return "the same" if comparison.compared_contents else "the same structure"
 
 
 def tally(comparison: Comparison) -> str:

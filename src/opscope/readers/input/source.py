@@ -26,6 +26,9 @@ _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _GZIP = b"\x1f\x8b"
 _NAMELESS = "<bytes>", "<stdin>"
 
+OWN_FILE = "\0"
+"""The location of data that lies in the model's own file, be that compressed or a pipe."""
+
 _T = TypeVar("_T")
 
 
@@ -43,7 +46,7 @@ class Source:
         self.sizes = AS_STORED
         self.unread: list[str] = []
         """Why contents that `hashing` asks for cannot be had. A reader adds its own causes."""
-        self._file = file
+        self._file, self._original = file, self
         self.head = self.stream().read(_HEAD_BYTES)
         self._encoding = json.detect_encoding(self.head)  # tells the UTFs apart in any text
 
@@ -51,6 +54,13 @@ class Source:
     def of_text(cls, name: str, text: str) -> "Source":
         """Return a source for a text that was cut from the file of this name."""
         return cls(name, io.BytesIO(text.encode()))
+
+    def holding(self, content: bytes) -> "Source":
+        """Return a source with this one's place and options, for its content in another form."""
+        other = Source(self.name, io.BytesIO(content))
+        other.hashing, other.sizes, other.unread = self.hashing, self.sizes, self.unread
+        other._original = self
+        return other
 
     @property
     def folder(self) -> Path:
@@ -75,6 +85,8 @@ class Source:
         `read` raises EOFError or ValueError if the file does not hold what the model says.
         """
         try:
+            if location == OWN_FILE:
+                return read(self._original.stream())
             if self.name in _NAMELESS:  # a file of that name may well be another model's
                 raise OpscopeError(f"{quoted(location)} is found only beside a model's file")
             with self.sidecar(location) as file:

@@ -1,16 +1,17 @@
 """Dumps that have been found, but not read."""
 
-import filecmp
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from opscope.ir import Model
-from opscope.readers import load_hashing
+from opscope.readers import companions, load_hashing
 from opscope.readers.input import logs
 from opscope.readers.input.compiles import Compile
+from opscope.readers.input.source import Hashing
 from opscope.readers.reading import read_entry
 from opscope.support.errors import OpscopeError
+from opscope.support.files import have_same_bytes
 
 
 class Dump(NamedTuple):
@@ -45,7 +46,7 @@ class Dump(NamedTuple):
             return 0
 
     def repeats(self, other: "Dump") -> bool:
-        """Return whether the two have the same bytes."""
+        """Return whether the two have the same bytes, and the same files for their weights."""
         if self.entry and other.entry:
             return (self.entry.text, self.entry.annotate) == (
                 other.entry.text,
@@ -53,17 +54,17 @@ class Dump(NamedTuple):
             )
         if self.annotate != other.annotate:
             return False
-        try:
-            return not (self.entry or other.entry) and filecmp.cmp(self.path, other.path, False)
-        except OSError:
+        if self.entry or other.entry or not have_same_bytes(self.path, other.path):
             return False
+        named = companions.of_file(self.path)
+        return not named or named == companions.of_file(other.path)
 
-    def read(self, input_format: str | None) -> Model:
+    def read(self, input_format: str | None, hashing: Hashing) -> Model:
         if not self.entry:
-            model = load_hashing("constants", self.path, input_format=input_format)
+            model = load_hashing(hashing, self.path, input_format=input_format)
             return self.annotate(model) if self.annotate else model
         try:
-            return read_entry(self.entry, str(self.path))
+            return read_entry(self.entry, str(self.path), hashing)
         except OpscopeError as error:
             raise OpscopeError(f"{self.path}: step {self.number}, {self.name}: {error}") from None
 

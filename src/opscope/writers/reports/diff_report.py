@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from opscope.compare.explaining import patterns
-from opscope.compare.explaining.footnotes import footnotes, not_compared
+from opscope.compare.explaining.footnotes import Gaps, footnotes, verdict
 from opscope.compare.result import Change, Comparison, Rewrite
 from opscope.ir import Model, Node
 from opscope.measure.savings import Savings
@@ -106,6 +106,7 @@ def as_data(comparison: Comparison, savings: Savings | None = None) -> dict[str,
     old, new = comparison.old, comparison.new
     return {
         "same": comparison.same,
+        "verdict": verdict(comparison),
         "ops": {"old": len(old.nodes), "new": len(new.nodes)},
         "interface": [{"what": c.what, "ripple": c.ripple} for c in comparison.interface],
         "rewrites": [
@@ -134,7 +135,7 @@ def as_data(comparison: Comparison, savings: Savings | None = None) -> dict[str,
         ],
         "ignored": comparison.ignored,
         "uncompared_weights": len(comparison.uncompared.weights),
-        "not_compared": not_compared(comparison),
+        "not_compared": list(Gaps.of(comparison).lines()),
         "renamed": [{"what": noun, "old": a, "new": b} for noun, a, b in comparison.renamings],
         "moved_constants": {
             "removed": [node_data(old, node) for node in comparison.moved_constants.removed],

@@ -24,7 +24,7 @@ def write(series: Series, costs: Mapping[Step, Costs] = {}, more: Mapping[str, A
         "graph": series.graph.name,
         "steps": steps,
         "other_graphs": [{"name": t.name, "dumps": len(t.dumps)} for t in series.other_graphs],
-        "not_compared": series.not_compared,
+        "not_compared": list(series.gaps.lines()),
         "skipped_files": series.found.skipped,
     }
     if series.graph.compiles:

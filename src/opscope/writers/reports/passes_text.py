@@ -45,7 +45,9 @@ def _headline(series: Series) -> str:
     if first is last:
         return f"{steps}, so there is nothing to compare"
     if not changed:
-        return f"{steps}, and none changed the graph"
+        gaps = series.gaps
+        what = "structure" if gaps.lacks_contents else "graph"
+        return f"{steps}, and none changed the {what}{gaps.condition}"
     return (
         f"{steps}, of which {changed:,} changed the graph; {first.ops:,} → {plural(last.ops, 'op')}"
     )
@@ -95,7 +97,7 @@ def _brief(pattern: patterns.Pattern) -> patterns.Pattern:
 
 def _notes(series: Series, full: bool) -> Iterator[str]:
     if series.query is None:
-        yield from series.not_compared
+        yield from series.gaps.lines()
     if others := series.other_graphs:
         yield f"{plural(len(others), 'other graph')}; choose with --graph NAME"
         shown = others if full else others[:_MOST_GRAPHS]

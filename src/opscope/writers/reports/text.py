@@ -1,5 +1,7 @@
 """The scene as indented text, one box a line."""
 
+import re
+
 from opscope.scene.cards.card import line_text
 from opscope.scene.scene import Box, Edge, Scene, nested
 from opscope.scene.theme import Tone
@@ -22,6 +24,7 @@ _COLOURS: dict[Tone, str] = {
     "heat6": "bold reverse red",
 }
 _REVERSED = "bold reverse"
+_LIKE_AN_ID = re.compile(r"^%(?=\d)")
 
 
 def write(scene: Scene, *, colour: bool = False) -> str:
@@ -40,6 +43,11 @@ def write(scene: Scene, *, colour: bool = False) -> str:
 def _goes_by_name(box: Box) -> bool:
     """Return whether a box is referred to by its heading. A constant's may be only its type."""
     return box.kind == "value" and box.op not in ("constant", "primitive")
+
+
+def _apart(name: str) -> str:
+    """Return a file's name for a value with `$` for the `%` that would make it an op's id."""
+    return _LIKE_AN_ID.sub("$", name)
 
 
 class _Printer:
@@ -64,7 +72,7 @@ class _Printer:
         details += map(line_text, card.rows)
         if box.kind == "value":
             name = f"%{box.id} " * (not _goes_by_name(box))
-            call = f"{self.paint(box.op, DIM)} {name}{title}" + (
+            call = f"{self.paint(box.op, DIM)} {name}{_apart(title)}" + (
                 f" = {operands}" if operands else ""
             )
         elif box.kind == "note":
@@ -94,8 +102,8 @@ class _Printer:
             (edge,) = self._arriving[self._by_id[edge.source.link]]
         source = edge.source
         if _goes_by_name(source) and source.card.stacked and edge.value:
-            return visible(edge.value.name)  # one of a pile
+            return _apart(visible(edge.value.name))  # one of a pile
         if _goes_by_name(source):
-            return source.card.head[0].text
+            return _apart(source.card.head[0].text)
         several = len(self._results[source]) > 1
         return f"%{source.edge_id}" + (f".{edge.source_port}" if several else "")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from opscope.ir import Model
-from opscope.readers.descriptor import FileReader, Format, Late, Log, Printout
+from opscope.readers.descriptor import IN_PROGRAM_ORDER, FileReader, Format, Late, Log, Printout
 from opscope.readers.input.source import Source
 from opscope.support.scanner import SPACE_AND_COMMENTS, within_op_limit
 
@@ -39,6 +39,7 @@ MLIR = Format(
     name="mlir",
     traits=Late("mlir.memory:traits_of_saved"),
     upgrade=Late("xla.constants:without_digests"),
+    ordered_effects=IN_PROGRAM_ORDER,
     reader=FileReader(detect, read),
     printout=Printout(
         r'[#!][\w.$-]+ = |module (?:[@{]|attributes)|"builtin\.module"\(|func\.func ',

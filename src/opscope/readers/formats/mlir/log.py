@@ -1,4 +1,4 @@
-"""What `--mlir-print-ir-after-all` prints.
+"""What `--mlir-print-ir-after-all` and `--mlir-print-ir-before-all` print.
 
 A pass that runs on one function prints only that. Putting it back into its module makes one
 series of the log, in which no pass is blamed for what another did.
@@ -7,6 +7,7 @@ series of the log, in which no pass is blamed for what another did.
 import re
 import textwrap
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from opscope.readers.input import logs
@@ -36,27 +37,86 @@ class Whole(NamedTuple):
     text: str
 
 
+class _Section(NamedTuple):
+    banner: re.Match[str]
+    text: str
+    line: int
+
+    @property
+    def pass_name(self) -> str:
+        """The pass's name, as it is spelled on a command line if the banner says."""
+        name: str = self.banner["flag"] or self.banner["class"]
+        return f"{name} (failed)" if self.banner["failed"] else name
+
+    @property
+    def is_before(self) -> bool:
+        return self.banner["when"] == "Before"
+
+
 def dumps(log: str) -> list[logs.Entry]:
     """Return the dumps under a log's banners, each as a whole module."""
-    sections = list(logs.sections(logs.tidied(log), BANNER))
-    modules = whole_modules([printed_op(text) for _, text, _ in sections])
-    return logs.without_echoes(
-        logs.Entry(
-            f"{pass_name(banner)} {function}".strip(),
-            f"{banner['when']} {banner['class']}",
-            "mlir",
-            text,
-            line,
-            module,
+    sections = [
+        _Section(banner, printed_op(text), line)
+        for banner, text, line in logs.sections(logs.tidied(log), BANNER)
+    ]
+    compiles = _compiles(sections)
+    found: list[logs.Entry] = []
+    for number, own in enumerate(compiles, 1):
+        modules = list(whole_modules([section.text for section in own]))
+        first_function = next(iter(_functions(own[0].text)), "")
+        label = f"{number} @{first_function}" if len(compiles) > 1 else ""
+        found += logs.without_echoes(
+            logs.Entry(
+                f"{name} {whole.function}".strip(),
+                f"{section.banner['when']} {section.banner['class']}",
+                "mlir",
+                whole.text,
+                section.line,
+                f"{label} {whole.module}".strip(),
+            )
+            for section, whole, name in zip(own, modules, _names(own, modules), strict=True)
         )
-        for (banner, _, line), (module, function, text) in zip(sections, modules, strict=True)
-    )
+    return found
 
 
-def pass_name(banner: re.Match[str]) -> str:
-    """Return a pass's name, as it is spelled on a command line if the banner says."""
-    name = (banner["flag"] or banner["class"]) + " (failed)" * bool(banner["failed"])
-    return f"before {name}" if banner["when"] == "Before" else name
+def _compiles(sections: list[_Section]) -> list[list[_Section]]:
+    """Cut a log where its first pass starts on another program, as Triton's does for each kernel."""
+    compiles = [sections[:1]] if sections else []
+    for previous, section in pairwise(sections):
+        if section.banner[0] == sections[0].banner[0] and "module" in section.text:
+            first, was, now = (_functions(it.text) for it in (sections[0], previous, section))
+            is_raised = {*now.values()} == {*first.values()} != {*was.values()}
+            if now and was and (is_raised or was.keys().isdisjoint(now)):
+                compiles.append([])
+        compiles[-1].append(section)
+    return compiles
+
+
+def _functions(dump: str) -> dict[str, str]:
+    """Return the op that defines each function, such as `tt.func`, by the function's name."""
+    heads = _DEFINITION.finditer(dump)
+    return {_symbol(head): _op(head) for head in heads if _op(head).endswith("func")}
+
+
+def _names(sections: list[_Section], modules: list[Whole]) -> Iterator[str]:
+    """Yield the name of the pass whose work each dump shows."""
+    are_all_before = all(section.is_before for section in sections)
+    # Dumps before one chosen pass show the work of all the passes in between, too.
+    if not are_all_before or len({section.pass_name for section in sections}) == 1:
+        yield from (f"before {it.pass_name}" if it.is_before else it.pass_name for it in sections)
+        return
+    latest = on_module = f"before {sections[0].pass_name}"
+    on_function: dict[str, str] = {}
+    for section, whole in zip(sections, modules, strict=True):
+        yield on_function.get(whole.function, on_module) if whole.function else latest
+        is_on_a_function = bool(whole.function) or "func' operation" in section.banner[0]
+        # The inliner runs the canonicalizer on each function, and inlines between those runs.
+        if not (is_on_a_function and (latest, section.pass_name) == ("inline", "canonicalize")):
+            latest = section.pass_name
+        if whole.function:
+            on_function[whole.function] = latest
+        else:
+            on_module, on_function = latest, {}
 
 
 def printed_op(text: str) -> str:

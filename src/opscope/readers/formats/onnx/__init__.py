@@ -73,13 +73,15 @@ ONNX = Format(
     name="onnx",
     traits=Late("onnx.ops:lookup_for_saved"),
     upgrade=Late("onnx.fields:respelled"),
-    reader=FileReader(detect, read),
+    reader=FileReader(detect, read, named_files=Late("onnx.stored:external_files")),
     sidecars={".onnx.data": _EXTERNAL_DATA, ".onnx_data": _EXTERNAL_DATA},
     live_classes={("onnx", "ModelProto"): from_proto},
 )
 PRINTED = Format(
     name="onnx-text",
-    reader=FileReader(_is_printed, Late("onnx.printed:read")),
+    reader=FileReader(
+        _is_printed, Late("onnx.printed:read"), named_files=Late("onnx.printed:external_files")
+    ),
 )
 ORT = Format(
     name="ort",

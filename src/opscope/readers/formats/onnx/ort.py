@@ -1,16 +1,15 @@
 """ONNX Runtime's `.ort`, a flatbuffer of the same model, which becomes ONNX's binary form."""
 
 from collections.abc import Sized
-from pathlib import PurePath
 from typing import Any, TypeVar
 
 from opscope.ir import Model
 from opscope.readers.common import flatbuffer as slots
 from opscope.readers.common.protobuf import SMALL
 from opscope.readers.common.structure import expecting
+from opscope.readers.formats.onnx.convert import convert
 from opscope.readers.formats.onnx.core import messages
-from opscope.readers.formats.onnx.printed import convert_bytes
-from opscope.readers.input.source import Source
+from opscope.readers.input.source import OWN_FILE, Source
 from opscope.support import limits
 from opscope.support.errors import OpscopeError
 
@@ -24,14 +23,13 @@ _DEEPEST = 30  # protobuf allows 100 levels of messages, and a body takes three
 def read(source: Source) -> Model:
     with expecting("an ORT model"):
         model = _Copier(source).model(slots.root(source.mapped()))
-    return convert_bytes(model.SerializeToString(), source)
+    return convert(source.holding(model.SerializeToString()))
 
 
 class _Copier:
     """The numbers here are the slots of the fields in onnxruntime's `ort.fbs`."""
 
     def __init__(self, source: Source) -> None:
-        self._file = PurePath(source.name).name
         self._pending: list[tuple[Any, messages.GraphProto, int]] = []
         # A flatbuffer may name one table many times, so a small file could unfold without bound.
         self._left = 20 * source.size + SMALL
@@ -116,7 +114,7 @@ class _Copier:
             tensor.raw_data = bytes(self._counted(content))
             return
         tensor.data_location = tensor.EXTERNAL
-        place = {"location": self._file, "offset": slots.start(stored, 4), "length": len(content)}
+        place = {"location": OWN_FILE, "offset": slots.start(stored, 4), "length": len(content)}
         for key, value in place.items():
             tensor.external_data.add(key=key, value=str(value))
 

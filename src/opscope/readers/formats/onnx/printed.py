@@ -1,12 +1,13 @@
 """ONNX as protobuf's text, as JSON, and in its own textual syntax. Each becomes the binary form."""
 
-import io
 import json
 import re
+from collections.abc import Iterator
 from functools import partial
 
 from opscope.ir import Model
 from opscope.readers.common.schemas import from_text
+from opscope.readers.formats.onnx import stored
 from opscope.readers.formats.onnx.convert import convert
 from opscope.readers.formats.onnx.core import messages
 from opscope.readers.input.source import Source
@@ -16,21 +17,21 @@ from opscope.support.words import shorten
 
 
 def read(source: Source) -> Model:
+    return convert(source.holding(_binary(source)))
+
+
+def external_files(source: Source) -> Iterator[str]:
+    return stored.external_files(source.holding(_binary(source)))
+
+
+def _binary(source: Source) -> bytes:
     start = source.head_text().lstrip()[:1]
     if start == "{":
-        content = _from_json(source)
-    elif start == "<":
-        content = _from_syntax(source)
-    else:
-        content = from_text(messages.ModelProto(), source).SerializeToString()
-    return convert_bytes(content, source)
-
-
-def convert_bytes(content: bytes, original: Source) -> Model:
-    """Return the model in these bytes, with the external data that is beside the original."""
-    source = Source(original.name, io.BytesIO(content))
-    source.hashing, source.sizes, source.unread = original.hashing, original.sizes, original.unread
-    return convert(source)
+        return _from_json(source)
+    if start == "<":
+        return _from_syntax(source)
+    content: bytes = from_text(messages.ModelProto(), source).SerializeToString()
+    return content
 
 
 def _from_json(source: Source) -> bytes:

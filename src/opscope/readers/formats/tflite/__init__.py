@@ -5,5 +5,9 @@ from opscope.readers.descriptor import FileReader, Format, Late, for_any_model
 TFLITE = Format(
     name="tflite",
     traits=for_any_model(Late("tflite.ops:traits")),
-    reader=FileReader(lambda source: source.head[4:8] == b"TFL3", Late("tflite.convert:convert")),
+    reader=FileReader(
+        lambda source: source.head[4:8] == b"TFL3",
+        Late("tflite.convert:convert"),
+        named_files=Late("tflite.records:external_files"),
+    ),
 )

@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from opscope.readers.common import flatbuffer
+from opscope.readers.common.structure import expecting
 from opscope.readers.formats.tflite import schema
 from opscope.readers.formats.tflite.options import Options, options_of
+from opscope.readers.input.source import Source
 from opscope.support import limits
 
 _T = TypeVar("_T")
@@ -24,7 +26,7 @@ _RANGE_SLOTS = {"Min": 0, "Max": 1}
 _QUANTIZATION_DETAILS = 5
 _CUSTOM_QUANTIZATION = 1
 _QUANTIZATION_BY_TENSORS = {2: "blockwise", 3: "multi-axis"}
-_METADATA_THAT_RUNS = ("model_control_dependencies", "reduced_precision_support")
+_METADATA_THAT_RUNS = ("model_control_dependencies", "reduced_precision_support", "TFLITE_METADATA")
 
 
 class External(NamedTuple):
@@ -92,6 +94,11 @@ def decode(content: Any) -> File:
     return _Decoder(content).file()
 
 
+def external_files(source: Source) -> list[str]:
+    with expecting("a TFLite file"):
+        return [buffer.file for buffer in _Decoder(source.mapped()).externals.values()]
+
+
 class _Decoder:
     def __init__(self, content: Any) -> None:
         self._content, self._model = content, schema.root(content)
@@ -99,7 +106,7 @@ class _Decoder:
         self._buffers = self._tables(self._model, "Buffers")
         self._codes = [_op_type(code) for code in self._tables(self._model, "OperatorCodes")]
         self._subgraphs = self._tables(self._model, "Subgraphs")
-        self._externals = _externals(self._model)
+        self.externals = _externals(self._model)
 
     def file(self) -> File:
         model = self._checked(self._model)
@@ -108,7 +115,8 @@ class _Decoder:
         limits.OPS.check(sum(subgraph.OperatorsLength() for subgraph in self._subgraphs))
         limits.VALUES.check(sum(subgraph.TensorsLength() for subgraph in self._subgraphs))
         subgraphs = list(map(self._subgraph, self._subgraphs))
-        for signature in schema.tables(model, "SignatureDefs"):
+        signatures = list(schema.tables(model, "SignatureDefs"))
+        for signature in signatures:
             subgraph = _item(subgraphs, signature.SubgraphIndex(), "subgraph")
             for entry in (
                 *schema.tables(signature, "Outputs"),
@@ -122,6 +130,10 @@ class _Decoder:
             for entry in schema.tables(model, "Metadata")
             if (name := schema.text(entry.Name())) in _METADATA_THAT_RUNS
         }
+        if len(signatures) > 1 or len(subgraphs) > 1:  # else there is nothing to choose
+            for signature in signatures:
+                key = schema.text(signature.SignatureKey())
+                details[f"subgraph of the signature {key}"] = signature.SubgraphIndex()
         metadata = {key: text for key, text in about.items() if text}
         return File(subgraphs, metadata, details, list(self._unread))
 
@@ -173,7 +185,7 @@ class _Decoder:
             details["sparsity"], indices = self._sparsity(self._checked(sparsity))
         external = None
         id = is_unusual and flatbuffer.number(stored, _EXTERNAL_BUFFER, "Uint32")
-        if id and (external := self._externals.get(id)) is None:
+        if id and (external := self.externals.get(id)) is None:
             raise ValueError(f"it has no external buffer {id}")
         quantization = stored.Quantization()
         return Tensor(

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import is_dataclass
 
 from opscope.readers.descriptor import (
+    IN_PROGRAM_ORDER,
     DotDialect,
     FileReader,
     Format,
@@ -39,6 +40,7 @@ FX = Format(
     name="fx",
     traits=_TRAITS,
     upgrade=_RESPELLED,
+    ordered_effects=IN_PROGRAM_ORDER,
     live_classes={
         ("torch", "ExportedProgram"): Late("torch.live:from_exported"),
         ("torch", "GraphModule"): Late("torch.live:from_graph_module"),
@@ -51,12 +53,14 @@ PT2 = Format(
     name="pt2",
     traits=_TRAITS,
     upgrade=_RESPELLED,
+    ordered_effects=IN_PROGRAM_ORDER,
     reader=FileReader(Late("torch.pt2:detect"), Late("torch.pt2:read")),
 )
 FX_TEXT = Format(
     name="fx-text",
     traits=_TRAITS,
     upgrade=_RESPELLED,
+    ordered_effects=IN_PROGRAM_ORDER,
     reader=FileReader(Late("torch.fx_text:detect"), Late("torch.fx_text:read")),
     without_weights=no_weights_in("printed FX graphs"),
     printout=Printout(r'class \S+\(torch\.nn\.Module\):\n[ \t]*def forward\(self, \w+: "'),

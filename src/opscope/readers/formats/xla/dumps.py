@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from opscope.readers.input import logs
 from opscope.readers.input.folders import DumpFile, GraphFiles, matching
+from opscope.support.files import have_same_bytes
 
 _MODULE = re.compile(r"^(?=HloModule (?P<graph>[^\s,]+))", re.MULTILINE)
 _FILE = re.compile(
@@ -16,6 +18,14 @@ _FILE = re.compile(
     )\.txt(?:\.gz)?""",
     re.VERBOSE,
 )
+_START = "pipeline-start"
+
+
+class _Dump(NamedTuple):
+    position: float
+    pipeline: str
+    after: str
+    path: Path
 
 
 def in_log(log: str) -> list[logs.Entry]:
@@ -25,16 +35,41 @@ def in_log(log: str) -> list[logs.Entry]:
 
 def in_folder(files: list[Path]) -> Iterator[GraphFiles]:
     """Yield the dumps of each module."""
-    modules: dict[str, list[tuple[float, DumpFile]]] = {}
+    modules: dict[str, list[_Dump]] = {}
     for found, path in matching(_FILE, files):
         if found["number"]:
-            starts = found["name"] == "pipeline-start"
-            name = f"{found['pipeline']}.pipeline-start" if starts else found["name"]
-            position = float(found["number"])
+            dump = _Dump(float(found["number"]), found["pipeline"], found["name"], path)
         elif found["first"]:
-            position, name = -1, "before_optimizations"
+            dump = _Dump(-1, "", "before_optimizations", path)
         else:
-            position, name = float("inf"), "after_optimizations"
-        modules.setdefault(found["module"], []).append((position, DumpFile(name, path)))
+            dump = _Dump(float("inf"), "", "after_optimizations", path)
+        modules.setdefault(found["module"], []).append(dump)
     for module, dumps in modules.items():
-        yield GraphFiles(module, [dump for _, dump in sorted(dumps)])
+        dumps.sort()
+        hosts = dict(_hosts(dumps))
+        yield GraphFiles(module, [_named(it, hosts.get(at)) for at, it in enumerate(dumps)])
+
+
+def _hosts(dumps: list[_Dump]) -> Iterator[tuple[int, str]]:
+    """Yield the starts of nested pipelines that show what the pass around them had done so far.
+
+    A pass such as the partitioner runs a pipeline of its own. Its dump, with its name, comes when
+    it returns to the pipeline that it is in.
+    """
+    running: list[int] = []  # the first dump of each pipeline that may not have ended
+    for at, dump in enumerate(dumps):
+        pipelines = [dumps[first].pipeline for first in running]
+        if dump.after == _START or not dump.pipeline or dump.pipeline not in pipelines:
+            running.append(at)
+            continue
+        while dumps[running[-1]].pipeline != dump.pipeline:
+            first = running.pop()
+            start = dumps[first]
+            is_nested = start.after == _START and start.pipeline != dump.after
+            if is_nested and not have_same_bytes(start.path, dumps[first - 1].path):
+                yield first, dump.after
+
+
+def _named(dump: _Dump, host: str | None) -> DumpFile:
+    own = f"{dump.pipeline}.{_START}" if dump.after == _START else dump.after
+    return DumpFile(host or own, dump.path)

@@ -77,7 +77,8 @@ _ASYNC = re.compile(r"_(start|update|done)$")
 _COLLECTIVES = re.compile(r"all_(gather|reduce|to_all)|reduce_scatter|collective_.*|ragged_all.*")
 _EFFECTS: dict[Effect, re.Pattern[str]] = {
     "random": re.compile(r"rng.*"),
-    "communication": re.compile(rf"{_COLLECTIVES.pattern}|send|recv|(replica|partition)_id"),
+    "communication": re.compile(rf"{_COLLECTIVES.pattern}|send|recv"),
+    "state": re.compile(r"(replica|partition)_id"),
     "io": re.compile(r"infeed|outfeed"),
     "unknown": re.compile(r"custom_call"),
 }

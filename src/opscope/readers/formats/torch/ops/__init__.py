@@ -67,7 +67,7 @@ _EFFECTS: dict[str, Effect] = {
     **dict.fromkeys(("with_effects", "call_torchbind", "invoke_leaf_function"), "unknown"),
     **dict.fromkeys(("run_and_save_rng_state", "run_with_rng_state"), "random"),
     **dict.fromkeys(("graphsafe_run_with_rng_state", "RReLU"), "random"),
-    **dict.fromkeys(("_set_grad_enabled", "_enter_autocast", "_exit_autocast"), "state"),
+    **dict.fromkeys(("_set_grad_enabled", "_enter_autocast", "_exit_autocast"), "mode"),
 }
 _EVAL_MODE = (("train", False),)
 _NO_ELEMENT = ""
