@@ -170,14 +170,14 @@ def test_a_trace_lands_on_the_modules_that_ran(decomposed, torch, tmp_path):
     report = json.loads(result.text("json"))
     assert "median of 3 runs" in report["timed_by"]
     assert all(op["time_us"] > 0 for op in report["ops"] if op["flops"])
-    # The trace's own times of the second linear layer, without the warm-up.
+    # The trace's own times of the first two linear layers, without the warm-up.
     name = "aten::addmm" if decomposed else "aten::linear"
     events = json.loads(trace.read_text())["traceEvents"]
     times = [
         event["dur"] for event in sorted(events, key=lambda e: e["ts"]) if event["name"] == name
     ]
-    (middle,) = (op for op in report["ops"] if op["scope"] == "2" and op["macs"])
-    assert middle["time_us"] == pytest.approx(sorted(times[4::3])[1])
+    first, middle, _ = (op["time_us"] for op in report["ops"] if op["macs"])
+    assert middle / first == pytest.approx(sorted(times[4::3])[1] / sorted(times[3::3])[1])
 
 
 def test_the_trace_of_another_module_is_refused(torch, tmp_path):

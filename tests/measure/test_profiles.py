@@ -8,27 +8,13 @@ import pytest
 import opscope
 from opscope import OpscopeError, OpscopeWarning
 from tests.helpers.support import DATA, need
+from tests.measure.profiles.making import as_json, report, times
 
 NUMBERS = DATA / "numbers"
 BERT, FUSED, CNN = (NUMBERS / f"{name}.onnx" for name in ("bert", "bert_honest", "cnn"))
 PROFILE = NUMBERS / "bert_honest.profile.json"
 HLO = DATA / "corpus/hlo/mlp_grad.lowered.hlo.txt"
 TFLITE = DATA / "tflite/quantized_cnn.tflite"
-
-
-def report(model, **options):
-    found = json.loads(opscope.cost(model, **options).text("json"))
-    placed = sum(op["time_us"] for op in found["ops"])
-    assert placed + found["unmatched_time_us"] == pytest.approx(found["time_us"])
-    return found
-
-
-def times(found):
-    return {op["name"]: op["time_us"] for op in found["ops"] if op["time_us"]}
-
-
-def as_json(data):
-    return json.dumps(data).encode()
 
 
 @pytest.mark.parametrize(
@@ -86,6 +72,25 @@ def test_a_profile_of_another_model_or_size_is_refused():
         (b"name,ms\nnode_conv2d,NaN\nnode_relu,2\n", "line 2: 'NaN' is not a number"),
         (b"name;ms\nnode_conv2d;1,500\n", "decimals or thousands"),
         (b"name,a,b\nnode_conv2d,1,2\n", "2 columns hold numbers"),
+        (b"name;ms\nnode_conv2d;1.500\n", "the point in '1.500' may mark decimals or thousands"),
+        (b"name,start_time\nnode_conv2d,1\n", "'start_time' does not hold durations"),
+        (b"name,times_called\nnode_conv2d,1\n", "'times_called' does not hold durations"),
+        (b"name,ops/s\nnode_conv2d,1\n", "'ops/s' does not hold durations"),
+        (b"name,time %\nnode_conv2d,1\n", "'time %' does not hold durations"),
+        (b"name,start_us,end_us\nnode_conv2d,1,2\n", r"numbers \('start_us', 'end_us'\)"),
+        (b"name,compile_time,cost\nnode_conv2d,1,2\n", "2 columns hold numbers"),
+        (b"name,min_ms,avg_ms\nnode_conv2d,1,2\n", "2 columns hold numbers"),
+        (b"name,time (min)\nnode_conv2d,1\n", "unit of the column 'time .min.' is unclear"),
+        (b"name,cycles\nnode_conv2d,1\n", "unit of the column 'cycles' is unclear"),
+        (b"name,time [jiffies]\nnode_conv2d,1\n", "is unclear"),
+        (b"name,ms or us\nnode_conv2d,1\n", "is unclear"),
+        (b"node_conv2d,1 ms\nnode_relu,2\n", "line 2 has no unit"),
+        (b"name,time,unit\nnode_conv2d,1,days\n", "line 2: 'days' is not one of"),
+        (b"All in ms\nname,time\nnode_conv2d,1\n", "only the title 'All in ms' names a unit"),
+        (b"calls,time_us\n1,5\n", "no column holds names"),
+        (b"node_conv2d,0\n", "no times of ops"),
+        (b'[{"count": 1}, {"name": "a"}]', "'a' has no averageMs"),
+        (b'[{"count": 1}, {"name": "a", "averageMs": "nan"}]', "not a number"),
         (b"node_conv2d,1\nnode_conv2d,2\nnode_relu,1\n", "one row for each run"),
     ],
     ids=lambda it: it if isinstance(it, str) else "",
@@ -104,6 +109,11 @@ def test_a_bad_profile_names_its_fault(content, cause):
         b"node_conv2d;1,5\r\nnode_relu;0,25\r\nTotal;1,75\r\n",
         "name\tduration_ns\nnode_conv2d\t1,500,000\nnode_relu\t250,000\n".encode("utf-16"),
         b",type,name,calls,time_us\n0,Conv,node_conv2d,1,1.5e3\n1,Relu,node_relu,1,250\n",
+        b"name,start_time,times_called,elapsed\nnode_conv2d,7,1,1500\nnode_relu,9,1,250\n",
+        b"name,op's time (us)\nnode_conv2d,1500\nnode_relu,250\n",
+        b"name,timestampMs,selfTimeMs,GB/s\nnode_conv2d,7,1.5,3\nnode_relu,9,0.25,4\n",
+        b"name,time(s)\nnode_conv2d,0.0015\nnode_relu,0.00025\n",
+        b"name,time,unit\nnode_conv2d,1.5,ms\nnode_relu,250,us\n",
         "%0,1.5 ms\n2,250 µs\n".encode(),
         b"node_conv2d,9999\nnode_relu,9999\nnode_conv2d,1500\nnode_relu,250\n",
     ],
@@ -147,23 +157,6 @@ def test_xlas_op_profile():
     tree = node("by_program", 999, node("IDLE", 99), node("other(1)", 840), program)
     found = report(HLO, profile=as_json({"byProgram": tree}))
     assert (times(found), found["unmatched_time_us"]) == ({a: 10, b: 2}, 3)
-
-
-def test_a_trace_with_kernels_gives_the_time_on_the_device():
-    def event(category, name, start, duration, id):
-        place = {"pid": category, "tid": 1, "args": {"External id": id}}
-        return {"ph": "X", "cat": category, "name": name, "ts": start, "dur": duration} | place
-
-    events = [
-        event("cpu_op", "aten::matmul", 0, 9, 1),
-        event("cpu_op", "aten::bmm", 1, 5, 2),
-        event("kernel", "sgemm", 20, 700, 2),
-    ]
-    model = DATA / "corpus/pt2/dynamic_shapes.pt2"
-    found = report(model, profile=as_json({"traceEvents": events}))
-    assert [(op["op"], op["time_us"]) for op in found["ops"] if op["time_us"]] == [
-        ("aten.matmul.default", 700)
-    ]
 
 
 @pytest.mark.parametrize("keeps_names", [True, False])

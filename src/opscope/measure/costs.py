@@ -6,9 +6,12 @@ from operator import attrgetter
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from opscope.analysis.flow import Flow
 from opscope.ir import Node
+
+_ROUNDING = 1e-9
 
 Gap = Literal["", "shape", "formula", "trips"]
 """What is unknown about an op: a shape, the formula for its type, or how often its body runs."""
@@ -64,6 +67,9 @@ class Timed(Struct):
     origin: str
     """Where the times are from, in words."""
 
+    total: float
+    """The microseconds of one run, as the profile has them."""
+
     unplaced: list[tuple[str, float]]
     """The rows that belong to no op, with their microseconds, slowest first."""
 
@@ -95,6 +101,14 @@ class Costs(Struct):
     def uncounted(self) -> dict[str, int]:
         """How many ops of each type could not be counted in full, commonest first."""
         return count_types(op for op in self.ops if op.gap)
+
+    def settled(self) -> "Costs":
+        """Return the costs with all of a profile's total that no op has in the rows on no op."""
+        if not (timed := self.timed):
+            return self
+        rest = timed.total - total(self.ops, "time") - timed.unplaced_time
+        rows = [("other ops", rest)] if rest > _ROUNDING * timed.total else []
+        return replace(self, timed=replace(timed, unplaced=timed.unplaced + rows))
 
     def of_slice(self, kept: Container[int]) -> "Costs":
         """Return the costs of a slice. A function counts for the calls in that, if it has any."""

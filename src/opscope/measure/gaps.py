@@ -31,7 +31,7 @@ def gap_notes(costs: Costs) -> list[str]:
         listed = [
             f"{shorten(op, 40)} ×{count:,}" for op, count in list(types.items())[:_MOST_TYPES]
         ]
-        listed += [ELLIPSIS] * (len(types) > _MOST_TYPES)
+        listed += [ELLIPSIS] if len(types) > _MOST_TYPES else []
         notes.append(f"{plural(sum(types.values()), 'op')} {_REASONS[gap]}: {', '.join(listed)}")
     if by_gap and (dims := needed_dims(costs)):
         options = (

@@ -31,7 +31,8 @@ class Names:
         own = self.of_name(name)
         if any(MADE_FROM in op.node.attributes for op in own):
             return own
-        return [op for part in parts for op in self.of_name(part)]
+        found = (self.of_name(it) or self.of_name(self._respelled.get(it, "")) for it in parts)
+        return list({id(op): op for ops in found for op in ops}.values())
 
     def of_origin(self, origin: str) -> list[OpCost]:
         """Return the ops that a framework made at this place in its stack of names."""
@@ -67,6 +68,15 @@ class Names:
             if node.name:
                 ids[node.name].append(node.id)
         return ids
+
+    @cached_property
+    def _respelled(self) -> dict[str, str]:
+        """The names of ops as TensorRT's compiler spells them, where that leaves them distinct."""
+        found: dict[str, str] = {}
+        for name in self._ids_by_name:
+            respelled = name.replace(".", "_")
+            found[respelled] = "" if respelled in found else name
+        return found
 
     @cached_property
     def _ids_by_result(self) -> dict[str, list[int]]:

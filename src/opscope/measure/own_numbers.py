@@ -39,7 +39,7 @@ def own_numbers(given: AnyPath | Mapping[Any, float], costs: Costs) -> OwnNumber
         for op, share in shares(_finite(key, number), ops) if ops else ():
             numbers[op.node.id] += share
     if len(missing) == len(given):
-        such_as = f", such as {some(missing)}," * bool(missing)
+        such_as = f", such as {some(missing)}," if missing else ""
         raise OpscopeError(
             f"{where}: no name in it{such_as} is that of an op; `opscope find` lists those"
         )

@@ -8,6 +8,7 @@ import unicodedata
 from collections import Counter
 from typing import NamedTuple
 
+from opscope.measure import headings
 from opscope.support.errors import OpscopeError, warn
 from opscope.support.words import quoted, some
 
@@ -22,8 +23,8 @@ _NAME_HEADING = re.compile("|".join(_NAME_HEADINGS), re.IGNORECASE)
 _NO_NUMBER = re.compile(r"(?i)[-+]?(nan|inf|infinity|∞)|n/a|null|none|#[a-z/0]+[!?]?")
 _MOST_TITLES = 10
 _NO_ROWS = "no row has a name and a number; write rows such as node_add,12.5"
-_TIME_HEADING = re.compile(r"time|dur|latency|(?<![a-z])[nuµμm]s(?![a-z])")
-_INDEX_HEADING = re.compile(r"|#|id|index|rank|no\.?|unnamed: 0")
+_UNIT_HEADING = re.compile(r"(?i)(time[ _]?)?units?")
+_INDEX_HEADING = re.compile(r"(?i)|#|id|index|rank|no\.?|unnamed: 0")
 _TOTAL = re.compile(r"(?i)(grand )?total:?")
 
 
@@ -43,6 +44,8 @@ class Table(NamedTuple):
     heading: str
     """What the header calls the numbers."""
     entries: list[Entry]
+    titles: list[str]
+    """The lines above the header, and the comments."""
 
 
 def split(text: str, delimiter: str) -> list[Line]:
@@ -62,9 +65,9 @@ def split(text: str, delimiter: str) -> list[Line]:
 
 def read_table(text: str) -> Table:
     """Return the names and numbers in a CSV. Titles above it and a total below are left out."""
-    lines = max(
-        (split(text, delimiter) for delimiter in _DELIMITERS),
-        key=lambda lines: sum(map(_is_data, lines)),
+    lines, delimiter = max(
+        ((split(text, delimiter), delimiter) for delimiter in _DELIMITERS),
+        key=lambda reading: sum(map(_is_data, reading[0])),
     )
     widths = Counter(len(line.cells) for line in lines if _is_data(line))
     if not widths:
@@ -74,7 +77,7 @@ def read_table(text: str) -> Table:
     rows = [line for line in lines[start:] if line.cells != header and line.cells[0][:1] != "#"]
     if not rows:
         raise OpscopeError(_NO_ROWS)
-    names, numbers = _columns([cell.lower() for cell in header], rows, len(header) or width)
+    names, numbers = _columns(header, rows, len(header) or width)
     for line in rows:
         if len(line.cells) > (len(header) or width):
             raise OpscopeError(f"line {line.number} has more cells than the others; quote its name")
@@ -83,16 +86,24 @@ def read_table(text: str) -> Table:
     if empty := [
         it for it in rows if len(it.cells) <= max(names, numbers) or not it.cells[numbers]
     ]:
-        more = f" and {len(empty) - 1:,} more" * (len(empty) > 1)
+        more = f" and {len(empty) - 1:,} more" if len(empty) > 1 else ""
         warn(f"line {empty[0].number}{more} of the CSV left out, for lack of a name or a number")
         skipped = {line.number for line in empty}
         rows = [line for line in rows if line.number not in skipped]
-    parsed = numbers_in([(line.number, line.cells[numbers]) for line in rows])
-    entries = [
-        Entry(line.cells[names], *number, line.number)
-        for line, number in zip(rows, parsed, strict=True)
+    # Semicolons come from places where a point may group thousands.
+    unsure = ",." if delimiter == ";" else ","
+    parsed = numbers_in([(line.number, line.cells[numbers]) for line in rows], unsure)
+    units = [at for at, heading in enumerate(header) if _UNIT_HEADING.fullmatch(heading)]
+    entries = []
+    for line, (number, unit) in zip(rows, parsed, strict=True):
+        beside = "".join(line.cells[at] for at in units[:1] if at < len(line.cells))
+        entries.append(Entry(line.cells[names], number, unit or beside, line.number))
+    titles = [
+        " ".join(filter(None, line.cells))
+        for at, line in enumerate(lines)
+        if line.cells != header and (at < start or line.cells[0][:1] == "#")
     ]
-    return Table(header[numbers] if header else "", entries)
+    return Table(header[numbers] if header else "", entries, titles)
 
 
 def _header(lines: list[Line], width: int) -> tuple[list[str], int]:
@@ -109,8 +120,12 @@ def _header(lines: list[Line], width: int) -> tuple[list[str], int]:
     return ([], first) if at is None else (lines[at].cells, at + 1)
 
 
-def numbers_in(cells: list[tuple[int, str]]) -> list[tuple[float, str]]:
-    """Return the number and unit in each cell of a column, which are given with their lines."""
+def numbers_in(cells: list[tuple[int, str]], unsure: str = ",") -> list[tuple[float, str]]:
+    """Return the number and unit in each cell of a column, which are given with their lines.
+
+    Args:
+        unsure: The marks that are an error before three digits, unless another cell settles them.
+    """
     found = []
     for line, cell in cells:
         if not (number := _NUMBER.fullmatch(_plain(cell))):
@@ -121,9 +136,10 @@ def numbers_in(cells: list[tuple[int, str]]) -> list[tuple[float, str]]:
     numbers = []
     for line, digits, unit in found:
         own = _decimal_mark(digits)
-        if own not in ("", mark) or ("," in digits and not marks):
+        if own not in ("", mark) or (not marks and any(it in digits for it in unsure)):
+            sign = "comma" if "," in digits else "point"
             raise OpscopeError(
-                f"line {line}: the comma in {quoted(digits)} may mark decimals or thousands; "
+                f"line {line}: the {sign} in {quoted(digits)} may mark decimals or thousands; "
                 "write the numbers like 1234.5"
             )
         plain = digits.replace("." if mark == "," else ",", "").replace(",", ".")
@@ -161,16 +177,26 @@ def _columns(header: list[str], rows: list[Line], width: int) -> tuple[int, int]
     filled = [at for at in range(width) if cells[at]]
     numeric = [at for at in filled if 2 * sum(map(_is_number, cells[at])) >= len(cells[at])]
     headed = (
-        at for it in _NAME_HEADINGS for at in filled if header and re.fullmatch(it, header[at])
+        at
+        for pattern in _NAME_HEADINGS
+        for at in filled
+        if header and re.fullmatch(pattern, header[at], re.IGNORECASE)
     )
     names = next(headed, next((at for at in filled if at not in numeric), filled[0]))
+    if header and names in numeric and _is_a_measure(header[names]):
+        raise OpscopeError("no column holds names; write rows such as node_add,12.5")
     numeric = [at for at in numeric if at != names]
     if header and len(numeric) > 1:
         numeric = [at for at in numeric if not _INDEX_HEADING.fullmatch(header[at])]
-        numeric = [at for at in numeric if _TIME_HEADING.search(header[at])] or numeric
+        numeric = [at for at in numeric if headings.is_duration(header[at])] or numeric
     if len(numeric) != 1:
         which = f" ({some([header[at] for at in numeric], 6)})" if header and numeric else ""
         raise OpscopeError(
             f"{len(numeric)} columns hold numbers{which}; keep one, beside the names of the ops"
         )
     return names, numeric[0]
+
+
+def _is_a_measure(heading: str) -> bool:
+    is_known = headings.is_duration(heading) or headings.is_no_duration(heading)
+    return is_known and not re.search(r"(?i)(^|[ _])(id|index)$", heading)

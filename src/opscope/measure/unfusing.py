@@ -1,7 +1,7 @@
 """Finds the ops of a model whose work each op of its optimised form does."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from opscope.analysis.flow import Flow
 from opscope.analysis.folding import fold
@@ -37,7 +37,7 @@ class Unfusing:
             )
         comparison = compare(*self._flows)
         self._ahead_of_time = fold(written.flow).folded
-        self._products = _products(written), _products(optimized)
+        self._products = products_of(written), products_of(optimized)
         self._views = {op.node.id for op in optimized.ops if op.bytes == 0 and not op.callers}
         self._removed = {node.id for rewrite in comparison.rewrites for node in rewrite.removed}
         self._replaced = {new.id: self._with_epilogue(old, new) for old, new, _ in comparison.pairs}
@@ -69,16 +69,11 @@ class Unfusing:
         return self._named((new.name, *self._former_names.get(new.id, ()), *results))
 
     def _up_to_a_product(self, id: int) -> list[int]:
-        """Return the ops from this one back to the product whose result it finishes, or none."""
-        flow, chain = self._flows[0], [id]
-        while chain[-1] not in self._products[0]:
-            makers = flow.producers(flow.model.nodes[chain[-1]])
-            makers = [it for it in makers if it in self._removed or it in self._products[0]]
-            makers = [it for it in makers if it not in self._ahead_of_time]
-            if not makers or len(chain) > _LONGEST_EPILOGUE:
-                return []
-            chain.append(max(makers))
-        return chain
+        def is_free(id: int) -> bool:
+            is_gone = id in self._removed or id in self._products[0]
+            return is_gone and id not in self._ahead_of_time
+
+        return up_to_a_product(self._flows[0], id, self._products[0], is_free)
 
     def _with_epilogue(self, old: Node, new: Node) -> list[int]:
         """Return a paired op, with the ops after it that the new op's name shows it to include."""
@@ -113,8 +108,25 @@ class Unfusing:
         return {node.id: members.get(new.get(node.id)) or everything for node in rewrite.added}
 
 
-def _products(costs: Costs) -> set[int]:
+def products_of(costs: Costs) -> set[int]:
     return {op.node.id for op in costs.ops if op.macs != 0}
+
+
+def up_to_a_product(
+    flow: Flow, id: int, products: set[int], is_free: Callable[[int], bool]
+) -> list[int]:
+    """Return the ops from this one back to the product whose result it finishes, or none.
+
+    Args:
+        is_free: Whether an op on the way may have been fused with this one.
+    """
+    chain = [id]
+    while chain[-1] not in products:
+        producers = list(filter(is_free, flow.producers(flow.model.nodes[chain[-1]])))
+        if not producers or len(chain) > _LONGEST_EPILOGUE:
+            return []
+        chain.append(max(producers))
+    return chain
 
 
 def _spread(anchors: dict[int, int], nodes: list[Node], flow: Flow, products: set[int]) -> None:

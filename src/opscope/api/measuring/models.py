@@ -71,9 +71,9 @@ def _counted(
             copy = _again(source, reading, thorough=True)
             if originals := inlined.counterparts(flow.model, copy):
                 add_times(costs := count(Flow(copy)))
-                return inlined.as_written(costs, flow, originals)
+                return inlined.as_written(costs, flow, originals).settled()
         add_times(costs)
-        return costs
+        return costs.settled()
 
 
 def recount(
@@ -156,7 +156,7 @@ def _place(costs: Costs, given: object, ran: Costs | None, title: str) -> None:
 
     profile = read_profile(given, (ran or costs).flow.model)
     place(profile, title, costs, ran)
-    if profile.is_by_hand and costs.timed and (rows := costs.timed.unplaced):
+    if profile.finds_by == "hand" and costs.timed and (rows := costs.timed.unplaced):
         warn(
             f"{title}: no op matches {plural(len(rows), 'row')}: {some([name for name, _ in rows])}"
         )

@@ -1,16 +1,20 @@
 """Reads the profiles of runtimes, each recognised by its content."""
 
+import math
+
 import msgspec
 
 from opscope.ir import Model
-from opscope.measure.profiles import engines, onnxruntime, pytorch, table, tflite, xla
+from opscope.measure.profiles import engines, onnxruntime, pytorch, table, tflite
 from opscope.measure.profiles.events import Event
 from opscope.measure.profiles.timings import Profile
+from opscope.measure.profiles.xla import op_profile, trace
 from opscope.readers import load_hashing
 from opscope.readers.input.source import opened
 from opscope.support.errors import OpscopeError
+from opscope.support.words import quoted
 
-_TRACES = onnxruntime.read, pytorch.read, xla.read_trace
+_LONGEST = 1e18
 _KNOWN = (
     "give a profile of ONNX Runtime, a trace of PyTorch or XLA, XLA's op profile, "
     "TensorRT's profile, OpenVINO's runtime graph, TFLite's benchmark CSV, "
@@ -20,8 +24,9 @@ _KNOWN = (
 
 class _Document(msgspec.Struct, rename="camel"):
     trace_events: list[Event] = []
-    by_program: xla.ProfileNode | None = None
-    by_category: xla.ProfileNode | None = None
+    by_program: op_profile.ProfileNode | None = None
+    by_provenance: op_profile.ProfileNode | None = None
+    by_category: op_profile.ProfileNode | None = None
 
 
 def read_profile(given: object, model: Model) -> Profile:
@@ -37,11 +42,18 @@ def read_profile(given: object, model: Model) -> Profile:
             profile = _from_json(text, model)
         else:
             profile = tflite.read(text, model) or table.read(text)
-        if not (profile and profile.timings):
+        if not (profile and any(time for run in profile.runs for time in run.values())):
             raise OpscopeError(f"holds no times of ops; {_KNOWN}")
-        if negative := [timing for timing in profile.timings if timing.time < 0]:
-            raise OpscopeError(f"the time of {negative[0].name!r} is negative")
+        for run in profile.runs:
+            for row, time in run.items():
+                _check(row.name, time)
         return profile
+
+
+def _check(name: str, time: float) -> None:
+    if not 0 <= time < _LONGEST:
+        fault = "negative" if time < 0 else "not a number" if math.isnan(time) else "too large"
+        raise OpscopeError(f"the time of {quoted(name)} is {fault}")
 
 
 def _from_json(text: str, model: Model) -> Profile | None:
@@ -56,8 +68,11 @@ def _from_json(text: str, model: Model) -> Profile | None:
             f"a damaged profile ({error}); let the profiler finish before you copy its file"
         ) from None
     if isinstance(document, _Document):
-        if tree := document.by_program or document.by_category:
-            return xla.read_op_profile(tree, model)
+        for tree in (document.by_program, document.by_provenance, document.by_category):
+            if tree and tree.children:
+                return op_profile.read(tree, model, has_programs=tree is not document.by_category)
         document = document.trace_events
-    events = sorted((it for it in document if it.ph == "X"), key=lambda it: (it.ts, -it.dur))
-    return next(filter(None, (read(events, model) for read in _TRACES)), None)
+    spans = [event for event in document if event.ph == "X"]
+    return (
+        onnxruntime.read(spans, model) or pytorch.read(spans, model) or trace.read(document, model)
+    )

@@ -6,12 +6,21 @@ import msgspec
 
 from opscope.ir import Model
 from opscope.ir.model import MADE_FROM
-from opscope.measure.profiles.timings import Profile, Timing
+from opscope.measure.profiles.timings import Profile, Row, one_run
 from opscope.readers.common.originals import listed_in
+from opscope.support.errors import OpscopeError
+from opscope.support.words import quoted
 
 _TENSORRT = re.compile(r'\s*\[\s*\{\s*"count"\s*:')
+_MYELIN = re.compile(r"_myl\d+(_\d+)?$")
+_MADE_UP = ("__my", "_gemm_mha", "{ForeignNode", "Reformatting CopyNode")
+_TENSORRT_ADVICE = (
+    "not all of TensorRT's layers are named after ops, so give the file of "
+    "trtexec --profilingVerbosity=detailed --exportLayerInfo too, with --optimized"
+)
 _TIME = "execTimeMcs"
-_ADVICE = "give the engine's own graph as the model, or the model that it was built from"
+_WITHOUT_BIAS = "/WithoutBiases"
+_OPENVINO_ADVICE = "give the model that was compiled, or the runtime graph itself"
 
 
 class _Layer(msgspec.Struct, rename="camel"):
@@ -29,23 +38,33 @@ def read_tensorrt(text: str) -> Profile:
     """Return what `trtexec --exportProfile` wrote."""
     first, *layers = msgspec.json.decode(text, type=list[_Layer], strict=False)
     has_medians = all(layer.median_ms is not None for layer in layers)
-    timings = [
-        Timing(
-            layer.name,
-            1000 * ((layer.median_ms if has_medians else layer.average_ms) or 0),
-            parts=listed_in(layer.name),
-        )
-        for layer in layers
-    ]
-    method = f"{'median' if has_medians else 'mean'} of {first.count:,} runs"
-    return Profile(timings, "one run" if first.count == 1 else method, _ADVICE)
+    times = []
+    for layer in layers:
+        if (time := layer.median_ms if has_medians else layer.average_ms) is None:
+            raise OpscopeError(f"the layer {quoted(layer.name)} has no averageMs")
+        row = Row(layer.name, parts=_parts(layer.name), is_extra=layer.name.startswith(_MADE_UP))
+        times.append((row, 1000 * time))
+    average = f"{'median' if has_medians else 'mean'} of {first.count:,} runs"
+    return Profile(one_run(times), _TENSORRT_ADVICE, "one run" if first.count == 1 else average)
+
+
+def _parts(layer: str) -> tuple[str, ...]:
+    """Return the ops in a layer's name. Myelin, TensorRT's compiler, writes `q+k+v_myl0_3`."""
+    if layer.startswith(_MADE_UP):
+        return ()
+    plain = _MYELIN.sub("", layer)
+    return listed_in(layer) if plain == layer else tuple(map(str.strip, plain.split("+")))
 
 
 def read_openvino(graph: Model) -> Profile:
     """Return the times in the graph that `get_runtime_model()` gives after a run."""
-    timings = [
-        Timing(node.name, time, parts=tuple(node.attributes.get(MADE_FROM, ())))
-        for node in graph.nodes.values()
-        if isinstance(time := node.attributes.get(_TIME), int | float)
-    ]
-    return Profile(timings, "mean of the runtime's counters", _ADVICE)
+    times = []
+    for node in map(graph.nodes.__getitem__, graph.main.nodes):
+        if isinstance(time := node.attributes.get(_TIME), int | float):
+            parts = tuple(node.attributes.get(MADE_FROM, ()))
+            # OpenVINO makes two layers of an ONNX convolution, and the model may be either file.
+            parts += tuple(
+                it.removesuffix(_WITHOUT_BIAS) for it in parts if it.endswith(_WITHOUT_BIAS)
+            )
+            times.append((Row(node.name, node.op, parts=parts, is_extra=not parts), time))
+    return Profile(one_run(times), _OPENVINO_ADVICE, "mean of the runtime's counters")

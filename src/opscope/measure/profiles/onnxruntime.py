@@ -3,48 +3,73 @@
 import re
 from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Iterator
+from functools import lru_cache
 
-from opscope.ir import Model
-from opscope.measure.profiles.events import Event, self_times, shape_in
-from opscope.measure.profiles.timings import Profile, Timing, medians
+from opscope.ir import Model, Node
+from opscope.measure.profiles.events import Event, Timeline, in_order, parents, self_times, shape_in
+from opscope.measure.profiles.timings import Profile, Row, Shape, tally
+from opscope.readers.common.arguments import shape_of
+from opscope.support.errors import OpscopeError
 
 _SUFFIX = "_kernel_time"
 _DECORATION = re.compile(r"^fused |(/\w+Fusion/?|(_(bn|mul|add))?_nchwc|_quant|_token_\d+)$")
+_ON_A_GPU = re.compile(r"(?i)cuda|rocm|tensorrt|migraphx|^dml|^webgpu|^js")
 _ADVICE = "if ONNX Runtime optimised the model, give the optimised file too, with --optimized"
 
 
 def read(events: list[Event], model: Model) -> Profile | None:
-    kernels = [it for it in events if it.cat == "Node" and it.name.endswith(_SUFFIX)]
-    if not kernels:
+    ops = in_order(filter(_is_op, events))
+    if not ops:
         return None
-    starts = [event.ts for event in events if event.name == "model_run"]
-    runs: dict[int, dict[str, float]] = defaultdict(lambda: defaultdict(float))
-    for event, time in zip(kernels, self_times(kernels), strict=True):
-        runs[bisect_right(starts, event.ts)][event.name] += time
-    times, method = medians(list(runs.values()))
-    latest = {event.name: event for event in kernels}
-    unnamed = _unnamed_ops([latest[name] for name in times], model)
-    timings = [
-        Timing(
-            name.removesuffix(_SUFFIX),
-            time,
-            latest[name].text("op_name"),
-            _result_shape(latest[name]),
-            _former_names(name.removesuffix(_SUFFIX)),
-            node=unnamed.get(name),
+    above = parents(ops)
+    timeline = Timeline((it.ts, it.thread) for it in events if it.name == "model_run")
+    numbers = [timeline.run_at(op.ts, op.thread) for op in ops]
+    rows = list(map(_row, ops, _nodes(ops, above, numbers, model)))
+    times = self_times(ops, above)
+    launchers = [at for at, op in enumerate(ops) if _ON_A_GPU.search(op.text("provider"))]
+    kernels = list(_kernels(events, ops, timeline))
+    if launchers and not kernels:
+        raise OpscopeError(
+            f"holds only the time that {ops[launchers[0]].text('provider')} took to launch its "
+            "kernels, not theirs; profile with a build of ONNX Runtime that records the kernels, "
+            "as --enable_cuda_profiling does"
         )
-        for name, time in times.items()
-    ]
-    return Profile(timings, method, _ADVICE)
+    for at in {*launchers, *(at for _, at in kernels if at is not None)}:
+        times[at] = 0  # the host only queues the kernels
+    for kernel, owner in kernels:
+        times.append(kernel.dur)
+        rows.append(Row(kernel.name, is_extra=True) if owner is None else rows[owner])
+        numbers.append(timeline.run_at(kernel.ts) if owner is None else numbers[owner])
+    return Profile(tally(times, rows, numbers), _ADVICE, extent="on the device" if kernels else "")
 
 
-def _result_shape(event: Event) -> tuple[int, ...] | None:
-    match event.arg("output_type_shape"):
-        case [dict(first), *_]:
-            return shape_in(next(iter(first.values()), None))
-    return None
+def _is_op(event: Event) -> bool:
+    return event.cat == "Node" and event.name.endswith(_SUFFIX)
 
 
+def _row(op: Event, node: Node | None) -> Row:
+    name = op.name.removesuffix(_SUFFIX)
+    return Row(
+        name,
+        op.text("op_name"),
+        next(_shapes(op, "output_type_shape"), None),
+        tuple(_shapes(op, "input_type_shape")),
+        _former_names(name),
+        node=node.id if node else None,
+    )
+
+
+def _shapes(op: Event, key: str) -> Iterator[Shape]:
+    """Yield the shapes in a list such as `[{"float": [2, 8]}]`."""
+    for tensor in tensors if isinstance(tensors := op.arg(key), list) else ():
+        sizes = next(iter(tensor.values()), None) if isinstance(tensor, dict) else None
+        if (shape := shape_in(sizes)) is None:
+            return
+        yield shape
+
+
+@lru_cache(maxsize=1 << 14)
 def _former_names(name: str) -> tuple[str, ...]:
     names = [name]
     while len(names) < 5 and (plainer := _DECORATION.sub("", names[-1])) != names[-1]:
@@ -52,15 +77,84 @@ def _former_names(name: str) -> tuple[str, ...]:
     return tuple(names[1:])
 
 
-def _unnamed_ops(kernels: list[Event], model: Model) -> dict[str, int]:
-    """Find the ops without a name, which the runtime calls by type and index, as in `Add_3`."""
-    ops = [model.nodes[id] for id in model.main.nodes]
-    ops = [node for node in ops if model.traits_of(node).kind != "constant"]  # it has no index
-    found = {}
-    for event in kernels:
-        op, index = event.text("op_name"), event.text("node_index")
-        if event.name == f"{op}_{index}{_SUFFIX}" and index.isdecimal() and len(index) < 10:
-            node = ops[int(index)] if int(index) < len(ops) else None
-            if node and not node.name and node.op == op:
-                found[event.name] = node.id
+def _kernels(
+    events: list[Event], ops: list[Event], timeline: Timeline
+) -> Iterator[tuple[Event, int | None]]:
+    """Yield each kernel of a GPU, with the index of the op that launched it.
+
+    The runtime writes a kernel after its op. That tells ops of one name apart, and is all that
+    the versions without `parent_name` say.
+    """
+    index_of = {id(op): at for at, op in enumerate(ops)}
+    namesakes = defaultdict(list)
+    for at, op in enumerate(ops):
+        namesakes[op.name].append(at)
+    before = Event()
+    for event in events:
+        if event.cat != "Kernel":
+            before = event
+            continue
+        parent = event.text("parent_name")
+        fits = before.name == parent if parent else before.text("op_name") == event.text("op_name")
+        if fits and _is_op(before) and timeline.run_at(before.ts) == timeline.run_at(event.ts):
+            yield event, index_of[id(before)]
+        elif alike := namesakes.get(parent):
+            yield event, alike[max(bisect_right(alike, event.ts, key=lambda i: ops[i].ts) - 1, 0)]
+        else:
+            yield event, None
+
+
+def _nodes(
+    ops: list[Event], above: list[int | None], numbers: list[int], model: Model
+) -> list[Node | None]:
+    """Find each op in the graph that it ran in, which is a body of the op that it is nested in."""
+    called = {id: _by_runtime_name(model, id) for id in model.graphs}
+    outermost = [op for at, op in enumerate(ops) if above[at] is None and numbers[at] == numbers[0]]
+    called[model.main.id] = _renumbered(outermost, model) or called[model.main.id]
+    found: list[Node | None] = []
+    for op, parent in zip(ops, above, strict=True):
+        owner = None if parent is None else found[parent]
+        bodies = list(owner.bodies.values()) if owner else []
+        graphs = [model.main.id] if parent is None else bodies
+        alike = [node for id in graphs for node in called[id].get(op.name, ())]
+        if len(alike) > 1:  # in both branches
+            shape = next(_shapes(op, "output_type_shape"), None)
+            alike = [it for it in alike if it.results and shape_of(model, it.results[0]) == shape]
+            alike = alike if len(alike) == 1 else []
+        is_unnamed = op.name == _runtime_name(op.text("op_name"), op.text("node_index"))
+        found.append(alike[0] if alike else owner if is_unnamed else None)
     return found
+
+
+def _runtime_name(op: str, index: object) -> str:
+    return f"{op}_{index}{_SUFFIX}"
+
+
+def _numbered(model: Model, graph: int) -> list[Node]:
+    """Return the ops to which the runtime gives an index. It turns constants into weights."""
+    nodes = map(model.nodes.__getitem__, model.graphs[graph].nodes)
+    return [node for node in nodes if model.traits_of(node).kind != "constant"]
+
+
+def _by_runtime_name(model: Model, graph: int) -> dict[str, list[Node]]:
+    """Return a graph's ops by their events' names. One without a name goes by type and index."""
+    found = defaultdict(list)
+    for index, node in enumerate(_numbered(model, graph)):
+        found[node.name + _SUFFIX if node.name else _runtime_name(node.op, index)].append(node)
+    return found
+
+
+def _renumbered(run: list[Event], model: Model) -> dict[str, list[Node]]:
+    """Pair ops by their order, if the model is the optimised one that the profiled session saved.
+
+    That file has the ops in the order in which they ran, but the profile has their old indexes.
+    """
+    nodes = _numbered(model, model.main.id)
+    types = {str(index): node.op for index, node in enumerate(nodes)}
+    if all(types.get(op.text("node_index")) == op.text("op_name") for op in run):
+        return {}
+    if [op.text("op_name") for op in run] != [node.op for node in nodes]:
+        return {}
+    pairs = list(zip(run, nodes, strict=True))
+    is_in_order = all(not node.name or op.name == node.name + _SUFFIX for op, node in pairs)
+    return {op.name: [node] for op, node in pairs} if is_in_order else {}

@@ -1,40 +1,61 @@
 """Any CSV of an op's name and its time."""
 
-import re
-from collections import defaultdict
+from collections import Counter
 
-from opscope.measure.profiles.timings import Profile, Timing, medians
-from opscope.measure.tables import read_table
+from opscope.measure import headings
+from opscope.measure.profiles.timings import Profile, Row, tally
+from opscope.measure.tables import Table, read_table
 from opscope.support.errors import OpscopeError
 from opscope.support.words import quoted
 
-_MICROSECONDS = {"n": 1e-3, "u": 1.0, "µ": 1.0, "μ": 1.0, "m": 1e3, "": 1e6}
-_SPELLED_OUT = {"nano": "n", "micro": "u", "milli": "m"}
-_UNIT = re.compile(r"(?<![a-z/])(nano|micro|milli|[nuµμm]|)(?:s|secs?|seconds?)(?![a-z])")
+_ADVICE = "name the ops as `opscope find` lists them"
+_NAME_A_UNIT = "head the column with one of time_ns, time_us, time_ms and time_s"
 
 
 def read(text: str) -> Profile:
     """Read the times. A name that comes again starts that op's next run."""
     table = read_table(text)
-    heading = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", table.heading).lower()
-    samples: dict[str, list[float]] = defaultdict(list)
-    is_assumed = False
-    for name, number, own_unit, line in table.entries:
-        if own_unit == "%":
+    default = _unit_of_the_column(table)
+    times, numbers, counts = [], [], Counter[str]()
+    for name, number, unit, line in table.entries:
+        if unit == "%":
             raise OpscopeError(f"line {line}: a share is not a time; paint shares with --heat")
-        unit = _UNIT.search(own_unit or heading)
-        is_assumed |= unit is None
-        prefix = _SPELLED_OUT.get(unit[1], unit[1]) if unit else "u"
-        samples[name].append(number * _MICROSECONDS[prefix])
-    counts = {len(times): name for name, times in samples.items()}
-    if len(counts) > 1:
-        most, fewest = max(counts), min(counts)
+        if unit and unit.lower() not in headings.MICROSECONDS:
+            raise OpscopeError(f"line {line}: {quoted(unit)} is not one of ns, us, ms and s")
+        times.append(number * (headings.MICROSECONDS[unit.lower()] if unit else default or 1))
+        numbers.append(counts[name])
+        counts[name] += 1
+    if len(set(counts.values())) > 1:
+        (often, most), *_, (seldom, fewest) = counts.most_common()
         raise OpscopeError(
-            f"{quoted(counts[most])} has {most} rows and {quoted(counts[fewest])} has {fewest}; "
+            f"{quoted(often)} has {most} rows and {quoted(seldom)} has {fewest}; "
             "give each op one row for each run"
         )
-    runs = [dict(zip(samples, run, strict=True)) for run in zip(*samples.values(), strict=True)]
-    times, method = medians(runs or [{}])
-    method = (method if len(runs) > 1 else "as listed") + ", taken as microseconds" * is_assumed
-    advice = "name the ops as `opscope find` lists them"
-    return Profile([Timing(*pair) for pair in times.items()], method, advice, is_by_hand=True)
+    runs = tally(times, (Row(entry.name) for entry in table.entries), numbers)
+    is_assumed = default is None and not all(entry.unit for entry in table.entries)
+    return Profile(
+        runs,
+        _ADVICE,
+        "as listed" if len(runs) == 1 else "",
+        "taken as microseconds" if is_assumed else "",
+        finds_by="hand",
+    )
+
+
+def _unit_of_the_column(table: Table) -> float | None:
+    """Return the microseconds in the unit that the heading names, or None if nothing names one."""
+    heading = quoted(table.heading)
+    if headings.is_no_duration(table.heading):
+        raise OpscopeError(f"the column {heading} does not hold durations; {_NAME_A_UNIT}")
+    if not (bare := [entry for entry in table.entries if not entry.unit]):
+        return None
+    units = headings.units_in(table.heading)
+    if len(units) > 1 or (not units and headings.may_name_another_unit(table.heading)):
+        raise OpscopeError(f"the unit of the column {heading} is unclear; {_NAME_A_UNIT}")
+    if units:
+        return units.pop()
+    if len(bare) < len(table.entries):
+        raise OpscopeError(f"line {bare[0].line} has no unit, as others do; {_NAME_A_UNIT}")
+    if title := next((it for it in table.titles if headings.units_in(it) - {1}), None):
+        raise OpscopeError(f"only the title {quoted(title)} names a unit; {_NAME_A_UNIT}")
+    return None

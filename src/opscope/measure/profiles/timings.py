@@ -1,20 +1,26 @@
-"""What all profiles come down to: a time for one run of each named op."""
+"""What all profiles come down to: for each run, the time of each of its rows."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from math import fsum
 from statistics import median
-from typing import NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
-_Key = TypeVar("_Key", bound=Hashable)
+from opscope.ir.kinds import CATEGORIES, Category
+from opscope.readers.common import vocabulary
+
+Shape = tuple[int, ...]
 
 
-class Timing(NamedTuple):
-    """The microseconds of one op, with all that the profile says to find it by."""
+class Row(NamedTuple):
+    """Something that took time, with all that the profile says to find its ops by."""
 
     name: str
-    time: float
     op: str = ""
-    shape: tuple[int, ...] | None = None
+    """Its type, in the runtime's words."""
+    shape: Shape | None = None
     """That of its first result."""
+    operand_shapes: tuple[Shape, ...] = ()
     former_names: tuple[str, ...] = ()
     """The names of ops or values from which an optimiser may have made this name."""
     parts: tuple[str, ...] = ()
@@ -22,25 +28,63 @@ class Timing(NamedTuple):
     origin: str = ""
     node: int | None = None
     """The op's id, where the profile identifies ops by their places."""
+    is_extra: bool = False
+    """Whether the right model too may lack an op for it, as for a copy to the device."""
+
+
+Run = dict[Row, float]
+"""The microseconds of each row."""
 
 
 class Profile(NamedTuple):
-    timings: list[Timing]
-    method: str
-    """How the times were taken, in words."""
-    advice: str = ""
-    """What to try if the names are not those of the model."""
-    finds_by_name: bool = True
-    is_by_hand: bool = False
-    """Whether a person chose the names, which may then be ids or modules too."""
+    runs: list[Run]
+    advice: str
+    """What to try if the rows are not the model's ops."""
+    average: str = ""
+    """How the profiler made one run of many, if the file does not hold them apart."""
+    extent: str = ""
+    """Which of the file's times these are, if it has others."""
+    finds_by: Literal["name", "order", "hand"] = "name"
+    """How rows find their ops. Names that a person chose by hand may be ids or modules too."""
 
 
-def medians(runs: Sequence[Mapping[_Key, float]]) -> tuple[dict[_Key, float], str]:
-    """Return each op's median over the runs after the first, and words that say so."""
-    warm = runs[1:] or runs
-    keys = dict.fromkeys(key for run in warm for key in run)
-    times = {key: median(run.get(key, 0) for run in warm) for key in keys}
-    if len(runs) == 1:
-        return times, "one run, with its warm-up"
-    which = "one run" if len(warm) == 1 else f"median of {len(warm):,} runs"
-    return times, f"{which} after a warm-up"
+def tally(times: Iterable[float], rows: Iterable[Row], numbers: Iterable[int]) -> list[Run]:
+    """Add up measured times by their rows and the numbers of their runs. Each must have both."""
+    runs: dict[int, Run] = defaultdict(lambda: defaultdict(float))
+    for time, row, number in zip(times, rows, numbers, strict=True):
+        runs[number][row] += time
+    return [dict(runs[number]) for number in sorted(runs)]
+
+
+def one_run(timed_rows: Sequence[tuple[Row, float]]) -> list[Run]:
+    """Return the runs of a file in which the profiler has already averaged them."""
+    return tally((it[1] for it in timed_rows), (it[0] for it in timed_rows), [0] * len(timed_rows))
+
+
+def median_run(runs: Sequence[Run]) -> Run:
+    """Return times that add up to the median of the runs' totals.
+
+    They are those of the middle run, or the mean of the middle two. One run may hold a stall on
+    any op, so the rows that are in every run share their part by their own medians.
+    """
+    ranked = sorted(runs, key=lambda run: fsum(run.values()))
+    middle = ranked[(len(runs) - 1) // 2 : len(runs) // 2 + 1]
+    times: Run = defaultdict(float)
+    for run in middle:
+        for row, time in run.items():
+            times[row] += time / len(middle)
+    steady = (row for row in times if all(row in run for run in runs))
+    medians = {row: median(run[row] for run in runs) for row in steady}
+    if usual := fsum(medians.values()):
+        scale = fsum(times[row] for row in medians) / usual
+        times |= {row: scale * time for row, time in medians.items()}
+    return dict(times)
+
+
+def category_of(op: str) -> Category | None:
+    """Return what the ops of a type do, to judge by its name."""
+    return CATEGORIES.get(vocabulary.kind(op))
+
+
+def is_product(op: str) -> bool:
+    return category_of(op) == "contraction"

@@ -130,4 +130,4 @@ def _as_cell(value: object) -> object:
         return round(value, 6)
     if not isinstance(value, str):
         return value
-    return "'" * value.lstrip().startswith(_FORMULA_STARTS) + visible(value)
+    return ("'" if value.lstrip().startswith(_FORMULA_STARTS) else "") + visible(value)

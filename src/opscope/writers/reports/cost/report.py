@@ -37,7 +37,8 @@ class Report:
 
     @property
     def time(self) -> float:
-        return self.all["time"] + self.unplaced_time
+        timed = self.costs.timed
+        return timed.total if timed and not self.costs.whole else self.all["time"]
 
     def share(self, row: Row) -> float:
         field = MEASURES[self.sort].field

@@ -109,7 +109,7 @@ def _summary(report: Report) -> Iterator[tuple[str, str]]:
         yield "part", f"{ops}, with {share_text(share)} of the model's {measure.title}"
     held = [f"{exact_and_rounded(stored.parameters)} in {bytes_text(stored.weight_bytes)}"]
     held = held if stored.parameters else ["none"]
-    held += [f"buffers {bytes_text(stored.buffer_bytes)}"] * bool(stored.buffers)
+    held += [f"buffers {bytes_text(stored.buffer_bytes)}"] if stored.buffers else []
     if stored.constant_bytes > _MUCH * stored.weight_bytes:
         held.append(f"constants {bytes_text(stored.constant_bytes)}")
     yield "parameters", f"{'; '.join(held)}"
@@ -118,7 +118,7 @@ def _summary(report: Report) -> Iterator[tuple[str, str]]:
     if (peak := costs.peak) and peak.live:
         place = costs.flow.model.scope_path(peak.node.scope) or peak.node.name
         at = f"%{peak.node.id} {shorten(peak.node.op, 40)} {shorten(place, 60)}".rstrip()
-        least = "at least " * everything.lacks("written")
+        least = "at least " if everything.lacks("written") else ""
         yield "activations", f"{least}{bytes_text(peak.live)} at their peak, at {at}"
     if costs.timed:
         yield "time", f"{time_text(report.time)}: {costs.timed.origin}"
@@ -181,7 +181,7 @@ def _lines(report: Report) -> Iterator[_Line]:
             node = row.ops[0].node
             name = f"%{node.id} {name}"
             detail = report.costs.flow.model.scope_path(node.scope) or node.name
-        name += f" ×{row.count:,}" * (row.count > 1)
+        name += f" ×{row.count:,}" if row.count > 1 else ""
         room = _LONGEST_LABEL - 2 * depth - len(name)
         detail = shorten(detail, room) if room >= min(len(detail), _SHORTEST_DETAIL) else ""
         style = DIM if row not in shown else BOLD if row.children else PLAIN
@@ -189,7 +189,7 @@ def _lines(report: Report) -> Iterator[_Line]:
             depth, name, detail, report.share(row), _numbers(report, row), style, row.uneven
         )
     if time := report.unplaced_time:
-        numbers = [time_text(time) * (heading == "time") for heading in _headings(report)]
+        numbers = [time_text(time) if heading == "time" else "" for heading in _headings(report)]
         share = time / report.time if report.sort == "time" else 0
         yield _Line(0, "(on no op)", "", share, numbers, YELLOW)
 
@@ -241,7 +241,7 @@ def _notes(report: Report) -> list[str]:
         names = some([name for name, _ in timed.unplaced])
         is_much = timed.unplaced_time > _MUCH * report.time
         notes.append(f"{time_text(timed.unplaced_time)} of the profile is on no op: {names}")
-        notes += [timed.advice] * bool(is_much and timed.advice)
+        notes += [timed.advice] if is_much and timed.advice else []
     if (
         timed
         and (untimed := total((op for op in costs.ops if not op.time), "macs"))
