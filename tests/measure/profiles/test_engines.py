@@ -25,12 +25,14 @@ def test_myelins_layers_are_placed_by_their_names_or_by_the_engines_graph():
     assert times(found) == {MATMUL: 700, SOFTMAX: 100}
 
 
-def test_the_names_of_fused_layers():
+@pytest.mark.parametrize(
+    "copy", ["Reformatting CopyNode for Input Tensor 0 to PWN(sum)", "q + sum input reformatter 0"]
+)
+def test_the_names_of_fused_layers(copy):
     model = onnx_model(
         "(float[8,8] x) => (float[8,8] y)"
         "{ [q] a = MatMul(x, x) [k] b = MatMul(x, x) [sum] y = Add(a, b) }"
     )
-    copy = "Reformatting CopyNode for Input Tensor 0 to PWN(sum)"
     found = report(model, profile=layers(**{"k+q_myl0_2": 2, "PWN(sum)": 0.5, copy: 0.25}))
     assert (times(found), unplaced(found)) == ({"q": 1000, "k": 1000, "sum": 500}, {copy: 250})
 

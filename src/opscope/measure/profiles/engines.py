@@ -13,7 +13,9 @@ from opscope.support.words import quoted
 
 _TENSORRT = re.compile(r'\s*\[\s*\{\s*"count"\s*:')
 _MYELIN = re.compile(r"_myl\d+(_\d+)?$")
-_MADE_UP = ("__my", "_gemm_mha", "{ForeignNode", "Reformatting CopyNode")
+_MADE_UP = re.compile(
+    r"^(__my|_gemm_mha|\{ForeignNode|Reformatting CopyNode)| (in|out)put reformatter \d+$"
+)
 _TENSORRT_ADVICE = (
     "not all of TensorRT's layers are named after ops, so give the file of "
     "trtexec --profilingVerbosity=detailed --exportLayerInfo too, with --optimized"
@@ -42,18 +44,18 @@ def read_tensorrt(text: str) -> Profile:
     for layer in layers:
         if (time := layer.median_ms if has_medians else layer.average_ms) is None:
             raise OpscopeError(f"the layer {quoted(layer.name)} has no averageMs")
-        row = Row(layer.name, parts=_parts(layer.name), is_extra=layer.name.startswith(_MADE_UP))
-        times.append((row, 1000 * time))
+        times.append((_row(layer.name), 1000 * time))
     average = f"{'median' if has_medians else 'mean'} of {first.count:,} runs"
     return Profile(one_run(times), _TENSORRT_ADVICE, "one run" if first.count == 1 else average)
 
 
-def _parts(layer: str) -> tuple[str, ...]:
-    """Return the ops in a layer's name. Myelin, TensorRT's compiler, writes `q+k+v_myl0_3`."""
-    if layer.startswith(_MADE_UP):
-        return ()
+def _row(layer: str) -> Row:
+    """Find the ops in a layer's name. Myelin, TensorRT's compiler, writes `q+k+v_myl0_3`."""
+    if _MADE_UP.search(layer):
+        return Row(layer, is_extra=True)
     plain = _MYELIN.sub("", layer)
-    return listed_in(layer) if plain == layer else tuple(map(str.strip, plain.split("+")))
+    parts = listed_in(layer) if plain == layer else tuple(map(str.strip, plain.split("+")))
+    return Row(layer, parts=parts)
 
 
 def read_openvino(graph: Model) -> Profile:

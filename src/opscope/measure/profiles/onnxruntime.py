@@ -4,7 +4,6 @@ import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import lru_cache
 
 from opscope.ir import Model, Node
 from opscope.measure.profiles.events import Event, Timeline, in_order, parents, self_times, shape_in
@@ -25,7 +24,7 @@ def read(events: list[Event], model: Model) -> Profile | None:
     above = parents(ops)
     timeline = Timeline((it.ts, it.thread) for it in events if it.name == "model_run")
     numbers = [timeline.run_at(op.ts, op.thread) for op in ops]
-    rows = list(map(_row, ops, _nodes(ops, above, numbers, model)))
+    rows = list(_rows(ops, _nodes(ops, above, numbers, model)))
     times = self_times(ops, above)
     launchers = [at for at, op in enumerate(ops) if _ON_A_GPU.search(op.text("provider"))]
     kernels = list(_kernels(events, ops, timeline))
@@ -46,6 +45,16 @@ def read(events: list[Event], model: Model) -> Profile | None:
 
 def _is_op(event: Event) -> bool:
     return event.cat == "Node" and event.name.endswith(_SUFFIX)
+
+
+def _rows(ops: list[Event], nodes: list[Node | None]) -> Iterator[Row]:
+    """Yield the row of each event. Most are that of the run before, which is quick to see."""
+    latest: dict[str, tuple[object, Row]] = {}
+    for op, node in zip(ops, nodes, strict=True):
+        facts = node and node.id, op.arg("output_type_shape"), op.arg("input_type_shape")
+        if op.name not in latest or latest[op.name][0] != facts:
+            latest[op.name] = facts, _row(op, node)
+        yield latest[op.name][1]
 
 
 def _row(op: Event, node: Node | None) -> Row:
@@ -69,7 +78,6 @@ def _shapes(op: Event, key: str) -> Iterator[Shape]:
         yield shape
 
 
-@lru_cache(maxsize=1 << 14)
 def _former_names(name: str) -> tuple[str, ...]:
     names = [name]
     while len(names) < 5 and (plainer := _DECORATION.sub("", names[-1])) != names[-1]:
@@ -121,9 +129,14 @@ def _nodes(
             shape = next(_shapes(op, "output_type_shape"), None)
             alike = [it for it in alike if it.results and shape_of(model, it.results[0]) == shape]
             alike = alike if len(alike) == 1 else []
-        is_unnamed = op.name == _runtime_name(op.text("op_name"), op.text("node_index"))
-        found.append(alike[0] if alike else owner if is_unnamed else None)
+        if owner and not alike and _is_unnamed(op):
+            alike = [owner]
+        found.append(alike[0] if alike else None)
     return found
+
+
+def _is_unnamed(op: Event) -> bool:
+    return op.name == _runtime_name(op.text("op_name"), op.text("node_index"))
 
 
 def _runtime_name(op: str, index: object) -> str:
