@@ -9,6 +9,11 @@ from tests.api.surface import command_surface, python_surface
 
 RELEASED = json.loads(Path(__file__).with_name("released.json").read_text())
 
+# The one default that changed on purpose. CHANGELOG.md has its upgrade step.
+_DIFF = RELEASED["python"]["diff"]
+_DIFF[_DIFF.index("weights KEYWORD_ONLY False")] = "weights KEYWORD_ONLY None"
+RELEASED["commands"]["diff --weights"]["default"] = None
+
 
 def broken_promises(released, now):
     """Return the parameters that make a call of the released function mean something else now."""

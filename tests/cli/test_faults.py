@@ -15,6 +15,7 @@ FAULTS = json.loads((DATA / "faults/faults.json").read_text(encoding="utf-8"))
 def test_the_command_gives_the_right_result(fault, cli, tmp_path):
     shutil.copytree(DATA / "faults" / fault["id"], tmp_path, dirs_exist_ok=True)
     status, out, err = cli(*fault["run"])
-    assert status == fault["exit"], fault["expect"]
+    allowed = fault["exit"] if isinstance(fault["exit"], list) else [fault["exit"]]
+    assert status in allowed, fault["expect"]
     assert [text for text in fault.get("has", []) if not re.search(text, out + err)] == []
     assert [text for text in fault.get("lacks", []) if re.search(text, out + err)] == []

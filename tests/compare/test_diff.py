@@ -4,12 +4,10 @@ from collections import Counter
 from pathlib import Path
 from random import Random
 
-import numpy as np
 import onnx
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from onnx import numpy_helper
 
 import opscope
 from benchmarks import edits
@@ -344,34 +342,12 @@ def test_ignoring():
 # Weights
 
 
-@pytest.mark.parametrize("external", [False, True])
-@pytest.mark.parametrize("name", ["fc.weight", "onnx::Conv_75"])
-def test_large_weights_are_compared_only_when_asked(tmp_path, external, name):
-    proto = onnx.load(CNN)
-    (tensor,) = (tensor for tensor in proto.graph.initializer if tensor.name == name)
-    array = numpy_helper.to_array(tensor).copy()
-    array.flat[-1] += np.float32(1)
-    tensor.CopyFrom(numpy_helper.from_array(array, name))
-    onnx.save(
-        proto,
-        tmp_path / "new.onnx",
-        save_as_external_data=external,
-        location="new.data",
-        size_threshold=300,
-    )
-    assert "not compared" in str(opscope.diff(CNN, tmp_path / "new.onnx"))
-    diff = opscope.diff(CNN, tmp_path / "new.onnx", weights=True)
-    assert [line.partition(": ")[2] for line in what(diff)] == ["the contents differ"]
-    assert "not compared" not in str(diff)
-
-
 def test_external_data_is_only_read_beside_the_model(tmp_path):
     proto = onnx.load(DATA / "cases/06_external_4gib.onnx", load_external_data=False)
-    with pytest.raises(opscope.OpscopeError, match="is missing"):
-        opscope.diff(proto.SerializeToString(), CNN, weights=True)
     proto.graph.initializer[0].external_data[0].value = "../elsewhere"
+    (tmp_path / "m.onnx").write_bytes(proto.SerializeToString())
     with pytest.raises(opscope.OpscopeError, match="outside the model's folder"):
-        opscope.diff(proto.SerializeToString(), CNN, weights=True)
+        opscope.diff(tmp_path / "m.onnx", CNN, weights=True)
 
 
 def test_weights_in_pt2_and_mindir(tmp_path):

@@ -95,7 +95,7 @@ def test_what_is_not_compared_is_owned_up_to(new, gap):
 def test_a_series_owns_up_too():
     result = opscope.passes([BERT, DATA / "onnx/legacy_cnn.onnx"])
     (note,) = json.loads(result.text("json"))["not_compared"]
-    assert "large weights are not compared" in note and note in result.text()
+    assert "are not compared: 'bert_base" in note and note in result.text()
 
 
 def scaled(factor, by_an_op, digest=""):

@@ -66,9 +66,9 @@ def test_a_reader_with_detect_read_and_digests(install):
     """)
     old, new = b"[rank0]: TOY1", b"[rank0]: TOY2"
     assert opscope.load(old).main.name == "[rank0]: TOY"
-    assert opscope.diff(old, new).same
+    assert opscope.diff(old, new, weights=False).same
     assert opscope.diff(old, old, weights=True, input_format="toy").same
-    assert not opscope.diff(old, new, weights=True).same
+    assert not opscope.diff(old, new).same
 
 
 def test_a_model_may_be_a_folder_with_sidecars(install, tmp_path):
@@ -145,7 +145,7 @@ def test_a_bug_in_another_packages_reader_is_not_ours(install):
 
 def test_saved_json_has_only_the_digests_it_was_saved_with(tmp_path):
     opscope.draw(CNN, saved := tmp_path / "cnn.json")
-    with pytest.raises(opscope.OpscopeError, match="saved JSON holds no weights, only the digests"):
+    with pytest.raises(opscope.OpscopeError, match="saved JSON holds no weights"):
         opscope.diff(CNN, saved, weights=True)
 
 

@@ -75,8 +75,8 @@ def test_a_diff_of_weights_finds_one_changed_number():
     content = CONTROL_FLOW.read_bytes()
     first_weight = content.index(bytes.fromhex("6cbf003e"))
     changed = content[:first_weight] + bytes(4) + content[first_weight + 4 :]
-    assert opscope.diff(content, changed).same
-    assert not opscope.diff(content, changed, weights=True).same
+    assert opscope.diff(content, changed, weights=False).same
+    assert not opscope.diff(content, changed).same
 
 
 def test_a_file_cut_anywhere_is_refused():

@@ -66,4 +66,13 @@ def _successors(ops: list[int], effects: dict[int, frozenset[Effect]]) -> Iterat
 def _described(model: Model, node: Node) -> str:
     operand = next((model.values[id] for id in node.operands if id is not None), None)
     dims = getattr(operand and operand.type, "dims", "")
-    return " ".join(filter(None, (node.op, node.name and quoted(node.name), dims and f"of {dims}")))
+    return " ".join(
+        filter(
+            None,
+            (
+                model.traits_of(node).short_name or node.op,
+                node.name and quoted(node.name),
+                dims and f"of {dims}",
+            ),
+        )
+    )

@@ -80,7 +80,7 @@ def dumps(log: str) -> list[logs.Entry]:
 
 
 def _compiles(sections: list[_Section]) -> list[list[_Section]]:
-    """Cut a log where its first pass starts on another program, as Triton's does for each kernel."""
+    """Cut a log where its first pass starts on another program, such as Triton's next kernel."""
     compiles = [sections[:1]] if sections else []
     for previous, section in pairwise(sections):
         if section.banner[0] == sections[0].banner[0] and "module" in section.text:

@@ -203,8 +203,14 @@ def traits(domain: str, op: str) -> OpTraits:
         shape_operands=(0,) if base == "get_dimension_size" else (),
         bookkeeping=base == "get_tuple_element",
         volatile=base in _NEVER_FOLDED,
-        effects=tuple(effect for effect, names in _EFFECTS.items() if names.fullmatch(base)),
+        effects=_effects(op, base),
         stretches=base in _STRETCHES,
         body_summary=APPLIES if base in _COMBINERS else None,
         carries=(("body" if dialect or base == "while" else "to_apply", 0),) if is_loop else (),
     )
+
+
+def _effects(op: str, base: str) -> tuple[Effect, ...]:
+    """Return an op's effects. Of an asynchronous pair, only the start talks to other devices."""
+    found = tuple(effect for effect, names in _EFFECTS.items() if names.fullmatch(base))
+    return ("state",) if found and op.endswith(("done", "update")) else found

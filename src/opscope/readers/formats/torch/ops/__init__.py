@@ -69,6 +69,7 @@ _EFFECTS: dict[str, Effect] = {
     **dict.fromkeys(("graphsafe_run_with_rng_state", "RReLU"), "random"),
     **dict.fromkeys(("_set_grad_enabled", "_enter_autocast", "_exit_autocast"), "mode"),
 }
+_AWAITS = ("wait_tensor", "_wrap_tensor_autograd")
 _EVAL_MODE = (("train", False),)
 _NO_ELEMENT = ""
 """The default of each element of a list that is empty by default."""
@@ -209,7 +210,7 @@ def _kind(op: str, named: str, schema: Schema | None) -> str:
 
 def _effects(library: str, name: str, schema: Schema | None) -> tuple[Effect, ...]:
     if library in COLLECTIVES:
-        return ("communication",)
+        return ("state",) if name.startswith(_AWAITS) else ("communication",)
     if name in _EFFECTS:
         return (_EFFECTS[name],)
     is_tagged = schema and "nondeterministic_seeded" in schema.tags
