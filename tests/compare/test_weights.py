@@ -106,3 +106,15 @@ def test_a_recorded_pass_that_changes_a_weight_is_blamed(tmp_path, form):
     result = opscope.passes(recorder)
     assert [step.name for step in result.steps if step.changed] == ["guilty"]
     assert "not compared" not in result.text()
+
+
+def test_the_scales_of_a_retrained_model_share_a_row():
+    proto = onnx.load(DATA / "onnx/qdq_cnn.onnx")
+    for tensor in proto.graph.initializer:
+        if "scale" in tensor.name or len(tensor.dims) > 1:
+            array = numpy_helper.to_array(tensor)
+            array = np.roll(array, 1) if len(tensor.dims) > 1 else array * 2
+            tensor.CopyFrom(numpy_helper.from_array(array, tensor.name))
+    result = opscope.diff(DATA / "onnx/qdq_cnn.onnx", proto)
+    assert len(result.changed) > 20 and len(result.text().splitlines()) <= 5
+    assert "QuantizeLinear  y_scale: other values" in result.text()

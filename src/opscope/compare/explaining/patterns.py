@@ -1,7 +1,8 @@
 """Groups rewrites and changes that are alike, and puts them into words."""
 
+import re
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 
 from opscope.compare.explaining.footnotes import verdict
@@ -13,6 +14,7 @@ from opscope.support.words import ELLIPSIS, plural, quoted, some
 _MOST_OPS_LISTED = 12
 _FEWEST_IN_A_LINE = 5
 _MOST_NAMED = 3
+_NUMBERS = re.compile(r": (?=[^;]*\d)[^;]* → [^;]*")
 
 
 @dataclass
@@ -60,15 +62,10 @@ def _news(comparison: Comparison, rewrite: Rewrite) -> list[Node]:
 
 
 def change_patterns(comparison: Comparison) -> list[Pattern]:
-    alike: dict[str, list[Change]] = {}
-    weights = {it.id: it for change in comparison.changes for it in change.weights.values()}
-    for change in comparison.changes:
-        what = change.what
-        if len(weights) > 1 and change.weights:  # training changes them all, which is one fact
-            what = [line for line in what if line not in change.weights]
-            what += ["the contents of its weights differ"] if what else []
-        text = f"{change.new.op}  {'; '.join(what)}" if what else ""
-        alike.setdefault(text, []).append(change)
+    weights = {it.id for change in comparison.changes for it in change.weights.values()}
+    alike = _by_text(comparison.changes, _without_weights if len(weights) > 1 else _in_full)
+    if len(weights) > 1:
+        alike = _with_scales_together(alike)
     places = Places(comparison)
     patterns = []
     for text, changes in alike.items():
@@ -76,6 +73,37 @@ def change_patterns(comparison: Comparison) -> list[Pattern]:
         notes = _ripple(sum(change.ripple for change in changes))
         patterns.append(Pattern(changes, text or _retraining(changes), where, notes))
     return _commonest_first(patterns)
+
+
+def _by_text(changes: Iterable[Change], words: Callable[[Change], str]) -> dict[str, list[Change]]:
+    alike: dict[str, list[Change]] = {}
+    for change in changes:
+        alike.setdefault(words(change), []).append(change)
+    return alike
+
+
+def _in_full(change: Change) -> str:
+    return f"{change.new.op}  {'; '.join(change.what)}"
+
+
+def _without_weights(change: Change) -> str:
+    """Word what differs besides the contents of weights, which training changes all at once."""
+    if not (what := [line for line in change.what if line not in change.weights]):
+        return ""
+    what += ["weights: the contents differ"] if change.weights else []
+    return f"{change.new.op}  {'; '.join(what)}"
+
+
+def _with_scales_together(alike: dict[str, list[Change]]) -> dict[str, list[Change]]:
+    """Join the many rows that differ only in their numbers, as a retrained model's scales do."""
+    rare = (text for text, changes in alike.items() if text and len(changes) < _FEWEST_IN_A_LINE)
+    forms: dict[str, list[str]] = {}
+    for text in rare:
+        forms.setdefault(_NUMBERS.sub(": other values", text), []).append(text)
+    for form, texts in forms.items():
+        if len(texts) >= _FEWEST_IN_A_LINE:
+            alike[form] = [change for text in texts for change in alike.pop(text)]
+    return alike
 
 
 def _retraining(changes: list[Change]) -> str:
