@@ -16,10 +16,11 @@ from opscope.readers.formats.mlir import (
     functions,
     memory,
     modules,
+    result_types,
     statements,
     syntax,
 )
-from opscope.readers.formats.mlir.forms import Forms, Instance
+from opscope.readers.formats.mlir.forms import Form, Forms, Instance
 from opscope.readers.formats.mlir.functions import Function
 from opscope.readers.formats.mlir.locations import Locations
 from opscope.readers.formats.mlir.statements import Statement
@@ -70,7 +71,7 @@ class Converter:
         self._meanings: dict[tuple[object, ...], _Meaning] = {}
         self._callees: dict[str, Importer] = {}
         self._defined: dict[str, Type | None] = {}
-        self._guessed: dict[str, None] = {}
+        self._unknown_syntax: dict[str, None] = {}
         self._writers: set[str] = set()
         self._mentioned: set[str] = set()  # the symbols that stay in attributes
 
@@ -100,10 +101,10 @@ class Converter:
     def _warn(self, *, has_namesakes: bool) -> None:
         if has_namesakes:
             warn("several functions share a name; each call is drawn to the first of them")
-        if self._guessed:
+        if self._unknown_syntax:
             warn(
-                f"unknown custom syntax in {some(list(self._guessed))}; results got the last types "
-                "listed. For exact types, print with --mlir-print-op-generic"
+                f"unknown custom syntax in {some(list(self._unknown_syntax))}; some results may "
+                "have no type. For all types, print with --mlir-print-op-generic"
             )
         if missing := [*self._aliases.missing_blobs, *self._locations.missing]:
             warn(f"used but not in the file: {some(missing)}; is it cut short?")
@@ -133,11 +134,11 @@ class Converter:
                     self._add_outputs(region, instance)
                     continue
                 if form.is_unknown_syntax:
-                    self._guessed[form.op] = None
+                    self._unknown_syntax[form.op] = None
                 bodies = {"body": self._reducer(builder, instance)} if form.applies else {}
-                for role, inner in _regions(statement) if statement.regions else ():
+                for role, own, inner in _regions(statement, form) if statement.regions else ():
                     bodies[role] = builder.body()
-                    yield self._walk(_Region(bodies[role], form.parts.arguments, inner))
+                    yield self._walk(_Region(bodies[role], own, inner))
                 self._add_op(region, statement, instance, bodies)
         builder.describe_graph(details=region.details)
         while len(self._defined) > known:
@@ -205,7 +206,8 @@ class Converter:
         types = self._result_types(statement, parts)
         contents = _taken_contents(parts, types[0]) if types and ops.is_constant(op) else None
         details, settings = self._details(op, parts, types), dialects.settings(op, written)
-        may_write = "callee" not in callees and (not types or "call" in ops.base_name(op))
+        makes_no_data = all(isinstance(type, TokenType) for type in types)
+        may_write = "callee" not in callees and (makes_no_data or "call" in ops.base_name(op))
         channel = ops.channel(settings)
         meaning = _Meaning(types, settings, details, channel, callees, contents, may_write)
         return self._meanings.setdefault(key, meaning)
@@ -287,17 +289,24 @@ class Converter:
         ]
 
     def _result_types(self, statement: Statement, parts: Parts) -> list[Type | None]:
-        count, listed = len(statement.results), parts.result_types
-        is_exact = statement.is_generic or statement.name.partition(".")[0] in ops.DIALECTS
-        if count and len(listed) != count and is_exact:
+        op, count = statement.name, len(statement.results)
+        if statement.is_generic or op.partition(".")[0] in ops.DIALECTS:
+            types = self._stated_types(statement, parts.last_types) if count else []
+        else:
+            operands = [_unsharded(self._defined.get(name)) for name in parts.operands]
+            types = result_types.of_custom_form(op, parts, count, operands, self._types)
+            if None in types:
+                self._unknown_syntax[op] = None
+        return [_sharded(types[0], parts.attributes)] if count == 1 else types
+
+    def _stated_types(self, statement: Statement, listed: list[str]) -> list[Type | None]:
+        count = len(statement.results)
+        if not statement.is_generic:
+            listed = listed * count if len(listed) == 1 else listed[-count:]
+        if len(listed) != count:
             cause = f"{quoted(statement.name)} has {plural(count, 'result')}, but lists"
             raise self._scanner.error(f"{cause} {plural(len(listed), 'type')}", statement.position)
-        types: list[Type | None] = [None] * count
-        types[: len(listed)] = map(self._types.of, listed[:count])
-        if count == 1:
-            only = types[0] if is_exact else dialects.result_type(statement.name, types[0])
-            return [_sharded(only, parts.attributes)]
-        return types
+        return list(map(self._types.of, listed))
 
     def _define(self, builder: Importer, argument: Argument) -> Type | None:
         """Describe an argument of a block or a function, and return its type."""
@@ -328,10 +337,12 @@ class Converter:
                 yield replace(model.values[id], name=location.name)
 
 
-def _regions(statement: Statement) -> list[tuple[str, list[Statement]]]:
-    """Return the regions that are not empty, with their roles."""
-    roles = dialects.body_roles(statement.name, len(statement.regions))
-    return [(role, inner) for role, inner in zip(roles, statement.regions, strict=True) if inner]
+def _regions(statement: Statement, form: Form) -> list[tuple[str, list[Argument], list[Statement]]]:
+    """Return the role, the arguments and the statements of each region that is not empty."""
+    op, count = statement.name, len(statement.regions)
+    arguments = dialects.arguments_by_region(op, form.parts.arguments, count)
+    regions = zip(dialects.body_roles(op, count), arguments, statement.regions, strict=True)
+    return [region for region in regions if region[-1]]
 
 
 def _taken_contents(parts: Parts, type: Type | None) -> constants.Contents | None:

@@ -5,12 +5,10 @@ from functools import lru_cache
 from itertools import zip_longest
 from typing import TypeVar
 
-from msgspec.structs import replace
-
-from opscope.ir import Attribute, ScalarType, TensorType, Type
+from opscope.ir import Attribute
 from opscope.ir.literals import attribute_text
 from opscope.readers.formats.mlir import attributes
-from opscope.readers.formats.mlir.syntax import Parts
+from opscope.readers.formats.mlir.syntax import Argument, Parts
 from opscope.readers.formats.xla import ops
 
 _Item = TypeVar("_Item")
@@ -53,6 +51,7 @@ _STRUCTURES = ("dot_dimension_numbers", "scatter_dimension_numbers", "dimension_
 _FIELDS = re.compile(r"\s*\w+\s*=")
 _KEYWORDS = re.compile(r"\b(?:attributes|cond|do|init|reducer)\b|[%,()=: ]")
 _BODY_ROLES = {"while": ("condition", "body"), "if": ("then", "else")}
+_OF_KERNELS = ("tt", "ttg", "ttng", "amdg", "arith", "math", "scf", "cf", "ub")
 
 
 @lru_cache(maxsize=1024)
@@ -60,18 +59,9 @@ def is_known(op: str) -> bool:
     return op.partition(".")[0] in ops.DIALECTS or ops.is_constant(op)
 
 
-def result_type(op: str, listed: Type | None) -> Type | None:
-    """Return a result's type. The custom forms of some common ops list their operand's instead."""
-    match op, listed:
-        case "arith.cmpf" | "arith.cmpi", TensorType() as tensor:
-            return replace(tensor, dtype="bool")
-        case "arith.cmpf" | "arith.cmpi", _:
-            return ScalarType("bool")
-        case "tensor.dim" | "memref.dim", _:
-            return ScalarType("index")
-        case "tensor.extract" | "memref.load" | "affine.load", TensorType(dtype=str(dtype)):
-            return ScalarType(dtype)
-    return listed
+def is_familiar(op: str) -> bool:
+    """Return whether the op is of a dialect that Triton's kernels are made of."""
+    return op.partition(".")[0] in _OF_KERNELS
 
 
 @lru_cache(maxsize=1024)
@@ -87,6 +77,14 @@ def body_roles(op: str, count: int) -> list[str]:
     if base == "case":
         return [f"branch {index}" for index in range(count)]
     return ["body"] if count == 1 else [f"region {index}" for index in range(count)]
+
+
+def arguments_by_region(op: str, declared: list[Argument], count: int) -> list[list[Argument]]:
+    """Return the arguments that a custom form declares for each of its regions."""
+    if op != "ttg.warp_specialize" or count < 2:
+        return [declared] * count
+    each = len(declared) // (count - 1)  # for each partition; the default region has none
+    return [[], *(declared[index * each : (index + 1) * each] for index in range(count - 1))]
 
 
 def is_reduce(op: str) -> bool:

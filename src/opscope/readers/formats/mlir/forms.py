@@ -22,7 +22,7 @@ _ONE_NUMBER = {
     False: re.compile(_DENSE),
     True: re.compile(rf"\(\) <\{{value = {_DENSE}\}}> : \(\) -> tensor<\w++>"),
 }
-_TERMINATORS = ("return", "return_v1", "yield", "condition", "fetch")
+_TERMINATORS = ("return", "return_v1", "yield", "condition", "fetch", "warp_yield", "warp_return")
 _LONGEST = 4096
 
 
@@ -80,7 +80,7 @@ class Forms:
 def _alone(statement: Statement, parts: Parts) -> Instance:
     op = "func.call" if statement.name == "call" else statement.name
     ends = ops.base_name(op) in _TERMINATORS and not (statement.results or statement.regions)
-    is_unknown = not (statement.is_generic or dialects.is_known(op))
+    is_unknown = not (statement.is_generic or dialects.is_known(op) or dialects.is_familiar(op))
     form = Form(op, parts, successors(statement), ends, is_unknown)
     if not statement.is_generic and dialects.is_reduce(op):
         form.is_custom_reduce, form.applies = True, dialects.untangle_reduce(parts)
@@ -93,5 +93,5 @@ def _one_number(statement: Statement, text: str) -> re.Match[str] | None:
 
 
 def _names_a_value(parts: Parts) -> bool:
-    texts = (*parts.attributes, *parts.attributes.values(), *parts.result_types, *parts.other_types)
+    texts = (*parts.attributes, *parts.attributes.values(), *parts.last_types, *parts.other_types)
     return "%" in "".join(texts)

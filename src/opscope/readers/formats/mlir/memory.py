@@ -16,7 +16,11 @@ _TARGETS = {
     **dict.fromkeys(("memref.store", "memref.copy", "memref.atomic_rmw", "affine.store"), 1),
     **dict.fromkeys(("vector.store", "affine.vector_store", "llvm.store"), 1),
     **dict.fromkeys(("memref.generic_atomic_rmw", "memref.dealloc", "llvm.atomicrmw"), 0),
-    **dict.fromkeys(("tt.store", "tt.atomic_rmw", "tt.atomic_cas"), 0),
+    **dict.fromkeys(("tt.store", "tt.atomic_store", "tt.atomic_rmw", "tt.atomic_cas"), 0),
+    **dict.fromkeys(("tt.descriptor_store", "tt.descriptor_reduce", "tt.descriptor_scatter"), 0),
+    **dict.fromkeys(("ttg.local_atomic_scatter_rmw", "ttng.async_tma_copy_local_to_global"), 0),
+    **dict.fromkeys(("ttg.async_copy_global_to_local", "amdg.buffer_atomic_rmw"), 1),
+    "amdg.buffer_atomic_cas": 2,
 }
 _VIEWS = frozenset(
     """
@@ -24,13 +28,19 @@ _VIEWS = frozenset(
     memref.extract_strided_metadata memref.memory_space_cast memref.reinterpret_cast
     memref.reshape memref.subview memref.transpose memref.view bufferization.to_buffer
     bufferization.to_memref bufferization.to_tensor builtin.unrealized_conversion_cast
-    llvm.getelementptr tt.addptr tt.broadcast tt.splat vector.type_cast
+    llvm.getelementptr vector.type_cast tt.addptr tt.advance tt.bitcast tt.broadcast
+    tt.expand_dims tt.int_to_ptr tt.make_tensor_descriptor tt.make_tensor_ptr tt.ptr_to_int
+    tt.reshape tt.splat tt.trans tt.unsplat ttg.convert_layout ttg.memdesc_index
+    ttg.memdesc_reinterpret ttg.memdesc_reshape ttg.memdesc_subslice ttg.memdesc_subview
+    ttg.memdesc_trans ttng.reinterpret_tensor_descriptor ttng.tmem_subslice
     """.split()  # noqa: SIM905
 )
+_ALIASES = dict.fromkeys(_VIEWS, (0,)) | {"arith.select": (1, 2)}
+_HANDLES = (".ptr", ".memdesc", ".tensordesc")
 
 
 def roles(op: str, operands: Sequence[Type | None], outs: int | None) -> tuple[str, ...]:
-    """Return the roles for an op that has no results, or that calls out of the file.
+    """Return the roles for an op that makes no data, or that calls out of the file.
 
     It may write any memory that it is given, or only its last `outs` operands if it says so.
     """
@@ -48,7 +58,7 @@ def with_memory(writers: Container[str]) -> TraitsLookup:
         known = ops.traits(domain, op)
         if op in _TARGETS or op in writers:
             return replace(known, writes=(_TARGETS.get(op, _WRITTEN),))
-        return replace(known, aliases=(0,)) if op in _VIEWS else known
+        return replace(known, aliases=_ALIASES[op]) if op in _ALIASES else known
 
     return traits
 
@@ -60,5 +70,5 @@ def traits_of_saved(model: Model) -> TraitsLookup:
 
 def _is_memory(type: Type | None) -> bool:
     if isinstance(type, OpaqueType):
-        return ".ptr" in type.text
+        return any(handle in type.text for handle in _HANDLES)
     return isinstance(type, TensorType) and (type.details or "").startswith("memref")

@@ -19,7 +19,8 @@ _PLAIN_ARGUMENT = re.compile(
 # These match an outline, in which brackets and strings hold only spaces.
 _GROUP = r'(?:\( *\)|\[ *\]|\{ *\}|< *>|" *")'
 _TYPE = r"(?:[!\w.]++(?:< *>)?|\( *\))"
-_TYPES = rf"\s*({_TYPE}(?:\s*,\s*{_TYPE})*)"
+_LISTED_TYPE = rf"(?:{_TYPE}|< *>)"  # a custom form may leave out the name of a type
+_TYPES = rf"\s*({_LISTED_TYPE}(?:\s*,\s*{_LISTED_TYPE})*)"
 _ATOM = rf"(?:[-+\w.$#@!^]++{_GROUP}?|{_GROUP})"
 _ATOMS = re.compile(_ATOM)
 _LOCATION = re.compile(r"\bloc\( *\)$")
@@ -64,9 +65,14 @@ class Argument(Struct, frozen=True, gc=False):
 
 class Parts(Struct):
     operands: list[str] = []
-    result_types: list[str] = []
     attributes: dict[str, str] = {}
     location: str = ""
+
+    last_types: list[str] = []
+    """The last list of types in the op. In the generic form, they are those of its results."""
+
+    leading_types: list[str] | None = None
+    """The types before the `->` or `to` that leads to those, if a custom form has one."""
 
     arguments: list[Argument] = []
     """The arguments that a custom form declares ahead of its regions."""
@@ -94,7 +100,7 @@ def parts_of(statement: Statement, defined: Container[str] = ()) -> Parts:
         _read_signature(parts, text, shape)
     else:
         _read_values(parts, text, shape, defined if statement.regions else None)
-        _read_clauses(parts, text, _read_types(parts, text, shape, len(statement.results)))
+        _read_clauses(parts, text, _read_types(parts, text, shape))
     return parts
 
 
@@ -122,7 +128,7 @@ def _read_generic(parts: Parts, text: str, shape: str) -> None:
     parts.operands = [value_name(use[1]) for use in _USE.finditer(operands) if use[1]]
     parts.attributes = attributes.dictionary(properties[1:-1].strip()[1:-1])
     parts.attributes |= attributes.dictionary(discardable[1:-1])
-    parts.result_types = _listed(results)
+    parts.last_types = _listed(results)
 
 
 def _read_signature(parts: Parts, text: str, shape: str) -> None:
@@ -150,16 +156,17 @@ def _read_values(parts: Parts, text: str, shape: str, defined: Container[str] | 
             parts.operands.append(name)
 
 
-def _read_types(parts: Parts, text: str, shape: str, results: int) -> str:
-    """Give the results the last types that are listed, and return the outline without types."""
+def _read_types(parts: Parts, text: str, shape: str) -> str:
+    """Read the types at the end of a custom form, and return its outline without them."""
     colon = shape.rfind(":")
     arrows = list(_ARROW.finditer(shape))
     if not (found := arrows[-1] if arrows else _COLON.match(shape, colon) if colon >= 0 else None):
         return shape
-    listed = _listed(next(group for group in reversed(_groups(found, text)) if group))
-    if results:
-        parts.result_types = listed * results if len(listed) == 1 else listed[-results:]
     start = colon if 0 <= colon < found.start() else found.start()
+    *before, last = filter(None, _groups(found, text))
+    parts.last_types = _listed(last)
+    if arrows or before:
+        parts.leading_types = [*_types_in(before[0] if before else text[start : found.start()])]
     parts.other_types += _types_in(text[start : found.end()])
     return shape[:start].ljust(found.end()) + shape[found.end() :]
 
