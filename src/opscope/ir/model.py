@@ -34,6 +34,9 @@ SIGNATURE = "signature"
 UNREAD = "unread contents"
 """The key of `Model.metadata` that says why contents which were asked for could not be had."""
 
+CONTENTS_OF = "contents of"
+"""How the name starts of a detail that is a digest. One that a side lacks is unknown there."""
+
 MADE_FROM = "from"
 """The attribute of a runtime's layer that names the ops which it was made from."""
 

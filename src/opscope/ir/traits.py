@@ -73,6 +73,10 @@ class OpTraits(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """The attributes that have no bearing on what the op computes, so nothing compares them."""
     inert_when: _Settings = ()
     """The values of attributes or operands at all of which the op returns its first operand."""
+    loads: str = ""
+    """The attribute that names a variable which the op reads as the last run left it."""
+    stores: str = ""
+    """The attribute that names a variable which the op sets for the next run."""
 
 
 UNKNOWN_OP = OpTraits()

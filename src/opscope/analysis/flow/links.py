@@ -33,6 +33,7 @@ def indirect_links(model: Model, callers: dict[int, list[Node]], writes: Writes)
         for writer in writers:
             yield Link(("end", writer), ("start", reader))
     yield from _loop_carried(model)
+    yield from _run_carried(model)
     yield from _captures(model, callers)
 
 
@@ -46,6 +47,17 @@ def _loop_carried(model: Model) -> Iterator[Link]:
                 for position, output in enumerate(outputs, shift):
                     if 0 <= position < len(inputs):
                         yield Link(("value", output), ("value", inputs[position]))
+
+
+def _run_carried(model: Model) -> Iterator[Link]:
+    """Link the op that stores a variable to those that load it in the model's next run."""
+    if not any(traits.stores for traits in model.traits.values()):
+        return
+    ops = [(node, model.traits_of(node)) for node in model.nodes.values()]
+    writers = {op.attributes[its.stores]: op for op, its in ops if its.stores in op.attributes}
+    for node, traits in ops:
+        if writer := writers.get(node.attributes.get(traits.loads)):
+            yield Link(("end", writer.id), ("start", node.id))
 
 
 def _captures(model: Model, callers: dict[int, list[Node]]) -> Iterator[Link]:

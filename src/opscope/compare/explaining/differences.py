@@ -21,7 +21,7 @@ from opscope.ir import (
     Value,
 )
 from opscope.ir.literals import attribute_text, data_text
-from opscope.ir.model import Details
+from opscope.ir.model import CONTENTS_OF, Details
 from opscope.support.words import ELLIPSIS, shorten
 
 _LONGEST_VALUE = 60
@@ -124,6 +124,8 @@ class Differ:
             if a != b and (self._same_format or old.data != new.data):
                 texts = data_text(old.data, old.type), data_text(new.data, new.type)
                 yield Difference(changed(subject, *texts), sizes=_integers(old.data, new.data))
+        elif not (a or b) and old.origin and new.origin and old.origin != new.origin:
+            yield Difference(changed(subject, old.origin, new.origin))  # only names tell them apart
         elif not (a and b) or (a != b and not self._same_format):
             self.uncompared.add_literal(old)
         elif a != b and not (old.digest and old.digest == new.digest):
@@ -144,7 +146,7 @@ class Differ:
             a, b, in_both = old.get(name), new.get(name), name in old and name in new
             if self._is_ignored(name) or (in_both and self._are_equal(a, b)):
                 continue
-            if not (in_both or complete):
+            if not in_both and (not complete or name.startswith(CONTENTS_OF)):
                 self.uncompared.attributes.add(name)
                 continue
             texts = (attribute_text(side[name]) if name in side else "unset" for side in (old, new))

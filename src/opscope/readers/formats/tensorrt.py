@@ -52,21 +52,27 @@ _KINDS = {
     "transfer": "Reformat",
 }
 _KIND = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _KINDS.items()))
+_USUAL_PLACE = "Location", "Device"
 _HEADLINE = ("precision", "format", "tactic", MADE_FROM, "Activation")
 
 
 def _read(source: Source) -> Model:
     with expecting("TensorRT JSON"):
         engine = json_in(source.text())
-        layers = engine["Layers"]
+        layers = engine.pop("Layers")
         limits.OPS.check(len(layers))
         if any(isinstance(layer, str) for layer in layers):
             raise OpscopeError(_NO_DETAIL)
         graph = _Engine()
         for layer in layers:
             graph.add(dict(sorted(layer.items())))
-        ends = [*engine.get("Bindings", ()), *(it["Name"] for it in engine.get("I/O Tensors", ()))]
-        return graph.finish([_text(name) for name in ends])
+        described = [dict(tensor) for tensor in engine.pop("I/O Tensors", ())]
+        ends = [*engine.pop("Bindings", ()), *(tensor.pop("Name") for tensor in described)]
+        for position, tensor in enumerate(described):
+            engine |= {f"{key} of tensor {position}": it for key, it in tensor.items()}
+        if source.hashing == "everything":  # also those inside a layer that lists none
+            source.unread.append(TENSORRT.without_weights)
+        return graph.finish([_text(name) for name in ends], engine)
 
 
 class _Engine:
@@ -75,7 +81,8 @@ class _Engine:
     def __init__(self) -> None:
         self._graph = Importer("engine")
         self._writes: dict[str, list[str]] = {}
-        self._inputs: set[str] = set()
+        self._inputs: dict[str, str] = {}
+        self._types: dict[str, TensorType] = {}
         self._unread: dict[str, None] = {}
         self._labels: dict[str, str] = {}
         self._edges = limits.Tally(limits.EDGES)
@@ -83,36 +90,47 @@ class _Engine:
     def add(self, layer: dict[str, Any]) -> None:
         name, op = _text(layer.pop("Name")), _text(layer.pop("LayerType"))
         inputs, outputs = (
-            {_text(it["Name"]): _type(it) for it in layer.get(side, ())}
+            [(_text(it["Name"]), _type(it)) for it in layer.pop(side, ())]
             for side in ("Inputs", "Outputs")
         )
-        read = [_text(tensor["Name"]) for tensor in layer.pop("Inputs", ())]
-        operands = [key for tensor in read for key in self._read(tensor, inputs[tensor])]
+        operands = [key for tensor, type in inputs for key in self._read(tensor, type)]
+        views = {
+            f"input {position}": f"{type} {type.layout} {type.details or ''}".strip()
+            for position, (tensor, type) in enumerate(inputs)
+            if type != self._types[self._writes[tensor][-1]]
+        }
         roles = [f"#{position}" for position in range(len(operands))]
         weights = _weights(layer)  # after the first input, and before a fused residual
         operands[1:1] = (
             self._graph.weight(self._key(f"{name} {n}"), it) for n, it in weights.items()
         )
         roles[1:1] = weights
-        layer.pop("Outputs", None)
-        results = [self._write(tensor, is_whole=tensor in inputs) for tensor in outputs]
+        read = dict(inputs)
+        results = [self._write(tensor, type, is_whole=tensor in read) for tensor, type in outputs]
         # Before version 8.6, only its name lists the ONNX ops in a layer.
         originals = tuple(_ONNX_LAYER.findall(_text(layer.pop("Metadata", "")))) or listed_in(name)
-        attributes = _summary(list(inputs.values()), list(outputs.values()))
+        attributes = _summary(*([type for _, type in side] for side in (inputs, outputs)))
         attributes |= {"tactic": layer.pop("TacticName", None), MADE_FROM: originals or None}
         folders = [one.split("/")[:-1] for one in originals if "/" in one]
         self._graph.op(
             op,
             operands,
             results,
-            type=list(outputs.values()),
+            type=[type for _, type in outputs],
             name=name,
             roles=roles,
             attributes={key: it for key, it in (attributes | layer).items() if it is not None},
             scope=tuple(folders[0]) if folders else None,
         )
+        self._graph.describe_op(details=views)
 
-    def finish(self, bindings: list[str]) -> Model:
+    def finish(self, bindings: list[str], details: dict[str, Any]) -> Model:
+        for name in dict.fromkeys((*bindings, *self._inputs)):
+            if key := self._inputs.get(name):  # its users wait for it
+                self._graph.input(key, self._types[key])
+        if unused := sum(name not in self._writes for name in bindings):
+            details["unused bindings"] = unused
+        self._graph.describe_graph(details=details)
         outputs = [name for name in dict.fromkeys(bindings) if name not in self._inputs]
         for name in outputs if bindings else self._unread:
             self._graph.output(*self._writes.get(name, ()))
@@ -124,15 +142,16 @@ class _Engine:
 
     def _read(self, tensor: str, type: TensorType) -> list[str]:
         if tensor not in self._writes:
-            self._inputs.add(tensor)
-            self._writes[tensor] = [self._graph.input(self._key(tensor), type)]
+            key = self._inputs[tensor] = self._key(tensor)
+            self._writes[tensor], self._types[key] = [key], type
         self._unread.pop(tensor, None)
         self._edges.add(len(self._writes[tensor]))
         return self._writes[tensor]
 
-    def _write(self, tensor: str, is_whole: bool) -> str:
+    def _write(self, tensor: str, type: TensorType, is_whole: bool) -> str:
         earlier = [] if is_whole else self._writes.get(tensor, [])
         self._writes[tensor], self._unread[tensor] = [*earlier, key := self._key(tensor)], None
+        self._types[key] = type
         return key
 
 
@@ -155,7 +174,9 @@ def _type(tensor: Mapping[str, Any]) -> TensorType:
         stated = "linear"
     sizes = tensor.get("Dimensions")
     shape = None if sizes is None else tuple(n if int(n) >= 0 else None for n in map(int, sizes))
-    return TensorType(dtype, shape, stated or None)
+    rest = {key: it for key, it in tensor.items() if key not in (*keys, "Name", "Dimensions")}
+    facts = [f"{key} {it}" for key, it in sorted(rest.items()) if (key, it) != _USUAL_PLACE]
+    return TensorType(dtype, shape, stated or None, details=", ".join(facts) or None)
 
 
 def _summary(inputs: list[TensorType], outputs: list[TensorType]) -> dict[str, Any]:
@@ -181,7 +202,8 @@ def _weights(layer: dict[str, Any]) -> dict[str, TensorType]:
             channels, rest = divmod(size, outputs * math.prod(window) or 1)
             shape = shape if rest else (outputs, channels, *window)
         if size > 0:
-            found[key.lower()] = TensorType(_DTYPES.get(_text(stated["Type"]).lower()), shape)
+            dtype = _text(stated["Type"]).lower()
+            found[key.lower()] = TensorType(_DTYPES.get(dtype, dtype), shape)
     return found
 
 

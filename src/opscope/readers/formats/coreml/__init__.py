@@ -25,7 +25,9 @@ def _detect(source: Source) -> bool:
 CORE_ML = Format(
     name="coreml",
     traits=for_any_model(Late("coreml.ops:traits")),
-    reader=FileReader(_detect, Late("coreml.convert:read")),
+    reader=FileReader(
+        _detect, Late("coreml.convert:read"), named_files=Late("coreml.convert:named_files")
+    ),
     main_file="Data/com.apple.CoreML/*.mlmodel",
     sidecars={
         "weight.bin": "the weights of a Core ML model; open the .mlpackage that they are in",

@@ -1,19 +1,21 @@
 """A Core ML model, with the models of a pipeline side by side in one graph."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from opscope.ir import Model
 from opscope.ir.importer import Importer
 from opscope.ir.nesting import run_nested
 from opscope.readers.common.protobuf import text, texts
-from opscope.readers.common.unread import opaque, unknown_fields
-from opscope.readers.formats.coreml import messages, ops
+from opscope.readers.common.unread import unknown_fields
+from opscope.readers.formats.coreml import features, messages, ops
 from opscope.readers.formats.coreml.networks import Networks
-from opscope.readers.formats.coreml.programs import Programs
+from opscope.readers.formats.coreml.programs import Programs, blob_file
 from opscope.readers.input.source import Source
 from opscope.support.errors import OpscopeError
 
 _FIRST_KIND_OF_MODEL = 200
+_IN_A_PACKAGE = ("Data", "com.apple.CoreML")
 _TOOLS = "com.github.apple.coremltools."
 
 
@@ -23,9 +25,7 @@ def read(source: Source) -> Model:
     details: dict[str, Any] = unknown_fields(root, "the Core ML reader")
     description = root.description
     if root.HasField("mlProgram"):
-        Programs(source).add_whole(root.mlProgram, text(description.defaultFunctionName), main)
-        stated = [(it.type.SerializeToString()) for it in description.input]
-        details["declared inputs"] = opaque(stated)
+        details |= Programs(source).add_whole(root.mlProgram, description, main)
     else:
         for feature in description.input:
             main.input(text(feature.name), messages.feature_type(feature.type))
@@ -35,31 +35,47 @@ def read(source: Source) -> Model:
     return main.finish(format="coreml", metadata=_metadata(root), traits=ops.traits)
 
 
+def named_files(source: Source) -> Iterator[str]:
+    """Yield the files of weights, and the manifest of the package that the model is in."""
+    if source.folder.absolute().parts[-2:] == _IN_A_PACKAGE:
+        yield "../../Manifest.json"
+    places = messages.found_in(messages.schema().read("Model", source), "MIL_Value_BlobFileValue")
+    yield from dict.fromkeys(map(blob_file, places))
+
+
 def _add_stages(root: Any, graph: Importer, source: Source) -> dict[str, Any]:
     """Add a model, or each one in a pipeline, and return what they say besides their ops."""
     details: dict[str, Any] = {}
-    pending: list[tuple[Any, tuple[str, ...]]] = [(root, ())]
+    pending: list[tuple[Any, tuple[str, ...], str]] = [(root, (), "")]
     while pending:
-        model, scope = pending.pop()
+        model, scope, place = pending.pop()
         kinds = [pair for pair in model.ListFields() if pair[0].number >= _FIRST_KIND_OF_MODEL]
         if not kinds:
             raise OpscopeError("a Core ML description with no model; save or download it again")
         (field, stage), description = kinds[0], model.description
+        inputs, outputs = (
+            features.positions(feature.name for feature in side)
+            for side in (description.input, description.output)
+        )
+        facts = features.details(description, inputs, outputs, typed=model is root)
+        facts["kind of model"] = " and ".join(kind.name for kind, _ in kinds)
         if field.name.startswith("pipeline"):
             pipeline = stage if field.name == "pipeline" else stage.pipeline
             names = texts(pipeline.names)
             names += [f"model{index}" for index in range(len(names), len(pipeline.models))]
-            stages = zip(pipeline.models, names, strict=False)
-            pending += reversed([(inner, (*scope, name)) for inner, name in stages])
+            stages = enumerate(zip(pipeline.models, names, strict=False))
+            pending += reversed(
+                [(inner, (*scope, name), f"{place}model{at}/") for at, (inner, name) in stages]
+            )
         elif field.name == "mlProgram":
-            Programs(source).add_stage(stage, graph, scope)
+            facts |= Programs(source).add_stage(stage, description, graph, scope)
         elif field.name.startswith("neuralNetwork"):
             networks = Networks(source, description, scope)
             run_nested(networks.add_layers(stage.layers, graph))
-            facts = networks.finish(stage, graph)
-            details |= {"/".join((*scope, name)): value for name, value in facts.items()}
+            facts |= networks.finish(stage, graph)
         else:
             Networks(source, description, scope).add_as_one_op(field.name, stage, graph)
+        details |= {place + name: value for name, value in facts.items()}
     return details
 
 

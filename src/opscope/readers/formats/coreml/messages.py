@@ -60,8 +60,7 @@ def _flexibility(image: Any) -> str:
 def flattened(message: Any) -> Iterator[tuple[str, Any]]:
     """Yield each field at any depth by its dotted path. Weights and networks stay messages."""
     pending = [("", message)]
-    while pending:
-        prefix, current = pending.pop(0)
+    for prefix, current in pending:
         for field, stored in current.ListFields():
             name, is_list = prefix + field.name, hasattr(stored, "extend")
             if not field.message_type:
@@ -76,6 +75,17 @@ def flattened(message: Any) -> Iterator[tuple[str, Any]]:
                 pending.append((f"{name}.", stored))
             else:
                 yield name, True
+
+
+def found_in(root: Any, name: str) -> Iterator[Any]:
+    """Yield the messages of one type, at any depth."""
+    pending = [root]
+    for message in pending:
+        if message.DESCRIPTOR.name == name:
+            yield message
+        for field, stored in message.ListFields():
+            if field.message_type:
+                pending += stored if hasattr(stored, "extend") else [stored]
 
 
 def _plain(field: Any, item: Any) -> Attribute:

@@ -13,7 +13,7 @@ from opscope.readers.common import protobuf, tensors
 from opscope.readers.common.protobuf import text, texts
 from opscope.readers.common.schemas import digest_of_span
 from opscope.readers.common.tensors import Contents
-from opscope.readers.formats.coreml import messages
+from opscope.readers.formats.coreml import features, messages
 from opscope.readers.input.source import Source
 
 _FIRST_KIND_OF_LAYER = 100
@@ -79,11 +79,18 @@ class Networks:
             graph.op("classify", [scores], labels, type=types, scope=self._scope)
         network.ClearField("layers")
         network.ClearField("updateParams")
-        return {name: it for name, it in messages.flattened(network) if "featureName" not in name}
+        facts = _settings(network)
+        if labels:
+            facts.pop("labelProbabilityLayerName", None)
+        inputs = features.positions(feature.name for feature in self._description.input)
+        images = {key: name for key, name in facts.items() if key.endswith(".featureName")}
+        return facts | {key: inputs.get(name, name) for key, name in images.items()}
 
     def add_as_one_op(self, op: str, stage: Any, graph: Importer) -> None:
         """Add a model that has no graph, such as a tree ensemble."""
         inputs = [text(feature.name) for feature in self._description.input]
+        if op == "linkedModel" and self._source.hashing == "everything":
+            self._source.unread.append("a linked model is not read")
         contents = tensors.of_bytes(stage, TensorType()) if isinstance(stage, bytes) else None
         settings = {"contents": contents.digest[:16]} if contents else _settings(stage)
         self._add(

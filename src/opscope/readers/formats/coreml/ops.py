@@ -38,7 +38,7 @@ _KINDS = vocabulary.by_name(
     }
 )
 _VARIANT = re.compile(r"(Broadcastable|ND|Static|Dynamic)$")
-_STATE = ("coreml_update_state", "write_state", "read_state")
+_WRITES = {"coreml_update_state": ("state",), "write_state": ("input",)}
 _CUSTOM = ("custom", "custom_layer", "customModel", "linkedModel")
 _HEADLINE = (
     *("function", "type", "kernel_sizes", "kernelSize", "strides", "stride", "pad", "dilations"),
@@ -61,14 +61,14 @@ def traits(domain: str, op: str) -> OpTraits:
         neutral=_NEUTRAL,
         shape_operands=(0,) if kind == "shape" else (),
         volatile=kind == "control",
-        writes=(0,) if op in _STATE[:2] else (),
+        writes=_WRITES.get(op, ()),
         effects=_effects(op),
         carries=(("body", 0),) if kind == "loop" else (),
     )
 
 
 def _effects(op: str) -> tuple[Effect, ...]:
-    if op in _STATE:
+    if op in _WRITES or op == "read_state":
         return ("state",)
     if op in _CUSTOM:
         return ("unknown",)

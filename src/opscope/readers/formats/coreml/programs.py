@@ -14,7 +14,7 @@ from opscope.readers.common.numbers import STRUCT_CODES
 from opscope.readers.common.protobuf import by_key, text, texts
 from opscope.readers.common.tensors import Contents
 from opscope.readers.common.unread import opaque
-from opscope.readers.formats.coreml import messages
+from opscope.readers.formats.coreml import features, messages
 from opscope.readers.input.source import Source
 from opscope.readers.input.streams import digest_of
 from opscope.support.errors import OpscopeError
@@ -38,22 +38,38 @@ class Programs:
         self._constants: dict[str, _Stored] = {}
         self._serials = count()
 
-    def add_whole(self, program: Any, default: str, main: Importer) -> None:
-        functions = by_key(program.functions)
+    def add_whole(self, program: Any, description: Any, main: Importer) -> dict[str, Any]:
+        """Add each function as a graph, and return the details of the main one."""
+        functions, default = by_key(program.functions), text(description.defaultFunctionName)
         first = next((name for name in (default, "main", *functions) if name in functions), None)
         if first is None:
             raise OpscopeError("an ML program with no function; save or download it again")
+        described = {text(one.name): one for one in description.functions}
+        details = _of_program(program) | ({} if default in ("", first) else {"default": default})
         for name, function in functions.items():
-            self._constants.clear()
-            graph, block = main if name == first else main.function(name), _block_of(function)
-            run_nested(self._add_block(block, graph, function.inputs, ()))
-            graph.output(*(self._value(name, graph) for name in texts(block.outputs)))
+            usual = {text(function.opset): _block_of(function)}
+            for opset, block in (usual | by_key(function.block_specializations)).items():
+                self._constants.clear()
+                label = name if opset in usual else f"{name} for {opset}"
+                graph = main if label == first else main.function(label)
+                run_nested(self._add_block(block, graph, function.inputs, ()))
+                graph.output(*(self._value(name, graph) for name in texts(block.outputs)))
+                own = _of_function(function, opset, block, described.get(name, description))
+                graph.describe_graph(details=own)
+                details |= own if graph is main else {}
+        return details
 
-    def add_stage(self, program: Any, graph: Importer, scope: tuple[str, ...]) -> None:
-        """Add the main function of a program in a pipeline, which has its inputs by name."""
+    def add_stage(
+        self, program: Any, description: Any, graph: Importer, scope: tuple[str, ...]
+    ) -> dict[str, Any]:
+        """Add the main function of a program in a pipeline, and return its details."""
         if (function := by_key(program.functions).get("main")) is None:
             raise OpscopeError("an ML program with no main function; save or download it again")
-        run_nested(self._add_block(_block_of(function), graph, (), scope))
+        block = _block_of(function)
+        run_nested(self._add_block(block, graph, (), scope))  # it has its inputs by name
+        own = _of_function(function, text(function.opset), block, description)
+        types = {f"input {at}": str(_type(it.type)) for at, it in enumerate(function.inputs)}
+        return _of_program(program) | own | types
 
     def _add_block(
         self, block: Any, graph: Importer, inputs: Iterable[Any], scope: tuple[str, ...]
@@ -63,7 +79,7 @@ class Programs:
         for operation in block.operations:
             op, stated = text(operation.type), by_key(operation.attributes)
             results = [text(one.name) for one in operation.outputs]
-            if op == "const" and "val" in stated and len(results) == 1:
+            if _is_constant(operation, stated):
                 self._add_constant(results[0], stated["val"], graph)
                 continue
             bodies = {}
@@ -71,6 +87,7 @@ class Programs:
                 role = next(iter(_BLOCKS.get(op, ())[index:]), f"block {index}")
                 body = bodies[role] = graph.body(role)
                 yield self._add_block(inner, body, (), scope)
+                body.describe_graph(details=_noted(inner))
                 body.output(*(self._value(name, body) for name in texts(inner.outputs)))
             names = (
                 stated.pop("name").immediateValue.tensor.strings.values if "name" in stated else ()
@@ -138,7 +155,7 @@ class Programs:
         for field, stored in value.immediateValue.tensor.ListFields():
             if field.name == "bytes":
                 return type, tensors.of_bytes(stored.values, type)
-            if field.name == "strings" and len(stored.values) <= MAX_KEPT_ELEMENTS:
+            if field.name == "strings" and _holds_few_strings(type, len(stored.values)):
                 return type, Contents(tuple(texts(stored.values)))
             try:
                 layout = f"<{len(stored.values)}{STRUCT_CODES[type.dtype or '']}"
@@ -157,8 +174,36 @@ class Programs:
             file.seek(start)
             return tensors.of_file(file, length, type)
 
-        location = text(place.fileName).removeprefix("@model_path/")
-        return self._source.from_sidecar(location, read) or Contents()
+        return self._source.from_sidecar(blob_file(place), read) or Contents()
+
+
+def blob_file(place: Any) -> str:
+    return text(place.fileName).removeprefix("@model_path/")
+
+
+def _is_constant(operation: Any, stated: dict[str, Any]) -> bool:
+    says_no_more = stated.keys() - {"name"} == {"val"} and not operation.inputs
+    return operation.type == "const" and says_no_more and len(operation.outputs) == 1
+
+
+def _holds_few_strings(type: TensorType, count: int) -> bool:
+    return type.dtype == "string" and type.size == count <= MAX_KEPT_ELEMENTS
+
+
+def _of_program(program: Any) -> dict[str, Any]:
+    return {"version of MIL": program.version} | _noted(program)
+
+
+def _of_function(function: Any, opset: str, block: Any, description: Any) -> dict[str, Any]:
+    inputs = features.positions(one.name for one in function.inputs)
+    declared = features.details(description, inputs, features.positions(block.outputs))
+    return {"opset": opset} | _noted(function) | _noted(block) | declared
+
+
+def _noted(owner: Any) -> dict[str, str]:
+    """Return the attributes of a program, function, block or type, but for who built it."""
+    stated = by_key(owner.attributes).items()
+    return {key: opaque(it.SerializeToString()) for key, it in stated if key != "buildInfo"}
 
 
 def _block_of(function: Any) -> Any:
@@ -168,17 +213,27 @@ def _block_of(function: Any) -> Any:
 
 
 def _type(proto: Any) -> Type | None:
-    if proto.HasField("listType"):
-        return SequenceType(_tensor_type(proto.listType.type.tensorType))
-    if proto.HasField("stateType"):
-        return _tensor_type(proto.stateType.wrappedType.tensorType)
     if proto.HasField("tensorType"):
         return _tensor_type(proto.tensorType)
-    return next((OpaqueType(it.name.removesuffix("Type")) for it, _ in proto.ListFields()), None)
+    if proto.stateType.wrappedType.HasField("tensorType"):
+        return _tensor_type(proto.stateType.wrappedType.tensorType, "state")
+    if proto.listType.type.HasField("tensorType"):
+        length = _size(proto.listType.length)
+        facts = [] if length is None else [f"one of {length}"]
+        return SequenceType(_tensor_type(proto.listType.type.tensorType, *facts))
+    for field, stated in proto.ListFields():
+        return OpaqueType(f"{field.name.removesuffix('Type')} {opaque(stated.SerializeToString())}")
+    return None
 
 
-def _tensor_type(proto: Any) -> TensorType:
+def _size(dimension: Any) -> int | None:
+    return dimension.constant.size if dimension.HasField("constant") else None
+
+
+def _tensor_type(proto: Any, *facts: str) -> TensorType:
     name = messages.schema().members("MIL_DataType")[proto.dataType].lower().replace("8e", "8_e")
-    sizes = tuple(it.constant.size if it.HasField("constant") else None for it in proto.dimensions)
+    sizes = tuple(map(_size, proto.dimensions))
     is_ranked = proto.rank == len(sizes) and not any(it.unknown.variadic for it in proto.dimensions)
-    return TensorType(name if proto.dataType else None, sizes if is_ranked else None)
+    facts += tuple(map(" ".join, _noted(proto).items())) if proto.attributes else ()
+    dtype, shape = name if proto.dataType else None, sizes if is_ranked else None
+    return TensorType(dtype, shape, details=", ".join(facts) or None)

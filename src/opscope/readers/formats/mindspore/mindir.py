@@ -5,6 +5,7 @@ from itertools import islice
 from typing import Any
 
 from opscope.ir import Attribute, Model
+from opscope.ir.model import CONTENTS_OF
 from opscope.readers.common.protobuf import leading_fields, text
 from opscope.readers.common.structure import expecting
 from opscope.readers.common.unread import opaque, unknown_fields
@@ -101,7 +102,7 @@ class _Reader:
         for attribute in attributes:
             values[name := text(attribute.name)] = value_of(attribute)
             if (digests := mindir_values.digests(attribute, self._source)) and all(digests):
-                details[f"contents of {name}"] = digests
+                details[f"{CONTENTS_OF} {name}"] = digests
         return anf.Primitive(op, values, instance, details)
 
     def _argument(self, name: str | bytes) -> anf.Argument:

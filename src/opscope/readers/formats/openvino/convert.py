@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import count
 from typing import Any, BinaryIO
 from xml.etree.ElementTree import Element
 
@@ -14,8 +15,7 @@ from opscope.ir.nesting import Walk, run_nested
 from opscope.ir.scopes import ScopePath
 from opscope.readers.common import tensors
 from opscope.readers.common.tensors import Contents
-from opscope.readers.common.unread import opaque
-from opscope.readers.formats.openvino import elements, ops, weights_file
+from opscope.readers.formats.openvino import elements, hints, ops, weights_file
 from opscope.readers.formats.torch.scopes import levels_of
 from opscope.readers.input.source import Source
 from opscope.support.errors import OpscopeError
@@ -24,11 +24,10 @@ from opscope.support.words import quoted
 _INPUTS, _OUTPUTS = ("Parameter", "Input"), ("Result", "Output")
 _BODIES = {"body": "", "then_body": "then_", "else_body": "else_"}
 """The prefix of the element that maps the ports of each kind of body."""
-_READ = {"data", "input", "output", "rt_info", "back_edges", *_BODIES}
-_READ |= {f"{prefix}port_map" for prefix in _BODIES.values()}
 _TORCH_NAME = re.compile(r"(?:__module\.([^/]*)/)?(?:aten|prim|quantized)::")
 _UNESCAPED_COMMA = re.compile(r"(?<!\\),")
 _OLDEST_VERSION = 10
+_FIRST_OPSET = "opset1"
 
 
 def read(source: Source) -> Model:
@@ -55,6 +54,8 @@ class _Reader:
     def add_graph(self, graph: Element, into: Importer, first: tuple[str, ...] = ()) -> Walk:
         """Add a net or a body. The parameters and results with the ids in `first` lead."""
         prefix, self._graphs = f"{self._graphs}:", self._graphs + 1
+        details = hints.of_graph(graph)
+        outputs = count()
         sources: dict[tuple[str | None, str | None], str] = {}
         for edge in graph.findall("edges/edge"):
             target = edge.get("to-layer"), edge.get("to-port")
@@ -72,15 +73,10 @@ class _Reader:
             settings = {} if (data := layer.find("data")) is None else dict(data.attrib)
             if op in _OUTPUTS:
                 into.output(*filter(None, operands))
+                position, own = next(outputs), _of_an_end(layer, settings)
+                details |= {f"result {position} {key}": text for key, text in own.items()}
             elif op in (*_INPUTS, "Const") and len(ports) == 1 and not operands:
-                ((key, port),) = ports.items()
-                type = elements.declared_type(settings, port)
-                if op == "Const":
-                    contents = self._contents(settings, type)
-                    tensors.add(into, key, type, contents, label=name)
-                else:
-                    details = _runtime_info(layer) | _runtime_info(port)
-                    into.describe_value(into.input(key, type), label=name, details=details)
+                self._add_source(into, layer, *ports.popitem(), settings)
             else:
                 bodies = {tag: into.body(tag) for tag in _BODIES if layer.find(tag) is not None}
                 for tag, body in bodies.items():
@@ -91,14 +87,32 @@ class _Reader:
             raise OpscopeError(
                 f"an edge leads to port {port_id} of layer {layer_id}: there is none"
             )
+        into.describe_graph(details=details)
 
-    def _contents(self, settings: dict[str, str], type: TensorType) -> Contents:
-        if "offset" not in settings or not tensors.is_wanted(type, self._source.hashing):
+    def _add_source(
+        self, into: Importer, layer: Element, key: str, port: Element, settings: dict[str, str]
+    ) -> None:
+        """Add a parameter or a constant."""
+        type, contents = elements.declared_type(settings, port), Contents()
+        if layer.get("type") == "Const":
+            contents = self._contents(settings.pop("offset", ""), settings.pop("size", ""), type)
+            tensors.add(into, key, type, contents)
+        else:
+            into.input(key, type)
+        details = _of_an_end(layer, settings)
+        into.describe_value(
+            key, label=layer.get("name", ""), digest=contents.digest, details=details
+        )
+
+    def _contents(self, offset: str, size: str, type: TensorType) -> Contents:
+        if not offset and self._source.hashing == "everything":
+            self._source.unread.append("a runtime graph holds no weights")
+        if not offset or not tensors.is_wanted(type, self._source.hashing):
             return Contents()
 
         def read(file: BinaryIO) -> Contents:
-            file.seek(int(settings["offset"]))
-            return tensors.of_file(file, int(settings.get("size", "")), type)
+            file.seek(int(offset))
+            return tensors.of_file(file, int(size), type)
 
         return self._source.from_sidecar(weights_file(self._source), read) or Contents()
 
@@ -123,7 +137,7 @@ def _add_op(
     bodies: dict[str, Importer],
 ) -> None:
     op, name = layer.get("type", "unknown"), layer.get("name", "")
-    originals = tuple(filter(None, settings.pop("originalLayersNames", "").split(",")))
+    originals = tuple(filter(None, settings.pop(ops.ORIGINALS, "").split(",")))
     attributes = {key: elements.setting(key, text) for key, text in settings.items() if text}
     attributes |= {MADE_FROM: originals} if originals else {}
     scopes = map(_scope, originals if ops.TIME in settings else [name])
@@ -138,15 +152,20 @@ def _add_op(
         scope=next((scope for scope in scopes if scope is not None), None),
         bodies={_BODIES[tag].rstrip("_") or tag: body for tag, body in bodies.items()},
     )
-    details: dict[str, Any] = {"version": layer.get("version", "")} | _runtime_info(layer)
+    details: dict[str, Any] = {"version": layer.get("version", "")} | hints.of_layer(layer)
     details |= {tag: _port_map(layer, tag) for tag in bodies}
-    for child in layer:
-        if child.tag not in _READ:
-            details[child.tag] = opaque([(it.tag, it.attrib, it.text) for it in child.iter()])
     into.describe_op(details=details)
     for index, (key, port) in enumerate(ports.items()):
         stated = _UNESCAPED_COMMA.split(port.get("names", ""))[-1].replace("\\,", ",")
         into.describe_value(key, label=stated or (f"{name}:{index}" if index else name))
+
+
+def _of_an_end(layer: Element, settings: dict[str, str]) -> dict[str, str]:
+    """Return the details of a parameter, a constant or a result, which become no ops."""
+    found = {key: text for key, text in settings.items() if key not in ops.INCIDENTAL}
+    if (version := layer.get("version", _FIRST_OPSET)) != _FIRST_OPSET:
+        found["version"] = version
+    return found | hints.of_layer(layer)
 
 
 def _carried(layer: Element) -> tuple[str, ...]:
@@ -189,17 +208,6 @@ def _port_map(layer: Element, tag: str) -> str:
         links.append(f"{link.tag} {own} is {outer.get(other, other)}{facts}")
     back = [f"carried {[inner.get(id) for id in carried]}"] if carried else []
     return "; ".join(sorted(links) + back)
-
-
-def _runtime_info(owner: Element) -> dict[str, str]:
-    """Return the hints to the runtime, such as a layout or that an op must stay precise."""
-    return {
-        f"rt_info {hint.get('name', hint.tag)}": " ".join(
-            value for key, value in sorted(hint.attrib.items()) if key not in ("name", "version")
-        )
-        for hint in owner.findall("rt_info/*")
-        if hint.get("name") != "fused_names"
-    }
 
 
 def _scope(name: str) -> ScopePath | None:

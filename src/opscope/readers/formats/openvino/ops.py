@@ -5,7 +5,8 @@ from opscope.ir.model import MADE_FROM
 from opscope.ir.traits import Effect
 from opscope.readers.common import vocabulary
 
-TIME = "execTimeMcs"
+TIME, ORIGINALS = "execTimeMcs", "originalLayersNames"
+INCIDENTAL = (TIME, ORIGINALS, MADE_FROM, "execOrder")
 
 _KINDS = vocabulary.by_name(
     {
@@ -60,6 +61,8 @@ _ROLES = vocabulary.by_name(
         "condition": "If",
     }
 )
+_LOADS, _STORES = ("ReadValue", "MemoryInput"), ("Assign", "MemoryOutput")
+_VARIABLE = "variable_id"
 _HEADLINE = (
     *(TIME, "runtimePrecision", "primitiveType", MADE_FROM, "kernel", "strides", "dilations"),
     *("pads_begin", "axis", "transpose_a", "transpose_b", "destination_type", "eps", "min", "max"),
@@ -82,15 +85,17 @@ def traits(domain: str, op: str) -> OpTraits:
         family=vocabulary.family_of_kind(kind),
         headline=_HEADLINE,
         neutral=_NEUTRAL,
-        incidental=(TIME, MADE_FROM, "execOrder"),
+        incidental=INCIDENTAL,
         shape_operands=(0,) if kind == "shape" else (),
         effects=_effects(op, kind),
         carries=(("body", 0),) if kind == "loop" else (),
+        loads=_VARIABLE if op in _LOADS else "",
+        stores=_VARIABLE if op in _STORES else "",
     )
 
 
 def _effects(op: str, kind: str) -> tuple[Effect, ...]:
-    if op in ("ReadValue", "Assign", "MemoryInput", "MemoryOutput"):
+    if op in _LOADS + _STORES:
         return ("state",)
     if vocabulary.is_random(op):
         return ("random",)

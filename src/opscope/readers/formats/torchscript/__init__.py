@@ -16,7 +16,7 @@ TORCHSCRIPT = Format(
     without_weights=no_weights_in("printed TorchScript graphs"),
     printout=Printout(_START, own_lines=r"with \S+ = graph\(.*|[ \t].*"),
     live_classes={
-        ("torch", name): Late("torchscript.convert:from_script")
+        ("torch", name): Late("torchscript.live:from_script")
         for name in ("ScriptModule", "ScriptFunction")
     },
 )

@@ -11,6 +11,7 @@ from opscope.readers.common import vocabulary
 from opscope.readers.formats.torch.ops import Catalog, schemas
 
 _OVERLOADS = ("default", "Tensor", "Scalar", "int", "dim", "dim_IntList", "vec", "dtype", "input")
+_OUT_OVERLOADS = ("out", "Tensor_out", "self_out", "int_out", "IntList_out", "Tensor_Tensor_out")
 _PRIM_KINDS = vocabulary.by_name(
     {
         "if": "If",
@@ -20,17 +21,19 @@ _PRIM_KINDS = vocabulary.by_name(
         "movement": "ListUnpack TupleUnpack TupleIndex NumToTensor dtype device layout",
         "split": "ConstantChunk",
         "identity": "unchecked_cast",
-        "constant": "Constant Uninitialized",
+        "constant": "Constant",
+        "fill": "Uninitialized",
     }
 )
+_PARTS = ("GetAttr", "data")
 _CHANGES_A_LIST = ("append", "extend", "insert", "pop", "_set_item", "clear", "update", "Delete")
 
 
 @lru_cache(maxsize=4096)
-def roles(op: str, count: int) -> tuple[str, ...]:
+def roles(op: str, count: int, ends_in_a_tensor: bool) -> tuple[str, ...]:
     """Return the names of an op's arguments. All are given, so their number tells the overload."""
     packet = op.replace("::", ".")
-    for overload in _OVERLOADS:
+    for overload in _OVERLOADS + (_OUT_OVERLOADS if ends_in_a_tensor else ()):
         if (schema := schemas.known(f"{packet}.{overload}")) and len(schema.arguments) == count:
             return schema.arguments
     return tuple(map(positional, range(count)))
@@ -48,6 +51,8 @@ def lookup(catalog: Catalog) -> TraitsLookup:
         library, _, name = op.partition("::")
         if library == "prim":
             return _of_primitive(name)
+        if op == "aten::__getitem__":  # an item of a list is the tensor that was put there
+            return replace(catalog.traits("", "aten.__getitem__") or OpTraits(), aliases=(0,))
         if library != "aten" or not (known := catalog.traits("", f"aten.{name}")):
             return OpTraits(effects=("unknown",))
         if name in _CHANGES_A_LIST:
@@ -72,7 +77,8 @@ def _of_primitive(name: str) -> OpTraits:
         short_name=name,
         headline=("name",),
         shape_operands=(0,) if name in ("dtype", "device", "layout") else (),
-        aliases=(0,) if holds_others and kind != "tuple" else (),
+        writes=(0,) if name == "SetAttr" else (),
+        aliases=(0,) if (holds_others and kind != "tuple") or name in _PARTS else (),
         effects=() if kind and kind != "call" else ("unknown",),
         carries=(("body", 0),) if kind == "loop" else (),
     )

@@ -19,6 +19,8 @@ _TRAILER = re.compile(r"(?:, scope: (\S*))?(?:[ \t]*# (.*))?")
 _TENSOR = re.compile(r"(\w+)\((.*)\)", re.DOTALL)
 _INTEGER = re.compile(r"-?[0-9]{1,20}")
 _FLOAT = re.compile(r"-?(?:[0-9]+\.?[0-9]*(?:e[-+]?[0-9]+)?|inf|nan)")
+_DEVICE = re.compile(r"\bdevice=([\w:]+)")
+_EXACT = ("int64", "int32", "int16", "int8", "uint8", "bool")
 _SCALARS = {"int": "int64", "float": "float64", "bool": "bool", "str": "string"}
 _DTYPES = {
     "Float": "float32",
@@ -139,6 +141,18 @@ def type_of(text: str) -> Type:
     return TensorType(
         _DTYPES[tensor[1]], sizes if is_ranked else None, strides=strides if is_plain else None
     )
+
+
+def device_of(type: str) -> str:
+    found = _DEVICE.search(type)
+    return found[1] if found else ""
+
+
+def is_exact(text: str, type: Type) -> bool:
+    """Return whether a constant is printed in full. The floats in a tensor are rounded."""
+    if isinstance(type, TensorType):
+        return type.dtype in _EXACT and bool(_INTEGER.fullmatch(text.strip("{}")))
+    return "Tensor" not in str(type).title() and "<Tensor>" not in text
 
 
 def dtype_name(code: Attribute) -> Attribute:
