@@ -13,7 +13,9 @@ from mindspore import nn, ops
 
 import opscope
 from opscope.ir.traits import is_pure
+from opscope.readers.formats.mindspore import MINDIR
 from opscope.readers.formats.mindspore.ops import traits
+from opscope.readers.input.source import opened
 from tests.helpers.formulas import FORMULAS, SHAPE, idioms_in
 from tests.helpers.support import op, run_docs_example, sources, wiring
 
@@ -126,3 +128,52 @@ class Functions:
         self.sigmoid, self.softmax, self.concat = ops.sigmoid, ops.softmax, ops.concat
         self.transpose, self.matmul = ops.transpose, ops.bmm
         self.mean, self.sum = ops.ReduceMean(keep_dims=True), ops.ReduceSum(keep_dims=True)
+
+
+class Counting(nn.Cell):
+    def __init__(self):
+        super().__init__()
+        self.fc = nn.Dense(8, 64, weight_init="ones", bias_init="zeros")
+        self.total = mindspore.Parameter(ops.zeros((2, 64)), name="total", requires_grad=False)
+        self.table = ops.ones((8, 64))
+
+    def construct(self, x):
+        ops.assign(self.total, ops.tanh(self.fc(x)))
+        return ops.neg(self.total) + ops.matmul(x, self.table)
+
+
+def verdict(old, new, **options):
+    diff = opscope.diff(old, new, **options)
+    return diff.text().partition(":")[0] if diff.same else "different"
+
+
+def zeroed():
+    cell = Counting()
+    cell.fc.weight.set_data(ops.zeros((64, 8)))
+    return cell
+
+
+def test_the_weights_and_constants_of_cells_are_compared():
+    assert verdict(Counting(), Counting(), args=(X,)) == "the same"
+    assert verdict(Counting(), zeroed(), args=(X,)) == "different"
+    (other := Counting()).table = ops.zeros((8, 64))
+    assert verdict(Counting(), other, args=(X,)) == "different"
+    assert not other.total.asnumpy().any()
+
+
+def test_external_data_is_compared_and_named(tmp_path, monkeypatch):
+    mindspore.export(Counting(), X, file_name=str(tmp_path / "whole"), file_format="MINDIR")
+    monkeypatch.setattr(mindspore.train.serialization, "TOTAL_SAVE", 0)
+    for name, cell in {"a": Counting(), "b": zeroed()}.items():
+        mindspore.export(cell, X, file_name=str(tmp_path / name), file_format="MINDIR")
+    a, b = tmp_path / "a_graph.mindir", tmp_path / "b_graph.mindir"
+    assert (verdict(tmp_path / "whole.mindir", a), verdict(a, b)) == ("the same", "different")
+    with opened(a) as source:
+        assert MINDIR.reader.named_files(source) == ["a_variables/data_0"]
+    (tmp_path / "b_variables/data_0").unlink()
+    assert verdict(a, b) == "the same structure"
+
+
+def test_a_slice_follows_an_assignment():
+    drawn = opscope.draw(Counting(), args=(X,), from_="op:Tanh", depth="all").text("txt")
+    assert "Neg(" in drawn and "BiasAdd(" not in drawn

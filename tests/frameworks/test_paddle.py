@@ -1,8 +1,11 @@
 """Run by `make test-frameworks`, in an environment that has Paddle."""
 
+import contextlib
+import hashlib
 import re
 from pathlib import Path
 
+import numpy as np
 import paddle
 import pytest
 from paddle.base import core
@@ -11,6 +14,7 @@ from paddle.static import InputSpec
 
 import opscope
 from opscope.ir.traits import is_pure
+from opscope.readers import load_hashing
 from opscope.readers.formats.paddle import ops
 from tests.helpers.formulas import FORMULAS, SHAPE, Ops, idioms_in
 from tests.helpers.support import op, run_docs_example, sources, wiring
@@ -140,3 +144,84 @@ def test_idioms_fold_and_near_misses_do_not(name):
 
     specs = [InputSpec(SHAPE, "float32", name) for name in "xyz"]
     assert idioms_in(opscope.load(Formula(), args=specs)) == expected
+
+
+class Normalized(paddle.nn.Layer):
+    """It has over ten layers, whose names sort in another order than their numbers."""
+
+    def __init__(self):
+        super().__init__()
+        self.layers = paddle.nn.Sequential(*(paddle.nn.Linear(8, 8) for _ in range(12)))
+        self.norm, self.dropout = paddle.nn.BatchNorm1D(8), paddle.nn.Dropout()
+        self.register_buffer("steps", paddle.arange(8))
+        self.register_buffer("mask", paddle.ones([8]), persistable=False)
+
+    def forward(self, x):
+        return self.dropout(self.norm(self.layers(x))) * self.mask + self.steps.astype("float32")
+
+
+def twins():
+    first, second = Normalized(), Normalized()
+    second.set_state_dict(first.state_dict())
+    return first, second
+
+
+def verdict(old, new, **options):
+    diff = opscope.diff(old, new, **options)
+    return diff.text().partition(":")[0] if diff.same else "different"
+
+
+@pytest.mark.parametrize("form", ["live", "file", "loaded"])
+@pytest.mark.parametrize("name", ["layers.10.weight", "norm._variance", "steps", "mask"])
+def test_the_contents_of_weights_are_compared(form, name, tmp_path):
+    def given(layer, stem):
+        if form == "live":
+            return layer
+        paddle.jit.save(layer, str(tmp_path / stem), input_spec=[SPEC])
+        return (
+            tmp_path / f"{stem}.json" if form == "file" else paddle.jit.load(str(tmp_path / stem))
+        )
+
+    first, second = twins()
+    assert verdict(given(first, "a"), given(second, "b"), args=[SPEC]) == "the same"
+    tensor = dict([*second.named_parameters(), *second.named_buffers()])[name]
+    tensor.set_value(paddle.zeros_like(tensor))
+    assert verdict(given(first, "a"), given(second, "c"), args=[SPEC]) == "different"
+
+
+def test_each_weight_gets_its_own_contents_and_the_layer_stays_in_training():
+    layer = Normalized()
+    model = load_hashing("everything", layer, args=[SPEC])
+    digests = {value.name: value.digest for value in model.values.values()}
+    for weight in layer.parameters():
+        assert digests[weight.name] == hashlib.sha256(weight.numpy().tobytes()).hexdigest()
+    assert layer.training and layer.dropout.training
+
+
+@pytest.mark.parametrize("is_legacy", [False, True])
+def test_a_program_has_the_weights_of_its_scope_and_of_its_file(is_legacy, tmp_path):
+    static = paddle.static
+    with paddle.pir_utils.OldIrGuard() if is_legacy else contextlib.nullcontext():
+        paddle.enable_static()
+        try:
+            with static.scope_guard(scope := static.Scope()):
+                with static.program_guard(program := static.Program(), start := static.Program()):
+                    y = static.nn.fc(x := static.data("x", [None, 8]), 16)
+                assert verdict(program, program) == "the same structure"
+                (executor := static.Executor()).run(start)
+                before = load_hashing("everything", program)
+                assert verdict(before, program) == "the same"
+                static.save_inference_model(
+                    str(tmp_path / "a"), [x], [y], executor, program=program
+                )
+                name = next(it.name for it in before.values.values() if it.type.shape == (8, 16))
+                zeros = np.zeros((8, 16), "float32")
+                scope.find_var(name).get_tensor().set(zeros, paddle.CPUPlace())
+                assert verdict(before, program) == "different"
+                static.save_inference_model(
+                    str(tmp_path / "b"), [x], [y], executor, program=program
+                )
+        finally:
+            paddle.disable_static()
+    a, b = (tmp_path / f"{stem}.{'pdmodel' if is_legacy else 'json'}" for stem in "ab")
+    assert (verdict(a, a), verdict(a, b)) == ("the same", "different")

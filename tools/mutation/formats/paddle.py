@@ -1,4 +1,4 @@
-"""Paddle's four forms."""
+"""Paddle's four forms, and its parameters."""
 
 import json
 import re
@@ -76,6 +76,8 @@ def _in_json(content: bytes, random: Random) -> Mutation:
     return Mutation(f"{place} in {' '.join(map(str, names))}", mutated)
 
 
+_in_parameters = mutators.zip_member(lambda name: mutators.byte if ".pdiparams" in name else None)
+
 TARGETS = [
     Target(
         "paddle-pdmodel",
@@ -109,6 +111,8 @@ TARGETS = [
             "spelled-out defaults": r"\.TT\.D\.\* = 0 ",
         },
     ),
+    Target("paddle-pdmodel-parameters", lambda: [_DATA / "paddle/legacy"], _in_parameters, {}, "net.pdmodel"),
+    Target("paddle-pir-parameters", lambda: [_DATA / "paddle/pir"], _in_parameters, {}, "net.json"),
     Target(
         "paddle-pir-text",
         lambda: _files("paddle/*.pir.txt", "corpus/paddle/*.pir.txt"),

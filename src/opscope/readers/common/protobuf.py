@@ -167,6 +167,17 @@ def by_key(entries: Iterable[Any]) -> dict[str, Any]:
     return dict(sorted({text(entry.key): entry.value for entry in entries}.items()))
 
 
+def found_in(root: Any, name: str) -> Iterator[Any]:
+    """Yield the messages of one type, at any depth."""
+    pending = [root]
+    for message in pending:
+        if message.DESCRIPTOR.name == name:
+            yield message
+        for field, stored in message.ListFields():
+            if field.message_type:
+                pending += stored if hasattr(stored, "extend") else [stored]
+
+
 def _header(data: bytes) -> tuple[int, int, int]:
     """Return a field's tag, the size of its header, and the size of what follows that."""
     tag, used = _decode(data, 0)

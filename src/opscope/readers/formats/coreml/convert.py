@@ -6,7 +6,7 @@ from typing import Any
 from opscope.ir import Model
 from opscope.ir.importer import Importer
 from opscope.ir.nesting import run_nested
-from opscope.readers.common.protobuf import text, texts
+from opscope.readers.common.protobuf import found_in, text, texts
 from opscope.readers.common.unread import unknown_fields
 from opscope.readers.formats.coreml import features, messages, ops
 from opscope.readers.formats.coreml.networks import Networks
@@ -39,7 +39,7 @@ def named_files(source: Source) -> Iterator[str]:
     """Yield the files of weights, and the manifest of the package that the model is in."""
     if source.folder.absolute().parts[-2:] == _IN_A_PACKAGE:
         yield "../../Manifest.json"
-    places = messages.found_in(messages.schema().read("Model", source), "MIL_Value_BlobFileValue")
+    places = found_in(messages.schema().read("Model", source), "MIL_Value_BlobFileValue")
     yield from dict.fromkeys(map(blob_file, places))
 
 

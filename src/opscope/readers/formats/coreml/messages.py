@@ -77,17 +77,6 @@ def flattened(message: Any) -> Iterator[tuple[str, Any]]:
                 yield name, True
 
 
-def found_in(root: Any, name: str) -> Iterator[Any]:
-    """Yield the messages of one type, at any depth."""
-    pending = [root]
-    for message in pending:
-        if message.DESCRIPTOR.name == name:
-            yield message
-        for field, stored in message.ListFields():
-            if field.message_type:
-                pending += stored if hasattr(stored, "extend") else [stored]
-
-
 def _plain(field: Any, item: Any) -> Attribute:
     if field.enum_type:
         return str(field.enum_type.values_by_number[item].name)

@@ -15,7 +15,11 @@ _TRAITS = for_any_model(Late("mindspore.ops:traits"))
 MINDIR = Format(
     name="mindir",
     traits=_TRAITS,
-    reader=FileReader(Late("mindspore.mindir:detect"), Late("mindspore.mindir:read")),
+    reader=FileReader(
+        Late("mindspore.mindir:detect"),
+        Late("mindspore.mindir:read"),
+        named_files=Late("mindspore.mindir:named_files"),
+    ),
     live_classes={("mindspore", "Cell"): Late("mindspore.live:from_cell")},
 )
 IR_TEXT = Format(

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from opscope.ir import Model
-from opscope.readers import load
+from opscope.readers import load_hashing
 from opscope.readers.input.live import Example, tracing
 
 
@@ -19,4 +19,4 @@ def from_cell(cell: Any, example: Example) -> Model:
         advice = "check that it runs on these args in graph mode, or draw a subcell"
         with tracing(f"mindspore.export could not compile {name}", advice):
             mindspore.export(cell, *args, file_name=str(Path(folder, "cell")), file_format="MINDIR")
-        return load(next(Path(folder).glob("*.mindir")))
+        return load_hashing(example.hashing, next(Path(folder).glob("*.mindir")))

@@ -6,7 +6,7 @@ from typing import Any
 
 from opscope.ir import Attribute, Model
 from opscope.ir.model import CONTENTS_OF
-from opscope.readers.common.protobuf import leading_fields, text
+from opscope.readers.common.protobuf import found_in, leading_fields, text
 from opscope.readers.common.structure import expecting
 from opscope.readers.common.unread import opaque, unknown_fields
 from opscope.readers.formats.mindspore import anf, mindir_values
@@ -31,6 +31,11 @@ def read(source: Source) -> Model:
         functions = [reader.function(graph) for graph in (model.graph, *model.functions)]
         functions[0].details = _details(model)
         return anf.build(functions, "mindir", f"mindspore {text(model.version)}")
+
+
+def named_files(source: Source) -> list[str]:
+    places = found_in(mindir_values.parse(source), "External")
+    return list(dict.fromkeys(text(place.location) for place in places))
 
 
 def _details(model: Any) -> dict[str, Attribute]:

@@ -12,27 +12,30 @@ from opscope.readers.descriptor import (
 )
 
 _TRAITS = for_any_model(Late("paddle.ops:traits"))
+_PARAMETERS = Late("paddle.parameters:named_files")
 _WEIGHTS = "Paddle weights, without the graph; open the .json or .pdmodel of paddle.jit.save"
 
 PDMODEL = Format(
     name="paddle-pdmodel",
     traits=_TRAITS,
-    reader=FileReader(Late("paddle.pdmodel:detect"), Late("paddle.pdmodel:read")),
+    reader=FileReader(
+        Late("paddle.pdmodel:detect"), Late("paddle.pdmodel:read"), named_files=_PARAMETERS
+    ),
     sidecars={".pdiparams": _WEIGHTS, ".pdparams": _WEIGHTS},
-    without_weights=no_weights_in("Paddle programs"),
 )
 PIR_JSON = Format(
     name="paddle-pir-json",
     traits=_TRAITS,
-    reader=FileReader(Late("paddle.pir_json:detect"), Late("paddle.pir_json:read")),
-    without_weights=no_weights_in("Paddle programs"),
+    reader=FileReader(
+        Late("paddle.pir_json:detect"), Late("paddle.pir_json:read"), named_files=_PARAMETERS
+    ),
     printout=Printout(r'\{\s*"base_code"', own_lines=""),
 )
 PIR_TEXT = Format(
     name="paddle-pir-text",
     traits=_TRAITS,
     reader=FileReader(Late("paddle.pir_text:detect"), Late("paddle.pir_text:read")),
-    without_weights=no_weights_in("Paddle programs"),
+    without_weights=no_weights_in("printed Paddle programs"),
     printout=Printout(r'\{\s*\([%\w, ]*\) = "'),
     log=Log(r'IRPrinting|\) = "', Late("paddle.dumps:in_log"), has_banners=True),
     live_classes={

@@ -1,13 +1,14 @@
 """The messages of Paddle's ProgramDesc, and the types and attributes in them."""
 
+import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from opscope.ir import Attribute, OpaqueType, SequenceType, TensorType, Type
 from opscope.readers.common.numbers import float32
 from opscope.readers.common.protobuf import text
-from opscope.readers.common.schemas import declare
+from opscope.readers.common.schemas import Schema
 from opscope.readers.common.unread import opaque
 
 _MESSAGES = {
@@ -43,6 +44,9 @@ _SCALAR_FIELDS = {1: "bool", 2: "int", 3: "double", 4: "complex"}
 _DTYPES = {0: "bool", 1: "int16", 2: "int32", 3: "int64", 4: "float16", 5: "float32", 6: "float64"}
 _DTYPES |= {20: "uint8", 21: "int8", 22: "bfloat16", 23: "complex64", 24: "complex128"}
 _DTYPES |= {32: "float8_e4m3fn", 33: "float8_e5m2", 36: "uint16", 37: "uint32", 38: "uint64"}
+WIDTHS = {name: int(re.findall(r"\d+", f"{name} 8")[0]) // 8 for name in _DTYPES.values()}
+"""The bytes of an element of each dtype."""
+_NEVER_SAVED = ("feeds", "fetches", "reader", "raw")
 _DENSE, _ARRAY = 7, 13
 _SPARSE = {8: "selected_rows", 30: "sparse_coo", 31: "sparse_csr"}
 _OTHER_KINDS = {9: "feeds", 10: "fetches", 11: "scopes", 12: "rank table", 14: "places"}
@@ -57,8 +61,21 @@ _OTHER_KINDS |= {
 
 
 @cache
+def _schema() -> Schema:
+    return Schema("paddle", _MESSAGES)
+
+
 def parser() -> Callable[[bytes], Any]:
-    return declare("paddle", _MESSAGES)
+    return partial(_schema().parse, "Program")
+
+
+def described_tensor(description: bytes) -> TensorType:
+    return _tensor_type(_schema().parse("Tensor", description))
+
+
+def is_saved(variable: Any) -> bool:
+    """Return whether a variable is in the file of a program's parameters."""
+    return variable.persistable and _OTHER_KINDS.get(variable.type.kind) not in _NEVER_SAVED
 
 
 def type_of(variable: Any) -> Type:

@@ -1,6 +1,7 @@
 """Paddle's ProgramDesc. Variables go by name and may be written many times."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -12,7 +13,7 @@ from opscope.readers.common.protobuf import Shape, leading_fields, text, texts, 
 from opscope.readers.common.structure import expecting
 from opscope.readers.common.tracebacks import source_line
 from opscope.readers.common.unread import unknown_fields
-from opscope.readers.formats.paddle import messages, ops
+from opscope.readers.formats.paddle import messages, ops, parameters
 from opscope.readers.formats.paddle.boundary import by_column, odd_columns
 from opscope.readers.input.source import Source
 from opscope.support.errors import OpscopeError, warn
@@ -42,7 +43,12 @@ def read(source: Source) -> Model:
         version = program.version.number
         release = f"{version // 10**6}.{version // 1000 % 1000}.{version % 1000}"
         metadata = {"producer": f"paddle {release}"} if version else {}
-        return main.finish(format="paddle-pdmodel", metadata=metadata, traits=traits)
+        variables = (one for block in program.blocks for one in block.variables)
+        saved = {text(it.name): messages.type_of(it) for it in variables if messages.is_saved(it)}
+        hashed = partial(parameters.hashed_weights, parameters.digests(source, saved))
+        return main.finish(
+            format="paddle-pdmodel", metadata=metadata, traits=traits, derive=[hashed]
+        )
 
 
 class _Slots(NamedTuple):

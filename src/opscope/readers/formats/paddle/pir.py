@@ -58,6 +58,8 @@ class Program:
     def __init__(self) -> None:
         self.main = Importer()
         self.details: dict[str, Attribute] = {}
+        self.saved: dict[str, Type | None] = {}
+        """The types of the values that are in the file of parameters, by name."""
         self._labels: dict[str, str] = {}
         self._fetches: list[tuple[object, Op]] = []
         self._feeds: list[tuple[object, Op]] = []
@@ -84,6 +86,8 @@ class Program:
             else:
                 declare = block.weight if base == "parameter" else block.input
                 declare(op.results[0], _first(op.types))
+            if (op.attributes | op.details).get("persistable") == (True,):
+                self.saved[label] = _first(op.types)
             block.describe_value(op.results[0], details=extras)
             self._labels[op.results[0]] = label
         else:

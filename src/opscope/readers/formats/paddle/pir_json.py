@@ -2,16 +2,17 @@
 
 import json
 import re
+from functools import partial
 from typing import Any
 
 from opscope.ir import Attribute, Model, OpaqueType, SequenceType, TensorType, TupleType, Type
-from opscope.ir.importer import Importer
+from opscope.ir.importer import Importer, apply
 from opscope.ir.integrity import check_field_types
 from opscope.ir.literals import as_float
 from opscope.readers.common import printed
 from opscope.readers.common.numbers import float32
 from opscope.readers.common.structure import expecting, json_in
-from opscope.readers.formats.paddle import pir
+from opscope.readers.formats.paddle import parameters, pir
 from opscope.readers.input.source import Source
 
 _Json = dict[str, Any]
@@ -42,7 +43,8 @@ def read(source: Source) -> Model:
             pending += _add_region(program, *pending.pop())
         model = program.finish("paddle-pir-json")
         check_field_types(model)
-        return model
+    apply(partial(parameters.hashed_weights, parameters.digests(source, program.saved)), model)
+    return model
 
 
 def _add_region(
@@ -75,7 +77,9 @@ def _op(op: _Json) -> pir.Op:
     details |= _attributes([*op.get("DA", ()), *op.get("QA", ())])  # distribution, quantization
     attributes: dict[str, Attribute]
     if op["#"] == "p":
-        name, outputs, attributes = "builtin.parameter", [op["O"]], {"parameter_name": op["A"][3]}
+        name, outputs = "builtin.parameter", [op["O"]]
+        flags = op.get("OA") or [True]  # a program for inference has none, and saves them all
+        attributes = {"parameter_name": op["A"][3], "persistable": (bool(flags[0]),)}
     else:
         dialect, _, short = op["#"].partition(".")
         name, outputs = f"{_DIALECTS.get(dialect, dialect)}.{short}", op.get("O", [])
