@@ -4,6 +4,9 @@ import struct
 from pathlib import Path
 from random import Random
 
+from google.protobuf.message import DecodeError
+
+from opscope.readers.common.protobuf import found_in
 from opscope.readers.formats.coreml import messages
 from tools.mutation import mutators, protobuf
 from tools.mutation.mutators import Mutation, Mutator
@@ -12,7 +15,23 @@ from tools.mutation.trial import Target
 _DATA = Path(__file__).parents[3] / "tests/data/coreml"
 _BLOB = struct.Struct("<IIQQ")
 _SENTINEL, _ALIGNMENT = 0xDEADBEEF, 64
-_in_a_model = protobuf.field(messages.schema().message("Model").DESCRIPTOR)
+_Model = messages.schema().message("Model")
+
+
+def _in_a_model(content: bytes, random: Random) -> Mutation:
+    """Change a field, and add to its place the note or the kind of op that it is in."""
+    place, mutated = protobuf.field(_Model.DESCRIPTOR)(content, random)
+    try:
+        before, after = map(_Model.FromString, (content, mutated))
+    except DecodeError:
+        return Mutation(place, mutated)
+    for kind in ("MIL_Program", "MIL_Operation"):
+        for old, new in zip(found_in(before, kind), found_in(after, kind), strict=False):
+            if lost := [entry.key for entry in old.attributes if entry not in new.attributes]:
+                return Mutation(f"{place} at {lost[0]}", mutated)
+            if kind == "MIL_Operation" and old.outputs != new.outputs:
+                return Mutation(f"{place} of {old.type}", mutated)
+    return Mutation(place, mutated)
 
 
 def _in_weights(content: bytes, random: Random) -> Mutation:
@@ -30,6 +49,13 @@ def _mutator_for(name: str) -> Mutator | None:
 
 
 _HARMLESS = {
+    "metadata": r"description\.metadata\b| at buildInfo$",
+    "the version of the specification": r"\bspecificationVersion ",
+    "settings for training": r"\.updateParams\b",
+    "names": r"(layers|models\.description\.input)\.name |functions\.key | at name$",
+    "types that are stated twice": r"\.outputs\.type\b.* of const$",
+    "spelled-out defaults": r"dropped \(was (0|b'')\)",
+    "the headers and the padding of weights": r" between tensors$",
 }
 
 TARGETS = [

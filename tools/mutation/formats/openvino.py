@@ -11,6 +11,7 @@ from tools.mutation.mutators import Mutation
 from tools.mutation.trial import Target
 
 _DATA = Path(__file__).parents[3] / "tests/data/openvino"
+_SOURCES = "(Const|Parameter|Input)"
 
 
 def _samples() -> list[bytes]:
@@ -52,7 +53,9 @@ def _in_xml(content: bytes, random: Random) -> Mutation:
         del element.attrib[name]
     else:
         element.set(name, _changed(element.attrib[name], other.attrib[name], random))
-    was_changed = ElementTree.tostring(root) != ElementTree.tostring(ElementTree.fromstring(content))
+    was_changed = ElementTree.tostring(root) != ElementTree.tostring(
+        ElementTree.fromstring(content)
+    )
     action = "dropped" if drops and part else "changed"
     return Mutation(f"{place} {action}", ElementTree.tostring(root) if was_changed else content)
 
@@ -74,6 +77,15 @@ TARGETS = [
         _samples,
         mutators.zip_member(lambda name: _in_xml if name.endswith(".xml") else mutators.byte),
         {
+            "names": r"@(name|names|output_names) ",
+            "what made the model": r"^model.xml: /rt_info/((OpenVINO Runtime|Runtime_version"
+            r"|conversion_parameters)\b| dropped)|/fused_names\b|@originalLayersNames ",
+            "measured times and the order that they were taken in": r"@exec(TimeMcs|Order) ",
+            "ids of layers and ports": r"(?<!/edge)@id ",
+            "types that are stated twice": rf"(/input|/{_SOURCES}/output)/port(/dim/?|@precision) "
+            rf"|/{_SOURCES}/data(/|@shape|@element_type) dropped",
+            "spelled-out defaults": r"(/(Const|Parameter|Result)|/rt_info/\w+|: )@version dropped"
+            r"|body/rt_info/ dropped",
         },
         main_file="model.xml",
     )

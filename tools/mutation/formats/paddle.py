@@ -86,7 +86,7 @@ TARGETS = [
         {
             "versions that one side lacks, or of unused ops": r"^(op_)?versions?\b",
             "numbers and parents of blocks": r"^blocks\.(index|parent|forward_block) ",
-            "training flags": r"\.(checks_feed|is_parameter|stops_gradient|is_target) "
+            "what is trained or saved": r"\.(checks_feed|is_parameter|stops_gradient|is_target) "
             r"|persistable .* of an input",
             "scopes, source lines and phases": r" at op_(callstack|namescope|role|role_var)$",
             "the lists of feed and fetch": r" in (feed|fetch) at (?!col)|ops dropped .* feed",
@@ -104,14 +104,20 @@ TARGETS = [
             "versions": r"^base_code",
             "names and scopes": r"(regions|blocks)\.\*\.# =|\.O\.\*\.% ="
             r"| (name|struct_name)( 0\.a_str)?$",
-            "training flags": rf"{_TRAINING}|\.O?A\.\* = .* p$",
+            "what is trained or saved": rf"{_TRAINING}|\.O?A\.\* = .* p$",
             "types that are stated twice": r"\.TT\..* 1\.fetch | 1\.data (shape|dtype)",
             "the width of an attribute's number": r"AT\.# = '0\.a_[if]\d+'",
             "the number and name of a CPU": r"= (0|'') in .* place 1\.a_place$",
             "spelled-out defaults": r"\.TT\.D\.\* = 0 ",
         },
     ),
-    Target("paddle-pdmodel-parameters", lambda: [_DATA / "paddle/legacy"], _in_parameters, {}, "net.pdmodel"),
+    Target(
+        "paddle-pdmodel-parameters",
+        lambda: [_DATA / "paddle/legacy"],
+        _in_parameters,
+        {},
+        "net.pdmodel",
+    ),
     Target("paddle-pir-parameters", lambda: [_DATA / "paddle/pir"], _in_parameters, {}, "net.json"),
     Target(
         "paddle-pir-text",
@@ -120,7 +126,7 @@ TARGETS = [
         {
             "names and scopes": r'name:"[^"]*«|^ *\([%\w, ]*«|, «inputs→'
             rf"|«(parameter|struct)_name→(dtype|shape|{_TRAINING})»",
-            "training flags": rf"({_TRAINING})(:\[?[\w,]*«|→({_TRAINING}|struct_name)»)|^ *\^",
+            "what is trained or saved": rf"({_TRAINING})(:\[?[\w,]*«|→({_TRAINING}|struct_name)»)|^ *\^",
             "types that are stated twice": r"\} : \([^()]*«|\.fetch\".* -> .*«"
             r"|\.data\".*[{,]((dtype|shape):[^:]*«|«(dtype|shape)→)",
             "one constant for an equal one": r"%«9→10», %10\) \{axes",

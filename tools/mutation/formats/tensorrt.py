@@ -1,18 +1,34 @@
 """The layers of a TensorRT engine."""
 
+import json
+import re
 from pathlib import Path
+from random import Random
 
 from tools.mutation import mutators
+from tools.mutation.mutators import Mutation
 from tools.mutation.trial import Target
 
 _DATA = Path(__file__).parents[3] / "tests/data/tensorrt"
+_EMPTY = re.compile(r'\{("Type": "[^"]*", )?"Count": 0\}')
+
+
+def _in_json(content: bytes, random: Random) -> Mutation:
+    """Change a leaf, and add to its place if that is in a list of weights that is empty."""
+    place, mutated = mutators.json_value(content, random)
+    before, after = (_EMPTY.sub("", json.dumps(json.loads(it))) for it in (content, mutated))
+    return Mutation(place + (" of nothing" if before == after else ""), mutated)
+
 
 TARGETS = [
     Target(
         "tensorrt",
         lambda: sorted(_DATA.glob("*.graph.json*")),
-        mutators.json_value,
+        _in_json,
         {
+            "names, and the ops that a layer came from": r"^Layers\.\*\.(Name|Metadata) ",
+            "spelled-out defaults": r"\.Location = 'Device'",
+            "the type of no weights": r"\.Type = .* of nothing$",
         },
     )
 ]

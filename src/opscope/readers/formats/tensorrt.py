@@ -128,8 +128,11 @@ class _Engine:
         for name in dict.fromkeys((*bindings, *self._inputs)):
             if key := self._inputs.get(name):  # its users wait for it
                 self._graph.input(key, self._types[key])
-        if unused := sum(name not in self._writes for name in bindings):
-            details["unused bindings"] = unused
+        odd = {
+            "unused bindings": len(set(bindings) - self._writes.keys()),
+            "unbound inputs": len(self._inputs.keys() - set(bindings)) if bindings else 0,
+        }
+        details |= {what: count for what, count in odd.items() if count}
         self._graph.describe_graph(details=details)
         outputs = [name for name in dict.fromkeys(bindings) if name not in self._inputs]
         for name in outputs if bindings else self._unread:

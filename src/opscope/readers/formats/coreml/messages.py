@@ -61,6 +61,8 @@ def flattened(message: Any) -> Iterator[tuple[str, Any]]:
     """Yield each field at any depth by its dotted path. Weights and networks stay messages."""
     pending = [("", message)]
     for prefix, current in pending:
+        if prefix and not current.ListFields():  # being there is all that it says
+            yield prefix.removesuffix("."), True
         for field, stored in current.ListFields():
             name, is_list = prefix + field.name, hasattr(stored, "extend")
             if not field.message_type:
@@ -71,10 +73,8 @@ def flattened(message: Any) -> Iterator[tuple[str, Any]]:
                 pending += [(f"{name}[{index}].", item) for index, item in enumerate(stored)]
             elif field.message_type.name in _KEPT_WHOLE:
                 yield name, stored
-            elif stored.ListFields():
-                pending.append((f"{name}.", stored))
             else:
-                yield name, True
+                pending.append((f"{name}.", stored))
 
 
 def _plain(field: Any, item: Any) -> Attribute:

@@ -17,11 +17,17 @@ _OF_A_NET = ("layers", "edges", "rt_info", "meta_data", "quantization_parameters
 _OF_A_LAYER = {"data", "input", "output", "rt_info", "back_edges", "body", "port_map"}
 _OF_A_LAYER |= {"then_body", "else_body", "then_port_map", "else_port_map"}
 _USUAL_VERSION = "11"
+_KNOWN_ATTRIBUTES = {
+    **dict.fromkeys(("layers", "edges", "back_edges", "dim", "rt_info"), ()),
+    **dict.fromkeys(("port_map", "then_port_map", "else_port_map"), ()),
+    "edge": ("from-layer", "from-port", "to-layer", "to-port"),
+}
 
 
 def of_graph(graph: Element) -> dict[str, str]:
     """Return the details of a net or a body, such as its `runtime_options`."""
     found = _others(graph, ("name", "version"), _OF_A_NET) | _runtime_info(graph)
+    found |= _of_structure(graph) if graph.tag == "net" else {}
     if (version := graph.get("version", _USUAL_VERSION)) != _USUAL_VERSION:
         found["IR version"] = version
     return found
@@ -32,11 +38,25 @@ def of_layer(layer: Element) -> dict[str, str]:
     found = _others(layer, ("id", "name", "type", "version", "output_names"), _OF_A_LAYER)
     found |= _runtime_info(layer)
     for side in ("input", "output"):
+        for ports in layer.findall(side):
+            found |= {f"{side} {name}": it for name, it in _others(ports, (), ("port",)).items()}
         for position, port in enumerate(layer.findall(f"{side}/port")):
             own = _others(port, ("id", "precision", "names"), ("dim", "rt_info"))
             own |= _runtime_info(port)
             found |= {f"{side} {position} {name}": text for name, text in own.items()}
     return found
+
+
+def _of_structure(net: Element) -> dict[str, str]:
+    """Return a detail for the attributes of elements that only give the file its structure."""
+    unknown = [
+        (element.tag, name, text)
+        for element in net.iter()
+        if (known := _KNOWN_ATTRIBUTES.get(element.tag)) is not None
+        for name, text in element.items()
+        if name not in known
+    ]
+    return {"unknown attributes": opaque(unknown)} if unknown else {}
 
 
 def _others(element: Element, attributes: Container[str], tags: Container[str]) -> dict[str, str]:

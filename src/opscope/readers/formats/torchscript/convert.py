@@ -1,7 +1,7 @@
 """A TorchScript graph as a model. Constants become attributes, and a module's tensors weights."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from opscope.ir import Attribute, Model, OpaqueType, TensorType, Type
@@ -35,7 +35,8 @@ def read(source: Source) -> Model:
 class _Constant(NamedTuple):
     value: Attribute
     type: Type
-    digest: str = ""
+    details: Mapping[str, str] = {}
+    """What the value leaves out, by the first words of each detail's name."""
 
 
 class Converter:
@@ -137,11 +138,12 @@ class Converter:
             is_learned = isinstance(stored.type, TensorType) and is_weight(stored.type)
             self._aliases[name] = self._add_stored(f"%{name}", stored, is_learned)
         else:
-            value = syntax.literal(stated)
-            digest = "" if syntax.is_exact(stated, type) else self._values.digest(name)
-            self._constants[name] = _Constant(
-                bool(value) if printed == "bool" else value, type, digest
-            )
+            details = {}
+            if isinstance(type, TensorType):
+                details["type of"] = syntax.without_requires_grad(printed)
+            if not syntax.is_exact(stated, type) and (digest := self._values.digest(name)):
+                details[CONTENTS_OF] = digest
+            self._constants[name] = _Constant(syntax.constant(stated, printed), type, details)
 
     def _path(self, statement: Statement) -> str | None:
         """Return the path of the attribute of a module that the statement reads or sets."""
@@ -174,8 +176,8 @@ class Converter:
     def _value(self, name: str, graph: Importer) -> str:
         """Return the value for a name, and make one for a constant or a module that needs it."""
         if name in self._constants:
-            value, type, digest = self._constants[name]
-            graph.describe_value(name, details={f"{CONTENTS_OF} value": digest} if digest else {})
+            value, type, details = self._constants[name]
+            graph.describe_value(name, details={f"{key} value": it for key, it in details.items()})
             return graph.constant(name, "None" if value is None else value, type)
         if name in self._modules:
             path = self._modules[name]
@@ -200,10 +202,9 @@ class Converter:
             elif (constant := self._constants[name]).value is None and not role.startswith("#"):
                 operands[role] = None  # which keeps `bias` from taking the place of `weight`
             else:
-                value, type, digest = constant
+                value = constant.value
                 attributes[role] = syntax.dtype_name(value) if role == "dtype" else value
-                details |= {f"type of {role}": str(type)} if isinstance(type, TensorType) else {}
-                details |= {f"{CONTENTS_OF} {role}": digest} if digest else {}
+                details |= {f"{key} {role}": it for key, it in constant.details.items()}
         while operands and operands[next(reversed(operands))] is None:
             operands.popitem()
         return operands, attributes, details

@@ -20,6 +20,8 @@ _TENSOR = re.compile(r"(\w+)\((.*)\)", re.DOTALL)
 _INTEGER = re.compile(r"-?[0-9]{1,20}")
 _FLOAT = re.compile(r"-?(?:[0-9]+\.?[0-9]*(?:e[-+]?[0-9]+)?|inf|nan)")
 _DEVICE = re.compile(r"\bdevice=([\w:]+)")
+_REQUIRES_GRAD = re.compile(r"requires_grad=\d(, )?")
+_KNOWN_FACTS = ("strides", "requires_grad", "device")
 _EXACT = ("int64", "int32", "int16", "int8", "uint8", "bool")
 _SCALARS = {"int": "int64", "float": "float64", "bool": "bool", "str": "string"}
 _DTYPES = {
@@ -138,14 +140,29 @@ def type_of(text: str) -> Type:
     is_ranked = bool(sizes) or "strides" in facts or tensor[1] != "Tensor"
     strides: Any = literal(facts.get("strides", ""))
     is_plain = isinstance(strides, tuple) and all(type(step) is int for step in strides)
+    unknown = ", ".join(f"{key}={it}" for key, it in facts.items() if key not in _KNOWN_FACTS)
     return TensorType(
-        _DTYPES[tensor[1]], sizes if is_ranked else None, strides=strides if is_plain else None
+        _DTYPES[tensor[1]],
+        sizes if is_ranked else None,
+        strides=strides if is_plain else None,
+        details=unknown or None,
     )
 
 
 def device_of(type: str) -> str:
     found = _DEVICE.search(type)
     return found[1] if found else ""
+
+
+def without_requires_grad(type: str) -> str:
+    return _REQUIRES_GRAD.sub("", type)
+
+
+def constant(text: str, type: str) -> Attribute:
+    value = literal(text)
+    if type == "float" and isinstance(value, int):
+        return float(value)
+    return bool(value) if type == "bool" else value
 
 
 def is_exact(text: str, type: Type) -> bool:
