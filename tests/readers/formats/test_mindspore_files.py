@@ -128,8 +128,8 @@ def test_a_dictionary_attribute_differs():
 
 def test_weights_in_external_data(tmp_path):
     old, new = sorted((FAULTS / "diff-mindir-external").glob("*.mindir"))
-    assert opscope.diff(old, new).same
-    assert not opscope.diff(old, new, weights=True).same
+    assert opscope.diff(old, new, weights=False).same
+    assert not opscope.diff(old, new).same
     (tmp_path / "a.mindir").write_bytes(old.read_bytes())
     (tmp_path / "external_a.bin").write_bytes(bytes(100))
     with pytest.raises(opscope.OpscopeError, match=r"'external_a\.bin' is cut short"):
@@ -144,15 +144,21 @@ def test_dtypes():
     assert value(opscope.load(FAULTS / "read-mindir-int4/int4.mindir"), "w").type.dtype == "int4"
 
 
-@pytest.mark.parametrize(("elements", "needs_weights"), [(80, False), (400, True)])
-def test_large_constants_are_hashed(elements, needs_weights):
+@pytest.mark.parametrize("elements", [80, 400])
+def test_large_constants_are_hashed(elements):
     model = parsed()
     tensors = (t for node in model.graph.nodes for a in node.attributes for t in a.tensors)
     table = next(tensor for tensor in tensors if len(tensor.data) == 4 * elements)
     table.data = table.data[:-1] + b"\0"
     changed = model.SerializeToString()
-    assert opscope.diff(ODD, changed).same == needs_weights
-    assert not opscope.diff(ODD, changed, weights=True).same
+    assert not opscope.diff(ODD, changed).same
+
+
+@pytest.mark.parametrize(("flag", "matters"), [("fp16", True), ("training", True), ("less", False)])
+def test_the_flags_that_decide_what_a_function_computes(flag, matters):
+    text = (DATA / "corpus/mindspore/v2.0/00_parse_0000.ir").read_text()
+    flagged = text.replace("subgraph attr:\n", f"subgraph attr:\n{flag} : 1\n", 1)
+    assert opscope.diff(text.encode(), flagged.encode()).same != matters
 
 
 def test_respelling_mindir_leaves_it_the_same():

@@ -40,7 +40,8 @@ TARGETS = [
         mutators.token,
         {
             "comments and error messages": r"^ *#|^ {4,}(def|if|return) |^ *«(def|if|return)→",
-            "the compiler's flags and notes": r"^(?!subgraph @|%| )|cnode_\w+: \{.*«|«cnode_",
+            "the compiler's flags and notes": r"^(?!subgraph @|%| |«?(training|bf16|fp\d+)\b.*\b1\b)"
+            r"|cnode_\w+: \{.*«|«cnode_",
             "names": r"^  %\d+\([^()]*«|instance name: [^}]*«|%«?para\d+_[^,()]*[«»]"
             r"|^subgraph @.*«",
             "types that are stated twice": r"^ +: (?!.* -> .*«)|^%para.*> +: .*«",

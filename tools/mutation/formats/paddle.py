@@ -126,7 +126,8 @@ TARGETS = [
         {
             "names and scopes": r'name:"[^"]*«|^ *\([%\w, ]*«|, «inputs→'
             rf"|«(parameter|struct)_name→(dtype|shape|{_TRAINING})»",
-            "what is trained or saved": rf"({_TRAINING})(:\[?[\w,]*«|→({_TRAINING}|struct_name)»)|^ *\^",
+            "what is trained or saved": rf"({_TRAINING})(:\[?[\w,]*«|→({_TRAINING}|struct_name)»)"
+            r"|^ *\^",
             "types that are stated twice": r"\} : \([^()]*«|\.fetch\".* -> .*«"
             r"|\.data\".*[{,]((dtype|shape):[^:]*«|«(dtype|shape)→)",
             "one constant for an equal one": r"%«9→10», %10\) \{axes",

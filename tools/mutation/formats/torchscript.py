@@ -9,7 +9,7 @@ from tools.mutation.mutators import Mutation
 from tools.mutation.trial import Target
 
 _DATA = Path(__file__).parents[3] / "tests/data/torchscript"
-_CONSTANT = re.compile(r"%(\d+) : (\w+ = prim::Constant\S*\(\))")
+_CONSTANT = re.compile(r"%(\d+) : (\S+ = prim::(?:Constant\S*|ListConstruct)\([%\d, ]*\))")
 _OPERAND = re.compile(r"[( ]%«(\d+)→(\d+)»[,)]")
 
 

@@ -25,6 +25,8 @@ _FAILURE_ARROW = re.compile(r"^#-+> \d+$", re.MULTILINE)
 _FUNCTION = re.compile(
     r"^subgraph @(?=.*\) \{$)(\S+?)(?: parent: \[(?:subgraph @)?(.*?)\])?\((.*)\) \{$", re.MULTILINE
 )
+# The flags of a function that decide what it computes, until the compiler has applied them.
+_MODES = re.compile(r"^(fp16|bf16|fp32|training) ?: 1$", re.MULTILINE)
 _STATEMENT = re.compile(r"^(?:  (?:%(\d+)\((.*?)\) = |(?=Return\())|\}$)", re.MULTILINE)
 _OWNER = re.compile(r"\$\([^()\n]*\):")  # of a node that belongs to an enclosing graph
 _CALLEE = re.compile(
@@ -109,8 +111,11 @@ def read(source: Source) -> Model:
     functions = _Functions()
     statements: list[_Printed] = []
     headers = list(_FUNCTION.finditer(text))
+    start = 0
     for header in headers:
         function = functions.declare(header[1], header[2], text.startswith("\n}", header.end()))
+        function.details |= dict.fromkeys(_MODES.findall(text, start, header.start()), True)
+        start = header.end()
         declared = filter(None, map(_PARAMETER.fullmatch, split_list(header[3])))
         function.parameters = function.parameters or [
             anf.Parameter(f"para{found['number']}", found["name"]) for found in declared

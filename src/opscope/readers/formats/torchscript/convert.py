@@ -141,7 +141,7 @@ class Converter:
             details = {}
             if isinstance(type, TensorType):
                 details["type of"] = syntax.without_requires_grad(printed)
-            if not syntax.is_exact(stated, type) and (digest := self._values.digest(name)):
+            if not syntax.is_exact(stated, printed) and (digest := self._values.digest(name)):
                 details[CONTENTS_OF] = digest
             self._constants[name] = _Constant(syntax.constant(stated, printed), type, details)
 
@@ -240,7 +240,7 @@ class Converter:
 
 
 def _assigned(blocks: Iterable[Block]) -> set[str]:
-    """Return the names of the attributes that are set. Each read of one stays an op, in its place."""
+    """Return the names of the attributes that are set. Each read of one stays an op."""
     pending, names = list(blocks), set()
     for block in pending:
         for statement in block.statements:

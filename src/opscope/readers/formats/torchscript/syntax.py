@@ -22,6 +22,7 @@ _FLOAT = re.compile(r"-?(?:[0-9]+\.?[0-9]*(?:e[-+]?[0-9]+)?|inf|nan)")
 _DEVICE = re.compile(r"\bdevice=([\w:]+)")
 _REQUIRES_GRAD = re.compile(r"requires_grad=\d(, )?")
 _KNOWN_FACTS = ("strides", "requires_grad", "device")
+_HOLDS_TENSORS = re.compile(r"\bTensor\b|device=")
 _EXACT = ("int64", "int32", "int16", "int8", "uint8", "bool")
 _SCALARS = {"int": "int64", "float": "float64", "bool": "bool", "str": "string"}
 _DTYPES = {
@@ -133,7 +134,7 @@ def type_of(text: str) -> Type:
     if text.endswith("[]") and not text.endswith("[][]"):
         return SequenceType(type_of(text[:-2]))
     if not (tensor := _TENSOR.fullmatch(text)) or tensor[1] not in _DTYPES:
-        return OpaqueType(re.sub(r"___torch_mangle_\d+\.", "", text))
+        return OpaqueType(re.sub(r"___torch_mangle_\d+\.", "", without_requires_grad(text)))
     items = split_list(tensor[2])
     facts = dict(item.split("=", 1) for item in items if "=" in item)
     sizes = tuple(int(it) if _INTEGER.fullmatch(it) else None for it in items if "=" not in it)
@@ -165,11 +166,11 @@ def constant(text: str, type: str) -> Attribute:
     return bool(value) if type == "bool" else value
 
 
-def is_exact(text: str, type: Type) -> bool:
-    """Return whether a constant is printed in full. The floats in a tensor are rounded."""
-    if isinstance(type, TensorType):
-        return type.dtype in _EXACT and bool(_INTEGER.fullmatch(text.strip("{}")))
-    return "Tensor" not in str(type).title() and "<Tensor>" not in text
+def is_exact(text: str, type: str) -> bool:
+    """Return whether a constant is printed in full. A tensor is so only if it is one integer."""
+    if isinstance(tensor := type_of(type), TensorType):
+        return tensor.dtype in _EXACT and bool(_INTEGER.fullmatch(text.strip("{}")))
+    return not _HOLDS_TENSORS.search(type)
 
 
 def dtype_name(code: Attribute) -> Attribute:
