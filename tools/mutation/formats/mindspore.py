@@ -8,6 +8,7 @@ from tools.mutation.trial import Target
 
 _DATA = Path(__file__).parents[3] / "tests/data"
 _INFERRED = r"ref_key|value|is_parameter|is_inplace|sequence_nodes|elements_use_flags"
+_MODES = "fp16|bf16|fp32|training"
 _LOOKS = r"id|fontname|shape|style|\w*color|arrowhead|dir|lhead|compound"
 
 
@@ -40,7 +41,7 @@ TARGETS = [
         mutators.token,
         {
             "comments and error messages": r"^ *#|^ {4,}(def|if|return) |^ *«(def|if|return)→",
-            "the compiler's flags and notes": r"^(?!subgraph @|%| |«?(training|bf16|fp\d+)\b.*\b1\b)"
+            "the compiler's flags and notes": rf"^(?!subgraph @|%| |«?({_MODES})\b.*\b1\b)"
             r"|cnode_\w+: \{.*«|«cnode_",
             "names": r"^  %\d+\([^()]*«|instance name: [^}]*«|%«?para\d+_[^,()]*[«»]"
             r"|^subgraph @.*«",

@@ -135,8 +135,9 @@ class Converter:
         elif stated == "<Tensor>" or stated.startswith("object("):
             stored = self._values.constant(name, type)
             stored = stored._replace(details=placement(syntax.device_of(printed)))
+            label = f"%{name}" if name.isdigit() else name
             is_learned = isinstance(stored.type, TensorType) and is_weight(stored.type)
-            self._aliases[name] = self._add_stored(f"%{name}", stored, is_learned)
+            self._aliases[name] = self._add_stored(label, stored, is_learned)
         else:
             details = {}
             if isinstance(type, TensorType):
