@@ -75,6 +75,13 @@ def test_an_attribute_is_read_as_it_was_last_set():
     assert verdict(set_first, read_first) == "different"
 
 
+@pytest.mark.parametrize("op", ["aten::rand_like", "prim::Print"])
+def test_the_order_of_effects_counts(op):
+    graph = "graph(%x : Tensor, %y : Tensor):\n  {}\n  {}\n  return (%a, %b)\n"
+    lines = f"%a : Tensor = {op}(%x)", f"%b : Tensor = {op}(%y)"
+    assert verdict(*(graph.format(*it).encode() for it in (lines, lines[::-1]))) == "different"
+
+
 @pytest.mark.parametrize(
     "write",
     ["z.add_(y)", "z[0] = y", "torch.add(x, y, out=z)", "z.data.mul_(y)", "parts[0].sub_(y)"],
@@ -139,7 +146,7 @@ def test_a_live_module_has_the_structure_of_its_print():
     del net.mask
     net.mask = torch.nn.Parameter(torch.ones(16, 16))
     for module in torch.jit.script(net), torch.jit.trace(net, torch.ones(16, 16)):
-        assert verdict(module, str(module.inlined_graph).encode()) == "the same structure"
+        assert verdict(module, str(module.inlined_graph).encode()).startswith("the same structure")
 
 
 @pytest.mark.parametrize("frozen", [False, True])

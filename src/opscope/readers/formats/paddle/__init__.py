@@ -1,6 +1,7 @@
 """PaddlePaddle: `.pdmodel`, PIR as JSON and as text, DOT dumps, and live programs and layers."""
 
 from opscope.readers.descriptor import (
+    IN_PROGRAM_ORDER,
     DotDialect,
     FileReader,
     Format,
@@ -18,6 +19,7 @@ _WEIGHTS = "Paddle weights, without the graph; open the .json or .pdmodel of pad
 PDMODEL = Format(
     name="paddle-pdmodel",
     traits=_TRAITS,
+    ordered_effects=IN_PROGRAM_ORDER,
     reader=FileReader(
         Late("paddle.pdmodel:detect"), Late("paddle.pdmodel:read"), named_files=_PARAMETERS
     ),
@@ -26,6 +28,7 @@ PDMODEL = Format(
 PIR_JSON = Format(
     name="paddle-pir-json",
     traits=_TRAITS,
+    ordered_effects=IN_PROGRAM_ORDER,
     reader=FileReader(
         Late("paddle.pir_json:detect"), Late("paddle.pir_json:read"), named_files=_PARAMETERS
     ),
@@ -34,6 +37,7 @@ PIR_JSON = Format(
 PIR_TEXT = Format(
     name="paddle-pir-text",
     traits=_TRAITS,
+    ordered_effects=IN_PROGRAM_ORDER,
     reader=FileReader(Late("paddle.pir_text:detect"), Late("paddle.pir_text:read")),
     without_weights=no_weights_in("printed Paddle programs"),
     printout=Printout(r'\{\s*\([%\w, ]*\) = "'),

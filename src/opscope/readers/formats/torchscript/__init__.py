@@ -2,7 +2,14 @@
 
 import re
 
-from opscope.readers.descriptor import FileReader, Format, Late, Printout, no_weights_in
+from opscope.readers.descriptor import (
+    IN_PROGRAM_ORDER,
+    FileReader,
+    Format,
+    Late,
+    Printout,
+    no_weights_in,
+)
 
 _START = r"graph\((?:%[\w.]+ : |\):\n\s+%[\w.]+ : (?!\[))"
 
@@ -14,6 +21,7 @@ TORCHSCRIPT = Format(
         Late("torchscript.convert:read"),
     ),
     without_weights=no_weights_in("printed TorchScript graphs"),
+    ordered_effects=IN_PROGRAM_ORDER,
     printout=Printout(_START, own_lines=r"with \S+ = graph\(.*|[ \t].*"),
     live_classes={
         ("torch", name): Late("torchscript.live:from_script")

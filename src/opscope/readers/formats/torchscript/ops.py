@@ -79,6 +79,6 @@ def _of_primitive(name: str) -> OpTraits:
         shape_operands=(0,) if name in ("dtype", "device", "layout") else (),
         writes=(0,) if name == "SetAttr" else (),
         aliases=(0,) if (holds_others and kind != "tuple") or name in _PARTS else (),
-        effects=() if kind and kind != "call" else ("unknown",),
+        effects=("io",) if name == "Print" else () if kind and kind != "call" else ("unknown",),
         carries=(("body", 0),) if kind == "loop" else (),
     )
