@@ -5,7 +5,8 @@ from itertools import islice
 from typing import Any
 
 from opscope.ir import Attribute, Model
-from opscope.readers.common.protobuf import leading_fields, text
+from opscope.ir.model import CONTENTS_OF
+from opscope.readers.common.protobuf import found_in, leading_fields, text
 from opscope.readers.common.structure import expecting
 from opscope.readers.common.unread import opaque, unknown_fields
 from opscope.readers.formats.mindspore import anf, mindir_values
@@ -30,6 +31,11 @@ def read(source: Source) -> Model:
         functions = [reader.function(graph) for graph in (model.graph, *model.functions)]
         functions[0].details = _details(model)
         return anf.build(functions, "mindir", f"mindspore {text(model.version)}")
+
+
+def named_files(source: Source) -> list[str]:
+    places = found_in(mindir_values.parse(source), "External")
+    return list(dict.fromkeys(text(place.location) for place in places))
 
 
 def _details(model: Any) -> dict[str, Attribute]:
@@ -101,7 +107,7 @@ class _Reader:
         for attribute in attributes:
             values[name := text(attribute.name)] = value_of(attribute)
             if (digests := mindir_values.digests(attribute, self._source)) and all(digests):
-                details[f"contents of {name}"] = digests
+                details[f"{CONTENTS_OF} {name}"] = digests
         return anf.Primitive(op, values, instance, details)
 
     def _argument(self, name: str | bytes) -> anf.Argument:

@@ -19,6 +19,11 @@ _TRAILER = re.compile(r"(?:, scope: (\S*))?(?:[ \t]*# (.*))?")
 _TENSOR = re.compile(r"(\w+)\((.*)\)", re.DOTALL)
 _INTEGER = re.compile(r"-?[0-9]{1,20}")
 _FLOAT = re.compile(r"-?(?:[0-9]+\.?[0-9]*(?:e[-+]?[0-9]+)?|inf|nan)")
+_DEVICE = re.compile(r"\bdevice=([\w:]+)")
+_REQUIRES_GRAD = re.compile(r"requires_grad=\d(, )?")
+_KNOWN_FACTS = ("strides", "requires_grad", "device")
+_HOLDS_TENSORS = re.compile(r"\bTensor\b|device=")
+_EXACT = ("int64", "int32", "int16", "int8", "uint8", "bool")
 _SCALARS = {"int": "int64", "float": "float64", "bool": "bool", "str": "string"}
 _DTYPES = {
     "Float": "float32",
@@ -129,16 +134,43 @@ def type_of(text: str) -> Type:
     if text.endswith("[]") and not text.endswith("[][]"):
         return SequenceType(type_of(text[:-2]))
     if not (tensor := _TENSOR.fullmatch(text)) or tensor[1] not in _DTYPES:
-        return OpaqueType(re.sub(r"___torch_mangle_\d+\.", "", text))
+        return OpaqueType(re.sub(r"___torch_mangle_\d+\.", "", without_requires_grad(text)))
     items = split_list(tensor[2])
     facts = dict(item.split("=", 1) for item in items if "=" in item)
     sizes = tuple(int(it) if _INTEGER.fullmatch(it) else None for it in items if "=" not in it)
     is_ranked = bool(sizes) or "strides" in facts or tensor[1] != "Tensor"
     strides: Any = literal(facts.get("strides", ""))
     is_plain = isinstance(strides, tuple) and all(type(step) is int for step in strides)
+    unknown = ", ".join(f"{key}={it}" for key, it in facts.items() if key not in _KNOWN_FACTS)
     return TensorType(
-        _DTYPES[tensor[1]], sizes if is_ranked else None, strides=strides if is_plain else None
+        _DTYPES[tensor[1]],
+        sizes if is_ranked else None,
+        strides=strides if is_plain else None,
+        details=unknown or None,
     )
+
+
+def device_of(type: str) -> str:
+    found = _DEVICE.search(type)
+    return found[1] if found else ""
+
+
+def without_requires_grad(type: str) -> str:
+    return _REQUIRES_GRAD.sub("", type)
+
+
+def constant(text: str, type: str) -> Attribute:
+    value = literal(text)
+    if type == "float" and isinstance(value, int):
+        return float(value)
+    return bool(value) if type == "bool" else value
+
+
+def is_exact(text: str, type: str) -> bool:
+    """Return whether a constant is printed in full. A tensor is so only if it is one integer."""
+    if isinstance(tensor := type_of(type), TensorType):
+        return tensor.dtype in _EXACT and bool(_INTEGER.fullmatch(text.strip("{}")))
+    return not _HOLDS_TENSORS.search(type)
 
 
 def dtype_name(code: Attribute) -> Attribute:
