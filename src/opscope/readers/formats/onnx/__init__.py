@@ -73,7 +73,7 @@ ONNX = Format(
     name="onnx",
     traits=Late("onnx.ops:lookup_for_saved"),
     upgrade=Late("onnx.fields:respelled"),
-    reader=FileReader(detect, read, named_files=Late("onnx.stored:external_files")),
+    reader=FileReader(detect, read, named_files=Late("onnx.parse:external_files")),
     sidecars={".onnx.data": _EXTERNAL_DATA, ".onnx_data": _EXTERNAL_DATA},
     live_classes={("onnx", "ModelProto"): from_proto},
 )

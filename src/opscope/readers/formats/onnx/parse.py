@@ -1,14 +1,21 @@
 """Bytes to a ModelProto without its weights."""
 
+import re
+from collections.abc import Iterator
+from itertools import islice
+
 from google.protobuf.message import DecodeError
 
-from opscope.readers.common.protobuf import Shape, without_bulk
+from opscope.readers.common.protobuf import Shape, leading_fields, text, without_bulk
 from opscope.readers.formats.onnx.core import messages
 from opscope.readers.input.source import Source
 from opscope.support import limits
 from opscope.support.errors import OpscopeError
 
 _DOC_STRING = 12
+_LOCATION = re.compile(rb"\n\x08location(?=\x12)")
+"""An entry with the key `location`, up to its value."""
+_LONGEST_PATH = 4200
 
 
 def _model_shape() -> Shape:
@@ -28,9 +35,23 @@ def _model_shape() -> Shape:
     )
 
 
+def _skeleton(source: Source) -> bytes:
+    return without_bulk(source.stream(), source.size, _model_shape())
+
+
+def external_files(source: Source) -> Iterator[str]:
+    """Yield the locations of external data. To search the bytes spares a walk over all ops."""
+    content = _skeleton(source)
+    for found in _LOCATION.finditer(content):
+        for _, value in islice(
+            leading_fields(content[found.end() : found.end() + _LONGEST_PATH]), 1
+        ):
+            yield text(value or b"")
+
+
 def parse(source: Source) -> tuple[messages.ModelProto, bytes]:
     """Return the model and its bytes, in which each large tensor has only its place in the file."""
-    content = without_bulk(source.stream(), source.size, _model_shape())
+    content = _skeleton(source)
     try:
         model = messages.ModelProto.FromString(content)
     except DecodeError as error:

@@ -7,7 +7,7 @@ from functools import partial
 
 from opscope.ir import Model
 from opscope.readers.common.schemas import from_text
-from opscope.readers.formats.onnx import stored
+from opscope.readers.formats.onnx import parse
 from opscope.readers.formats.onnx.convert import convert
 from opscope.readers.formats.onnx.core import messages
 from opscope.readers.input.source import Source
@@ -21,7 +21,7 @@ def read(source: Source) -> Model:
 
 
 def external_files(source: Source) -> Iterator[str]:
-    return stored.external_files(source.holding(_binary(source)))
+    return parse.external_files(source.holding(_binary(source)))
 
 
 def _binary(source: Source) -> bytes:

@@ -1,23 +1,17 @@
 """Stored tensors, with as much of their contents as a reading asks for."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from opscope.ir import Element, TensorType
 from opscope.ir.model import MAX_KEPT_ELEMENTS
-from opscope.readers.common.protobuf import text
 from opscope.readers.formats.onnx import contents, fields
 from opscope.readers.formats.onnx.core import messages
-from opscope.readers.formats.onnx.parse import parse
 from opscope.readers.input.source import Source
 from opscope.readers.input.streams import digest_of
 
 _Attribute = messages.AttributeProto
 _AnyTensor = messages.TensorProto | messages.SparseTensorProto
-_HOLD_TENSORS = {
-    f"{name}Proto"
-    for name in ("Graph", "Function", "TrainingInfo", "Node", "Attribute", "SparseTensor", "Tensor")
-}
 _PLAIN_CONSTANTS = {
     "value_int": (messages.TensorProto.INT64, "int64_data", "i"),
     "value_ints": (messages.TensorProto.INT64, "int64_data", "ints"),
@@ -82,19 +76,6 @@ def of_constant(attribute: _Attribute) -> _AnyTensor | None:
 def digests_in(attribute: _Attribute, source: Source) -> tuple[str, ...]:
     """Return the digests of the tensors in an attribute, as a `TensorLiteral` has none."""
     return tuple(_digest(tensor, source)[:16] for tensor in _tensors_in(attribute))
-
-
-def external_files(source: Source) -> Iterator[str]:
-    """Yield the location of each tensor that is stored outside the model's file."""
-    model, content = parse(source)
-    pending: list[Any] = [model] if b"location" in content else []
-    for message in pending:
-        if isinstance(message, messages.TensorProto):
-            yield from (text(it.value) for it in message.external_data if it.key == "location")
-            continue
-        for field, value in message.ListFields():
-            if field.message_type and field.message_type.name in _HOLD_TENSORS:
-                pending += [value] if hasattr(value, "ListFields") else value
 
 
 def _tensors_in(attribute: _Attribute) -> Iterator[_AnyTensor]:
