@@ -82,7 +82,7 @@ def test_long_texts_are_shown_where_they_part():
         (one_op(type=None), "the types of 1 value"),
         (replace(one_op(attributes={"a": 1}), format="other"), "only one side keeps"),
         (replace(one_op(), ordered_operands=False), "the order of operands"),
-        (replace(one_op(), has_details=False), "version 1"),
+        (replace(one_op(), has_details=False), "an older opscope"),
     ],
 )
 def test_what_is_not_compared_is_owned_up_to(new, gap):

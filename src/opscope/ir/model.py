@@ -199,7 +199,7 @@ class Model(Struct):
     ordered_operands: bool = True
     """Whether the file keeps the order of operands, which some DOT forms lose."""
     has_details: bool = True
-    """Whether `details` were read. Those of a file saved in format version 1 are unknown."""
+    """Whether it has all the `details` that its format's reader keeps. An older file may not."""
 
     @property
     def main(self) -> Graph:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -16,7 +17,7 @@ from opscope.ir.types import Element, TensorType
 from opscope.support import limits
 from opscope.support.errors import OpscopeError
 
-VERSION = 2
+VERSION = 3
 
 # JSON lets these stand, but a terminal obeys them: C1 controls, and changes of writing direction.
 _CONTROLS = re.compile("[\x80-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -78,7 +79,8 @@ def safe_json(document: object) -> bytes:
     return _CONTROLS.sub(lambda char: f"\\u{ord(char[0]):04x}", encoded.decode()).encode()
 
 
-def decode(text: str) -> Model:
+def decode(text: str, revised: Callable[[str], int] = lambda _: 2) -> Model:
+    """Return a saved model. `revised` gives `Format.revised` for the name of a format."""
     try:
         version = msgspec.json.decode(text, type=_Header).opscope
         if not 1 <= version <= VERSION:
@@ -87,6 +89,7 @@ def decode(text: str) -> Model:
                 "upgrade opscope"
             )
         model = _model(msgspec.json.decode(text, type=_Document))
+        model.has_details &= version >= revised(model.format)
         check(model)
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise OpscopeError(f"damaged opscope JSON ({error}); save it again") from None

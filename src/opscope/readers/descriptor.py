@@ -84,8 +84,10 @@ class Format(Struct, frozen=True, kw_only=True):
 
     name: str
     """Its name in `Model.format` and, if it has a `reader`, in `--input-format`."""
+    revised: int = 2
+    """The version of opscope's JSON since which the reader has kept all that it keeps today."""
     traits: Callable[[Model], TraitsLookup] | None = None
-    """Gives the traits of a model's ops, for saved files that are older than some of the fields."""
+    """Gives the traits of a model's ops, for saved files that are older than that."""
     upgrade: Derivation | None = None
     """Yields the ops and values of such a file as today's reader spells them."""
 

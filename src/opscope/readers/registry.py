@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from functools import cache
 from typing import TYPE_CHECKING
 
-from opscope.ir.traits import Effect
 from opscope.readers.descriptor import FileReader, Format, Late, no_weights_in
 from opscope.support.errors import OpscopeError
 from opscope.support.words import quoted
@@ -78,9 +77,9 @@ def named(name: str) -> Format:
 
 
 @cache
-def ordered_effects(name: str) -> frozenset[Effect]:
-    """Return `Format.ordered_effects` for the models of the format with this name."""
-    return next((it for it in built_in() if it.name == name), Format(name=name)).ordered_effects
+def of_model(name: str) -> Format:
+    """Return the format that `Model.format` names, or a blank one if it is not built in."""
+    return next((it for it in built_in() if it.name == name), Format(name=name))
 
 
 def _plugin(point: "EntryPoint") -> Format:

@@ -56,7 +56,7 @@ class Gaps(NamedTuple):
         if any(map(is_one_run, models)):
             yield "branches that did not run on these inputs are not compared"
         if not all(model.has_details for model in models):
-            yield "what version 1 of opscope's JSON did not keep is not compared; save it again"
+            yield "what an older opscope did not save is not compared; save the JSON again"
 
     @property
     def _why_unread(self) -> str:

@@ -20,7 +20,8 @@ from opscope.support.words import quoted
 def reorderings(pairing: Pairing) -> dict[int, Difference]:
     """Return a difference for each old op that now runs after one which it ran before."""
     old, new = pairing.old.model, pairing.new.model
-    ordered = registry.ordered_effects(old.format) & registry.ordered_effects(new.format)
+    before, after = (registry.of_model(model.format).ordered_effects for model in (old, new))
+    ordered = before & after
     effects = _effects(old, ordered)
     found = {}
     for graph in old.graphs.values() if effects else ():

@@ -15,10 +15,10 @@ from opscope.readers.descriptor import (
 )
 from opscope.readers.input.source import Source
 
-# Version 1 has none of these but `defaults`, of which it has only some.
+# An older file lacks these, or has only some of them.
 _MEANING = (
     *("kind", "version", "writes", "aliases", "effects", "carries"),
-    *("defaults", "element_defaults", "incidental"),
+    *("defaults", "element_defaults", "incidental", "loads", "stores"),
 )
 
 
@@ -32,14 +32,14 @@ def detect(source: Source) -> bool:
 def read(source: Source) -> Model:
     from opscope.ir import storage
 
-    model = storage.decode(source.text())
+    model = storage.decode(source.text(), lambda name: registry.of_model(name).revised)
     return model if model.has_details else _with_current_traits(model)
 
 
 def _with_current_traits(model: Model) -> Model:
-    """Return a model of version 1 with what its format now knows about the meaning of its ops."""
-    format = next((it for it in registry.built_in() if it.name == model.format), None)
-    if format is None or format.traits is None:
+    """Return an older model with what its format now knows about the meaning of its ops."""
+    format = registry.of_model(model.format)
+    if format.traits is None:
         return model
     if format.upgrade:
         apply(format.upgrade, model)

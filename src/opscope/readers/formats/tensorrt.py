@@ -224,6 +224,7 @@ def traits(domain: str, op: str) -> OpTraits:
 
 TENSORRT = Format(
     name="tensorrt",
+    revised=3,
     traits=for_any_model(traits),
     reader=FileReader(lambda source: source.is_json_with("Layers"), _read),
     sidecars=dict.fromkeys(

@@ -24,6 +24,7 @@ def _detect(source: Source) -> bool:
 
 CORE_ML = Format(
     name="coreml",
+    revised=3,
     traits=for_any_model(Late("coreml.ops:traits")),
     reader=FileReader(
         _detect, Late("coreml.convert:read"), named_files=Late("coreml.convert:named_files")

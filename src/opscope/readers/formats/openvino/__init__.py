@@ -21,6 +21,7 @@ def weights_file(source: Source) -> str:
 
 OPENVINO = Format(
     name="openvino",
+    revised=3,
     traits=for_any_model(Late("openvino.ops:traits")),
     reader=FileReader(
         _detect, Late("openvino.convert:read"), named_files=lambda it: [weights_file(it)]

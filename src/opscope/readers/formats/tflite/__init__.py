@@ -4,6 +4,7 @@ from opscope.readers.descriptor import FileReader, Format, Late, for_any_model
 
 TFLITE = Format(
     name="tflite",
+    revised=3,
     traits=for_any_model(Late("tflite.ops:traits")),
     reader=FileReader(
         lambda source: source.head[4:8] == b"TFL3",

@@ -15,7 +15,9 @@ _START = r"graph\((?:%[\w.]+ : |\):\n\s+%[\w.]+ : (?!\[))"
 
 TORCHSCRIPT = Format(
     name="torchscript",
+    revised=3,
     traits=Late("torchscript.ops:traits_of_saved"),
+    upgrade=Late("torchscript.ops:with_omitted_operands"),
     reader=FileReader(
         lambda source: bool(re.match(rf"\s*{_START}", source.head_text())),
         Late("torchscript.convert:read"),

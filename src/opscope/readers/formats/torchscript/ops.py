@@ -1,10 +1,11 @@
 """What opscope knows about TorchScript's ops, most of which are PyTorch's respelled."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 
 from msgspec.structs import replace
 
-from opscope.ir import Model, OpTraits
+from opscope.ir import Model, Node, OpTraits
 from opscope.ir.model import positional
 from opscope.ir.traits import TraitsLookup
 from opscope.readers.common import vocabulary
@@ -37,6 +38,24 @@ def roles(op: str, count: int, ends_in_a_tensor: bool) -> tuple[str, ...]:
         if (schema := schemas.known(f"{packet}.{overload}")) and len(schema.arguments) == count:
             return schema.arguments
     return tuple(map(positional, range(count)))
+
+
+def with_omitted_operands(model: Model) -> Iterator[Node]:
+    """Yield the ops of JSON of version 2, in which an omitted operand was an attribute of None."""
+    for node in model.nodes.values():
+        if omitted := [
+            it for it, value in node.attributes.items() if value is None and it[0] != "#"
+        ]:
+            given = dict(zip(node.roles, node.operands, strict=False)) | dict.fromkeys(omitted)
+            names = roles(node.op, len(node.operands) + len(node.attributes), True)
+            operands = {role: given[role] for role in names if role in given}
+            if len(operands) == len(given):
+                while operands and operands[next(reversed(operands))] is None:
+                    operands.popitem()
+                rest = {it: value for it, value in node.attributes.items() if it not in omitted}
+                yield replace(
+                    node, operands=(*operands.values(),), roles=(*operands,), attributes=rest
+                )
 
 
 def traits_of_saved(model: Model) -> TraitsLookup:
