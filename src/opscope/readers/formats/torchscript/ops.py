@@ -28,6 +28,7 @@ _PRIM_KINDS = vocabulary.by_name(
 )
 _PARTS = ("GetAttr", "data")
 _CHANGES_A_LIST = ("append", "extend", "insert", "pop", "_set_item", "clear", "update", "Delete")
+_MOST_OMITTED = 12
 
 
 @lru_cache(maxsize=4096)
@@ -41,21 +42,15 @@ def roles(op: str, count: int, ends_in_a_tensor: bool) -> tuple[str, ...]:
 
 
 def with_omitted_operands(model: Model) -> Iterator[Node]:
-    """Yield the ops of JSON of version 2, in which an omitted operand was an attribute of None."""
+    """Yield the ops of JSON of version 2 with a gap for each operand that was None."""
     for node in model.nodes.values():
-        if omitted := [
-            it for it, value in node.attributes.items() if value is None and it[0] != "#"
-        ]:
-            given = dict(zip(node.roles, node.operands, strict=False)) | dict.fromkeys(omitted)
-            names = roles(node.op, len(node.operands) + len(node.attributes), True)
-            operands = {role: given[role] for role in names if role in given}
-            if len(operands) == len(given):
-                while operands and operands[next(reversed(operands))] is None:
-                    operands.popitem()
-                rest = {it: value for it, value in node.attributes.items() if it not in omitted}
-                yield replace(
-                    node, operands=(*operands.values(),), roles=(*operands,), attributes=rest
-                )
+        given = dict(zip(node.roles, node.operands, strict=False))
+        stated = given.keys() | node.attributes.keys()
+        overloads = (roles(node.op, len(stated) + more, True) for more in range(_MOST_OMITTED))
+        names = next((it for it in overloads if stated.issubset(it) and it[:1] != ("#0",)), ())
+        if kept := [role for role in names if given and role not in node.attributes]:
+            kept = kept[: max(map(kept.index, given)) + 1]
+            yield replace(node, operands=tuple(map(given.get, kept)), roles=tuple(kept))
 
 
 def traits_of_saved(model: Model) -> TraitsLookup:
