@@ -1,13 +1,14 @@
 """An output never replaces a file that a model names."""
 
 import shutil
+import subprocess
 from pathlib import Path
 
 import onnx
 import pytest
 
 import opscope
-from tests.helpers.support import DATA
+from tests.helpers.support import COMMAND, DATA
 
 REFUSAL = "is one of the inputs"
 
@@ -43,3 +44,12 @@ def test_the_data_of_a_constant_in_a_body(tmp_path):
 def test_a_report_beside_the_weights_may_be_replaced(cli):
     shutil.copytree(DATA / "faults/files-external-data-overwritten", ".", dirs_exist_ok=True)
     assert [cli("draw", "m.onnx", "-o", "m.txt").status for _ in range(2)] == [0, 0]
+
+
+def test_a_model_that_is_redirected_to_the_command(tmp_path):
+    shutil.copytree(DATA / "faults/files-external-data-overwritten", tmp_path, dirs_exist_ok=True)
+    with (tmp_path / "m.onnx").open("rb") as model:
+        command = [*COMMAND, "draw", "-", "-T", "txt", "-o", tmp_path / "weights.pb"]
+        assert (
+            REFUSAL in subprocess.run(command, stdin=model, capture_output=True, text=True).stderr
+        )

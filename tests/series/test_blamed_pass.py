@@ -72,3 +72,34 @@ def test_each_kernel_of_a_log_is_a_graph(tmp_path):
     )
     assert sorted(opscope.passes(path).graphs) == ["log.txt/1 @add", "log.txt/2 @norm"]
     assert changed(path, graph="@add") == changed(path, graph="@norm") == ["first"]
+
+
+def test_numbered_names_of_values_do_not_pair_ops():
+    def kernel(first):
+        a, b, c = (f"%acc_{first + step}" for step in (0, 2, 4))
+        head = "func.func @f(%x: tensor<4xf32>, %y: tensor<4xf32>) -> tensor<4xf32> {"
+        lines = (
+            f"{a} = stablehlo.abs %x",
+            f"{b} = stablehlo.abs %y",
+            f"{c} = stablehlo.divide {a}, {b}",
+        )
+        body = "".join(f"  {line} : tensor<4xf32>\n" for line in (*lines, f"return {c}"))
+        return f"{head}\n{body}}}".encode()
+
+    assert opscope.diff(kernel(66), kernel(64)).same
+
+
+def test_twins_that_leave_a_function_together_are_moved(tmp_path):
+    def program(inlined):
+        builder = opscope.Builder()
+        home = builder if inlined else builder.function("inner")
+        value = home.input("x")
+        home.output(home.op("tanh", [home.op("tanh", [value])]))
+        if not inlined:
+            builder.output(builder.op("call", [builder.input("x")], bodies={"callee": home}))
+        return builder.build()
+
+    for number, inlined in enumerate((True, False)):
+        opscope.draw(program(inlined), tmp_path / f"{number}_step.json")
+    histories = opscope.passes(tmp_path, blame="op:tanh").histories
+    assert [history.events[-1].kind for history in histories] == ["moved", "moved"]

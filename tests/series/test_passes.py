@@ -351,7 +351,7 @@ def test_plugins_are_not_looked_up_for_each_file(tmp_path, monkeypatch, unknown_
 def test_equal_files_are_read_once(tmp_path, monkeypatch):
     folder(tmp_path, {f"{n}.json": graph("A" if n < 20 else "B") for n in range(40)})
     decoded, decode = [], storage.decode
-    monkeypatch.setattr(storage, "decode", lambda text: decoded.append(text) or decode(text))
+    monkeypatch.setattr(storage, "decode", lambda *given: decoded.append(given) or decode(*given))
     assert changed(tmp_path) == ["20"]
     assert len(decoded) == 2
 

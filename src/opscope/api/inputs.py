@@ -60,6 +60,8 @@ class Inputs(NamedTuple):
 def of_models(*sources: object) -> Inputs:
     """Return the files behind these arguments of `load`."""
     places = [place for place in map(_place, sources) if place is not None]
+    if _STDIN in places and (redirected := Path("/dev/stdin").resolve()).is_file():
+        places.append(redirected)
     folders = [place for place in places if isinstance(place, Path) and place.is_dir()]
     return Inputs((*places, *filter(None, (main_file(folder, None) for folder in folders))))
 

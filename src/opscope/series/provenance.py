@@ -5,12 +5,10 @@ Lowering may replace a whole graph in one rewrite, but its ops keep their lines 
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 from opscope.analysis.flow import Flow
 from opscope.analysis.signatures import signature
-from opscope.compare.matching.unique import unique_matches
 from opscope.compare.result import Comparison, Rewrite
 from opscope.ir import Model, Node
 from opscope.support.words import quoted
@@ -73,8 +71,12 @@ def _innermost_place(model: Model, node: Node) -> Hashable:
     return node.scope and (node.source, model.scopes[node.scope].name)
 
 
-def _identity(model: Model, node: Node) -> Hashable:
-    return signature(model, node), _place(model, node)
+def _by_identity(model: Model, nodes: list[Node]) -> dict[Hashable, list[Node]]:
+    found: dict[Hashable, list[Node]] = {}
+    for node in nodes:
+        own = signature(model, node)._replace(details="")  # which may say where it stands
+        found.setdefault((own, _place(model, node)), []).append(node)
+    return found
 
 
 _CLUES: tuple[Callable[[Model, Node], Hashable], ...] = (
@@ -110,8 +112,12 @@ class Tracer:
         )
 
     def _moves(self, removed: list[Node], added: list[Node]) -> Iterator[Move]:
-        keys = partial(_identity, self._old), partial(_identity, self._new)
-        for old, new in unique_matches(removed, added, *keys):
+        olds, news = _by_identity(self._old, removed), _by_identity(self._new, added)
+        alike = ((nodes, news.get(key, [])) for key, nodes in olds.items())
+        # Twins keep their order, but if some are gone there is no telling which.
+        for old, new in (
+            pair for a, b in alike if len(a) == len(b) for pair in zip(a, b, strict=True)
+        ):
             left, entered = self._old_homes[old.id], self._new_homes[new.id]
             if left.name != entered.name and not left.kind == entered.kind == "main":
                 home = "the main graph" if entered.kind == "main" else quoted(entered.name)

@@ -50,6 +50,10 @@ class _Tracker:
                 for result in node.results:
                     if result is not None:
                         memory.join(result, operand)
+            for body in node.bodies.values() if traits.kind == "if" else ():
+                for output, result in zip(model.graphs[body].outputs, node.results, strict=False):
+                    if result is not None:
+                        memory.join(result, output)
         self._buffer_of = memory.leader
         self._written: set[int] = set()
         self._from_outside: dict[int, dict[int, list[int]]] = {}

@@ -1,5 +1,6 @@
 """One of the two models, as a graph of vertices that matching can walk in both directions."""
 
+import re
 from collections.abc import Hashable
 from functools import cached_property
 
@@ -13,10 +14,12 @@ Vertex = int | tuple[int, ...]
 Links = dict[Vertex, list[tuple[Hashable, Vertex]]]
 """Each neighbour, with the result and operand positions of the edge if those are known."""
 
+_NUMBERED = re.compile(r"%(\d|\w+_\d+$)")
+
 
 def telling_name(value: Value) -> str | None:
-    """Return the value's name, unless it is one like `%12`, which each dump numbers afresh."""
-    return None if value.name.startswith("%") and value.name[1:2].isdigit() else value.name
+    """Return the value's name, unless each dump numbers it afresh, like `%12` or `%acc_12`."""
+    return None if _NUMBERED.match(value.name) else value.name
 
 
 def _literal_print(value: Value) -> Hashable:

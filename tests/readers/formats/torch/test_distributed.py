@@ -60,3 +60,14 @@ def test_no_input_is_invented_and_each_parameter_counts_once(ranks):
 
 def test_training_goes_on_as_if_nobody_had_looked(ranks):
     assert [kind for rank in ranks for kind in KINDS if not rank[kind]["unharmed"]] == []
+
+
+def test_what_one_rank_cannot_know_or_undo_is_said(ranks):
+    found = ranks[0]["oddities"]
+    assert "train one step first" in found["static graph"]
+    assert found["fresh shards"] == "the same structure on these inputs"
+
+
+def test_gloos_own_copy_is_no_part_of_the_program(ranks):
+    names = [op.split(".")[1] for op in ranks[0]["oddities"]["scattering"]]
+    assert names == ["empty", "_reduce_scatter_base_", "cos"]

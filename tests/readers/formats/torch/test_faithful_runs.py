@@ -3,7 +3,9 @@
 import copy
 import random
 from dataclasses import dataclass
+from functools import partial
 
+import numpy
 import pytest
 
 import opscope
@@ -183,12 +185,81 @@ def test_the_weights_of_live_modules_are_compared(torch, trace, quantized):
     options = {"args": torch.ones(1, 16), "trace": trace}
     if trace == "fx":
         (old, twin, zeroed), options = map(torch.fx.symbolic_trace, (old, twin, zeroed)), {}
-    assert opscope.diff(old, twin, **options).text().startswith("the same:")
+    assert opscope.diff(old, twin, **options).verdict in ("the same", "the same on these inputs")
     assert not opscope.diff(old, zeroed, **options).same
     assert opscope.diff(old, zeroed, weights=False, **options).same
 
 
-def test_a_lazy_module_behind_a_function_stays_usable(torch):
+def test_a_first_step_of_a_lazy_module_only_initialises_it(torch):
     lazy = torch.nn.LazyLinear(3)
-    opscope.load(lambda x: lazy(x), args=torch.ones(2, 5))
-    assert lazy(torch.ones(2, 5)).shape == (2, 3)
+    optimizer = torch.optim.SGD(lazy.parameters(), lr=100)
+    opscope.load(lambda x: (lazy(x).sum().backward(), optimizer.step()), args=torch.ones(2, 5))
+    assert 0 < lazy.weight.abs().max() < 1 and lazy.weight.grad is None
+
+
+def test_classes_hooks_generators_and_lent_memory_are_put_back(torch):
+    class Counter:
+        calls = 0
+
+    chances = random.Random(0), numpy.random.default_rng(0)
+    weight, total = torch.ones(2, requires_grad=True), torch.zeros(1)
+
+    def step(x):
+        Counter.calls += 1
+        total.numpy()[0] += sum(chance.random() for chance in chances)
+        weight.register_hook(lambda gradient: 2 * gradient)
+        return x * weight
+
+    opscope.load(step, args=torch.ones(2))
+    weight.sum().backward()
+    assert (Counter.calls, total.item(), weight.grad.tolist()) == (0, 0, [1, 1])
+    assert chances[0].random() == random.Random(0).random()
+    assert chances[1].random() == numpy.random.default_rng(0).random()
+
+
+def through_a_diagonal(torch, x, variant):
+    diagonal, early = torch.einsum("ii->i", y := x + 1), y * 2 if variant else None
+    diagonal.zero_()
+    return y * 2 if early is None else early
+
+
+def through_numpy(torch, x, variant):
+    (y := x + 1).numpy()[0] = variant
+    return y * 2
+
+
+def seeded(torch, x, variant):
+    torch.manual_seed(100 + variant)
+    return x + torch.rand(2)
+
+
+def with_a_generator(torch, x, variant):
+    return x + torch.rand(2, generator=torch.Generator().manual_seed(variant))
+
+
+@pytest.mark.parametrize("trace", [None, "eager"])
+@pytest.mark.parametrize("program", [through_a_diagonal, through_numpy, seeded, with_a_generator])
+def test_what_no_schema_says_is_still_a_difference(torch, program, trace):
+    old, new, x = (
+        partial(program, torch, variant=0),
+        partial(program, torch, variant=1),
+        torch.eye(2),
+    )
+    assert not torch.equal(old(x), new(x))
+    assert opscope.diff(old, old, args=x, trace=trace).same
+    assert not opscope.diff(old, new, args=x, trace=trace).same
+
+
+def test_a_write_by_numpy_replays(torch, replay):
+    assert replay.replays(partial(through_numpy, torch, variant=5), torch.eye(2))
+
+
+@pytest.mark.parametrize(
+    "write", ["for t in [y, x + 2]:\n        t.add_(1)", "(y if bool(x.sum() > 0) else x).add_(1)"]
+)
+def test_a_script_writes_through_lists_and_branches(torch, write):
+    def script(*lines):
+        body = "".join(f"    {line}\n" for line in ("y = x + 1", *lines, "return z"))
+        return torch.jit.CompilationUnit(f"def f(x: Tensor):\n{body}").f
+
+    assert not opscope.diff(script("z = y * 2", write), script(write, "z = y * 2")).same

@@ -43,7 +43,8 @@ def test_every_op_has_the_writes_aliases_and_effects_of_its_schema(torch, overlo
         if torch.Tag.nondeterministic_seeded in overload.tags:
             assert known.effects == ("random",), overload
         if "c10d" in overload.namespace:
-            assert known.effects == ("communication",), overload
+            only_waits = "wait_tensor" in str(overload) or "_wrap_" in str(overload)
+            assert known.effects == ("state" if only_waits else "communication",), overload
         assert not known.kind or known.kind in CATEGORIES, overload
 
 

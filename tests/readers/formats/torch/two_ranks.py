@@ -12,6 +12,7 @@ from pathlib import Path
 import torch
 import torch.distributed as dist
 from torch import nn
+from torch.distributed._composable import replicate
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import fully_shard
 from torch.distributed.tensor import Replicate
@@ -130,6 +131,28 @@ def trained(net, x, *, looks):
     return [local(it) for it in net.parameters()]
 
 
+def oddities(mesh, x):
+    """Return what holds of the cases that need more than a plain trace."""
+    static = nn.parallel.DistributedDataParallel(nn.Linear(32, 32), static_graph=True)
+    try:
+        refusal = str(opscope.load(static, args=x, backward=True))
+    except opscope.OpscopeError as error:
+        refusal = str(error)
+    replicated, sharded = replicate(nn.Linear(32, 32)), build("fsdp", mesh)
+    opscope.load(replicated, args=x)
+    replicated(x).sum().backward()
+
+    def scattering(x):
+        dist.reduce_scatter_tensor(part := torch.empty(2, 16, 32), x)
+        return part.cos()
+
+    return {
+        "static graph": refusal,
+        "fresh shards": opscope.diff(sharded, sharded, args=x).verdict,
+        "scattering": [node.op for node in opscope.load(scattering, args=x).nodes.values()],
+    }
+
+
 def main(rank, folder):
     torch.set_num_threads(1)
     dist.init_process_group("gloo", f"file://{folder}/store", world_size=2, rank=rank)
@@ -147,6 +170,7 @@ def main(rank, folder):
             "warm": whole_step(build(kind, mesh), x, warm_ups=2),
             **one_call(net, x),
         }
+    found["oddities"] = oddities(mesh, x)
     Path(folder, f"{rank}.json").write_text(json.dumps(found))
     dist.destroy_process_group()
 

@@ -13,13 +13,19 @@ from opscope.readers.formats.torch.eager import nests, owners
 from opscope.readers.formats.torch.eager.state import Undo
 
 
-def export(program: Callable[..., Any], arguments: nests.Arguments) -> Any:
-    """Return the exported program, and leave the given one as it was."""
+def export(program: Callable[..., Any], arguments: nests.Arguments, *, whole: bool = False) -> Any:
+    """Return the exported program, and leave the given one as it was.
+
+    Args:
+        whole: Whether to return None for a program that sets the seed, which export drops.
+    """
     module = program if isinstance(program, torch.nn.Module) else _as_module(program)
     with Undo() as undo, _quiet():
         undo.keep(module)
         undo.keep_arguments(arguments)
-        return torch.export.export(module, *nests.told_apart(arguments), strict=False)
+        seed = torch.initial_seed()
+        exported = torch.export.export(module, *nests.told_apart(arguments), strict=False)
+        return None if whole and torch.initial_seed() != seed else exported
 
 
 def advice_on(error: Exception) -> str:

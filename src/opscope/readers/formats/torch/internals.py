@@ -115,6 +115,20 @@ def version_setter(tensor: torch.Tensor) -> Callable[[], None]:
     return partial(set_versions, (tensor,), (tensor._version,))
 
 
+def _hook_tables(tensor: torch.Tensor) -> list[dict[int, Any]]:
+    return [it for it in (tensor._backward_hooks, tensor._post_accumulate_grad_hooks) if it]
+
+
+def hook_ids(tensor: torch.Tensor) -> set[int]:
+    return {id for table in _hook_tables(tensor) for id in table}
+
+
+def remove_hooks_but(tensor: torch.Tensor, kept: set[int]) -> None:
+    for table in _hook_tables(tensor):
+        for id in table.keys() - kept:
+            del table[id]
+
+
 def script_class(thing: object) -> str:
     """Return the name of the C++ class of an argument such as a process group, or nothing."""
     if not isinstance(thing, torch.ScriptObject):

@@ -72,10 +72,10 @@ def _exported(program: Any, arguments: nests.Arguments) -> Any:
     ):
         return None
     try:
-        exported = exporting.export(program, arguments)
+        exported = exporting.export(program, arguments, whole=True)
     except Exception:  # the run will say so if the fault is the program's
         return None
-    return exported if is_module or not exported.constants else None
+    return exported if is_module or not (exported and exported.constants) else None
 
 
 def _advice_on_running(arguments: nests.Arguments) -> str:

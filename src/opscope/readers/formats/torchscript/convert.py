@@ -22,6 +22,7 @@ _BLOCKS = {"prim::If": ("then", "else"), "prim::Loop": ("body",)}
 _NUMBERED = re.compile(r"_\d+$")
 _GET, _SET = "prim::GetAttr", "prim::SetAttr"
 _CALLS_OUT = ("^", "prim::CallFunction", "prim::CallMethod", "prim::PythonOp")
+_GIVES_ITEMS_BACK = ("aten::__getitem__", "aten::meshgrid", "aten::broadcast_tensors")
 _PACKED = re.compile(r"(Packed|Cell)ParamsBase$|OpContext$")
 
 
@@ -52,6 +53,8 @@ class Converter:
         self._constants: dict[str, _Constant] = {}
         self._aliases: dict[str, str] = {}
         self._tuples: dict[str, list[str]] = {}
+        self._lists: dict[str, list[str]] = {}
+        """The roles of the items of each list."""
         self._members: dict[str, str] = {}
         self._by_memory: dict[object, str] = {}
         self._labels: dict[str, str] = {}
@@ -224,6 +227,13 @@ class Converter:
         paths = [level.removeprefix("__module.") for level in statement.scope.split("/") if level]
         given = [role for role, name in operands.items() if name]
         self._catalog.note(op.replace("::", "."), given, attributes, returns=True)
+        if op == "prim::ListConstruct":
+            self._lists |= dict.fromkeys(statement.results, given)
+        elif (
+            op in _GIVES_ITEMS_BACK and statement.operands
+        ):  # other lists, such as a concat's, would only add links
+            for role in self._lists.get(statement.operands[0], ()):
+                self._catalog.note_alias("prim.ListConstruct", role)
         graph.op(
             op,
             list(operands.values()),

@@ -64,7 +64,9 @@ def lookup(catalog: Catalog) -> TraitsLookup:
     def traits(domain: str, op: str) -> OpTraits | None:
         library, _, name = op.partition("::")
         if library == "prim":
-            return _of_primitive(name)
+            own = _of_primitive(name)
+            noted = catalog.traits("", f"prim.{name}") if name == "ListConstruct" else None
+            return replace(own, aliases=noted.aliases) if noted else own
         if op == "aten::__getitem__":  # an item of a list is the tensor that was put there
             return replace(catalog.traits("", "aten.__getitem__") or OpTraits(), aliases=(0,))
         if library != "aten" or not (known := catalog.traits("", f"aten.{name}")):

@@ -9,7 +9,7 @@ import torch
 from msgspec.structs import replace
 
 from opscope.ir import Importer, Model, OpaqueType, OpTraits, TensorType, Type
-from opscope.ir.model import CAPTION, WHOLE_SIZE
+from opscope.ir.model import CAPTION, UNREAD, WHOLE_SIZE
 from opscope.readers.formats.torch import calls, contents, fx, internals
 from opscope.readers.formats.torch.eager import distributed, outside
 from opscope.readers.formats.torch.eager.owners import Owners, tensors_among
@@ -50,6 +50,7 @@ class Assembly:
         self._counts = Counter[str]()
         self._weights: set[str] = set()
         self._inputs: set[str] = set()
+        self._holds_shards = False
 
     def name_of(self, tensor: torch.Tensor) -> str:
         """Return a tensor's path in its module, or else its variable; empty if it has neither."""
@@ -88,7 +89,10 @@ class Assembly:
             self._builder.describe_value(seen.key, marked=True, details=seen.placement | _SAVED)
         self._add_outputs(results)
         caption = f"{ONE_RUN} · marked: saved for backward" if saved else ONE_RUN
-        return self._finish({"producer": fx.PRODUCER, CAPTION: caption})
+        metadata = {"producer": fx.PRODUCER, CAPTION: caption}
+        if self._holds_shards and self._hashing == "everything":
+            metadata[UNREAD] = "this rank holds only its own shards of them"
+        return self._finish(metadata)
 
     def _finish(self, metadata: dict[str, str]) -> Run:
         leaving = {ran.call.op for ran in self._watcher.ops if ran.leaves_torch}
@@ -127,6 +131,7 @@ class Assembly:
             self._add_weight(f"{gathered}.gathered", seen, tensor, calls.BUFFER)
         elif isinstance(tensor, torch.nn.Parameter):
             is_a_shard = tensor.numel() != seen.type.size and distributed.placement(tensor)
+            self._holds_shards |= bool(is_a_shard)
             details = {WHOLE_SIZE: tensor.numel()} if is_a_shard else {}
             self._add_weight(name or "parameter", seen, tensor, details)
         elif owned and owned.is_registered:

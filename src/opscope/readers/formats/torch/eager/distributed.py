@@ -10,6 +10,7 @@ from torch.nn import Module
 
 from opscope.readers.formats.torch import internals
 from opscope.readers.formats.torch.eager import nests
+from opscope.support.errors import OpscopeError
 
 _WRAPPERS = {"DTensor": "_local_tensor", "AsyncCollectiveTensor": "elem"}
 _PLANNERS = ("_sharding_prop.py", "device_mesh.py", "_mesh_layout.py")
@@ -51,13 +52,33 @@ def is_parallel(root: Module, arguments: nests.Arguments) -> bool:
     return is_running() and (
         any(is_wrapper(type(it)) for it in root.parameters())
         or any(is_wrapper(type(it)) for _, it in nests.tensors_in({"": arguments}))
-        or any(keeps_own_state(it) or is_sharded(it) for it in root.modules())
+        or any(is_replicated(it) or is_sharded(it) or _has_its_hooks(it) for it in root.modules())
     )
 
 
-def keeps_own_state(module: object) -> bool:
-    """Return whether a module's attributes mirror state in C++, and so must not be put back."""
+def _has_its_hooks(module: Module) -> bool:
+    hooks = module._forward_pre_hooks.values()
+    return any(getattr(it, "__module__", "").startswith("torch.distributed") for it in hooks)
+
+
+def is_replicated(module: object) -> bool:
     return isinstance(module, torch.nn.parallel.DistributedDataParallel)
+
+
+@contextmanager
+def reducer_kept(ddp: Any, *, trains: bool) -> Iterator[None]:
+    """Leave DDP expecting what it expected. Its other attributes mirror state in C++, and stay."""
+    if trains and ddp.static_graph and not ddp._static_graph_delay_allreduce_enqueued:
+        raise OpscopeError(
+            "DDP with static_graph=True learns from its first backward pass, which cannot be "
+            "undone; train one step first, or record that step with opscope.trace()"
+        )
+    flags = ddp.require_backward_grad_sync, ddp.require_forward_param_sync
+    ddp.require_backward_grad_sync &= trains  # or it waits for a backward pass that never comes
+    try:
+        yield
+    finally:
+        ddp.require_backward_grad_sync, ddp.require_forward_param_sync = flags
 
 
 def setting(argument: Any) -> str | None:

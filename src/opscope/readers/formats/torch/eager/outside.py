@@ -119,5 +119,9 @@ def _size(seen: Seen) -> int:
 
 def _allocation(seen: Seen) -> calls.Call:
     assert isinstance(seen.type, TensorType)
-    settings = {"size": seen.type.shape, "stride": seen.type.strides, "dtype": seen.type.dtype}
-    return calls.Call("aten.empty_strided.default", attributes=settings | seen.placement)
+    settings = {"size": seen.type.shape, "dtype": seen.type.dtype, "device": "cpu"} | seen.placement
+    if seen.type.strides == (1,):  # as the step that first made it has it
+        return calls.Call("aten.empty.memory_format", attributes=settings | {"pin_memory": False})
+    return calls.Call(
+        "aten.empty_strided.default", attributes=settings | {"stride": seen.type.strides}
+    )

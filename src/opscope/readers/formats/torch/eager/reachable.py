@@ -1,14 +1,16 @@
 """Which of the objects that a program can reach hold its state, and what they hold."""
 
+import random
 import sys
 import sysconfig
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache, partial
 from types import CodeType, FunctionType, MethodType, SimpleNamespace
 from typing import Any
 
+import numpy
 import torch
 
 from opscope.readers.formats.torch.eager.owners import NOT_THE_USERS
@@ -45,14 +47,30 @@ def inside(thing: Any) -> Iterable[Any]:
     if isinstance(thing, partial):
         return thing.func, thing.args, thing.keywords
     if isinstance(thing, FunctionType):
-        return thing.__defaults__, thing.__kwdefaults__, getattr(thing, "__wrapped__", None)
-    if isinstance(thing, type) and _is_the_users(thing):
-        return (*vars(thing).values(), *thing.__bases__)
-    return ()
+        return thing.__defaults__, thing.__kwdefaults__, vars(thing)
+    return thing.__bases__ if isinstance(thing, type) and _is_the_users(thing) else ()
 
 
-def variables_of(function: FunctionType) -> Iterator[tuple[Any, str, Any]]:
-    """Yield the cells and globals that a function of the user's names: holder, name and value."""
+def rewinder(thing: object) -> Callable[[], object] | None:
+    """Return what sets a random generator of Python's or NumPy's back to where it is now."""
+    if type(thing) is random.Random:
+        return partial(thing.setstate, thing.getstate())
+    if isinstance(thing, numpy.random.RandomState):
+        return partial(thing.set_state, thing.get_state())
+    if isinstance(thing, numpy.random.Generator):
+        return partial(setattr, thing.bit_generator, "state", thing.bit_generator.state)
+    return None
+
+
+def variables_of(owner: FunctionType | type) -> Iterator[tuple[Any, str, Any]]:
+    """Yield the holder, name and value of each variable of a class or a function of the user's."""
+    if not isinstance(owner, type):
+        yield from _named_by(owner)
+    elif _is_the_users(owner):
+        yield from ((owner, name, value) for name, value in vars(owner).items())
+
+
+def _named_by(function: FunctionType) -> Iterator[tuple[Any, str, Any]]:
     if function.__code__.co_filename.startswith(_LIBRARIES):
         return
     for cell in function.__closure__ or ():

@@ -35,7 +35,8 @@ def of_call(
     try:
         return run(arguments, with_autograd=backward)
     except RuntimeError as error:
-        if "grad" in str(error) and not backward:  # it takes gradients of its own
+        # It takes gradients of its own, or DTensor knows only the ops that autograd makes.
+        if ("grad" in str(error) or "DTensor" in str(error)) and not backward:
             return run(arguments, with_autograd=True)
         if "meta" not in str(error):
             raise
@@ -60,7 +61,7 @@ def _run(
     named = nests.by_name(program, arguments)
     variables = owners.variables_of(program) | owners.modules_among(named)
     gradients: list[tuple[torch.Tensor, Seen]] = []
-    with Undo() as undo:
+    with Undo(trains=with_autograd) as undo:
         undo.keep(program)
         undo.keep_arguments(arguments)
         given = nests.tensors_in(named)

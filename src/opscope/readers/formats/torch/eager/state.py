@@ -20,10 +20,15 @@ _IMMUTABLE = frozenset({bool, int, float, str, bytes, type(None), ModuleType})
 
 
 class Undo(ExitStack):
-    """A context at whose end all that was kept in it is as it was."""
+    """A context at whose end all that was kept in it is as it was.
 
-    def __init__(self) -> None:
+    Args:
+        trains: Whether a backward pass may run in it.
+    """
+
+    def __init__(self, *, trains: bool = False) -> None:
         super().__init__()
+        self._trains = trains
         self._kept: dict[Hashable, object] = {}
 
     def __enter__(self) -> Self:
@@ -51,8 +56,10 @@ class Undo(ExitStack):
             self._kept[id(thing)] = thing
             if issubclass(cls, reachable.CONTAINERS):
                 containers.append((thing, _items(thing)))
-            elif cls is FunctionType:
+            elif issubclass(cls, FunctionType | type):
                 pending += self._keep_variables(thing)
+            elif put_back := reachable.rewinder(thing):
+                self.callback(put_back)
             if reachable.holds_state(cls):
                 pending += self._keep_object(thing)
             pending += reachable.inside(thing)
@@ -68,9 +75,11 @@ class Undo(ExitStack):
         self.callback(generator.set_state, generator.get_state())
 
     def keep_attributes(self, tensor: torch.Tensor) -> None:
-        """Keep a leaf's gradient, and whether it needs one."""
+        """Keep a leaf's gradient and hooks, and whether it needs a gradient."""
         if not is_lazy(tensor) and self._is_new(id(tensor), tensor) and tensor.is_leaf:
-            self.callback(_reset, tensor, tensor.requires_grad, tensor.grad)
+            self.callback(
+                _reset, tensor, tensor.requires_grad, tensor.grad, internals.hook_ids(tensor)
+            )
 
     def keep_memory(self, tensor: torch.Tensor) -> None:
         """Keep the memory of a tensor whose `data` is about to be assigned."""
@@ -86,8 +95,11 @@ class Undo(ExitStack):
 
     def _keep_object(self, thing: Any) -> list[Any]:
         """Keep an object's slots, and return what else there is to keep of it."""
-        if isinstance(thing, LazyModuleMixin) or distributed.keeps_own_state(thing):
-            return list(thing.children())  # a lazy one stays initialised
+        if distributed.is_replicated(thing):
+            self.enter_context(distributed.reducer_kept(thing, trains=self._trains))
+            return list(thing.children())
+        if isinstance(thing, LazyModuleMixin):
+            return list(thing.children())  # it stays initialised
         if distributed.is_sharded(thing):
             self.enter_context(distributed.sharding_kept(thing))
         slots = nests.slots_of(thing)
@@ -95,8 +107,8 @@ class Undo(ExitStack):
             self.callback(_assign, thing, name, value)
         return [getattr(thing, "__dict__", None), type(thing), *(value for _, value in slots)]
 
-    def _keep_variables(self, function: FunctionType) -> Iterable[Any]:
-        variables = list(reachable.variables_of(function))
+    def _keep_variables(self, owner: FunctionType | type) -> Iterable[Any]:
+        variables = list(reachable.variables_of(owner))
         for variable in variables:
             self.callback(_assign, *variable)
         return (value for _, _, value in variables)
@@ -130,12 +142,18 @@ def _refill(kept: list[tuple[Any, list[Any]]]) -> None:
 def _assign(holder: Any, name: str, value: Any) -> None:
     if isinstance(holder, dict):
         holder[name] = value
+    elif isinstance(holder, type):
+        if vars(holder).get(name) is not value:
+            setattr(holder, name, value)
     elif getattr(holder, name, None) is not value:
         setattr(holder, name, value)
 
 
-def _reset(tensor: torch.Tensor, requires_grad: bool, gradient: torch.Tensor | None) -> None:
+def _reset(
+    tensor: torch.Tensor, requires_grad: bool, gradient: torch.Tensor | None, hooks: set[int]
+) -> None:
     if tensor.is_leaf:
+        internals.remove_hooks_but(tensor, hooks)
         if tensor.requires_grad != requires_grad:
             tensor.requires_grad = requires_grad
         if tensor.grad is not gradient:

@@ -14,6 +14,7 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 from opscope.ir import ScalarType, TensorType
 from opscope.readers.formats.torch import calls, fx, internals, ops
 from opscope.readers.formats.torch.eager import distributed, modes
+from opscope.readers.formats.torch.eager.lending import Loans
 from opscope.readers.formats.torch.eager.places import Place, Places
 from opscope.readers.formats.torch.eager.state import Undo
 from opscope.readers.formats.torch.eager.values import Hook, Seen, Values
@@ -26,12 +27,14 @@ _READS_INTO_PYTHON = (
 _CONVERTS_FOR_PYTHON = {
     torch.Tensor.numpy: "numpy",
     torch.Tensor.__array__: "numpy",
+    torch.Tensor.__dlpack__: "dlpack",
     torch.Tensor.tolist: "tolist",
 }
 _GIVES_A_FLOAT = (torch.Tensor.item, torch.Tensor.__float__)
 _SET_DATA, _SET_GRADIENT = torch.Tensor.data.__set__, torch.Tensor.grad.__set__
 _NO_PART_OF_THE_PROGRAM = ("prim.", "profiler.", "_c10d_functional._wrap_tensor_autograd.")
 _COMMUNICATES = tuple(f"{library}." for library in ops.COLLECTIVES)
+_SPLITS = ("aten.split.", "aten.chunk.")
 _STATISTICS = ("running_mean", "running_var")  # which norms write, though no schema says so
 
 
@@ -57,6 +60,7 @@ class Watcher:
         self.ops: list[Ran] = []
         self.packed: dict[torch.ScriptObject, str] = {}
         """The key of each object of a C++ class that an op took, such as quantized weights."""
+        self._loans, self._seed = Loans(), torch.initial_seed()
         self.values, self.places = Values(hook), Places(boundary)
         self._undo = undo
         self._count = limits.Tally(limits.OPS)
@@ -84,6 +88,8 @@ class Watcher:
     def value_of(self, tensor: torch.Tensor) -> Seen:
         """Return the value that a tensor holds now."""
         if seen := self.values.known(tensor):
+            if (changed := self._loans.changed(seen.storage)) is not None:
+                self._add_foreign_write(changed)
             return seen
         seen = self.values.new(tensor)
         if (base := self.values.first_in(seen.storage)) is None:
@@ -105,6 +111,14 @@ class Watcher:
             results.append(Seen(f"%float {id(number)}", ScalarType("float"), {}))
         return results[0]
 
+    def _add_foreign_write(self, tensor: torch.Tensor) -> None:
+        """Add a copy from a constant, for what NumPy has written to a tensor."""
+        written = self.value_of(tensor.clone())
+        written.is_literal = True
+        call = calls.Call("aten.copy_.default", [self.value_of(tensor).key, written.key])
+        call.roles += "self", "src"
+        self._add(call, [])
+
     def _on_module(self, module: Module, _: object) -> None:
         if self.places.is_ours() and internals.uncompiled(module) is module:
             self.places.enter(module)
@@ -120,6 +134,9 @@ class Watcher:
             with self._paused():
                 if not self._is_planning():
                     self._add(self._call(name, [("", args[0])]), [], leaves_torch=True)
+                    if name != "tolist":
+                        self._keep([args[0]], None)
+                        self._loans.lend(args[0])
         elif function in (_SET_DATA, _SET_GRADIENT):
             with self._paused():
                 self._on_assignment(*args, is_data=function == _SET_DATA)
@@ -152,6 +169,8 @@ class Watcher:
             name = f"higher_order.{op.name()}" if internals.is_higher_order(op) else str(op)
             if self._is_paused or name.startswith(_NO_PART_OF_THE_PROGRAM) or self._is_planning():
                 return op(*args, **kwargs)
+            if name == "aten.detach.default" and torch.nn.parameter.is_lazy(args[0]):
+                return op(*args, **kwargs)
             if name == "aten.detach_.default" and not args[0].requires_grad:
                 return args[0]  # `torch.tensor` calls it, even on a tensor that a fake mode refuses
             if not name.startswith("higher_order."):
@@ -162,8 +181,11 @@ class Watcher:
         positional = (it for it in args if not callable(it) or internals.script_class(it))
         call = self._call(name, [*(("", it) for it in positional), *kwargs.items()])
         written = self._written(name, args, kwargs)
+        if (seed := torch.initial_seed()) != self._seed:  # the program has set it since the last op
+            self._seed = call.details["seed"] = seed
         self._keep(written, kwargs.get("generator"))
         result = op(*args, **kwargs)
+        self._loans.note_writes(written)
         results, operands = _flat([result]), _tensors(args, kwargs)
         if name == "aten.lift_fresh.default":
             literal = self.value_of(args[0])
@@ -193,7 +215,7 @@ class Watcher:
             return False
         self._scattered.remove(copy.operands[0])
         call, parts, _, _ = self.ops[-1]
-        is_a_part = call.op == "aten.split.Tensor" and self.values.all[copy.operands[1]] in parts
+        is_a_part = call.op.startswith(_SPLITS) and self.values.all[copy.operands[1]] in parts
         return is_a_part and self.values.all[call.operands[0]].outside is not None
 
     def _call(self, name: str, given: list[tuple[str, Any]]) -> calls.Call:
@@ -208,7 +230,7 @@ class Watcher:
         if isinstance(value, list | tuple):
             return [self._argument(item) for item in value]
         if isinstance(value, torch.Generator):
-            return "generator"
+            return f"generator of seed {value.initial_seed()}"
         if self._is_distributed and (name := distributed.setting(value)):
             return name
         if internals.script_class(value):
@@ -244,6 +266,11 @@ class Watcher:
         made = [self._result(it) if isinstance(it, torch.Tensor) else None for it in results]
         place = self.places.of_op(is_differentiable=any(it.requires_grad for it in operands))
         self.ops.append(Ran(call, made, place, leaves_torch))
+        # Not every schema admits that its result is a view, as einsum's may be.
+        shared = {it.storage for it in made if it and self.values.first_in(it.storage) is not it}
+        for key, role in zip(call.operands, call.roles, strict=True) if shared - {None} else ():
+            if key in self.values.all and self.values.all[key].storage in shared:
+                self.catalog.note_alias(call.op, role)
 
     def _result(self, tensor: torch.Tensor) -> Seen:
         return self.values.add(self.values.new(tensor), tensor, is_result=True)

@@ -123,6 +123,8 @@ class Catalog:
         written = memory.written_in_call(name, roles, settings)
         if library not in ("", "higher_order") and not (returns or self.schema(op)):
             written += roles
+        if name == "einsum" and len(roles) == 1:  # such as a diagonal, which is a view
+            self.note_alias(op, roles[0])
         if not written and library != "higher_order":
             return
         returned = [role for role in written if role.startswith((memory.IN_PLACE, "out"))]
@@ -131,6 +133,10 @@ class Catalog:
         for table, found in ((self._written, written), (self._aliased, returned)):
             if found:
                 table.setdefault(op, {}).update((role.partition("[")[0], None) for role in found)
+
+    def note_alias(self, op: str, role: str) -> None:
+        """Take in that a call's result shares memory with this operand."""
+        self._aliased.setdefault(op, {})[role.partition("[")[0]] = None
 
     def traits(self, domain: str, op: str) -> OpTraits | None:
         """Return None for an op from outside the library of which nothing is known."""

@@ -25,7 +25,7 @@ _SILENT_VIEWS = re.compile(
       | (feature_)?(alpha_)?dropout(\dd)? | _reinterpret_tensor | wait_tensor | Identity
       | (Feature)?(Alpha)?Dropout(\dd)? | (Fl|Unfl)atten | as_tensor | asarray | getattr | type
       | dequantize | bfloat16 | bool | byte | char | cpu | cuda | double | float
-      | half | int | long | short"""
+      | half | int | long | short | pos"""
 )
 _NORMALIZES = re.compile(r"(?i)(batch|instance)_?norm(\dd|_impl_index)?$")
 _INPLACE_POSITIONS = {
