@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
+from opscope.analysis.slicing import within_signature
 from opscope.ir import Model, Node, TensorType, Value
 from opscope.ir.model import BUFFER
 
@@ -19,6 +20,11 @@ def parameter_count(values: Iterable[Value]) -> int:
     )
 
 
+def model_parameter_count(model: Model) -> int:
+    """Return the parameters that a model uses. Those outside its signature are not counted."""
+    return parameter_count(within_signature(model).values.values())
+
+
 def summarize(model: Model) -> dict[str, Any]:
     counts = Counter(node.op for node in model.nodes.values())
     kinds = Counter(graph.kind for graph in model.graphs.values())
@@ -28,7 +34,7 @@ def summarize(model: Model) -> dict[str, Any]:
         "metadata": model.metadata,
         "ops": len(model.nodes),
         "op_types": dict(sorted(counts.items(), key=lambda item: (-item[1], item[0]))),
-        "parameters": parameter_count(model.values.values()),
+        "parameters": model_parameter_count(model),
         "bodies": kinds["body"],
         "functions": kinds["function"],
         "inputs": [describe_value(model.values[id]) for id in model.main.inputs],

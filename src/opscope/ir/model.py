@@ -37,6 +37,9 @@ UNREAD = "unread contents"
 MADE_FROM = "from"
 """The attribute of a runtime's layer that names the ops which it was made from."""
 
+ENTRY_POINT = "entry point"
+"""The detail of a function with the name by which users call it, where its own is made up."""
+
 OUTPUT_FOR = "output for"
 """How the name starts of a detail that says which output updates a value, or is its gradient."""
 

@@ -12,6 +12,7 @@ from opscope.compare.matching.side import Side
 from opscope.compare.matching.unique import unique_matches
 from opscope.compare.matching.uses import paired_values
 from opscope.ir import Graph, Model
+from opscope.ir.model import ENTRY_POINT
 
 
 def match(old: Flow, new: Flow) -> Pairing:
@@ -68,13 +69,17 @@ def _pair_functions(pairing: Pairing) -> None:
         return [g for g in model.graphs.values() if g.kind == "function" and g.id not in paired]
 
     old_model, new_model = pairing.old.model, pairing.new.model
-    for key in _name, _ops:
+    for key in _entry_point, _name, _ops:
         olds = free(old_model, set(pairing.graphs))
         news = free(new_model, set(pairing.graphs.values()))
         for old, new in unique_matches(
             olds, news, partial(key, old_model), partial(key, new_model)
         ):
             pairing.pair_graphs(old, new)
+
+
+def _entry_point(model: Model, graph: Graph) -> Hashable:
+    return dict(graph.details).get(ENTRY_POINT)
 
 
 def _name(model: Model, graph: Graph) -> Hashable:

@@ -102,22 +102,28 @@ def span(left: str | bytes) -> range | None:
     return range(int(found[1]), int(found[2])) if found else None
 
 
-def seek_field(file: BinaryIO, message: range, number: int) -> int | None:
-    """Move to the content of a message's last delimited field of this number; return its length."""
-    position, found = message.start, None
+def fields_in(file: BinaryIO, message: range) -> Iterator[tuple[int, range | None]]:
+    """Yield the number of each field of a message in a file, and its place if it is delimited."""
+    position = message.start
     while position < message.stop:
         file.seek(position)
         try:
             tag, header, length = _header(file.read(_LONGEST_HEADER))
         except (IndexError, ValueError):
             raise _damaged(position) from None
-        if tag == number << 3 | _DELIMITED:
-            found = position + header, length
         position += header + length
+        yield tag >> 3, range(position - length, position) if tag & 7 == _DELIMITED else None
+
+
+def seek_field(file: BinaryIO, message: range, number: int) -> int | None:
+    """Move to the content of a message's last delimited field of this number; return its length."""
+    found = None
+    for own, place in fields_in(file, message):
+        found = place if own == number and place is not None else found
     if found is None:
         return None
-    file.seek(found[0])
-    return found[1]
+    file.seek(found.start)
+    return found.stop - found.start
 
 
 def _small_fields(window: bytes, limit: int) -> int:
@@ -169,20 +175,21 @@ def by_key(entries: Iterable[Any]) -> dict[str, Any]:
 
 def _header(data: bytes) -> tuple[int, int, int]:
     """Return a field's tag, the size of its header, and the size of what follows that."""
-    tag, used = _decode(data, 0)
+    tag, used = varint_at(data, 0)
     wire_type = tag & 7
     if tag >> 3:
         if wire_type == _DELIMITED:
-            length, used = _decode(data, used)
+            length, used = varint_at(data, used)
             return tag, used, length
         if wire_type == _VARINT:
-            return tag, _decode(data, used)[1], 0
+            return tag, varint_at(data, used)[1], 0
         if wire_type in (_FIXED32, _FIXED64):
             return tag, used, 4 if wire_type == _FIXED32 else 8
     raise ValueError
 
 
-def _decode(data: bytes, start: int) -> tuple[int, int]:
+def varint_at(data: bytes, start: int) -> tuple[int, int]:
+    """Return the number that starts here, and where it ends. Raise IndexError or ValueError."""
     number = 0
     for index in range(10):
         byte = data[start + index]

@@ -1,7 +1,7 @@
 """Stored tensors: which of them are weights, and how much of their contents a model keeps."""
 
 from collections.abc import Callable
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from opscope.ir import Element, TensorType
 from opscope.ir.importer import Importer
@@ -36,6 +36,16 @@ def is_wanted(type: TensorType, hashing: Hashing) -> bool:
 def of_bytes(content: bytes | memoryview, type: TensorType) -> Contents:
     data = unpacked(content, type)
     return Contents(data, streams.digest_of(content) if data is None else "")
+
+
+def of_array(array: Any, type: TensorType) -> Contents:
+    """Return the contents of a NumPy array or scalar, or of a string."""
+    import numpy as np
+
+    array = np.asarray(array)
+    if array.dtype.kind in "OSU":
+        return Contents(None, streams.digest_of(repr(array.tolist()).encode()))
+    return of_bytes(array.tobytes(), type)
 
 
 def of_file(file: IO[bytes], length: int, type: TensorType) -> Contents:

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal, NamedTuple, get_args
 
-from opscope.ir.model import CAPTION, Model
+from msgspec.structs import replace
+
+from opscope.ir.model import CAPTION, UNREAD, Model
 from opscope.readers.input.sizes import AS_STORED, Sizes
 from opscope.readers.input.source import Hashing
 from opscope.support.errors import OpscopeError, one_line
@@ -47,6 +49,11 @@ class Example(NamedTuple):
             raise OpscopeError(f"{why}, so it needs example inputs: pass args=(x,)")
         args = () if self.args is None else self.args
         return tuple(args) if isinstance(args, list | tuple) else (args,), dict(self.kwargs or {})
+
+
+def noting_unread(model: Model, causes: Sequence[str]) -> Model:
+    """Return the model with the first of the causes for which a part of it is unknown."""
+    return replace(model, metadata=model.metadata | {UNREAD: causes[0]}) if causes else model
 
 
 def is_one_run(model: Model) -> bool:

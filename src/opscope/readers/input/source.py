@@ -85,6 +85,11 @@ class Source:
             self.unread.append(f"{quoted(location)} is cut short, or of another model")
         return None
 
+    def note_unread(self, cause: str) -> None:
+        """Note why a part of the model is unknown, if this reading is to compare all of it."""
+        if self.hashing == "everything":
+            self.unread.append(cause)
+
     def stream(self) -> BinaryIO:
         """Return the content as a file, at its start."""
         self._file.seek(0)

@@ -5,7 +5,7 @@ from functools import cache
 
 from opscope.analysis.flow import Flow
 from opscope.analysis.flow.links import Point, indirect_links
-from opscope.analysis.summary import parameter_count
+from opscope.analysis.summary import model_parameter_count, parameter_count
 from opscope.ir import Graph, TensorType, Type, Value
 from opscope.ir.literals import attribute_text, data_text
 from opscope.ir.model import Attribute
@@ -73,7 +73,7 @@ class ModelRows:
     def _model_facts(self) -> list[Fact]:
         model = self._model
         facts = [("format", model.format), *model.metadata.items()]
-        if count := parameter_count(model.values.values()):
+        if count := model_parameter_count(model):
             facts.append(("parameters", exact_and_rounded(count)))
         return [Fact(shown(name), shown(text)) for name, text in facts]
 

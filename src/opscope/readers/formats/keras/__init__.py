@@ -5,11 +5,13 @@ from opscope.readers.input.source import Source
 
 HDF5 = b"\x89HDF"
 
+_IN_A_MODEL = ("layers", "keras_version", "inbound_nodes", "batch_input_shape")
+
 
 def _detect(source: Source) -> bool:
     if source.head.startswith(HDF5):
         return True
-    if source.is_json_with("class_name") and source.is_json_with("layers", "keras_version"):
+    if source.is_json_with("class_name") and source.is_json_with(*_IN_A_MODEL):
         return True
     return {"config.json", "metadata.json"} <= set(source.zip_members())
 
@@ -17,8 +19,9 @@ def _detect(source: Source) -> bool:
 KERAS = Format(
     name="keras",
     traits=for_any_model(Late("keras.ops:traits")),
-    reader=FileReader(_detect, Late("keras.files:read")),
-    live_classes={
-        (package, "Model"): Late("keras.files:from_model") for package in ("keras", "tf")
-    },
+    reader=FileReader(
+        _detect, Late("keras.files:read"), named_files=Late("keras.files:named_files")
+    ),
+    main_file="model.weights.h5",
+    live_classes={(package, "Model"): Late("keras.live:from_model") for package in ("keras", "tf")},
 )

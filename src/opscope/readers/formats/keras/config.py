@@ -1,5 +1,6 @@
 """The configuration of a model, in the spellings of Keras 2 and Keras 3, as layers and calls."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from opscope.readers.common.unread import opaque
 
 _TENSOR = "__keras_tensor__"
 _FLOATS = ("float16", "bfloat16", "float32", "float64")
-_NAMES = ("name", "shared_object_id", "module", "registered_name", "build_config")
+_POSITION = re.compile(r"(#\d+)?(\[\d+\])?")
 _LONGEST_TEXT = 120
 
 
@@ -44,6 +45,10 @@ def is_sequential(layer: Mapping[str, Any]) -> bool:
     return bool(layer["class_name"] == "Sequential")
 
 
+def is_input(layer: Mapping[str, Any]) -> bool:
+    return bool(layer["class_name"] == "InputLayer")
+
+
 def name_of(layer: Mapping[str, Any]) -> str:
     return text(layer.get("name") or layer["config"].get("name") or layer["class_name"])
 
@@ -65,21 +70,40 @@ def with_dtype(type: TensorType | None, policy: object) -> TensorType | None:
 def input_type(layer: Mapping[str, Any]) -> TensorType | None:
     """Return the type that an input layer gives, or that another layer was built for."""
     own = layer["config"]
-    shape = own.get("batch_shape") or own.get("batch_input_shape")
+    dtype = own.get("input_dtype") or own.get("dtype")
+    shape = untupled(own.get("batch_shape") or own.get("batch_input_shape"))
     if shape:
-        return tensor_type(shape, own.get("dtype"))
-    return tensor_type((layer.get("build_config") or {}).get("input_shape"))
+        return tensor_type(shape, dtype)
+    if is_input(layer) and isinstance(dtype, str):
+        return TensorType(dtype)
+    built = (layer.get("build_config") or {}).get("input_shape") or own.get("build_input_shape")
+    return tensor_type(untupled(built))
+
+
+def untupled(value: Any) -> Any:
+    """Return the list that stands for a tuple, and any other value as it is."""
+    if isinstance(value, dict) and value.get("class_name") == "__tuple__":
+        return value["items"] if "items" in value else value["config"]["value"]
+    return value
+
+
+def is_of_keras_3(inbound: Any) -> bool:
+    """Return whether an entry of `inbound_nodes` has all arguments, and not only the first."""
+    return isinstance(inbound, dict) and "args" in inbound and not _is_reference(inbound["args"])
 
 
 def call_of(inbound: Any) -> Call:
     """Return one entry of `inbound_nodes`."""
-    if isinstance(inbound, dict):
-        given = inbound.get("args", [])
-        arguments = {f"#{at}": it for at, it in enumerate(given)} | inbound.get("kwargs", {})
-    else:  # each tensor of the first argument has the keyword arguments as its fourth item
-        first: Any = inbound if _is_reference(inbound) else next(iter(inbound), [])
-        keywords = first[3] if _is_reference(first) and len(first) > 3 else {}
-        arguments = {"#0": inbound, **keywords}
+    if is_of_keras_3(inbound):
+        given = enumerate(untupled(inbound["args"]))
+        return _call({f"#{at}": it for at, it in given} | inbound.get("kwargs", {}))
+    # Each tensor of the first argument has the keyword arguments as its fourth item.
+    tensors = (leaf for _, leaf in _leaves({"#0": inbound}) if _is_reference(leaf))
+    first: Any = next(tensors, [])
+    return _call({"#0": inbound, **(first[3] if len(first) > 3 else {})})
+
+
+def _call(arguments: Mapping[str, Any]) -> Call:
     call = Call({}, {}, {})
     for place, leaf in _leaves(arguments):
         if _is_reference(leaf) and leaf[0] != "_CONSTANT_VALUE":
@@ -94,43 +118,23 @@ def call_of(inbound: Any) -> Call:
     return call
 
 
-def references(ends: Any) -> list[Reference]:
-    """Return a model's `input_layers` or `output_layers`, however they are nested."""
-    return list(call_of({"args": [ends]}).operands.values())
+def references(ends: Any) -> dict[str, Reference]:
+    """Return a model's `input_layers` or `output_layers` by their places, such as `[mean]`."""
+    call = _call({"": ends})
+    if call.settings:
+        raise TypeError(f"an end of a model is {next(iter(call.settings.values()))!r}")
+    return call.operands
 
 
-def settings_of(layer: Mapping[str, Any]) -> dict[str, Any]:
-    """Return a layer's settings, with those of an inner object after its name and a dot.
-
-    Initializers are left out, since the weights say what they did. Code is only hashed.
-    """
-    found: dict[str, Any] = {}
-    pending = [("", layer["config"])]
-    for prefix, settings in pending:
-        for key, value in settings.items():
-            name = prefix + text(key)
-            if value is None or key in _NAMES or key.endswith("_initializer"):
-                continue
-            kind = value.get("class_name") if isinstance(value, dict) else None
-            if kind == "__tuple__":
-                found[name] = value.get("items") or value["config"]["value"]
-            elif kind == "__lambda__" or (key == "function" and isinstance(value, list)):
-                found[name] = f"lambda, {opaque(value)}"
-            elif key == "dtype" and kind:
-                found[name] = value["config"].get("name") or opaque(value)
-            elif isinstance(value, dict):
-                inner = value.get("config") if kind else value
-                found |= {name: kind if isinstance(inner, dict) else inner} if kind else {}
-                pending += [(f"{name}.", inner)] if isinstance(inner, dict) else []
-            else:
-                found[name] = value
-    return {name: _plain(value) for name, value in sorted(found.items())}
+def is_in_order(place: str) -> bool:
+    """Return whether only its position tells this place from others, and no key or keyword."""
+    return bool(_POSITION.fullmatch(place))
 
 
-def _plain(value: Any) -> Any:
-    if len(shown := repr(value)) > _LONGEST_TEXT or "{" in shown:
-        return value if str(value).startswith("lambda, ") else opaque(value)
-    return value
+def shortened(value: Any) -> Any:
+    """Return a value, or a hash of one that is too long for a card."""
+    shown = repr(value)
+    return opaque(value) if len(shown) > _LONGEST_TEXT or "{" in shown else value
 
 
 def _is_reference(value: Any) -> bool:
@@ -145,14 +149,14 @@ def _leaves(arguments: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     pending = [(text(name), value) for name, value in arguments.items()][::-1]
     while pending:
         place, value = pending.pop()
-        if isinstance(value, dict) and value.get("class_name") == "__tuple__":
-            value = value.get("items") or value["config"]["value"]
+        value = untupled(value)
         if isinstance(value, dict) and value.get("class_name") != _TENSOR:
-            pending += reversed([(f"{place}[{text(key)}]", it) for key, it in value.items()])
+            keys = sorted(value, reverse=True)  # as Keras flattens them
+            pending += [(f"{place}[{key}]", value[key]) for key in keys]
         elif isinstance(value, list) and not _is_reference(value) and _has_containers(value):
             pending += reversed([(f"{place}[{index}]", it) for index, it in enumerate(value)])
         else:
-            yield place, value if isinstance(value, dict | list) else _plain(value)
+            yield place, value if isinstance(value, dict | list) else shortened(value)
 
 
 def _has_containers(items: list[Any]) -> bool:

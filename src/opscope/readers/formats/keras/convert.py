@@ -3,8 +3,7 @@
 A nested model that is called once becomes a scope, and one that is called more often a function.
 """
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -12,151 +11,202 @@ from opscope.ir import Model, TensorType
 from opscope.ir.importer import Importer
 from opscope.ir.nesting import Walk, run_nested
 from opscope.readers.common import tensors
-from opscope.readers.common.tensors import Contents
-from opscope.readers.formats.keras import config, ops
+from opscope.readers.formats.keras import classes, config, ends, ops, settings, wiring
 from opscope.readers.formats.keras.config import Call, Reference
-from opscope.support.errors import OpscopeError
-from opscope.support.words import quoted
+from opscope.readers.formats.keras.weights import Path, Weight, Weights
+from opscope.readers.formats.keras.wiring import Wiring
+from opscope.support.errors import OpscopeError, warn
+from opscope.support.words import plural, quoted
 
-_MOST_RESULTS = 10_000
+_Entry = Mapping[str, Any]
 
-
-class Place(NamedTuple):
-    """Where a layer is in its model."""
-
-    name: str
-    class_name: str
-    number: int
-    """How many layers of its class come before it."""
-
-
-class Weight(NamedTuple):
-    role: str
-    """Its path inside its layer. That may end in a number, if the file has no name for it."""
-    type: TensorType
-    contents: Contents
-
-
-Weights = Callable[[tuple[Place, ...]], Sequence[Weight]]
-"""Gives the weights of the layer at these places, from the outermost model in."""
+_STRUCTURE = ("layers", "input_layers", "output_layers", "build_input_shape")
+_USUAL = (("trainable", True), ("dtype", "float32"))
 
 
 class _Site(NamedTuple):
     """Where the layers of one model go."""
 
     graph: Importer
-    path: tuple[Place, ...]
-    scope: tuple[tuple[str, str], ...]
-    given: list[str] | None
-    """The values that the model is called on, unless its inputs are those of the graph."""
+    path: Path = ()
+    scope: tuple[tuple[str, str], ...] = ()
+    given: Mapping[str, str] | None = None
+    """The values that the model is called on by place, unless its inputs are those of the graph."""
+    details: Mapping[str, Any] = {}
+    """What the models around say, which have no op of their own to say it."""
 
 
-def convert(root: Mapping[str, Any], weights: Weights, metadata: Mapping[str, str]) -> Model:
+def convert(
+    root: _Entry, weights: Weights, metadata: Mapping[str, str], note_unread: Callable[[str], None]
+) -> Model:
+    """Return the model of a configuration. `note_unread` is told what the file does not hold."""
     if not config.is_model(root):
         raise OpscopeError(
             f"{quoted(config.text(root['class_name']))} is a subclassed Keras model, whose graph "
             "is only in its code; draw what model.export('folder') writes"
         )
-    main, outputs = Importer(config.name_of(root), names="global"), list[str]()
-    converter = _Converter(weights)
-    run_nested(converter.add_model(root, _Site(main, (), (), None), outputs))
-    main.output(*outputs)
+    main = Importer(config.name_of(root), names="global")
+    converter = _Converter(weights, note_unread)
+    if weights.unplaced:
+        cause = f"no layer is known for {plural(len(weights.unplaced), 'weight')}"
+        warn(f"{cause}, such as {quoted(weights.unplaced[0].name)}")
+        note_unread(cause)
+    run_nested(converter.add_model(root, _Site(main), []))
+    for weight in weights.unplaced:
+        converter.add_weight(main, weight.name, weight)
     return main.finish(
         format="keras", metadata=metadata, traits=ops.traits, labels=converter.labels
     )
 
 
 class _Converter:
-    def __init__(self, weights: Weights) -> None:
-        self._weights_at = weights
-        self._weights: dict[tuple[Place, ...], dict[str, str]] = {}
+    def __init__(self, weights: Weights, note_unread: Callable[[str], None]) -> None:
+        self._weights, self._note_unread = weights, note_unread
+        self._added: dict[Hashable, str] = {}
         self._types: dict[str, TensorType | None] = {}
         self._serials = count()
         self.labels: dict[str, str] = {}
 
-    def add_model(self, model: Mapping[str, Any], site: _Site, outputs: list[str]) -> Walk:
-        layers, calls, (first, last) = _as_functional(model)
+    def add_model(self, model: _Entry, site: _Site, outputs: list[str]) -> Walk:
+        layers, calls, _, last = wired = wiring.of_model(model)
         stated = {
             it: type for own in calls.values() for call in own for it, type in call.types.items()
         }
         results: dict[tuple[str, int], list[Reference]] = {}
-        for used in (*stated, *_operands(calls), *last):
+        for used in (*wiring.operands(calls), *last.values()):
             results.setdefault((used.layer, used.call), []).append(used)
-        keys: dict[Reference, str] = {}
-        for position, reference in enumerate(first):
-            if site.given is not None and position < len(site.given):
-                keys[reference] = site.given[position]
-            else:
-                type = stated.get(reference) or config.input_type(layers[reference.layer][1])
-                keys[reference] = site.graph.input(self._key(reference.layer, type), type)
+        details = self._details_of_model(model)
+        if site.given is None:
+            keys = self._add_inputs(model, wired, stated, site.graph)
+        else:
+            keys = ends.bound(wired, site.given)
+            details |= ends.details_of_nested_inputs(wired)
+            around = {f"{key} of the model": it for key, it in details.items()}
+            site = site._replace(details=_added(site.details, around))
 
         functions: dict[str, Importer] = {}
-        for name, number, call in _in_order(calls, set(keys)):
-            place, layer = layers[name]
-            wanted = results.get((name, number), [])
-            made = [Reference(name, number, at) for at in _range(wanted)]
-            operands = [keys[reference] for reference in call.operands.values()]
-            inner = site._replace(path=(*site.path, place))
-            if config.is_model(layer) and len(calls[name]) == 1:
-                scope, returned = (*site.scope, (name, place.class_name)), list[str]()
-                yield self.add_model(layer, inner._replace(scope=scope, given=operands), returned)
+        for name, number, call in wiring.in_order(calls, set(keys)):
+            layer = layers[name]
+            made = [
+                Reference(name, number, at)
+                for at in wiring.results_up_to(results.get((name, number), []))
+            ]
+            operands = {role: keys[reference] for role, reference in call.operands.items()}
+            inner = site._replace(path=(*site.path, name))
+            if config.is_model(layer) and len(calls[name]) == 1 and _takes_only_inputs(call):
+                returned: list[str] = []
+                yield self.add_model(layer, _inside(inner, layer, call, operands), returned)
                 keys |= zip(made, returned, strict=False)
                 continue
             if config.is_model(layer) and name not in functions:
-                function, returned = site.graph.function(name), []
-                yield self.add_model(layer, _Site(function, inner.path, (), None), returned)
-                function.output(*returned)
-                functions[name] = function
+                functions[name] = site.graph.function(name)
+                yield self.add_model(layer, _Site(functions[name], inner.path), [])
             types = [stated.get(reference) for reference in made]
-            added = self._add_call(layer, call, inner, operands, types, functions.get(name))
+            added = self._add_call(
+                layer, call, inner, [*operands.values()], types, functions.get(name)
+            )
             keys |= zip(made, added, strict=True)
-        outputs += [keys[reference] for reference in last]
+        outputs += [keys[reference] for reference in last.values()]
+        if site.given is None:
+            site.graph.output(*outputs)
+            site.graph.describe_graph(details=details | ends.keys(wired))
+            self._label_by_keys(wired.outputs, keys)
+
+    def _add_inputs(
+        self, model: _Entry, wired: Wiring, stated: Mapping[Reference, TensorType], graph: Importer
+    ) -> dict[Reference, str]:
+        keys = {}
+        for reference in wired.inputs.values():
+            layer = wired.layers[reference.layer]
+            type = config.input_type(layer)
+            if not (type and type.shape):
+                type = stated.get(reference) or config.input_type(model) or type
+            keys[reference] = key = graph.input(self._key(reference.layer, type), type)
+            graph.describe_value(key, details=ends.details_of_input(layer))
+        self._label_by_keys(wired.inputs, keys)
+        return keys
+
+    def _label_by_keys(
+        self, places: Mapping[str, Reference], keys: Mapping[Reference, str]
+    ) -> None:
+        for place, reference in places.items():
+            if not config.is_in_order(place):
+                self.labels[keys[reference]] = ends.key_at(place)
+
+    def _details_of_model(self, model: _Entry) -> dict[str, Any]:
+        own = {key: value for key, value in model["config"].items() if key not in _STRUCTURE}
+        stated = self._settings({**model, "config": own})
+        details = {key: value for key, value in stated.items() if (key, value) not in _USUAL}
+        is_custom = classes.is_custom_layer(model)
+        return details | (
+            {"class": " ".join(classes.origin_of(model)).strip()} if is_custom else {}
+        )
+
+    def _settings(self, layer: _Entry) -> dict[str, Any]:
+        values, code = settings.of_layer(layer)
+        for name in [classes.origin_of(layer).name] if classes.is_custom_layer(layer) else code:
+            self._note_unread(f"the code of {quoted(name)} is not in the model")
+        return values
 
     def _add_call(
         self,
-        layer: Mapping[str, Any],
+        layer: _Entry,
         call: Call,
         site: _Site,
         operands: list[str],
         types: list[TensorType | None],
         function: Importer | None,
     ) -> list[str]:
-        name, op = site.path[-1][:2]
-        settings = ({} if function else config.settings_of(layer)) | call.settings
-        weights = {} if function else self._add_weights(site, settings)
-        first = self._types.get(operands[0]) if operands else None
-        types[0] = types[0] or ops.result_type(op, settings, first)
-        types = [config.with_dtype(type, settings.get("dtype")) for type in types]
+        name, (op, package, registered) = site.path[-1], classes.origin_of(layer)
+        own = {} if function else self._settings(layer)
+        own |= {
+            f"{key} of the call" if key in own else key: it for key, it in call.settings.items()
+        }
+        weights = [] if function else self._add_weights(site, "" if package else op, own)
+        first = self._types.get(operands[0]) if operands and not package else None
+        types[0] = types[0] or ops.result_type(op, own, first)
+        types = [config.with_dtype(type, own.get("dtype")) for type in types]
         labels = [name, *(f"{name}:{index}" for index in range(1, len(types)))]
         results = [self._key(label, type) for label, type in zip(labels, types, strict=True)]
         site.graph.op(
             "call" if function else op,
-            [*operands, *weights.values()],
+            [*operands, *(key for _, key in weights)],
             results,
             type=types,
             name=name,
-            roles=[*call.operands, *weights],
-            attributes=settings,
+            domain="" if function else package,
+            roles=[*call.operands, *(role for role, _ in weights)],
+            attributes=own,
             scope=(*site.scope, (name, op)),
             bodies={"function": function} if function else None,
         )
-        if keywords := [role for role in call.operands if not role.startswith("#")]:
-            site.graph.describe_op(details={"keywords": keywords})
+        keywords = [role for role in call.operands if not config.is_in_order(role)]
+        details = {"keywords": keywords, "registered name": registered}
+        site.graph.describe_op(
+            details={key: it for key, it in details.items() if it} | {**site.details}
+        )
         return results
 
-    def _add_weights(self, site: _Site, settings: Mapping[str, Any]) -> dict[str, str]:
-        """Return a layer's weights by role. All calls of a shared layer have the same ones."""
-        if site.path not in self._weights:
-            names = ops.weight_roles(site.path[-1].class_name, settings)
-            own = self._weights[site.path] = {}
-            for role, type, contents in self._weights_at(site.path):
-                *inner, last = role.split("/")
-                if last.isdecimal() and int(last) < len(names):
-                    role = "/".join([*inner, names[int(last)]])
-                key = self._key("/".join([*(place.name for place in site.path), role]), type)
-                role = role.removeprefix("cell/")
-                own[role] = tensors.add(site.graph, key, type, contents, learned=_is_a_parameter)
-        return self._weights[site.path]
+    def _add_weights(self, site: _Site, op: str, own: _Entry) -> list[tuple[str, str]]:
+        """Return the role and the key of each of a layer's weights."""
+        weights, names = self._weights.by_layer.get(site.path, []), ops.weight_roles(op, own)
+        if not weights and ops.needs_stored_contents(op, own):
+            self._note_unread(f"the file lacks what {quoted(site.path[-1])} has learned")
+        found = []
+        for weight in weights:
+            *inner, last = weight.name.split("/")
+            last = names[int(last)] if last.isdecimal() and int(last) < len(names) else last
+            role = "/".join([*inner, last])
+            key = self.add_weight(site.graph, "/".join([*site.path, role]), weight)
+            found.append((role.removeprefix("cell/"), key))
+        return found
+
+    def add_weight(self, graph: Importer, label: str, weight: Weight) -> str:
+        """Return the key of a weight, which is added only once however many calls share it."""
+        if weight.identity not in self._added:
+            key = self._added[weight.identity] = self._key(label, weight.type)
+            tensors.add(graph, key, weight.type, weight.contents, learned=_is_a_parameter)
+        return self._added[weight.identity]
 
     def _key(self, label: str, type: TensorType | None) -> str:
         key = f"\0{next(self._serials)}"
@@ -164,90 +214,26 @@ class _Converter:
         return key
 
 
-_Layers = dict[str, tuple[Place, Mapping[str, Any]]]
-_Ends = tuple[list[Reference], list[Reference]]
+def _takes_only_inputs(call: Call) -> bool:
+    """Return whether a call of a model gives it no other tensor, such as a mask."""
+    return len({role.partition("[")[0] for role in call.operands}) == 1
 
 
-def _as_functional(model: Mapping[str, Any]) -> tuple[_Layers, dict[str, list[Call]], _Ends]:
-    """Return a model's layers, their calls, and its inputs and outputs."""
-    layers: _Layers = {}
-    seen: Counter[str] = Counter()
-    for layer in model["config"]["layers"]:
-        name, class_name = config.name_of(layer), config.text(layer["class_name"])
-        if name in layers:
-            raise OpscopeError(f"two layers of one model are named {quoted(name)}")
-        layers[name] = Place(name, class_name, seen[class_name]), layer
-        seen[class_name] += ".ops." not in str(layer.get("module"))
-    if config.is_sequential(model):
-        return layers, *_chained(layers)
-    calls = {
-        name: [config.call_of(inbound) for inbound in layer.get("inbound_nodes", ())]
-        for name, (_, layer) in layers.items()
+def _inside(site: _Site, model: _Entry, call: Call, operands: Mapping[str, str]) -> _Site:
+    """Return the site for the layers of a nested model that is called once."""
+    given = {"".join(role.partition("[")[1:]): key for role, key in operands.items()}
+    arguments = {f"{key} of the model's call": it for key, it in call.settings.items()}
+    scope = (*site.scope, (site.path[-1], classes.origin_of(model).name))
+    return site._replace(scope=scope, given=given, details=_added(site.details, arguments))
+
+
+def _added(outer: Mapping[str, Any], inner: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the details of a model and of one inside it, with both values where they disagree."""
+    return {
+        **outer,
+        **{key: it if outer.get(key, it) == it else (outer[key], it) for key, it in inner.items()},
     }
-    first, last = (
-        config.references(model["config"][f"{end}_layers"]) for end in ("input", "output")
-    )
-    # Some versions count the making of a nested model as its first call.
-    late = {it.layer for it in (*_operands(calls), *last) if 0 < len(calls[it.layer]) <= it.call}
-
-    def counted(it: Reference) -> Reference:
-        return it._replace(call=it.call - (it.layer in late))
-
-    for own in calls.values():
-        own[:] = [
-            Call(
-                {role: counted(it) for role, it in call.operands.items()},
-                call.settings,
-                {counted(it): type for it, type in call.types.items()},
-            )
-            for call in own
-        ]
-    return layers, calls, (first, list(map(counted, last)))
-
-
-def _chained(layers: _Layers) -> tuple[dict[str, list[Call]], _Ends]:
-    """Return the calls and the ends of a Sequential, which may leave out its input layer."""
-    inputs = [name for name, (place, _) in layers.items() if place.class_name == "InputLayer"]
-    chain = [name for name in layers if name not in inputs]
-    first = previous = Reference(next(iter(inputs or chain)), 0 if inputs else -1, 0)
-    calls = {}
-    for name in chain:
-        type = config.input_type(layers[name][1]) if previous != first else None
-        calls[name] = [Call({"#0": previous}, {}, {previous: type} if type else {})]
-        previous = Reference(name, 0, 0)
-    return calls, ([first], [previous])
-
-
-def _operands(calls: Mapping[str, list[Call]]) -> Iterator[Reference]:
-    return (it for own in calls.values() for call in own for it in call.operands.values())
-
-
-def _in_order(
-    calls: Mapping[str, list[Call]], inputs: set[Reference]
-) -> Iterator[tuple[str, int, Call]]:
-    """Yield each call after those that it takes results of. A shared layer's may be far apart."""
-    done = {(reference.layer, reference.call) for reference in inputs}
-    waiting: dict[tuple[str, int], list[tuple[str, int]]] = {}
-    pending = [(name, number) for name, own in calls.items() for number in range(len(own))][::-1]
-    while pending:
-        name, number = own = pending.pop()
-        needs = ((it.layer, it.call) for it in calls[name][number].operands.values())
-        if missing := next((need for need in needs if need not in done), None):
-            waiting.setdefault(missing, []).append(own)
-        else:
-            yield name, number, calls[name][number]
-            done.add(own)
-            pending += reversed(waiting.pop(own, ()))
-    for layer, _ in waiting:
-        raise OpscopeError(f"a layer takes a result of {quoted(layer)}, which never makes it")
-
-
-def _range(references: list[Reference]) -> range:
-    """Return the results of a call up to the last that is used."""
-    if (most := max((reference.result for reference in references), default=0)) > _MOST_RESULTS:
-        raise OpscopeError(f"a layer has over {_MOST_RESULTS:,} results")
-    return range(max(most, 0) + 1)
 
 
 def _is_a_parameter(type: TensorType) -> bool:
-    return type.dtype != "uint32"  # the state of a seed generator
+    return type.dtype not in ("uint32", "string")  # the state of a seed generator, or a vocabulary

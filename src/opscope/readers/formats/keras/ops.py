@@ -14,6 +14,7 @@ _KINDS = vocabulary.by_name(
     {
         "conv": "SeparableConv1D SeparableConv2D",
         "conv_transpose": "Conv1DTranspose Conv2DTranspose Conv3DTranspose",
+        "linear": "TimeDistributedDense",
         "einsum": "EinsumDense",
         "attention": "GroupedQueryAttention AdditiveAttention",
         "rnn": "SimpleRNN Bidirectional",
@@ -28,6 +29,8 @@ _KINDS = vocabulary.by_name(
     }
 )
 _PATTERNS = {
+    "conv": r"(Atrous|Separable)?Convolution\dD",
+    "conv_transpose": r"Deconvolution\dD",
     "average_pool": r"(Global)?AveragePooling\dD",
     "max_pool": r"(Global)?MaxPooling\dD",
     "pad": r"ZeroPadding\dD",
@@ -39,10 +42,12 @@ _HEADLINE = (
     *("layer", "layer.units", "units", "pool_size", "strides", "padding", "dilation_rate"),
     *("groups", "activation", "num_heads", "key_dim", "rate", "target_shape", "dims", "function"),
     *("equation", "return_sequences", "max_value", "size"),
+    *("nb_filter", "subsample", "border_mode", "mode"),  # of Keras 1
 )
 _NEUTRAL = (
     *(("strides", 1), ("dilation_rate", 1), ("groups", 1), ("padding", "valid")),
     *(("activation", "linear"), ("return_sequences", False)),
+    *(("subsample", 1), ("border_mode", "valid")),
 )
 _KEEPS_THE_SHAPE = ("activation", "normalization")
 
@@ -53,7 +58,8 @@ def _kind(op: str) -> str:
 
 
 def traits(domain: str, op: str) -> OpTraits:
-    kind, is_random = _kind(op), vocabulary.is_random(op)
+    """Return the traits of a layer. A class from another package is not the one of its name."""
+    kind, is_random = ("", False) if domain else (_kind(op), vocabulary.is_random(op))
     return OpTraits(
         kind=kind,
         family=vocabulary.family_of_kind(kind),
@@ -62,6 +68,14 @@ def traits(domain: str, op: str) -> OpTraits:
         volatile=True,  # a layer is what its author wrote, so it never folds
         effects=("random",) if is_random else () if kind else ("unknown",),
     )
+
+
+def needs_stored_contents(op: str, settings: Mapping[str, Any]) -> bool:
+    """Return whether a layer surely has weights or a vocabulary that its settings do not hold."""
+    if op in ("IntegerLookup", "StringLookup", "TextVectorization"):
+        words = settings.get("vocabulary", "")  # a list, its hash, or the path of a file
+        return isinstance(words, str) and not words.startswith("sha256 ")
+    return _kind(op) in ("conv", "conv_transpose", "linear", "lstm", "gru", "rnn", "embedding")
 
 
 def weight_roles(op: str, settings: Mapping[str, Any]) -> list[str]:
@@ -89,7 +103,7 @@ def result_type(
         return None
     if CATEGORIES.get(_kind(op)) in _KEEPS_THE_SHAPE or op == "Dropout":
         return first
-    units = settings.get("units")
+    units = settings.get("units") or settings.get("output_dim")
     if op == "Dense" and isinstance(units, int):
         return replace(first, shape=(*first.shape[:-1], units))
     return None

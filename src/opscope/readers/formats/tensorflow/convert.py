@@ -3,78 +3,58 @@
 Nodes come in any order and may form cycles, so every value has a key that is unique in the model.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, repeat
-from typing import Any, NamedTuple
+from typing import Any
 
-from opscope.ir import Attribute, Model, TensorType, Type
+from opscope.ir import Attribute, Model, Type
 from opscope.ir.importer import Importer
 from opscope.ir.model import BUFFER, MAX_KEPT_ELEMENTS
 from opscope.ir.types import TokenType
 from opscope.readers.common import tensors
-from opscope.readers.common.protobuf import by_key, text, texts
+from opscope.readers.common.protobuf import by_key, text
 from opscope.readers.common.unread import opaque
-from opscope.readers.formats.tensorflow import definitions, messages, ops
+from opscope.readers.formats.tensorflow import definitions, messages, ops, variables
+from opscope.readers.formats.tensorflow.context import MAIN, Context, Held, Signature
 from opscope.readers.formats.tensorflow.definitions import Argument, Definition
-from opscope.readers.formats.tensorflow.variables import find_captures
+from opscope.readers.formats.tensorflow.ports import CONTROL, Port, operands_by_node, upstream
 from opscope.readers.input.source import Source
 from opscope.support import limits
 
 _AFTER = "after"
 _ROLES = {"f": "function", "then_branch": "then", "else_branch": "else"}
-_DESCRIPTIVE = ("_input_shapes", "_construction_context", "_original_func_name")
-_CONTROL = -1
-
-
-class Signature(NamedTuple):
-    """The tensors that a model takes and returns, each with the name that its users know."""
-
-    inputs: Mapping[str, str]
-    outputs: Mapping[str, str]
-
-
-class _Port(NamedTuple):
-    """A result of a node. Only inside a function does it go by the name of its argument."""
-
-    node: str
-    number: int
-    argument: str = ""
-
-
-def _port(reference: str) -> _Port:
-    if reference.startswith("^"):
-        return _Port(reference[1:], _CONTROL)
-    node, *rest = reference.split(":")
-    index = rest.pop() if rest and rest[-1].isascii() and rest[-1].isdigit() else "0"
-    return _Port(node, int(index[:9]), ":".join(rest))
+_DESCRIPTIVE = (
+    *("_input_shapes", "_construction_context", "_original_func_name"),
+    *("forward_function_name", "backward_function_name"),
+)
+_OF_A_VALUE = ("dtype", "T", "shape", "value", "index", "_output_shapes")
+# Keras 2 ties the two forms of a recurrent layer together with a fresh UUID.
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_LAST_WITHOUT_SCALAR_PLACEHOLDERS = 21
 
 
 class Converter:
-    def __init__(self, graph: Any, source: Source, unlisted: Iterable[Any] = ()) -> None:
-        self.source, self._graph = source, graph
+    def __init__(self, graph: Any, source: Source, context: Context) -> None:
+        limits.OPS.check(len(graph.node))
+        self.source, self.graph, self.context = source, graph, context
         self._main = Importer("main", names="global")
         self.functions = {text(one.signature.name): one for one in graph.library.function}
         self.importers = {name: self._main.function(name) for name in sorted(self.functions)}
-        self.captures = find_captures(graph.node, self.functions)
-        declared = (*unlisted, *(function.signature for function in self.functions.values()))
+        self.captures = variables.find_captures(graph.node, self.functions)
+        self.optimizer_state = variables.optimizer_state(graph.node)
+        declared = (*context.ops, *(function.signature for function in self.functions.values()))
         self._unlisted = {text(one.name): definitions.of_op(one) for one in declared}
         self.labels: dict[str, str] = {}
         self.values = limits.Tally(limits.VALUES)
 
-    def run(
-        self,
-        format: str,
-        signature: Signature | None,
-        metadata: Mapping[str, str],
-        details: Mapping[str, Any],
-    ) -> Model:
-        main = _Graph(self, "", self._graph.node, self._main)
-        main.add_as_main(signature)
+    def run(self, format: str, metadata: Mapping[str, str] | None = None) -> Model:
+        _Graph(self, MAIN, self.graph.node, self._main).add_as_main(self.context.signature)
         for name, function in self.functions.items():
             _Graph(self, name, function.node_def, self.importers[name]).add_as_function(function)
-        gradients = (*self._graph.library.gradient, *self._graph.library.registered_gradients)
+        gradients = (*self.graph.library.gradient, *self.graph.library.registered_gradients)
         custom = {"custom gradients": len(gradients)} if gradients else {}
-        self._main.describe_graph(details={**details, **custom})
+        self._main.describe_graph(details=self.context.graph_details.get(MAIN, {}) | custom)
         traits = ops.lookup(self._unlisted)
         return self._main.finish(
             format=format, metadata=metadata, traits=traits, labels=self.labels
@@ -90,26 +70,33 @@ class _Graph:
     def __init__(self, model: Converter, name: str, nodes: Sequence[Any], into: Importer) -> None:
         self._model, self._name, self._into = model, name, into
         self._nodes = list(nodes)
-        self._operands = {text(node.name): list(map(_port, texts(node.input))) for node in nodes}
-        self._used: dict[str, set[_Port]] = {}
+        self._operands = operands_by_node(nodes)
+        self._used: dict[str, set[Port]] = {}
         self._note_uses(port for ports in self._operands.values() for port in ports)
-        # These are values and no ops, so they have one result, which also orders what waits.
-        self._plain = {text(node.name) for node in nodes if _is_a_value(node)}
+        self._details = model.context.node_details if name == MAIN else {}
+        self._sharers = variables.sharers(nodes)
+        self._inputs: dict[Port, str] | None = None
+        """The tensors that the signature feeds, if there is one."""
+        self._plain = {text(node.name) for node in nodes if self._is_a_value(node)}
+        """The values that are no ops. Their one result also orders what waits for them."""
         self._captured: dict[str, str] = {}
         self._results: dict[str, list[str]] = {}
 
     def add_as_main(self, signature: Signature | None) -> None:
         inputs, outputs = signature or ({}, {})
-        self._note_uses(map(_port, outputs.values()))
-        given = {_port(reference).node: at for at, reference in enumerate(inputs.values())}
+        self._note_uses(map(Port.of, (*inputs.values(), *outputs.values())))
+        if signature:
+            self._inputs = {Port.of(reference): label for label, reference in inputs.items()}
+            self._plain = {text(node.name) for node in self._nodes if self._is_a_value(node)}
+        given = {port.node: at for at, port in enumerate(self._inputs or ())}
         self._nodes.sort(key=lambda node: given.get(node.name, len(given)))
         arguments = sorted((n for n in self._nodes if n.op == "_Arg"), key=_index)
         self._add_nodes([*arguments, *(n for n in self._nodes if n.op not in ("_Arg", "_Retval"))])
         returns = sorted((node for node in self._nodes if node.op == "_Retval"), key=_index)
         if signature:
-            self._into.output(*(self._key(_port(reference)) for reference in outputs.values()))
+            self._into.output(*(self._key(Port.of(reference)) for reference in outputs.values()))
             for label, reference in (*inputs.items(), *outputs.items()):
-                self._model.labels[self._key(_port(reference))] = label
+                self._model.labels[self._key(Port.of(reference))] = label
         elif returns:
             ports = (port for node in returns for port in self._operands[text(node.name)][:1])
             self._into.output(*map(self._key, ports))
@@ -123,44 +110,53 @@ class _Graph:
         for position, argument in enumerate(function.signature.input_arg):
             self._plain.add(name := text(argument.name))
             if position in captures:
-                self._captured[name] = _key("", _Port(captures[position], 0))
+                self._captured[name] = _key(MAIN, Port(captures[position], 0))
                 continue
-            shape = next(_shapes(settings.get(position, {})), None)
-            type = messages.value_type(messages.dtype_name(argument.type), shape)
-            self._into.input(self._define(_Port(name, 0)), type)
+            own = settings.get(position, {})
+            type = messages.value_type(messages.dtype_name(argument.type), next(_shapes(own), None))
+            self._add_input(name, type, own)
         returns = by_key(function.ret)
         names = (text(argument.name) for argument in function.signature.output_arg)
-        outputs = [_port(text(returns.get(name, name))) for name in names]
+        outputs = [Port.of(text(returns.get(name, name))) for name in names]
         effects = sorted({text(entry.value) for entry in function.control_ret})
-        awaited = self._upstream(outputs) if effects else set()
-        outputs += [_Port(node, _CONTROL) for node in effects if node not in awaited]
+        awaited = upstream(self._operands, outputs) if effects else set()
+        outputs += [Port(node, CONTROL) for node in effects if node not in awaited]
         self._note_uses(outputs)
         self._add_nodes(self._nodes)
         self._into.output(*map(self._key, outputs))
         stated = by_key(function.attr).items()
-        details = {name: messages.attribute(it) for name, it in stated if name not in _DESCRIPTIVE}
+        source = self._model.source
+        details = {key: messages.attribute(it, source) for key, it in stated}
+        details = {key: value for key, value in details.items() if key not in _DESCRIPTIVE}
+        if isinstance(interface := details.get("api_implements"), str):
+            details["api_implements"] = _UUID.sub("", interface)
+        aliases = {entry.key: entry.value for entry in function.resource_arg_unique_id}
+        details |= {"aliases": tuple(sorted(aliases.items()))} if aliases else {}
+        details |= self._model.context.graph_details.get(self._name, {})
         self._into.describe_graph(details=details)
 
-    def _note_uses(self, ports: Iterable[_Port]) -> None:
+    def _is_a_value(self, node: Any) -> bool:
+        """Return whether a node is a constant or an input. Another signature's input is an op."""
+        name = text(node.name)
+        is_fed = self._inputs is not None and Port(name, 0) in self._inputs
+        if node.op == "Const":
+            is_plain = not (is_fed or name in self._details)
+            return not node.input and is_plain and messages.constant_of(node) is not None
+        is_an_input = node.op in ("Placeholder", "_Arg") and (is_fed or self._inputs is None)
+        return not node.input and is_an_input
+
+    def _note_uses(self, ports: Iterable[Port]) -> None:
         for port in ports:
             self._used.setdefault(port.node, set()).add(port)
 
-    def _upstream(self, ports: list[_Port]) -> set[str]:
-        found, pending = set[str](), list(ports)
-        while pending:
-            if (node := pending.pop().node) not in found:
-                found.add(node)
-                pending += self._operands.get(node, ())
-        return found
-
-    def _key(self, port: _Port) -> str:
-        if port.node in self._plain and port.number in (0, _CONTROL):
-            return self._captured.get(port.node) or _key(self._name, _Port(port.node, 0))
+    def _key(self, port: Port) -> str:
+        if port.node in self._plain and port.number in (0, CONTROL):
+            return self._captured.get(port.node) or _key(self._name, Port(port.node, 0))
         key = _key(self._name, port)
         self._model.labels.setdefault(key, _label(port))
         return key
 
-    def _define(self, port: _Port) -> str:
+    def _define(self, port: Port) -> str:
         key = _key(self._name, port)
         self._model.labels[key] = _label(port)
         return key
@@ -168,19 +164,38 @@ class _Graph:
     def _add_nodes(self, nodes: Iterable[Any]) -> None:
         for node in nodes:
             name, settings = text(node.name), by_key(node.attr)
-            if name not in self._plain or not _is_a_value(node):
+            if name not in self._plain or not self._is_a_value(node):
                 self._add_op(node, name, settings)
             elif node.op == "Const":
-                self._add_tensor(self._define(_Port(name, 0)), settings["value"].tensor)
+                self._add_tensor(self._define(Port(name, 0)), name, settings["value"].tensor)
             else:
-                shapes = [messages.shape_of(settings["shape"].shape)] if "shape" in settings else []
-                dtype = settings.get("dtype") or settings.get("T")
-                shape = next(_shapes(settings), next(iter(shapes), None))
-                type = messages.value_type(dtype and messages.attribute(dtype), shape)
-                self._into.input(self._define(_Port(name, 0)), type)
+                self._add_input(name, self._input_type(settings), settings, text(node.device))
 
-    def _add_tensor(self, key: str, proto: Any) -> str:
-        contents = messages.contents(proto, self._model.source)
+    def _input_type(self, settings: Mapping[str, Any]) -> Type | None:
+        shape = messages.shape_of(settings["shape"].shape) if "shape" in settings else None
+        if (
+            not shape
+            and 0 < self._model.graph.versions.producer <= _LAST_WITHOUT_SCALAR_PLACEHOLDERS
+        ):
+            shape = None
+        dtype = settings.get("dtype") or settings.get("T")
+        shape = next(_shapes(settings), None) if shape is None else shape
+        return messages.value_type(dtype and messages.attribute(dtype), shape)
+
+    def _add_input(
+        self, name: str, type: Type | None, settings: Mapping[str, Any], device: str = ""
+    ) -> None:
+        key = self._into.input(self._define(Port(name, 0)), type)
+        details = {
+            setting: messages.attribute(value, self._model.source)
+            for setting, value in settings.items()
+            if setting not in (*_OF_A_VALUE, *ops.INCIDENTAL)
+        }
+        self._into.describe_value(key, device=device, details=details | self._details.get(name, {}))
+
+    def _add_tensor(self, key: str, node: str, proto: Any) -> str:
+        held = self._model.context.held.get((self._name, node))
+        contents = held[0].contents if held else messages.contents(proto, self._model.source)
         type = messages.tensor_type(proto)
         is_filled = len(contents.data or ()) == 1 and (type.size or 0) > MAX_KEPT_ELEMENTS
         learned = (lambda _: False) if is_filled else tensors.is_weight
@@ -198,19 +213,25 @@ class _Graph:
         known = definition.defaults | attributes
 
         ports = self._operands[name]
-        operands = [self._key(port) for port in ports if port.number != _CONTROL]
+        operands = [self._key(port) for port in ports if port.number != CONTROL]
         roles = [role for role, _, _ in self._expanded(definition.operands, known)]
         roles = (roles + [""] * len(operands))[: len(operands)]
         if stored is not None:  # it waits for something, so it cannot be a plain constant
-            operands, roles = [self._add_tensor(self._own(name), stored)], ["value"]
+            operands, roles = [self._add_tensor(self._own(name), name, stored)], ["value"]
         elif op in ops.VARIABLES:
-            operands, roles = [self._add_variable(name, known), *operands], ["variable", *roles]
+            held = model.context.held.get((self._name, name), [variables.declared(node)])
+            operands += [self._add_held(name, name, it) for it in held]
+            roles += [it.role for it in held]
         elif captures:
             kept = [position for position in range(len(operands)) if position not in captures]
             operands, roles = [operands[at] for at in kept], [roles[at] for at in kept]
-        waits = sorted({self._key(port) for port in ports if port.number == _CONTROL})
+        elif held := model.context.held.get((self._name, name), []):
+            operands += [self._add_held(name, it.role, it) for it in held]
+            roles += [it.role for it in held]
+        waits = sorted({self._key(port) for port in ports if port.number == CONTROL})
 
         results, types = self._results_of(name, definition, known, shapes)
+        results = self._cut_where_fed(name, results, types)
         self._into.op(
             op,
             operands + waits,
@@ -226,7 +247,18 @@ class _Graph:
         )
         if waits:
             details["control inputs"] = len(waits)
-        self._into.describe_op(details=details)
+        if sharers := self._sharers.get(name):
+            details["ops with the same resource"] = sharers
+        self._into.describe_op(details=details | self._details.get(name, {}))
+
+    def _cut_where_fed(self, node: str, results: list[str], types: list[Type | None]) -> list[str]:
+        """Return an op's results. Where the signature feeds one, its users take an input."""
+        own = list(results)
+        for number, key in enumerate(results if self._inputs else ()):
+            if Port(node, number) in (self._inputs or ()):
+                self._into.input(key, types[number])
+                own[number] = self._own(node, f"result {number}")
+        return own
 
     def _bodies(
         self, op: str, settings: dict[str, Any]
@@ -244,23 +276,24 @@ class _Graph:
                 role = _ROLES.get(key, key) if setting.HasField("func") else f"{key}[{index}]"
                 bodies[role] = importers[text(function.name)]
                 if own := by_key(function.attr):
-                    stated = [(key, messages.attribute(value)) for key, value in own.items()]
+                    stated = [
+                        (key, messages.attribute(it, self._model.source)) for key, it in own.items()
+                    ]
                     details[f"settings of {role}"] = opaque(stated)
         return bodies, details
 
-    def _own(self, node: str) -> str:
-        """Return a key for the tensor that a node holds."""
-        key = _key(self._name, _Port(node, 0, "held"))
+    def _own(self, node: str, what: str = "") -> str:
+        """Return a key for a tensor that belongs to a node, and that no other refers to."""
+        key = _key(self._name, Port(node, 0, f"\0{what}"))
         self._model.labels[key] = node
         return key
 
-    def _add_variable(self, node: str, settings: Mapping[str, Any]) -> str:
-        shape, dtype = settings.get("shape"), settings.get("dtype")
-        is_a_shape = isinstance(shape, tuple) and all(isinstance(n, int | None) for n in shape)
-        type = TensorType(dtype if isinstance(dtype, str) else None, shape if is_a_shape else None)
-        key = self._into.weight(self._own(node), type)
-        if not tensors.is_weight(type) and "float" not in (type.dtype or ""):  # a step or a seed
-            self._into.describe_value(key, details=dict([BUFFER]))
+    def _add_held(self, node: str, label: str, held: Held) -> str:
+        key = self._into.weight(self._own(node, held.role), held.type, value=held.contents.data)
+        self._model.labels[key] = label
+        is_state = held.is_state or (self._name == MAIN and node in self._model.optimizer_state)
+        details = dict([BUFFER]) if is_state else None
+        self._into.describe_value(key, digest=held.contents.digest, details=details)
         return key
 
     def _results_of(
@@ -273,22 +306,22 @@ class _Graph:
         """Return the keys and types of the results, and of a token if anything waits for it."""
         declared = list(self._expanded(definition.results, settings))
         ports = [
-            _Port(node, index, argument) if self._name else _Port(node, position)
+            Port(node, index, argument) if self._name else Port(node, position)
             for position, (_, (argument, index), _) in enumerate(declared)
         ]
         dtypes: list[Attribute] = [dtype for _, _, dtype in declared]
         used = self._used.get(node, set())
         if not definition.results:  # only its users tell what a custom op makes
-            ports = sorted(port for port in used if port.number != _CONTROL)
+            ports = sorted(port for port in used if port.number != CONTROL)
             if not self._name:
                 self._model.values.add(count := max([len(shapes), *(p.number + 1 for p in ports)]))
-                ports = [_Port(node, index) for index in range(count)]
+                ports = [Port(node, index) for index in range(count)]
         types = [
             messages.value_type(dtype, shape)
             for _, dtype, shape in zip(ports, _padded(dtypes), _padded(shapes), strict=False)
         ]
-        if _Port(node, _CONTROL) in used or not ports:
-            ports.append(_Port(node, _CONTROL))
+        if Port(node, CONTROL) in used or not ports:
+            ports.append(Port(node, CONTROL))
             types.append(TokenType())
         self._results[node] = [self._define(port) for port in ports]
         return self._results[node], types
@@ -310,23 +343,18 @@ class _Graph:
                 yield argument.name, (argument.name, 0), dtype
 
 
-def _key(graph: str, port: _Port) -> str:
+def _key(graph: str, port: Port) -> str:
     return f"{graph}\0{port.node}\0{port.argument}\0{port.number}"
 
 
-def _label(port: _Port) -> str:
-    if port.number == _CONTROL:
+def _label(port: Port) -> str:
+    if port.number == CONTROL:
         return f"^{port.node}"
     return f"{port.node}:{port.number}" if port.number else port.node
 
 
 def _padded(items: list[Any]) -> Iterator[Any]:
     return chain(items, repeat(None))
-
-
-def _is_a_value(node: Any) -> bool:
-    is_constant = node.op == "Const" and any(entry.key == "value" for entry in node.attr)
-    return not node.input and (is_constant or node.op in ("Placeholder", "_Arg"))
 
 
 def _index(node: Any) -> int:

@@ -1,18 +1,22 @@
 """TensorFlow's messages, and the types, tensors and attributes in them."""
 
 import struct
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any
+
+from google.protobuf.message import Message
 
 from opscope.ir import Attribute, OpaqueType, TensorLiteral, TensorType, Type
 from opscope.ir.model import MAX_KEPT_ELEMENTS
 from opscope.readers.common import tensors
 from opscope.readers.common.numbers import STRUCT_CODES, float32
-from opscope.readers.common.protobuf import text
-from opscope.readers.common.schemas import Schema, digest_of_span
+from opscope.readers.common.protobuf import seek_field, span, text
+from opscope.readers.common.schemas import Schema, digest_of_span, from_text
 from opscope.readers.common.tensors import Contents
 from opscope.readers.common.unread import opaque
+from opscope.readers.formats.tensorflow import detection
 from opscope.readers.input.source import Source
 from opscope.readers.input.streams import digest_of
 
@@ -23,11 +27,20 @@ _RENAMED_DTYPES = {"float": "float32", "double": "float64", "half": "float16"}
 _HANDLES = ("resource", "variant")
 _LONGEST_STRING = 200
 
+DT_STRING = 7
+
 
 @cache
 def schema() -> Schema:
     bulk = {"TensorProto": f"tensor_content {_LISTS}"}
     return Schema.of_table(Path(__file__).with_suffix(".json"), bulk)
+
+
+def read(name: str, source: Source) -> Any:
+    """Return the message in a file, which is binary or text."""
+    if detection.is_text(source):
+        return from_text(schema().message(name)(), source)
+    return schema().read(name, source)
 
 
 @cache
@@ -51,12 +64,29 @@ def tensor_type(proto: Any) -> TensorType:
     return TensorType(dtype_name(proto.dtype), shape_of(proto.tensor_shape))
 
 
+def whole(proto: Any, source: Source) -> Any:
+    """Return a tensor with the elements that were left in the file."""
+    if not proto.span:
+        return proto
+    place, file = _span(proto, source), source.stream()
+    file.seek(place.start)
+    return schema().parse("TensorProto", file.read(len(place)))
+
+
+def _span(proto: Any, source: Source) -> range:
+    place = span(proto.span)
+    return place if place and place.stop <= source.size else range(0)
+
+
 def contents(proto: Any, source: Source) -> Contents:
     """Return as much of a tensor as the reading asks for. Its last element fills it up."""
     type = tensor_type(proto)
     if proto.span:
-        wanted = tensors.is_wanted(type, source.hashing)
-        return Contents(None, digest_of_span(proto, source, _TENSOR_CONTENT) if wanted else "")
+        if not tensors.is_wanted(type, source.hashing):
+            return Contents()
+        if seek_field(source.stream(), _span(proto, source), _TENSOR_CONTENT):
+            return Contents(None, digest_of_span(proto, source, _TENSOR_CONTENT))
+        proto = whole(proto, source)
     if proto.tensor_content:
         wanted = tensors.is_wanted(type, source.hashing)
         return tensors.of_bytes(proto.tensor_content, type) if wanted else Contents()
@@ -93,6 +123,26 @@ def attribute(proto: Any, source: Source | None = None) -> Attribute:
     return None
 
 
+def constant_of(node: Any) -> Any:
+    """Return the tensor of a `Const`, or None for another node."""
+    values = (entry.value for entry in node.attr if entry.key == "value" and node.op == "Const")
+    return next((value.tensor for value in values), None)
+
+
+def set_type(node: Any, op: str, dtype: int, shape: Iterable[int | None]) -> None:
+    """Make a node a `Const` without elements, or a variable, of this type."""
+    node.op = op
+    del node.attr[:]
+    node.attr.add(key="dtype").value.type = dtype
+    if op == "Const":
+        tensor = node.attr.add(key="value").value.tensor
+        tensor.dtype, sizes = dtype, tensor.tensor_shape
+    else:
+        sizes = node.attr.add(key="shape").value.shape
+    for size in shape:
+        sizes.dim.add(size=-1 if size is None else size)
+
+
 def functions_in(proto: Any) -> list[Any]:
     return [proto.func] if proto.HasField("func") else list(proto.list.func)
 
@@ -123,3 +173,25 @@ def _string(stored: bytes) -> str:
     """Return a string, or a hash of one that is long or is a serialized message."""
     decoded = text(stored)
     return decoded if len(stored) <= _LONGEST_STRING and decoded.isprintable() else opaque(stored)
+
+
+def digest(root: Any, source: Source) -> str:
+    """Return a hash of a message, whatever the order of its maps and the names of its specs."""
+    leaves: list[object] = []
+    pending = [root]
+    for message in pending:
+        kind = message.DESCRIPTOR.name
+        for field, stored in (
+            whole(message, source) if kind == "TensorProto" else message
+        ).ListFields():
+            if field.message_type is None:
+                is_a_name = (kind, field.name) == ("TensorSpecProto", "name")
+                leaves += [] if is_a_name else [(field.number, str(stored))]
+                continue
+            items: list[Any] = [stored] if isinstance(stored, Message) else list(stored)
+            if field.message_type.name.endswith("Entry"):
+                items.sort(key=lambda entry: text(entry.key))
+            leaves.append((field.number, len(items)))
+            pending += items
+        leaves.append(kind)
+    return opaque(leaves)

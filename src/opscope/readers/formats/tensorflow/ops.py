@@ -65,7 +65,7 @@ _NEUTRAL = (
     *((name, 1) for name in ("strides", "dilations")),
     *((name, False) for name in ("transpose_a", "transpose_b", "adj_x", "adj_y")),
 )
-_INCIDENTAL = (
+INCIDENTAL = (
     *("shared_name", "debug_name", "frame_name", "_class", "_user_specified_name"),
     *(
         "_input_shapes",
@@ -109,9 +109,9 @@ def _traits(op: str, definition: Definition) -> OpTraits:
             for name, items in defaults
             if isinstance(items, list) and len(set(map(str, items))) <= 1
         ),
-        incidental=_INCIDENTAL,
+        incidental=INCIDENTAL,
         shape_operands=(0,) if op in _SHAPE_ONLY else (),
-        volatile=kind == "control" and op != "NoOp",
+        volatile=op == "Placeholder" or (kind == "control" and op != "NoOp"),
         writes=() if op.startswith("Ref") else writes,
         aliases=(0,) if op in _HANDS_ON or op in VARIABLES else definition.references,
         effects=_effects(op, definition),

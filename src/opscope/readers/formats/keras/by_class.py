@@ -1,0 +1,112 @@
+"""The weights of a `.keras` archive, which files them by class: `layers/dense_1/vars/0`."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from opscope.ir import TensorType
+from opscope.readers.common.tensors import Contents
+from opscope.readers.formats.keras import classes, config
+from opscope.readers.formats.keras.weights import Layer, Path, Weight, Weights, share
+
+_LAYERS = "layers"
+_LAYERS_UP_TO_2_14 = "_layer_checkpoint_dependencies"
+_FOR_TRAINING = re.compile(r"(^|/)_?(optimizer|loss_tracker|(compiled?_)?metrics|compiled?_loss)/")
+# The folders are sorted by name, but a layer and an `.h5` list their weights in this order.
+_ORDER = (
+    "forward_layer",
+    "backward_layer",
+    "query_dense",
+    "key_dense",
+    "value_dense",
+    "output_dense",
+)
+
+
+def place(
+    stored: Mapping[str, tuple[TensorType, Contents]], groups: Iterable[str], layers: list[Layer]
+) -> Weights:
+    """Return which of these tensors and assets each layer has, given the groups of the file."""
+    folders = _folders(layers, {*map(_renamed, groups), *(_renamed(path) for path in stored)})
+    owners = {
+        folders[it.path]: it.path
+        for it in layers
+        if it.path in folders and not config.is_model(it.entry)
+    }
+    found = Weights()
+    for path, (type, contents) in stored.items():
+        parts = _renamed(path).split("/")
+        depth = next(
+            (
+                end
+                for end in range(2, len(parts), 2)
+                if parts[end] != _LAYERS or tuple(parts[:end]) in owners
+            ),
+            0,
+        )
+        if (owner := owners.get(tuple(parts[:depth]))) is not None:
+            name = "/".join(part.lstrip("_") for part in parts[depth:] if part != "vars")
+            found.by_layer.setdefault(owner, []).append(Weight(name, type, contents, path))
+        elif not _FOR_TRAINING.search(path):
+            found.unplaced.append(Weight(path, type, contents, path))
+    for own in found.by_layer.values():
+        own.sort(key=_position)
+    share(layers, found)
+    return found
+
+
+def _renamed(path: str) -> str:
+    return path.replace(_LAYERS_UP_TO_2_14, _LAYERS)
+
+
+def _position(weight: Weight) -> tuple[object, ...]:
+    *folders, last = weight.name.split("/")
+    ranks = [(_ORDER.index(it) if it in _ORDER else -1, len(it), it) for it in folders]
+    return weight.type.dtype == "string", ranks, len(last), last
+
+
+def _folders(layers: list[Layer], paths: Iterable[str]) -> dict[Path, tuple[str, ...]]:
+    """Return the folder of each layer.
+
+    Versions number the layers of a class in different ways, and some skip a shared one. But each
+    layer gets a folder where it occurs first, so the folders and those layers are in one order.
+    """
+    present: dict[tuple[str, ...], set[str]] = {}
+    for parts in (path.split("/") for path in paths):
+        for end in range(0, len(parts) - 1, 2):
+            if parts[end] != _LAYERS:
+                break
+            present.setdefault(tuple(parts[:end]), set()).add(parts[end + 1])
+    by_model: dict[Path, dict[str, list[Layer]]] = {}
+    for layer in layers:
+        if ".ops." not in str(layer.entry.get("module")):  # an operation is no layer
+            name = _letters(classes.origin_of(layer.entry).name)
+            by_model.setdefault(layer.path[:-1], {}).setdefault(name, []).append(layer)
+    found: dict[Path, tuple[str, ...]] = {(): ()}
+    for model, by_class in by_model.items():
+        if model not in found:
+            continue
+        numbered = _by_class(present.get(found[model], ()), by_class)
+        for name, own in by_class.items():
+            folders = dict(sorted(numbered.get(name, {}).items()))
+            firsts = [layer for layer in own if layer.first == layer.path]
+            if len(firsts) == len(folders):
+                pairs = list(zip(firsts, folders.values(), strict=True))
+            else:
+                pairs = [(layer, folders[at]) for at, layer in enumerate(own) if at in folders]
+            found |= {layer.path: (*found[model], _LAYERS, folder) for layer, folder in pairs}
+    return found
+
+
+def _by_class(folders: Iterable[str], known: Mapping[str, object]) -> dict[str, dict[int, str]]:
+    found: dict[str, dict[int, str]] = {}
+    for folder in sorted(folders):
+        name, _, number = folder.rpartition("_")
+        if not (number.isdecimal() and _letters(name) in known):
+            name, number = folder, "0"
+        found.setdefault(_letters(name), {})[int(number)] = folder
+    return found
+
+
+def _letters(name: str) -> str:
+    """Return what a class and its folder have in common, as `ReLU` and `re_lu` do."""
+    return re.sub(r"[\W_]", "", name).lower()

@@ -1,0 +1,55 @@
+"""A meta graph's signatures. One gives the model its ends, and the others mark their nodes."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from opscope.readers.common.protobuf import by_key, text
+from opscope.readers.formats.tensorflow import messages
+from opscope.readers.formats.tensorflow.context import MAIN, Context, Signature
+from opscope.readers.formats.tensorflow.ports import Port
+from opscope.readers.input.source import Source
+
+_DEFAULT = "serving_default"
+
+
+def describe(
+    signatures: Mapping[str, Any], source: Source, context: Context
+) -> tuple[str, list[str]]:
+    """Tell the context of these SignatureDefs. Return the chosen one's name, and the others'."""
+    public = [name for name in signatures if not name.startswith("__")]
+    chosen = _DEFAULT if _DEFAULT in public else min(public, default="")
+    for name, proto in signatures.items():
+        signature = Signature(_tensors(proto.inputs), _tensors(proto.outputs))
+        context.describe_graph(MAIN, dict(_settings(f"signature {name}", proto, source)))
+        if name == chosen:
+            context.signature = signature
+            continue
+        for side, ends in zip(("input", "output"), signature, strict=True):
+            for key, reference in ends.items():
+                port = Port.of(reference)
+                result = f"result {port.number}"
+                context.describe_node(port.node, f"{side} {key} of signature {name}", result)
+    return chosen, [name for name in public if name != chosen]
+
+
+def _settings(subject: str, proto: Any, source: Source) -> Iterator[tuple[str, Any]]:
+    """Yield all that a signature says besides its tensors."""
+    yield subject, text(proto.method_name) or "present"
+    for key, tensor in by_key(proto.defaults).items():
+        yield f"default of {key} in {subject}", messages.digest(tensor, source)
+    for key, info in (*by_key(proto.inputs).items(), *by_key(proto.outputs).items()):
+        if info.HasField("composite_tensor"):
+            type = info.composite_tensor.type_spec
+            yield f"type of {key} in {subject}", messages.digest(type, source)
+
+
+def _tensors(entries: Any) -> dict[str, str]:
+    """Return the references of a signature's tensors by name, with a sparse one in its parts."""
+    found, pending = dict[str, str](), list(by_key(entries).items())[::-1]
+    while pending:
+        name, info = pending.pop()
+        found |= {name: text(info.name)} if info.name else {}
+        found |= {f"{name}.{part.name}": text(it) for part, it in info.coo_sparse.ListFields()}
+        parts = enumerate(info.composite_tensor.components)
+        pending += reversed([(f"{name}[{index}]", part) for index, part in parts])
+    return found
