@@ -76,6 +76,12 @@ def _pair_functions(pairing: Pairing) -> None:
             olds, news, partial(key, old_model), partial(key, new_model)
         ):
             pairing.pair_graphs(old, new)
+    twins: dict[Hashable, list[Graph]] = {}  # with the same ops, so only their order is left
+    for new in reversed(free(new_model, set(pairing.graphs.values()))):
+        twins.setdefault(_ops(new_model, new), []).append(new)
+    for old in free(old_model, set(pairing.graphs)):
+        if alike := twins.get(_ops(old_model, old)):
+            pairing.pair_graphs(old, alike.pop())
 
 
 def _entry_point(model: Model, graph: Graph) -> Hashable:

@@ -53,6 +53,15 @@ def name_of(layer: Mapping[str, Any]) -> str:
     return text(layer.get("name") or layer["config"].get("name") or layer["class_name"])
 
 
+def names_in(model: Mapping[str, Any], names: list[str]) -> list[str]:
+    """Return what a model calls the layers of these names. A Sequential's may have lost theirs."""
+    own = [name_of(layer) for layer in model["config"]["layers"] if not is_input(layer)]
+    if not is_sequential(model) or len(own) != len(names):
+        return names
+    known = {name_of(layer) for layer in model["config"]["layers"]}
+    return [name if name in known else other for name, other in zip(names, own, strict=True)]
+
+
 def tensor_type(shape: Any, dtype: Any = None) -> TensorType | None:
     if not isinstance(shape, list) or _has_containers(shape):  # those of several inputs
         return None

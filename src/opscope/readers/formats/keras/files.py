@@ -43,6 +43,7 @@ def producer(version: Any) -> dict[str, str]:
 def _from_archive(members: Members, source: Source) -> Model:
     with expecting("a Keras archive"):
         root, metadata = members.json(archives.CONFIG), members.json(archives.METADATA)
+        legacy.upgrade(root)
         weights = archives.weights_in(members, layers_in(root), source)
         return convert(root, weights, producer(metadata.get("keras_version")), source.note_unread)
 
@@ -53,5 +54,5 @@ def _from_h5(source: Source) -> Model:
         raise OpscopeError(_ONLY_WEIGHTS)
     with expecting("a Keras HDF5 file"):
         legacy.upgrade(root := json_in(listing.config))
-        weights = by_name.place(listing, layers_in(root), source.note_unread)
+        weights = by_name.place(listing, root, source.note_unread)
         return convert(root, weights, producer(listing.version), source.note_unread)

@@ -1,4 +1,7 @@
-"""The Sequential of Keras 1 to 2.2.2, whose configuration is only the list of its layers."""
+"""The Sequential of Keras 1 to 2.2.2, whose configuration is only the list of its layers.
+
+In Keras 2, its custom layers may also lack their names.
+"""
 
 from collections.abc import Mapping
 from itertools import count
@@ -18,6 +21,9 @@ def upgrade(root: dict[str, Any]) -> None:
             if isinstance(layers := entry.get("config"), list):
                 name = "sequential" if entry is root else f"sequential {next(serials)}"
                 entry["config"] = {"name": name, "layers": layers}
+            for layer in _layers(entry):
+                if isinstance(layer["config"], dict) and not layer["config"].get("name"):
+                    layer.setdefault("name", f"layer {next(serials)}")
             if _branches(entry):
                 entry["class_name"], entry["config"] = "Model", _Flattener().run(entry)
         inner = entry.values() if isinstance(entry, dict) else entry

@@ -27,18 +27,24 @@ def from_model(model: Any, example: Example) -> Model:
 
 def _weights(model: Any, root: Any, hashing: Hashing) -> Weights:
     found = Weights()
-    inside: dict[Path, dict[str, Any]] = {(): {it.name: it for it in model.layers}}
+    inside: dict[Path, dict[str, Any]] = {(): _by_name(model, root)}
     for path, entry, _ in layers_in(root):
         if (layer := inside[path[:-1]].get(path[-1])) is None:  # an operation
             continue
         if config.is_model(entry):
-            inside[path] = {it.name: it for it in layer.layers}
+            inside[path] = _by_name(layer, entry)
             continue
         own = [within(layer.name, _weight(it, hashing)) for it in _variables(layer)]
         found.by_layer[path] = [*own, *_vocabulary(layer, entry)]
     placed = {weight.identity for own in found.by_layer.values() for weight in own}
     found.unplaced = [_weight(it, hashing) for it in _variables(model) if id(it) not in placed]
     return found
+
+
+def _by_name(model: Any, entry: Any) -> dict[str, Any]:
+    """Return a model's layers by the names that they have in its configuration."""
+    names = [layer.name for layer in model.layers]
+    return dict(zip(config.names_in(entry, names), model.layers, strict=True))
 
 
 def _variables(layer: Any) -> list[Any]:

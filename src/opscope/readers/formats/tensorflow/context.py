@@ -33,6 +33,8 @@ class Context(Struct):
     signature: Signature | None = None
     ops: Sequence[Any] = ()
     """The OpDefs that came with the graph."""
+    checkpoint_path: str = ""
+    """The placeholder that tells the saver where to write, which is no input of the model."""
     held: dict[tuple[str, str], list[Held]] = {}
     """By graph and node. A variable has none if it starts from no stored value."""
     node_details: dict[str, dict[str, Any]] = {}

@@ -40,9 +40,12 @@ class Converter:
         self.source, self.graph, self.context = source, graph, context
         self._main = Importer("main", names="global")
         self.functions = {text(one.signature.name): one for one in graph.library.function}
-        self.importers = {name: self._main.function(name) for name in sorted(self.functions)}
+        self.importers = {
+            name: self._main.function(name) for name in sorted(self.functions, key=_serial)
+        }
         self.captures = variables.find_captures(graph.node, self.functions)
         self.optimizer_state = variables.optimizer_state(graph.node)
+        self.initial_values = variables.initial_values(graph.node)
         declared = (*context.ops, *(function.signature for function in self.functions.values()))
         self._unlisted = {text(one.name): definitions.of_op(one) for one in declared}
         self.labels: dict[str, str] = {}
@@ -118,7 +121,7 @@ class _Graph:
         returns = by_key(function.ret)
         names = (text(argument.name) for argument in function.signature.output_arg)
         outputs = [Port.of(text(returns.get(name, name))) for name in names]
-        effects = sorted({text(entry.value) for entry in function.control_ret})
+        effects = sorted({text(entry.value) for entry in function.control_ret}, key=_counting)
         awaited = upstream(self._operands, outputs) if effects else set()
         outputs += [Port(node, CONTROL) for node in effects if node not in awaited]
         self._note_uses(outputs)
@@ -142,7 +145,8 @@ class _Graph:
         if node.op == "Const":
             is_plain = not (is_fed or name in self._details)
             return not node.input and is_plain and messages.constant_of(node) is not None
-        is_an_input = node.op in ("Placeholder", "_Arg") and (is_fed or self._inputs is None)
+        is_open = self._inputs is None and name != self._model.context.checkpoint_path
+        is_an_input = node.op in ("Placeholder", "_Arg") and (is_fed or is_open)
         return not node.input and is_an_input
 
     def _note_uses(self, ports: Iterable[Port]) -> None:
@@ -198,7 +202,8 @@ class _Graph:
         contents = held[0].contents if held else messages.contents(proto, self._model.source)
         type = messages.tensor_type(proto)
         is_filled = len(contents.data or ()) == 1 and (type.size or 0) > MAX_KEPT_ELEMENTS
-        learned = (lambda _: False) if is_filled else tensors.is_weight
+        is_a_start = self._name == MAIN and node in self._model.initial_values
+        learned = (lambda _: False) if is_filled or is_a_start else tensors.is_weight
         return tensors.add(self._into, key, type, contents, learned=learned)
 
     def _add_op(self, node: Any, name: str, settings: dict[str, Any]) -> None:
@@ -228,7 +233,7 @@ class _Graph:
         elif held := model.context.held.get((self._name, name), []):
             operands += [self._add_held(name, it.role, it) for it in held]
             roles += [it.role for it in held]
-        waits = sorted({self._key(port) for port in ports if port.number == CONTROL})
+        waits = sorted({self._key(port) for port in ports if port.number == CONTROL}, key=_counting)
 
         results, types = self._results_of(name, definition, known, shapes)
         results = self._cut_where_fed(name, results, types)
@@ -351,6 +356,17 @@ def _label(port: Port) -> str:
     if port.number == CONTROL:
         return f"^{port.node}"
     return f"{port.node}:{port.number}" if port.number else port.node
+
+
+def _counting(name: str) -> str:
+    """Return a key by which `dense_9` sorts before `dense_10`, as `dense_1` does before `dense_2`."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(10), name) + name
+
+
+def _serial(function: str) -> str:
+    """Return a key by which functions sort as they were traced, which their names end in."""
+    serial = function.rpartition("_")[2]
+    return _counting(f"{serial if serial.isdecimal() else ''} {function}")
 
 
 def _padded(items: list[Any]) -> Iterator[Any]:

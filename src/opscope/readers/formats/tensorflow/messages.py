@@ -1,5 +1,6 @@
 """TensorFlow's messages, and the types, tensors and attributes in them."""
 
+import re
 import struct
 from collections.abc import Iterable
 from functools import cache
@@ -26,6 +27,7 @@ _TENSOR_CONTENT = 4
 _RENAMED_DTYPES = {"float": "float32", "double": "float64", "half": "float16"}
 _HANDLES = ("resource", "variant")
 _LONGEST_STRING = 200
+_TEMPORARY_FOLDER = re.compile(rb"_temp_[0-9a-f]{32}/part")  # each saver makes one up
 
 DT_STRING = 7
 
@@ -171,7 +173,7 @@ def _item(field: str, stored: Any, source: Source | None) -> Attribute:
 
 def _string(stored: bytes) -> str:
     """Return a string, or a hash of one that is long or is a serialized message."""
-    decoded = text(stored)
+    decoded = "_temp/part" if _TEMPORARY_FOLDER.fullmatch(stored) else text(stored)
     return decoded if len(stored) <= _LONGEST_STRING and decoded.isprintable() else opaque(stored)
 
 

@@ -17,14 +17,21 @@ from opscope.readers.input.source import Source
 
 _LONGEST_PATH = 1000
 
+MADE_FROM_A_SET = ("_all_variables", "_misc_assets")
+"""Lists that only keep objects alive. Keras's `export` writes them in an order of chance."""
+
 
 def describe(meta: Any, source: Source, context: Context) -> set[str] | None:
     """Tell the context of the objects. Return the paths of those that functions capture."""
     objects = meta.object_graph_def.nodes
     if not objects:
         return None
-    paths = _paths(objects)
     functions = by_key(meta.object_graph_def.concrete_functions)
+    paths = _paths(objects)
+    traces = (name for id, path in paths.items() for _, name in _functions_of(objects[id], path))
+    bound = [id for name in traces if name in functions for id in functions[name].bound_inputs]
+    nameless = dict.fromkeys(id for id in bound if id not in paths and 0 <= id < len(objects))
+    paths |= {id: f"#{number}" for number, id in enumerate(nameless)}
     captures = {
         name: [paths.get(id, "") for id in function.bound_inputs]
         for name, function in functions.items()
@@ -38,16 +45,19 @@ def describe(meta: Any, source: Source, context: Context) -> set[str] | None:
                 described.add(name)
                 details = {ENTRY_POINT: entry_point, "captures": captures[name]}
                 context.describe_graph(name, details | _structures(functions[name], path, source))
-    facts = sorted((path, _facts(meta, objects[id], paths, source)) for id, path in paths.items())
+    compared = {path: objects[id] for id, path in paths.items()}
+    facts = [(path, _facts(meta, compared[path], paths, source)) for path in sorted(compared)]
     context.describe_graph(MAIN, {"objects": opaque(facts)})
     return {path for own in captures.values() for path in own}
 
 
 def _paths(objects: Sequence[Any]) -> dict[int, str]:
-    """Return the shortest path of each object. One that only functions know gets a number."""
+    """Return the shortest path of each object. Some, only functions know."""
     paths, pending = {0: ""}, [0]
     for id in pending:
         for child in objects[id].children:
+            if child.local_name in MADE_FROM_A_SET:
+                continue
             if child.node_id not in paths and 0 <= child.node_id < len(objects):
                 name = text(child.local_name).replace(".", "..").replace("/", ".S")
                 path = f"{paths[id]}/{name}" if id else name
@@ -59,8 +69,7 @@ def _paths(objects: Sequence[Any]) -> dict[int, str]:
                 variable = paths.get(slot.original_variable_node_id)
                 path = f"{variable}/.OPTIMIZER_SLOT/{paths[id]}/{text(slot.slot_name)}"
                 paths.setdefault(slot.slot_variable_node_id, path)
-    nameless = [id for id in range(len(objects)) if id not in paths]
-    return paths | {id: f"#{number}" for number, id in enumerate(nameless)}
+    return paths
 
 
 def _functions_of(object: Any, path: str) -> Iterator[tuple[str, str]]:
@@ -73,7 +82,7 @@ def _functions_of(object: Any, path: str) -> Iterator[tuple[str, str]]:
 
 def _structures(function: Any, path: str, source: Source) -> dict[str, str]:
     """Return how a function's arguments and results nest, unless a SignatureDef says so."""
-    if path.startswith("signatures/"):
+    if path.startswith("signatures/") or "_default_save_signature" in path:
         return {}
     return {
         "structure of the arguments": messages.digest(

@@ -12,6 +12,7 @@ FUNCTION = "function"
 """The domain of an op whose type is a function of the model."""
 
 CALLS = ("PartitionedCall", "StatefulPartitionedCall")
+ASSIGNS = ("Assign", "AssignVariableOp")
 VARIABLES = ("VarHandleOp", "VariableV2", "Variable")
 
 _KINDS = vocabulary.by_name(

@@ -9,18 +9,17 @@ from typing import Any, NamedTuple
 
 from opscope.ir import TensorType
 from opscope.readers.common.protobuf import by_key, text
-from opscope.readers.formats.tensorflow import messages, ops, variables
+from opscope.readers.formats.tensorflow import made_up, messages, ops, variables
 from opscope.readers.formats.tensorflow.bundle import Bundle
 from opscope.readers.formats.tensorflow.context import MAIN, Context, Held
+from opscope.readers.formats.tensorflow.objects import MADE_FROM_A_SET
 from opscope.readers.formats.tensorflow.ports import Port, operands_by_node, upstream
 from opscope.readers.input.source import Source
 
 _OBJECT_GRAPH = "_CHECKPOINTABLE_OBJECT_GRAPH"
-_ASSIGNS = ("Assign", "AssignVariableOp")
 _RESTORES = ("RestoreV2", "RestoreSlice", "Restore")
 _TRAINING_STATE = re.compile(r"\.OPTIMIZER_SLOT/|(^|/)(optimizer|keras_api/metrics)/")
 _SEED = re.compile(r"seed_generator_state")
-_TEMPORARY_FOLDER = re.compile(rb"_temp_[0-9a-f]{32}/part")
 _MOST_IDENTITIES = 8
 
 
@@ -46,7 +45,8 @@ def describe(
     nodes = {text(node.name): node for node in meta.graph_def.node}
     own = {name: node for name, node in nodes.items() if node.op in ops.VARIABLES}
     restore = Port.of(text(meta.saver_def.restore_op_name))
-    _forget_what_is_made_up(meta, nodes)
+    made_up.forget_names(meta, nodes)
+    context.checkpoint_path = Port.of(text(meta.saver_def.filename_tensor_name)).node
     if restore.node in nodes:
         context.describe_node(restore.node, "restores the variables")
         needed = upstream(operands_by_node(nodes.values()), [restore])
@@ -62,7 +62,7 @@ def describe(
             continue
         is_for_training = bool(_TRAINING_STATE.search(key) or _SEED.search(variable or ""))
         is_idle = captured is not None and key.partition("/.ATTRIBUTES/")[0] not in captured
-        if variable and is_for_training and is_idle:
+        if variable and is_for_training and is_idle and not key.startswith(MADE_FROM_A_SET):
             context.held[MAIN, variable] = []
             continue
         held = (
@@ -78,6 +78,10 @@ def describe(
             ]
         else:  # such as the keys of a table
             context.held.setdefault(reader, []).append(held)
+    unordered = {
+        it.variable for it in restored if it.variable and it.key.startswith(MADE_FROM_A_SET)
+    }
+    made_up.put_in_order(meta, unordered)
     if bundle and (rest := bundle.keys() - {_OBJECT_GRAPH, *(one.key for one in restored)}):
         source.unread.append(f"the graph does not restore {min(rest)}, which its checkpoint holds")
 
@@ -118,7 +122,7 @@ def _restored(
     assigned = {
         origin(ports[1]): handles.get(ports[0].node)
         for name, ports in operands.items()
-        if nodes[name].op in _ASSIGNS and len(ports) > 1
+        if nodes[name].op in ops.ASSIGNS and len(ports) > 1
     }
     for name, ports in operands.items():
         if nodes[name].op in _RESTORES:
@@ -126,19 +130,3 @@ def _restored(
             for number, key in enumerate(keys):
                 slice = slices[min(number, len(slices) - 1)] if slices else ""
                 yield _Restored(key, slice, (graph, name), assigned.get((name, number)))
-
-
-def _forget_what_is_made_up(meta: Any, nodes: Mapping[str, Any]) -> None:
-    """Empty the saver's strings that differ from run to run, and that only go into new files."""
-    inside = (node for function in meta.graph_def.library.function for node in function.node_def)
-    for tensor in filter(None, map(messages.constant_of, (*nodes.values(), *inside))):
-        if len(tensor.string_val) == 1 and _TEMPORARY_FOLDER.fullmatch(tensor.string_val[0]):
-            tensor.string_val[0] = b"_temp/part"
-    save = nodes.get(Port.of(text(meta.saver_def.save_tensor_name)).node)
-    if save is not None and save.op in ops.CALLS and save.input:
-        # Its last operand is the object graph once more, with the variables' names.
-        last = nodes.get(Port.of(text(save.input[-1])).node)
-        tensor = None if last is None else messages.constant_of(last)
-        if tensor is not None and tensor.dtype == messages.DT_STRING:
-            tensor.ClearField("span")
-            tensor.string_val[:] = [_OBJECT_GRAPH.encode()]

@@ -43,6 +43,12 @@ def optimizer_state(nodes: Sequence[Any]) -> set[str]:
     return found | {Port.of(text(node.input[0])).node for node in reads}
 
 
+def initial_values(nodes: Sequence[Any]) -> set[str]:
+    """Return the nodes that are assigned to a variable. As parameters, they would count twice."""
+    assigns = (node for node in nodes if node.op in ops.ASSIGNS)
+    return {Port.of(text(value)).node for node in assigns for value in node.input[1:2]}
+
+
 def sharers(nodes: Sequence[Any]) -> dict[str, int]:
     """Return for each node how many others make a resource of its name, and so the same one."""
     resources = {
