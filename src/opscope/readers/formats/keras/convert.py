@@ -122,7 +122,7 @@ class _Converter:
             if not (type and type.shape):
                 type = stated.get(reference) or config.input_type(model) or type
             keys[reference] = key = graph.input(self._key(reference.layer, type), type)
-            graph.describe_value(key, details=ends.details_of_input(layer))
+            graph.describe_value(key, details=ends.details_of_input(wired, reference))
         self._label_by_keys(wired.inputs, keys)
         return keys
 

@@ -42,11 +42,13 @@ def keys(wired: Wiring) -> dict[str, list[str]]:
     }
 
 
-def details_of_input(layer: Mapping[str, Any]) -> dict[str, Any]:
+def details_of_input(wired: Wiring, reference: Reference) -> dict[str, Any]:
     """Return the settings of an input layer, such as `sparse`, besides its type."""
-    if not config.is_input(layer):
+    if reference.call < 0:  # a Sequential has left it out
         return {}
-    own = settings.of_layer(layer).values | {"package": classes.origin_of(layer).package}
+    own = settings.of_layer(layer := wired.layers[reference.layer]).values
+    origin = " ".join(classes.origin_of(layer)).strip()
+    own |= {} if origin == "InputLayer" else {"class": origin}
     return {key: value for key, value in own.items() if value and key not in _TYPE}
 
 
@@ -54,9 +56,9 @@ def details_of_nested_inputs(wired: Wiring) -> dict[str, Any]:
     """Return what the inputs of a nested model say. Each casts its value to its own dtype."""
     found: dict[str, Any] = {}
     for position, reference in enumerate(wired.inputs.values()):
-        if config.is_input(layer := wired.layers[reference.layer]):
-            type = config.input_type(layer)
-            own = details_of_input(layer) | {"dtype": (type and type.dtype) or "float32"}
+        if reference.call >= 0:
+            type = config.input_type(wired.layers[reference.layer])
+            own = details_of_input(wired, reference) | {"dtype": (type and type.dtype) or "float32"}
             found |= {
                 f"{key} of input {position}": it for key, it in own.items() if it != "float32"
             }

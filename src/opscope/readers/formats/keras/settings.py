@@ -12,6 +12,7 @@ _INITIALIZER = re.compile(r".*_initializer|(inner_|beta_|gamma_|forget_bias_)?in
 _OF_ANY_OBJECT = ("shared_object_id", "build_config", "compile_config")
 _NAMES = ("node_def.name", "node_def.input")
 _NONE_IS_NO_DEFAULT = ("axis", "merge_mode", "standardize", "split", "output_mode")
+_POLICIES = ("Policy", "DTypePolicy", "FloatDTypePolicy")
 _WRAPPED = ("layer", "backward_layer", "cell")
 _ACTIVATIONS = re.compile(
     r"""(?x) linear | exponential | threshold | [cegs]?elu | glu | (leaky_)?relu6? | mish
@@ -78,7 +79,8 @@ def _names_code(key: str, value: Any, settings: Mapping[str, Any]) -> bool:
 
 def _policy(entry: Mapping[str, Any]) -> str:
     """Return a dtype policy's name, or a hash of one that has more to it."""
-    is_named = set(entry["config"]) == {"name"} and not classes.origin_of(entry).package
+    name, package, _ = classes.origin_of(entry)
+    is_named = set(entry["config"]) == {"name"} and name in _POLICIES and not package
     return config.text(entry["config"]["name"]) if is_named else _hashed(entry, [])
 
 

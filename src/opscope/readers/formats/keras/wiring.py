@@ -36,7 +36,11 @@ def of_model(model: Mapping[str, Any]) -> Wiring:
         for name, layer in layers.items()
     }
     ends = (config.references(model["config"][f"{end}_layers"]) for end in ("input", "output"))
-    return _counted_from_zero(Wiring(layers, calls, *ends))
+    wiring = Wiring(layers, calls, *ends)
+    for reference in wiring.inputs.values():
+        if calls[reference.layer] or reference[1:] != (0, 0):
+            raise OpscopeError(f"the model's input {quoted(reference.layer)} is no input layer")
+    return _counted_from_zero(wiring)
 
 
 def _counted_from_zero(wiring: Wiring) -> Wiring:
@@ -53,7 +57,7 @@ def _counted_from_zero(wiring: Wiring) -> Wiring:
             it.layer for it in references if it.layer in models and it.call >= len(calls[it.layer])
         }
 
-    late = past_the_last(operands(calls)) | (past_the_last(outputs.values()) - of_keras_3)
+    late = past_the_last((*operands(calls), *outputs.values())) - of_keras_3
     functional = {name for name in of_keras_3 if not config.is_sequential(layers[name])}
     from_zero = {it.layer for it in outputs.values() if not it.call}
     late_outputs = late | past_the_last(outputs.values()) | (functional - from_zero)

@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from opscope.ir import TensorType
+from opscope.ir.model import positional
 from opscope.readers.common.tensors import Contents
+from opscope.readers.formats.tensorflow.ports import Port
 
 MAIN = ""
 """The name of the graph that is no function."""
@@ -41,8 +43,19 @@ class Context(Struct):
     """The parts that the main graph's nodes play, such as being another signature's output."""
     graph_details: dict[str, dict[str, Any]] = {}
 
-    def describe_node(self, node: str, detail: str, value: Any = True) -> None:
-        self.node_details.setdefault(node, {})[detail] = value
+    def describe_node(self, reference: str, detail: str, value: Any = None) -> None:
+        """Give a node a detail. Its value is by default the result that is referred to."""
+        port = Port.of(reference)
+        result = f"result {port.argument}{port.number}"
+        self.node_details.setdefault(port.node, {})[detail] = result if value is None else value
+
+    def places_of_keys(self) -> dict[str, str]:
+        """Return a stand-in for each key of the signature, for the other places that name it.
+
+        Keras numbers its keys anew for each model, and a renamed end is no difference.
+        """
+        keys = [key for side in self.signature or () for key in side]
+        return {key: positional(place) for place, key in enumerate(keys)}
 
     def describe_graph(self, graph: str, details: Mapping[str, Any]) -> None:
         self.graph_details.setdefault(graph, {}).update(details)

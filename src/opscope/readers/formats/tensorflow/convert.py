@@ -133,6 +133,7 @@ class _Graph:
         details = {key: value for key, value in details.items() if key not in _DESCRIPTIVE}
         if isinstance(interface := details.get("api_implements"), str):
             details["api_implements"] = _UUID.sub("", interface)
+        details |= {"is_stateful": True} if function.signature.is_stateful else {}
         aliases = {entry.key: entry.value for entry in function.resource_arg_unique_id}
         details |= {"aliases": tuple(sorted(aliases.items()))} if aliases else {}
         details |= self._model.context.graph_details.get(self._name, {})
@@ -359,7 +360,7 @@ def _label(port: Port) -> str:
 
 
 def _counting(name: str) -> str:
-    """Return a key by which `dense_9` sorts before `dense_10`, as `dense_1` does before `dense_2`."""
+    """Return a key by which `dense_9` sorts before `dense_10`."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(10), name) + name
 
 

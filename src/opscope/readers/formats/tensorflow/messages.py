@@ -2,7 +2,7 @@
 
 import re
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -177,23 +177,29 @@ def _string(stored: bytes) -> str:
     return decoded if len(stored) <= _LONGEST_STRING and decoded.isprintable() else opaque(stored)
 
 
-def digest(root: Any, source: Source) -> str:
-    """Return a hash of a message, whatever the order of its maps and the names of its specs."""
+def digest(root: Any, source: Source, aliases: Mapping[str, str] = {}) -> str:
+    """Return a hash of a message, whatever the order of its maps and the names of its specs.
+
+    Args:
+        aliases: What to hash in place of these strings.
+    """
+
+    def spelled(stored: Any) -> str:
+        return aliases.get(str(stored), str(stored))
+
     leaves: list[object] = []
     pending = [root]
     for message in pending:
-        kind = message.DESCRIPTOR.name
-        for field, stored in (
-            whole(message, source) if kind == "TensorProto" else message
-        ).ListFields():
+        leaves.append(kind := message.DESCRIPTOR.name)
+        fields = (whole(message, source) if kind == "TensorProto" else message).ListFields()
+        for field, stored in fields:
             if field.message_type is None:
                 is_a_name = (kind, field.name) == ("TensorSpecProto", "name")
-                leaves += [] if is_a_name else [(field.number, str(stored))]
+                leaves += [] if is_a_name else [(field.number, spelled(stored))]
                 continue
             items: list[Any] = [stored] if isinstance(stored, Message) else list(stored)
             if field.message_type.name.endswith("Entry"):
-                items.sort(key=lambda entry: text(entry.key))
+                items.sort(key=lambda entry: spelled(entry.key))
             leaves.append((field.number, len(items)))
             pending += items
-        leaves.append(kind)
     return opaque(leaves)

@@ -58,8 +58,7 @@ def _describe_collections(collections: Mapping[str, Any], context: Context) -> N
         if name in _FOR_TRAINING or name == _ASSETS:
             continue
         for position, reference in enumerate(texts(collection.node_list.value)):
-            port = Port.of(reference)
-            context.describe_node(port.node, f"item {position} of collection {name}", port.number)
+            context.describe_node(reference, f"item {position} of collection {name}")
         if not collection.HasField("node_list"):
             context.describe_graph(
                 MAIN, {f"collection {name}": opaque(collection.SerializeToString())}
@@ -72,6 +71,7 @@ def _describe_assets(meta: Any, source: Source, context: Context) -> None:
     for asset in _assets(meta):
         if (node := nodes.get(name := Port.of(text(asset.tensor_info.name)).node)) is None:
             continue
+        context.describe_node(text(asset.tensor_info.name), "asset")
         messages.set_type(node, "Const", messages.DT_STRING, ())
         is_wanted = source.hashing == "everything"
         path = f"assets/{text(asset.filename)}"

@@ -48,7 +48,8 @@ def describe(
     made_up.forget_names(meta, nodes)
     context.checkpoint_path = Port.of(text(meta.saver_def.filename_tensor_name)).node
     if restore.node in nodes:
-        context.describe_node(restore.node, "restores the variables")
+        for part in "filename_tensor_name", "save_tensor_name", "restore_op_name":
+            context.describe_node(text(getattr(meta.saver_def, part)), f"the saver's {part}")
         needed = upstream(operands_by_node(nodes.values()), [restore])
         context.held |= {(MAIN, name): [] for name in own if name not in needed}
         restoring = [node for name, node in nodes.items() if name in needed]

@@ -6,7 +6,6 @@ from typing import Any
 from opscope.readers.common.protobuf import by_key, text
 from opscope.readers.formats.tensorflow import messages
 from opscope.readers.formats.tensorflow.context import MAIN, Context, Signature
-from opscope.readers.formats.tensorflow.ports import Port
 from opscope.readers.input.source import Source
 
 _DEFAULT = "serving_default"
@@ -18,17 +17,19 @@ def describe(
     """Tell the context of these SignatureDefs. Return the chosen one's name, and the others'."""
     public = [name for name in signatures if not name.startswith("__")]
     chosen = _DEFAULT if _DEFAULT in public else min(public, default="")
+    ends = {
+        name: Signature(_tensors(proto.inputs), _tensors(proto.outputs))
+        for name, proto in signatures.items()
+    }
+    context.signature = ends.pop(chosen, None)
+    places = context.places_of_keys()
+    for name, signature in ends.items():
+        for side, tensors in zip(("input", "output"), signature, strict=True):
+            for key, reference in tensors.items():
+                part = f"{side} {places.get(key, key)} of signature {name}"
+                context.describe_node(reference, part)
     for name, proto in signatures.items():
-        signature = Signature(_tensors(proto.inputs), _tensors(proto.outputs))
         context.describe_graph(MAIN, dict(_settings(f"signature {name}", proto, source)))
-        if name == chosen:
-            context.signature = signature
-            continue
-        for side, ends in zip(("input", "output"), signature, strict=True):
-            for key, reference in ends.items():
-                port = Port.of(reference)
-                result = f"result {port.number}"
-                context.describe_node(port.node, f"{side} {key} of signature {name}", result)
     return chosen, [name for name in public if name != chosen]
 
 

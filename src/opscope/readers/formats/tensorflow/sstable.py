@@ -59,7 +59,7 @@ def _entries(table: bytes, place: range) -> Iterator[tuple[bytes, bytes]]:
 
 
 def _from_snappy(packed: bytes) -> bytes:
-    """Unpack a series of literals, and of copies from what came before. It grows 22-fold at most."""
+    """Unpack literals, and copies of what came before. They grow 22-fold at most."""
     size, position = varint_at(packed, 0)
     plain = bytearray()
     while position < len(packed):

@@ -61,7 +61,7 @@ def _ends(stated: Any, prefix: str, context: Context) -> dict[str, str]:
         if (resource := info.get("resourceId")) is None:
             found[key.removesuffix(":0")] = reference
         else:
-            context.describe_node(Port.of(reference).node, "resource", resource)
+            context.describe_node(reference, "resource", resource)
     return found
 
 
