@@ -30,15 +30,16 @@ _IN_A_GRAPH = {
         | _acd_function_control_output | _gradient_op_type)\]""",
     "types that are stated twice": r"""(?x) \[_(in|out)put_shapes\] | \.experimental_type
         | \[Const\]\.attr\[dtype\] | \.handle_data | output_arg\.type | input_arg\.type\ was\ 20
-        | \.arg_attr\[\d*\](\.value)?\ dropped | \[Placeholder\]\.attr\[shape\]\ dropped""",
+        | \.arg_attr\[\d*\](\.key|(\.value)?\ dropped) | \[Placeholder\]\.attr\[shape\]\ dropped""",
     "spelled-out defaults": r"""(?x) as\ it\ was$ | \]\.attr\[\w+\]\ at\ its\ default
         | \.(shape|list|tensor_shape)\ dropped\ and\ empty
+        | _val\ was\ \[([^,]+)(,\ \2)+\],\ now\ \[\2(,\ \2)*\] | stripped_default_attrs
         | _(val|content)\ was\ zeros | \.size\ was\ -1,\ now\ -2""",
     "an effect that an output waits for anyway": r"\.control_ret\[.*\] dropped",
 }
 _IN_A_META_GRAPH = _IN_A_GRAPH | {
     "versions": r"\.versions?\b|_version was",
-    "declarations of TensorFlow's own ops": r"\.stripped_op_list",
+    "declarations of TensorFlow's own ops": r"\.stripped_op_list|meta: \.meta_info_def dropped",
     "names": _IN_A_GRAPH["names"] + r"| tensor_spec_value\.name | \.variable\.name",
     "a signature's types": r"signature_def.*\.value\.(dtype|tensor_shape)",
     "how checkpoints are written": r"""(?x) saver_def\.(max_to_keep|sharded|keep_\w+|version)

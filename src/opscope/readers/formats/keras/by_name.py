@@ -3,11 +3,12 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from opscope.readers.formats.keras import config, weights
+from opscope.readers.formats.keras import classes, config, weights
 from opscope.readers.formats.keras.hdf5 import Listing
 from opscope.readers.formats.keras.weights import Layer, Weight, Weights
 
 _ROOT = "model_weights"
+_TRAINED = ("kernel", "bias", "gamma", "beta", "embeddings", "depthwise_kernel", "pointwise_kernel")
 
 
 def place(listing: Listing, root: Mapping[str, Any], note_unread: Callable[[str], None]) -> Weights:
@@ -18,6 +19,7 @@ def place(listing: Listing, root: Mapping[str, Any], note_unread: Callable[[str]
     positions = {layer.path[-1]: position for position, layer in outermost_last}
     renamed = dict(zip(listed, config.names_in(root, listed), strict=True)) if layers else {}
     found, filled = Weights(), dict[str, int]()
+    is_in_order = True
     for path, names in listing.names.items():
         if (group := path.removeprefix(f"{_ROOT}/")) == path:
             continue
@@ -27,13 +29,15 @@ def place(listing: Listing, root: Mapping[str, Any], note_unread: Callable[[str]
             continue
         filled[group] = position
         if config.is_model(layers[position].entry):
-            weights.place_by_names(own, _inside(layers, position), found)
+            weights.place_by_names(own, inside := _inside(layers, position), found)
+            is_in_order &= _are_in_order(own, inside, found)
         else:
             found.by_layer[layers[position].path] = [weights.within(group, it) for it in own]
     weights.share(layers, found)
-    # Keras itself goes by the order of that list, and not by its names.
-    if listed and [filled[name] for name in listed if name in filled] != sorted(filled.values()):
-        note_unread("the file lists its layers in another order than its model does")
+    order = [filled[name] for name in listed if name in filled]
+    if not is_in_order or (listed and order != sorted(filled.values())):
+        # Keras itself goes by the order of these lists, and not by their names.
+        note_unread("the file lists its weights in another order than its model does")
     return found
 
 
@@ -42,3 +46,16 @@ def _inside(layers: list[Layer], position: int) -> list[Layer]:
     while end < len(layers) and len(layers[end].path) > depth:
         end += 1
     return layers[position + 1 : end]
+
+
+def _are_in_order(listed: list[Weight], layers: list[Layer], found: Weights) -> bool:
+    """Return whether a nested model lists the weights that are surely trained as its layers do."""
+    trained = [
+        weight.identity
+        for path, entry, _ in layers
+        if entry["config"].get("trainable", True) and not classes.is_custom_layer(entry)
+        for weight in found.by_layer.get(path, ())
+        if weight.name in _TRAINED and "layer" not in entry["config"]
+    ]
+    known = set(trained)
+    return trained == [weight.identity for weight in listed if weight.identity in known]

@@ -110,7 +110,6 @@ class _Converter:
         if site.given is None:
             site.graph.output(*outputs)
             site.graph.describe_graph(details=details | ends.keys(wired))
-            self._label_by_keys(wired.outputs, keys)
 
     def _add_inputs(
         self, model: _Entry, wired: Wiring, stated: Mapping[Reference, TensorType], graph: Importer
@@ -118,20 +117,14 @@ class _Converter:
         keys = {}
         for reference in wired.inputs.values():
             layer = wired.layers[reference.layer]
+            while config.is_model(layer) and layer["config"]["layers"]:  # a Sequential's first
+                layer = layer["config"]["layers"][0]
             type = config.input_type(layer)
             if not (type and type.shape):
                 type = stated.get(reference) or config.input_type(model) or type
             keys[reference] = key = graph.input(self._key(reference.layer, type), type)
             graph.describe_value(key, details=ends.details_of_input(wired, reference))
-        self._label_by_keys(wired.inputs, keys)
         return keys
-
-    def _label_by_keys(
-        self, places: Mapping[str, Reference], keys: Mapping[Reference, str]
-    ) -> None:
-        for place, reference in places.items():
-            if not config.is_in_order(place):
-                self.labels[keys[reference]] = ends.key_at(place)
 
     def _details_of_model(self, model: _Entry) -> dict[str, Any]:
         own = {key: value for key, value in model["config"].items() if key not in _STRUCTURE}

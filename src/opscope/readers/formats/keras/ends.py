@@ -14,9 +14,9 @@ _TYPE = ("batch_shape", "batch_input_shape", "dtype", "input_dtype")
 
 def bound(wired: Wiring, given: Mapping[str, str]) -> dict[Reference, str]:
     """Return the value for each input of a nested model, by key, by name or else by position."""
-    by_key = {key_at(place): key for place, key in given.items()}
+    by_key = {_key_at(place): key for place, key in given.items()}
     for named in (
-        {key_at(place): it for place, it in wired.inputs.items()},
+        {_key_at(place): it for place, it in wired.inputs.items()},
         {it.layer: it for it in wired.inputs.values()},
     ):
         if named.keys() <= by_key.keys():
@@ -27,7 +27,7 @@ def bound(wired: Wiring, given: Mapping[str, str]) -> dict[Reference, str]:
     return dict(zip(wired.inputs.values(), given.values(), strict=True))
 
 
-def key_at(place: str) -> str:
+def _key_at(place: str) -> str:
     """Return `mean` for the place `[mean]`."""
     return place.removeprefix("[").replace("]", "", 1)
 
@@ -36,7 +36,7 @@ def keys(wired: Wiring) -> dict[str, list[str]]:
     """Return how a model's inputs and outputs nest, unless they are plain lists."""
     ends = {"input keys": wired.inputs, "output keys": wired.outputs}
     return {
-        name: list(map(key_at, places))
+        name: list(map(_key_at, places))
         for name, places in ends.items()
         if not all(map(config.is_in_order, places))
     }

@@ -62,7 +62,7 @@ class Bundle:
         """Return a tensor, or the part that a slice such as `8 30 0,8:15,15` names."""
         try:
             entry = self._entries[key.encode()]
-            whole = tuple(range(dim.size) for dim in entry.shape.dim)
+            whole = tuple(map(range, _sizes(entry)))
             wanted = _region(_extents(slice), whole) if slice else whole
             type = TensorType(messages.dtype_name(entry.dtype), tuple(map(len, wanted)))
             parts = self._parts(key, entry, whole)
@@ -83,6 +83,9 @@ class Bundle:
             for slice in entry.slices
         )
         parts = {_region(it, whole): self._entries[_slice_key(key, it)] for it in slices}
+        for region, part in parts.items():
+            if (part.dtype, _sizes(part)) != (entry.dtype, [*map(len, region)]):
+                raise ValueError
         return parts or {whole: entry}
 
     def _joined(
@@ -119,6 +122,10 @@ class Bundle:
 
         shard = f"{self._prefix}.data-{entry.shard_id:05}-of-{self._header.num_shards:05}"
         return self._source.from_sidecar(shard, from_shard)
+
+
+def _sizes(entry: Any) -> list[int]:
+    return [dim.size for dim in entry.shape.dim]
 
 
 def _contents(type: TensorType, file: BinaryIO, size: int) -> Contents:
