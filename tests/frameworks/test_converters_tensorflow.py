@@ -91,7 +91,8 @@ def test_tensorflow_2_writes_a_graph_for_tensorboard(how, tmp_path):
     from tensorflow.python.ops import summary_ops_v2 as summary  # which needs no TensorBoard
 
     function = tf.function(lambda x: tf.nn.relu(x))
-    with summary.create_file_writer_v2(str(tmp_path)).as_default():
+    writer = summary.create_file_writer_v2(str(tmp_path))
+    with writer.as_default():
         if how == "graph":
             summary.graph(function.get_concrete_function(tf.ones(2)).graph)
         elif how == "trace":
@@ -100,6 +101,6 @@ def test_tensorflow_2_writes_a_graph_for_tensorboard(how, tmp_path):
             summary.trace_export("relu", step=0)
         else:
             model = keras.Sequential([keras.Input((2,)), keras.layers.ReLU()])
-            keras.src.callbacks.tensorboard.keras_model_summary(tf.summary, "keras", model, step=0)
+            keras.src.callbacks.tensorboard.keras_model_summary(writer, "keras", model, step=0)
     (file,) = tmp_path.iterdir()
     assert ("ReLU" if how == "keras" else "Relu") in summarize(opscope.load(file))["op_types"]

@@ -23,6 +23,7 @@ def hidden_changes(comparison: Comparison) -> list[Change]:
         change
         for change in changes
         if not _only_feeds_the_repeat(comparison, change, after)
+        and not _only_restates_a_size(comparison, change)
         and any(
             unchanged.get(twin) in after.get(change.new.id, ()) for twin in before[change.old.id]
         )
@@ -41,6 +42,13 @@ def _only_feeds_the_repeat(
     }
     is_first = twins.get(node.id, [None])[0] == node.id
     return is_first and all(what.partition(":")[0] in from_outside for what in change.what)
+
+
+def _only_restates_a_size(comparison: Comparison, change: Change) -> bool:
+    """Return whether only the stated shape of a folded op changed, which its operands decide."""
+    subjects = {what.partition(":")[0] for what in change.what}
+    is_derived = bool(change.new.operands) and subjects == {"shape"}
+    return is_derived and change.new.id in fold(comparison.new_flow).folded
 
 
 def _is_exempt(comparison: Comparison, change: Change) -> bool:

@@ -34,6 +34,7 @@ _IN_A_GRAPH = {
     "spelled-out defaults": r"""(?x) as\ it\ was$ | \]\.attr\[\w+\]\ at\ its\ default
         | \.(shape|list|tensor_shape)\ dropped\ and\ empty
         | _val\ was\ \[([^,]+)(,\ \2)+\],\ now\ \[\2(,\ \2)*\] | stripped_default_attrs
+        | \[dilations\]\.value\.list\.i\ was\ \[1(,\ 1)+\],\ now\ \[(1(,\ 1)*)?\]
         | _(val|content)\ was\ zeros | \.size\ was\ -1,\ now\ -2""",
     "an effect that an output waits for anyway": r"\.control_ret\[.*\] dropped",
 }

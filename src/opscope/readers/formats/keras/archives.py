@@ -1,10 +1,7 @@
 """The members of a `.keras` archive, or of the folder that `save(zipped=False)` writes."""
 
-import shutil
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import IO, Any, NamedTuple
 
 from opscope.ir import TensorType
@@ -27,7 +24,6 @@ _IN_A_FOLDER = (CONFIG, METADATA, _SHARDS, "model*.weights.h5", f"{_ASSETS}**/*"
 class Members(NamedTuple):
     names: set[str]
     open: Callable[[str], IO[bytes]]
-    are_zipped: bool
 
     def json(self, name: str) -> Any:
         with self.open(name) as file:
@@ -41,7 +37,7 @@ def beside(source: Source) -> Members | None:
     found = (path for pattern in _IN_A_FOLDER for path in source.folder.glob(pattern))
     names = {path.relative_to(source.folder).as_posix() for path in found if path.is_file()}
     is_a_model = {CONFIG, METADATA} <= names and not names.isdisjoint((WEIGHTS, _SHARDS))
-    return Members(names, source.sidecar, are_zipped=False) if is_a_model else None
+    return Members(names, source.sidecar) if is_a_model else None
 
 
 def weights_in(members: Members, layers: list[Layer], source: Source) -> Weights:
@@ -52,7 +48,7 @@ def weights_in(members: Members, layers: list[Layer], source: Source) -> Weights
         for name in _shards(members):
             if name not in members.names:
                 raise OpscopeError(f"the archive has no {name}")
-            with _seekable(members, name, source) as file:
+            with members.open(name) as file:
                 listing = hdf5.listing(file, source.hashing)
             stored |= listing.tensors
             groups += listing.groups
@@ -73,15 +69,3 @@ def _shards(members: Members) -> list[str]:
         return [WEIGHTS]
     listed = members.json(_SHARDS)["weight_map"].values()
     return sorted({name for own in listed for name in ([own] if isinstance(own, str) else own)})
-
-
-@contextmanager
-def _seekable(members: Members, name: str, source: Source) -> Iterator[IO[bytes]]:
-    """Open a member. Each step back in a zipped one reads it again, so all of it is a copy."""
-    with members.open(name) as file:
-        if not members.are_zipped or source.hashing != "everything":
-            yield file
-            return
-        with TemporaryFile() as copy:
-            shutil.copyfileobj(file, copy)
-            yield copy

@@ -22,7 +22,7 @@ def read(source: Source) -> Model:
         return _from_h5(source)
     if source.zip_members():
         with unzipped(source.stream()) as archive:
-            members = Members(set(archive.names()), archive.open, are_zipped=True)
+            members = Members(set(archive.names()), archive.open)
             return _from_archive(members, source)
     source.note_unread("there are no weights in Keras's JSON")
     with expecting("Keras JSON"):

@@ -2,7 +2,13 @@
 
 import hashlib
 import io
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from functools import partial
 from itertools import count, takewhile
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 import msgspec
@@ -25,35 +31,51 @@ class Listing(msgspec.Struct):
     groups: list[str] = []
     names: dict[str, list[str]] = {}
     """The names of the layers or the weights that each group of an `.h5` model lists."""
-    refusal: str = ""
+    is_too_large: bool = False
 
 
 def listing(file: IO[bytes], hashing: Hashing) -> Listing:
-    h5py = import_extra("h5py", "keras", "reading HDF5")
-
-    def work() -> bytes:
-        with h5py.File(file, "r") as root:
-            try:
-                found = _listing(root, h5py.Dataset, hashing)
-            except OpscopeError as error:
-                found = Listing("", "", refusal=str(error))
-        return msgspec.msgpack.encode(found)
-
-    size = file.seek(0, io.SEEK_END)
-    try:
-        if guard.forks():
+    """Return what is in a file. A capped child reads it, as damage can hang the library."""
+    import_extra("h5py", "keras", "reading HDF5")
+    with _for_the_child(file, hashing) as (place, size):
+        work = partial(_work, place, hashing, limits.GROWTH.current() * _MB)
+        try:
             listed = guard.contained(work, seconds=10 + size / 10**7, memory=4 * 10**9)
-        else:  # an open file cannot be sent to a fresh process
-            listed = work()
-    except Exception as error:  # h5py maps the library's failures to many Python types
-        raise OpscopeError(f"damaged HDF5 ({error}); save or download it again") from None
+        except Exception as error:  # h5py maps the library's failures to many Python types
+            raise OpscopeError(f"damaged HDF5 ({error}); save or download it again") from None
     found = msgspec.msgpack.decode(listed, type=Listing)
-    if found.refusal:
-        raise OpscopeError(found.refusal)
+    if found.is_too_large:
+        raise OpscopeError(limits.GROWTH.refusal())
     return found
 
 
-def _listing(root: Any, dataset: Any, hashing: Hashing) -> Listing:
+@contextmanager
+def _for_the_child(file: IO[bytes], hashing: Hashing) -> Iterator[tuple[IO[bytes] | Path, int]]:
+    """Yield the open file or a path to it, and its size.
+
+    A fresh process needs a path. And each step back in a zip's member reads it again, so one
+    whose weights are all wanted is copied too.
+    """
+    name = file.name if isinstance(file, io.BufferedReader) else None
+    if guard.forks() and (name or hashing != "everything"):
+        yield file, file.seek(0, io.SEEK_END)
+    elif isinstance(name, str) and Path(name).is_file():
+        yield Path(name).resolve(), Path(name).stat().st_size
+    else:
+        with TemporaryDirectory() as folder:
+            with (path := Path(folder, "copy.h5")).open("wb") as copy:
+                shutil.copyfileobj(file, copy)
+            yield path, path.stat().st_size
+
+
+def _work(place: IO[bytes] | Path, hashing: Hashing, most_growth: int) -> bytes:
+    h5py = import_extra("h5py", "keras", "reading HDF5")
+    opened = place.open("rb") if isinstance(place, Path) else nullcontext(place)
+    with opened as file, h5py.File(file, "r") as root:
+        return msgspec.msgpack.encode(_listing(root, h5py.Dataset, hashing, most_growth))
+
+
+def _listing(root: Any, dataset: Any, hashing: Hashing, most_growth: int) -> Listing:
     found = Listing(_text(root.attrs.get("model_config")), _text(root.attrs.get("keras_version")))
     wanted: dict[str, Any] = {}
 
@@ -71,7 +93,8 @@ def _listing(root: Any, dataset: Any, hashing: Hashing) -> Listing:
 
     root.visititems(visit)
     growth = sum(max(0, item.nbytes - item.id.get_storage_size()) for item in wanted.values())
-    limits.GROWTH.check(growth / _MB)
+    if growth > most_growth:
+        return Listing("", "", is_too_large=True)
     for path, item in wanted.items():
         found.tensors[path] = (type := found.tensors[path][0]), _contents(item, type)
     return found
