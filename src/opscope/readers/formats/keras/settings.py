@@ -9,7 +9,7 @@ from opscope.readers.common.unread import opaque
 from opscope.readers.formats.keras import classes, config
 
 _INITIALIZER = re.compile(r".*_initializer|(inner_|beta_|gamma_|forget_bias_)?init")
-_OF_ANY_OBJECT = ("shared_object_id", "build_config", "compile_config")
+_OF_ANY_OBJECT = ("shared_object_id", "build_config", "build_input_shape", "compile_config")
 _NAMES = ("node_def.name", "node_def.input")
 _NONE_IS_NO_DEFAULT = ("axis", "merge_mode", "standardize", "split", "output_mode")
 _POLICIES = ("Policy", "DTypePolicy", "FloatDTypePolicy")

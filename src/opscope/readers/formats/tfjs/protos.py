@@ -1,6 +1,6 @@
 """Protobuf messages from their JSON, in the spellings of Python's and of JavaScript's library."""
 
-import base64
+import binascii
 import re
 from typing import Any
 
@@ -38,7 +38,9 @@ def filled(root: Any, document: Any) -> Any:
 def _scalar(field: Any, value: Any) -> Any:
     if field.type == field.TYPE_BYTES:
         return (
-            base64.b64decode(value, validate=True) if isinstance(value, str) else bytes(list(value))
+            binascii.a2b_base64(value, strict_mode=True)
+            if isinstance(value, str)
+            else bytes([*value])
         )
     if field.type == field.TYPE_ENUM and isinstance(value, str):
         return field.enum_type.values_by_name[value].number
