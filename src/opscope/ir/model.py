@@ -23,6 +23,9 @@ CALLEE = "callee"
 BUFFER = "buffer", True
 """The detail of a weight that is state, and not a parameter."""
 
+WHOLE_SIZE = "elements on all devices"
+"""The name of the detail of a weight of which the model holds only one device's shard."""
+
 # Keys of `Model.metadata` that pictures use.
 TITLE = "title"
 CAPTION = "caption"
@@ -33,6 +36,9 @@ SIGNATURE = "signature"
 
 UNREAD = "unread contents"
 """The key of `Model.metadata` that says why contents which were asked for could not be had."""
+
+CONTENTS_OF = "contents of"
+"""How the name starts of a detail that is a digest. One that a side lacks is unknown there."""
 
 MADE_FROM = "from"
 """The attribute of a runtime's layer that names the ops which it was made from."""
@@ -196,7 +202,7 @@ class Model(Struct):
     ordered_operands: bool = True
     """Whether the file keeps the order of operands, which some DOT forms lose."""
     has_details: bool = True
-    """Whether `details` were read. Those of a file saved in format version 1 are unknown."""
+    """Whether it has all the `details` that its format's reader keeps. An older file may not."""
 
     @property
     def main(self) -> Graph:

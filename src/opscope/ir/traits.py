@@ -20,7 +20,8 @@ Family = Literal[
     "other",
 ]
 
-Effect = Literal["random", "communication", "io", "state", "unknown"]
+Effect = Literal["random", "communication", "io", "state", "mode", "unknown"]
+"""An op with the effect "mode" sets how the ops after it run."""
 
 _Settings = tuple[tuple[str, bool | int | float | str | None], ...]
 
@@ -73,6 +74,10 @@ class OpTraits(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """The attributes that have no bearing on what the op computes, so nothing compares them."""
     inert_when: _Settings = ()
     """The values of attributes or operands at all of which the op returns its first operand."""
+    loads: str = ""
+    """The attribute that names a variable which the op reads as the last run left it."""
+    stores: str = ""
+    """The attribute that names a variable which the op sets for the next run."""
 
 
 UNKNOWN_OP = OpTraits()

@@ -79,6 +79,12 @@ def named(name: str) -> Format:
     raise OpscopeError(f"unknown input format {quoted(name)}; choose from {', '.join(names())}")
 
 
+@cache
+def of_model(name: str) -> Format:
+    """Return the format that `Model.format` names, or a blank one if it is not built in."""
+    return next((it for it in built_in() if it.name == name), Format(name=name))
+
+
 def _plugin(point: "EntryPoint") -> Format:
     module = point.load()
     digests = getattr(module, "digests", None)

@@ -1,16 +1,20 @@
 """Groups rewrites and changes that are alike, and puts them into words."""
 
+import re
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 
+from opscope.compare.explaining.footnotes import verdict
 from opscope.compare.explaining.places import Places
 from opscope.compare.result import Change, Comparison, InterfaceChange, Rewrite
 from opscope.ir import Node
-from opscope.support.words import ELLIPSIS, plural, some
+from opscope.support.words import ELLIPSIS, plural, quoted, some
 
 _MOST_OPS_LISTED = 12
 _FEWEST_IN_A_LINE = 5
+_MOST_NAMED = 3
+_NUMBERS = re.compile(r": (?=[^;]*\d)[^;]* → [^;]*")
 
 
 @dataclass
@@ -58,27 +62,61 @@ def _news(comparison: Comparison, rewrite: Rewrite) -> list[Node]:
 
 
 def change_patterns(comparison: Comparison) -> list[Pattern]:
-    alike: dict[str, list[Change]] = {}
-    for change in comparison.changes:
-        alike.setdefault(f"{change.new.op}  {'; '.join(change.what)}", []).append(change)
+    weights = {it.id for change in comparison.changes for it in change.weights.values()}
+    alike = _by_text(comparison.changes, _without_weights if len(weights) > 1 else _in_full)
+    if len(weights) > 1:
+        alike = _with_scales_together(alike)
     places = Places(comparison)
     patterns = []
     for text, changes in alike.items():
         where = places.of([_side_with_a_scope(change) for change in changes])
-        patterns.append(Pattern(changes, text, where, _ripple(sum(c.ripple for c in changes))))
+        notes = _ripple(sum(change.ripple for change in changes))
+        patterns.append(Pattern(changes, text or _retraining(changes), where, notes))
     return _commonest_first(patterns)
+
+
+def _by_text(changes: Iterable[Change], words: Callable[[Change], str]) -> dict[str, list[Change]]:
+    alike: dict[str, list[Change]] = {}
+    for change in changes:
+        alike.setdefault(words(change), []).append(change)
+    return alike
+
+
+def _in_full(change: Change) -> str:
+    return f"{change.new.op}  {'; '.join(change.what)}"
+
+
+def _without_weights(change: Change) -> str:
+    """Word what differs besides the contents of weights, which training changes all at once."""
+    if not (what := [line for line in change.what if line not in change.weights]):
+        return ""
+    what += ["weights: the contents differ"] if change.weights else []
+    return f"{change.new.op}  {'; '.join(what)}"
+
+
+def _with_scales_together(alike: dict[str, list[Change]]) -> dict[str, list[Change]]:
+    """Join the many rows that differ only in their numbers, as a retrained model's scales do."""
+    rare = (text for text, changes in alike.items() if text and len(changes) < _FEWEST_IN_A_LINE)
+    forms: dict[str, list[str]] = {}
+    for text in rare:
+        forms.setdefault(_NUMBERS.sub(": other values", text), []).append(text)
+    for form, texts in forms.items():
+        if len(texts) >= _FEWEST_IN_A_LINE:
+            alike[form] = [change for text in texts for change in alike.pop(text)]
+    return alike
+
+
+def _retraining(changes: list[Change]) -> str:
+    weights = {it.id: it.name for change in changes for it in change.weights.values()}
+    names = f": {', '.join(map(quoted, weights.values()))}" if len(weights) <= _MOST_NAMED else ""
+    return f"the contents of {plural(len(weights), 'weight')} differ{names}"
 
 
 def headline(comparison: Comparison) -> str:
     old, new = len(comparison.old.nodes), len(comparison.new.nodes)
     if comparison.same:
-        return f"{sameness(comparison)}: {plural(new, 'op')}"
+        return f"{verdict(comparison)}: {plural(new, 'op')}"
     return f"{old:,} → {plural(new, 'op')}, {tally(comparison)}"
-
-
-def sameness(comparison: Comparison) -> str:
-    """Return the verdict on two models in which no difference was found."""
-    return "the same" if comparison.compared_contents else "the same structure"
 
 
 def tally(comparison: Comparison) -> str:

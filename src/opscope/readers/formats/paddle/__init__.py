@@ -1,6 +1,7 @@
 """PaddlePaddle: `.pdmodel`, PIR as JSON and as text, DOT dumps, and live programs and layers."""
 
 from opscope.readers.descriptor import (
+    IN_PROGRAM_ORDER,
     DotDialect,
     FileReader,
     Format,
@@ -12,27 +13,33 @@ from opscope.readers.descriptor import (
 )
 
 _TRAITS = for_any_model(Late("paddle.ops:traits"))
+_PARAMETERS = Late("paddle.parameters:named_files")
 _WEIGHTS = "Paddle weights, without the graph; open the .json or .pdmodel of paddle.jit.save"
 
 PDMODEL = Format(
     name="paddle-pdmodel",
     traits=_TRAITS,
-    reader=FileReader(Late("paddle.pdmodel:detect"), Late("paddle.pdmodel:read")),
+    ordered_effects=IN_PROGRAM_ORDER,
+    reader=FileReader(
+        Late("paddle.pdmodel:detect"), Late("paddle.pdmodel:read"), named_files=_PARAMETERS
+    ),
     sidecars={".pdiparams": _WEIGHTS, ".pdparams": _WEIGHTS},
-    without_weights=no_weights_in("Paddle programs"),
 )
 PIR_JSON = Format(
     name="paddle-pir-json",
     traits=_TRAITS,
-    reader=FileReader(Late("paddle.pir_json:detect"), Late("paddle.pir_json:read")),
-    without_weights=no_weights_in("Paddle programs"),
+    ordered_effects=IN_PROGRAM_ORDER,
+    reader=FileReader(
+        Late("paddle.pir_json:detect"), Late("paddle.pir_json:read"), named_files=_PARAMETERS
+    ),
     printout=Printout(r'\{\s*"base_code"', own_lines=""),
 )
 PIR_TEXT = Format(
     name="paddle-pir-text",
     traits=_TRAITS,
+    ordered_effects=IN_PROGRAM_ORDER,
     reader=FileReader(Late("paddle.pir_text:detect"), Late("paddle.pir_text:read")),
-    without_weights=no_weights_in("Paddle programs"),
+    without_weights=no_weights_in("printed Paddle programs"),
     printout=Printout(r'\{\s*\([%\w, ]*\) = "'),
     log=Log(r'IRPrinting|\) = "', Late("paddle.dumps:in_log"), has_banners=True),
     live_classes={

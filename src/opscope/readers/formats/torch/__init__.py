@@ -1,8 +1,11 @@
 """PyTorch: `.pt2` archives, printed graphs, FxGraphDrawer's DOT, and live modules and graphs."""
 
 import sys
+from collections.abc import Mapping
+from dataclasses import is_dataclass
 
 from opscope.readers.descriptor import (
+    IN_PROGRAM_ORDER,
     DotDialect,
     FileReader,
     Format,
@@ -20,9 +23,13 @@ _TORCHFUZZ_FIELDS = ("nodes", "root_node_id", "target_spec")
 
 
 def _is_program(thing: object, example: Example) -> bool:
-    """Return whether this is a tensor, or a function that is PyTorch's rather than JAX's."""
-    if "torch" not in sys.modules or not callable(thing):
-        return ("torch", "Tensor") in class_names(thing)
+    """Return whether this is some tensors, or a function that is PyTorch's rather than JAX's."""
+    if "torch" not in sys.modules:
+        return False
+    if not callable(thing):
+        is_nest = isinstance(thing, list | tuple | Mapping) or is_dataclass(thing)
+        held = Late("torch.eager.nests:tensors_in")({"": thing}) if is_nest else ()
+        return bool(held) or ("torch", "Tensor") in class_names(thing)
     if "jax" not in sys.modules or example.trace or example.backward:
         return True
     given = Late("torch.eager.nests:walk")({"": (example, getattr(thing, "__self__", None))})
@@ -33,6 +40,7 @@ FX = Format(
     name="fx",
     traits=_TRAITS,
     upgrade=_RESPELLED,
+    ordered_effects=IN_PROGRAM_ORDER,
     live_classes={
         ("torch", "ExportedProgram"): Late("torch.live:from_exported"),
         ("torch", "GraphModule"): Late("torch.live:from_graph_module"),
@@ -45,12 +53,14 @@ PT2 = Format(
     name="pt2",
     traits=_TRAITS,
     upgrade=_RESPELLED,
+    ordered_effects=IN_PROGRAM_ORDER,
     reader=FileReader(Late("torch.pt2:detect"), Late("torch.pt2:read")),
 )
 FX_TEXT = Format(
     name="fx-text",
     traits=_TRAITS,
     upgrade=_RESPELLED,
+    ordered_effects=IN_PROGRAM_ORDER,
     reader=FileReader(Late("torch.fx_text:detect"), Late("torch.fx_text:read")),
     without_weights=no_weights_in("printed FX graphs"),
     printout=Printout(r'class \S+\(torch\.nn\.Module\):\n[ \t]*def forward\(self, \w+: "'),

@@ -12,8 +12,8 @@ from opscope.readers.common import vocabulary
 from opscope.readers.formats.torch.ops import memory, schemas
 from opscope.readers.formats.torch.ops.schemas import Schema
 
-_COLLECTIVES = ("c10d", "c10d_functional", "_c10d_functional", "_c10d_functional_autograd")
-LIBRARIES = ("aten", "prims", "rngprims", "inductor", "quantized_decomposed", *_COLLECTIVES)
+COLLECTIVES = ("c10d", "c10d_functional", "_c10d_functional", "_c10d_functional_autograd")
+LIBRARIES = ("aten", "prims", "rngprims", "inductor", "quantized_decomposed", *COLLECTIVES)
 """The namespaces whose ops are in the table of schemas."""
 
 METHOD = "its first operand"
@@ -67,8 +67,9 @@ _EFFECTS: dict[str, Effect] = {
     **dict.fromkeys(("with_effects", "call_torchbind", "invoke_leaf_function"), "unknown"),
     **dict.fromkeys(("run_and_save_rng_state", "run_with_rng_state"), "random"),
     **dict.fromkeys(("graphsafe_run_with_rng_state", "RReLU"), "random"),
-    **dict.fromkeys(("_set_grad_enabled", "_enter_autocast", "_exit_autocast"), "state"),
+    **dict.fromkeys(("_set_grad_enabled", "_enter_autocast", "_exit_autocast"), "mode"),
 }
+_AWAITS = ("wait_tensor", "_wrap_tensor_autograd")
 _EVAL_MODE = (("train", False),)
 _NO_ELEMENT = ""
 """The default of each element of a list that is empty by default."""
@@ -104,9 +105,10 @@ class Catalog:
     def schema(self, op: str) -> Schema | None:
         return self._custom.get(op) or schemas.known(op)
 
-    def always_writes(self, op: str) -> bool:
+    def always_writes(self, op: str) -> tuple[str, ...]:
+        """Return the roles that every call of an op writes."""
         library, name = _split(op)
-        return bool(memory.writes(name, self.schema(op if library else f"aten.{name}")))
+        return memory.writes(name, self.schema(op if library else f"aten.{name}"))
 
     def learn(self, overload: Any) -> None:
         """Take the schema of a live op, unless the table has it."""
@@ -207,8 +209,8 @@ def _kind(op: str, named: str, schema: Schema | None) -> str:
 
 
 def _effects(library: str, name: str, schema: Schema | None) -> tuple[Effect, ...]:
-    if library in _COLLECTIVES:
-        return ("communication",)
+    if library in COLLECTIVES:
+        return ("state",) if name.startswith(_AWAITS) else ("communication",)
     if name in _EFFECTS:
         return (_EFFECTS[name],)
     is_tagged = schema and "nondeterministic_seeded" in schema.tags
