@@ -47,7 +47,7 @@ def _only_feeds_the_repeat(
 def _only_restates_a_size(comparison: Comparison, change: Change) -> bool:
     """Return whether only the stated shape of a folded op changed, which its operands decide."""
     subjects = {what.partition(":")[0] for what in change.what}
-    is_derived = bool(change.new.operands) and subjects == {"shape"}
+    is_derived = bool(change.new.operands) and subjects <= {"shape", "result 0 shape"}
     return is_derived and change.new.id in fold(comparison.new_flow).folded
 
 

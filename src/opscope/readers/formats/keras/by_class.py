@@ -35,14 +35,9 @@ def place(
     found = Weights()
     for path, (type, contents) in stored.items():
         parts = _renamed(path).split("/")
-        depth = next(
-            (
-                end
-                for end in range(2, len(parts), 2)
-                if parts[end] != _LAYERS or tuple(parts[:end]) in owners
-            ),
-            0,
-        )
+        depth = 2
+        while tuple(parts[:depth]) not in owners and parts[depth : depth + 1] == [_LAYERS]:
+            depth += 2
         if (owner := owners.get(tuple(parts[:depth]))) is not None:
             name = "/".join(part.lstrip("_") for part in parts[depth:] if part != "vars")
             found.by_layer.setdefault(owner, []).append(Weight(name, type, contents, path))

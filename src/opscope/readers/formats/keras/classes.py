@@ -49,6 +49,11 @@ def origin_of(entry: Mapping[str, Any]) -> Origin:
     return Origin(name, package, registered if registered != name else "")
 
 
+def full_name(entry: Mapping[str, Any]) -> str:
+    name, package, registered = origin_of(entry)
+    return ".".join(filter(None, (package, name))) + (f" ({registered})" if registered else "")
+
+
 def is_custom_layer(entry: Mapping[str, Any]) -> bool:
     name, package, registered = origin_of(entry)
     return bool(package or registered) or not (entry.get("module") or _OWN_LAYERS.fullmatch(name))

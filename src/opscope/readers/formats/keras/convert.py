@@ -87,10 +87,8 @@ class _Converter:
         functions: dict[str, Importer] = {}
         for name, number, call in wiring.in_order(calls, set(keys)):
             layer = layers[name]
-            made = [
-                Reference(name, number, at)
-                for at in wiring.results_up_to(results.get((name, number), []))
-            ]
+            wanted = wiring.results_up_to(results.get((name, number), []))
+            made = [Reference(name, number, at) for at in wanted]
             operands = {role: keys[reference] for role, reference in call.operands.items()}
             inner = site._replace(path=(*site.path, name))
             if config.is_model(layer) and len(calls[name]) == 1 and _takes_only_inputs(call):
@@ -130,10 +128,9 @@ class _Converter:
         own = {key: value for key, value in model["config"].items() if key not in _STRUCTURE}
         stated = self._settings({**model, "config": own})
         details = {key: value for key, value in stated.items() if (key, value) not in _USUAL}
-        is_custom = classes.is_custom_layer(model)
-        return details | (
-            {"class": " ".join(classes.origin_of(model)).strip()} if is_custom else {}
-        )
+        if classes.is_custom_layer(model):
+            details["class"] = classes.full_name(model)
+        return details
 
     def _settings(self, layer: _Entry) -> dict[str, Any]:
         values, code = settings.of_layer(layer)
@@ -152,9 +149,8 @@ class _Converter:
     ) -> list[str]:
         name, (op, package, registered) = site.path[-1], classes.origin_of(layer)
         own = {} if function else self._settings(layer)
-        own |= {
-            f"{key} of the call" if key in own else key: it for key, it in call.settings.items()
-        }
+        for key, value in call.settings.items():
+            own[f"{key} of the call" if key in own else key] = value
         weights = [] if function else self._add_weights(site, "" if package else op, own)
         first = self._types.get(operands[0]) if operands and not package else None
         types[0] = types[0] or ops.result_type(op, own, first)
@@ -174,10 +170,9 @@ class _Converter:
             bodies={"function": function} if function else None,
         )
         keywords = [role for role in call.operands if not config.is_in_order(role)]
-        details = {"keywords": keywords, "registered name": registered}
-        site.graph.describe_op(
-            details={key: it for key, it in details.items() if it} | {**site.details}
-        )
+        stated = {"keywords": keywords, "registered name": registered}
+        details = {key: value for key, value in stated.items() if value}
+        site.graph.describe_op(details={**details, **site.details})
         return results
 
     def _add_weights(self, site: _Site, op: str, own: _Entry) -> list[tuple[str, str]]:
@@ -222,10 +217,8 @@ def _inside(site: _Site, model: _Entry, call: Call, operands: Mapping[str, str])
 
 def _added(outer: Mapping[str, Any], inner: Mapping[str, Any]) -> dict[str, Any]:
     """Return the details of a model and of one inside it, with both values where they disagree."""
-    return {
-        **outer,
-        **{key: it if outer.get(key, it) == it else (outer[key], it) for key, it in inner.items()},
-    }
+    both = {key: (outer[key], it) for key, it in inner.items() if outer.get(key, it) != it}
+    return {**outer, **inner, **both}
 
 
 def _is_a_parameter(type: TensorType) -> bool:

@@ -88,11 +88,12 @@ def _class_of(key: str, entry: Mapping[str, Any], code: list[str]) -> str:
     """Return what to call an inner object, and note it in `code` if it is not Keras's own."""
     if (inner := entry.get("config")) is None:
         return _hashed(entry, code)
-    name, package, registered = classes.origin_of(entry)
+    name, package, _ = classes.origin_of(entry)
+    full = classes.full_name(entry)
     if not isinstance(inner, dict):  # a function
-        name, registered = str(inner), ""
+        name = str(inner)
         package = "" if package == "builtins" and _ACTIVATIONS.fullmatch(name) else package
-    full = ".".join(filter(None, (package, name))) + (f" ({registered})" if registered else "")
+        full = f"{package}.{name}" if package else name
     is_for_training = key.endswith(("_regularizer", "_constraint"))
     if not is_for_training and (package or (key in _WRAPPED and classes.is_custom_layer(entry))):
         code.append(name)

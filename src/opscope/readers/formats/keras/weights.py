@@ -64,7 +64,7 @@ def place_by_names(named: Iterable[Weight], layers: Iterable[Layer], into: Weigh
     """Give each weight to the layer that its name mentions, as `block/dense_1/kernel:0` does."""
     by_name: dict[str, dict[str, Path]] = {}
     for path, entry, _ in layers:
-        if not config.is_model(entry):
+        if not (config.is_model(entry) or config.is_input(entry)):
             by_name.setdefault(path[-1], {}).setdefault("".join(path[-2:-1]), path)
     for weight in named:
         if mentioned := next((it for it in _mentions(weight.name) if it in by_name), None):
