@@ -63,6 +63,8 @@ class Bundle:
         try:
             entry = self._entries[key.encode()]
             whole = tuple(map(range, _sizes(entry)))
+            if slice and list(map(int, slice.split()[:-1])) != _sizes(entry):
+                raise ValueError
             wanted = _region(_extents(slice), whole) if slice else whole
             type = TensorType(messages.dtype_name(entry.dtype), tuple(map(len, wanted)))
             parts = self._parts(key, entry, whole)
