@@ -37,6 +37,9 @@ SIGNATURE = "signature"
 UNREAD = "unread contents"
 """The key of `Model.metadata` that says why contents which were asked for could not be had."""
 
+UNSEEN_CODE = "unseen code"
+"""The key of `Model.metadata` that names code which is elsewhere, as a custom layer's is."""
+
 CONTENTS_OF = "contents of"
 """How the name starts of a detail that is a digest. One that a side lacks is unknown there."""
 

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from msgspec.structs import replace
 
 from opscope.ir import Model
-from opscope.ir.model import UNREAD
 from opscope.readers import registry
 from opscope.readers.descriptor import Format
 from opscope.readers.input import captured
+from opscope.readers.input.live import noting_unread
 from opscope.readers.input.logs import Entry
 from opscope.readers.input.source import Hashing, Source
 from opscope.support.errors import OpscopeError, ReaderBugError, TextError, one_line, warn
@@ -23,9 +23,8 @@ def read_file(format: Format, source: Source, first_line: int = 1) -> Model:
         if source.hashing == "everything" and format.reader.digests:
             model = with_digests(model, format.reader.digests(source))
     if source.hashing == "everything":
-        cause = format.without_weights if lacks_weights(model) else ""
-        if cause := next(iter(source.unread), cause):
-            model = replace(model, metadata=model.metadata | {UNREAD: cause})
+        lacks = format.without_weights and lacks_weights(model)
+        model = noting_unread(model, source.unread + ([format.without_weights] if lacks else []))
     elif source.unread and source.hashing == "constants":
         warn(f"the contents of some constants are unknown: {source.unread[0]}")
     return model

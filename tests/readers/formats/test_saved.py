@@ -1,4 +1,4 @@
-"""Files that an earlier release saved, in version 1 of the JSON."""
+"""Files that an earlier release saved, in versions 1 and 2 of the JSON."""
 
 import gzip
 import json
@@ -9,6 +9,7 @@ import opscope
 from tests.helpers.support import DATA, Svg
 
 SAVED = DATA / "saved/version1"
+SECOND = DATA / "saved/version2"
 NAMES = sorted(
     str(path.relative_to(SAVED)).removesuffix(".json.gz") for path in SAVED.rglob("*.gz")
 )
@@ -36,6 +37,22 @@ def test_a_file_opens_whole_draws_and_equals_its_source(name):
     if name.endswith(".pdmodel"):  # that release reversed their inputs, and the diff is right
         assert (len(diff.interface), diff.rewrites, diff.changed) == (1, [], [])
         assert "the inputs are in another order" in str(diff)
+    else:
+        assert diff.same, str(diff)
+
+
+@pytest.mark.parametrize("path", sorted(SECOND.rglob("*.gz")), ids=lambda path: path.name)
+def test_a_file_of_version_2_opens_whole_and_equals_its_source(path):
+    document, model = json.loads(gzip.decompress(path.read_bytes())), opscope.load(path)
+    assert document["opscope"] == 2
+    for node, stored in zip(model.nodes.values(), document["nodes"], strict=True):
+        assert node.op == stored["op"]
+        assert {*node.operands} - {None} == {*stored.get("operands", ())} - {None}
+        assert len(node.details) == len(stored.get("details", ()))
+    assert len(model.values) == len(document["values"]) and Svg(model).edges
+    diff = opscope.diff(model, DATA / str(path.relative_to(SECOND)).removesuffix(".json.gz"))
+    if "saved_model" in path.name:  # that release took the saver's file for an input
+        assert [change.what for change in diff.interface] == ["input 'saver_filename' removed"]
     else:
         assert diff.same, str(diff)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from opscope.compare.result import Comparison, Uncompared
 from opscope.ir import Model
-from opscope.ir.model import UNREAD
+from opscope.ir.model import UNREAD, UNSEEN_CODE
 from opscope.readers.input.live import is_one_run
 from opscope.support.words import plural, quoted, some
 
@@ -27,7 +27,7 @@ class Gaps(NamedTuple):
     @property
     def lacks_contents(self) -> bool:
         unknown = self.uncompared.weights or self.uncompared.constants
-        return bool(self.structure_only or unknown or self._why_unread)
+        return bool(self.structure_only or unknown or self._why_unread or self._stated(UNSEEN_CODE))
 
     @property
     def condition(self) -> str:
@@ -45,6 +45,8 @@ class Gaps(NamedTuple):
             why = "--no-weights is given" if self.structure_only else self._why_unread
             why = why or "one side lacks them"
             yield f"the contents of {what or 'weights'} are not compared: {why}"
+        if code := self._stated(UNSEEN_CODE):
+            yield f"the code of {quoted(code)} is not compared, as it is not in the model"
         if uncompared.attributes:
             names = some(sorted(uncompared.attributes))
             yield f"attributes that only one side keeps are not compared: {names}"
@@ -60,7 +62,10 @@ class Gaps(NamedTuple):
 
     @property
     def _why_unread(self) -> str:
-        return next((it.metadata[UNREAD] for it in self.models if UNREAD in it.metadata), "")
+        return self._stated(UNREAD)
+
+    def _stated(self, key: str) -> str:
+        return next((it.metadata[key] for it in self.models if key in it.metadata), "")
 
 
 def verdict(comparison: Comparison) -> str:

@@ -6,9 +6,9 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from msgspec.structs import replace
 
-from opscope.ir.model import CAPTION, UNREAD, Model
+from opscope.ir.model import CAPTION, UNREAD, UNSEEN_CODE, Model
 from opscope.readers.input.sizes import AS_STORED, Sizes
-from opscope.readers.input.source import Hashing
+from opscope.readers.input.source import Code, Hashing
 from opscope.support.errors import OpscopeError, one_line
 
 TraceMode = Literal["export", "eager"]
@@ -52,8 +52,9 @@ class Example(NamedTuple):
 
 
 def noting_unread(model: Model, causes: Sequence[str]) -> Model:
-    """Return the model with the first of the causes for which a part of it is unknown."""
-    return replace(model, metadata=model.metadata | {UNREAD: causes[0]}) if causes else model
+    """Return the model with the first of the causes for which contents or code are unknown."""
+    firsts = {UNSEEN_CODE if isinstance(it, Code) else UNREAD: str(it) for it in reversed(causes)}
+    return replace(model, metadata=model.metadata | firsts) if causes else model
 
 
 def is_one_run(model: Model) -> bool:

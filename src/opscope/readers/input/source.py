@@ -36,6 +36,10 @@ Hashing = Literal["nothing", "constants", "everything"]
 """Which contents a reader should hash into `Value.digest`, of those that it would skip on disk."""
 
 
+class Code(str):
+    """A cause in `Source.unread` that is the name of code which the model only refers to."""
+
+
 class Source:
     """What a reader reads. `head` is its first few kilobytes, for detection."""
 

@@ -18,7 +18,9 @@ def _detect(source: Source) -> bool:
 
 KERAS = Format(
     name="keras",
+    revised=3,
     traits=for_any_model(Late("keras.ops:traits")),
+    upgrade=Late("keras.by_class:in_todays_order"),
     reader=FileReader(
         _detect, Late("keras.files:read"), named_files=Late("keras.files:named_files")
     ),

@@ -1,9 +1,11 @@
 """The weights of a `.keras` archive, which files them by class: `layers/dense_1/vars/0`."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
-from opscope.ir import TensorType
+from msgspec.structs import replace
+
+from opscope.ir import Model, Node, TensorType
 from opscope.readers.common.tensors import Contents
 from opscope.readers.formats.keras import classes, config
 from opscope.readers.formats.keras.weights import Layer, Path, Weight, Weights, share
@@ -49,13 +51,27 @@ def place(
     return found
 
 
+def in_todays_order(model: Model) -> Iterator[Node]:
+    """Yield the ops of JSON of version 2, which has these weights in the order of the alphabet."""
+    for node in model.nodes.values():
+        ranks = [[_rank(folder) for folder in role.split("/")[:-1]] for role in node.roles]
+        if any(rank >= 0 for own in ranks for rank in own) and len(ranks) == len(node.operands):
+            order = sorted(range(len(ranks)), key=ranks.__getitem__)
+            operands = tuple(node.operands[at] for at in order)
+            yield replace(node, operands=operands, roles=tuple(node.roles[at] for at in order))
+
+
+def _rank(folder: str) -> int:
+    return _ORDER.index(folder) if folder in _ORDER else -1
+
+
 def _renamed(path: str) -> str:
     return path.replace(_LAYERS_UP_TO_2_14, _LAYERS)
 
 
 def _position(weight: Weight) -> tuple[object, ...]:
     *folders, last = weight.name.split("/")
-    ranks = [(_ORDER.index(it) if it in _ORDER else -1, len(it), it) for it in folders]
+    ranks = [(_rank(it), len(it), it) for it in folders]
     return weight.type.dtype == "string", ranks, len(last), last
 
 

@@ -15,6 +15,7 @@ from opscope.readers.formats.keras import classes, config, ends, ops, settings, 
 from opscope.readers.formats.keras.config import Call, Reference
 from opscope.readers.formats.keras.weights import Path, Weight, Weights
 from opscope.readers.formats.keras.wiring import Wiring
+from opscope.readers.input.source import Code
 from opscope.support.errors import OpscopeError, warn
 from opscope.support.words import plural, quoted
 
@@ -135,7 +136,7 @@ class _Converter:
     def _settings(self, layer: _Entry) -> dict[str, Any]:
         values, code = settings.of_layer(layer)
         for name in [classes.origin_of(layer).name] if classes.is_custom_layer(layer) else code:
-            self._note_unread(f"the code of {quoted(name)} is not in the model")
+            self._note_unread(Code(name))
         return values
 
     def _add_call(

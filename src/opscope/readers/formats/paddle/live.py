@@ -6,14 +6,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import replace
-
 from opscope.ir import Model
 from opscope.ir.importer import apply
-from opscope.ir.model import UNREAD
 from opscope.readers import load, load_hashing
 from opscope.readers.formats.paddle import parameters, pir_text
-from opscope.readers.input.live import Example, tracing
+from opscope.readers.input.live import Example, noting_unread, tracing
 from opscope.readers.input.streams import digest_of
 from opscope.support.words import quoted
 
@@ -53,11 +50,11 @@ def _with_weights(program: Any, tensor_named: Callable[[str], Any], example: Exa
     model = load(program.desc.serialize_to_string()) if is_legacy else pir_text.parse(str(program))
     if example.hashing != "everything":
         return model
-    digests, unread = {}, {}
+    digests, unread = {}, []
     for name in (value.name for value in model.values.values() if value.kind == "weight"):
         if (tensor := tensor_named(name)) is not None and tensor._is_initialized():
             digests[name] = digest_of(numpy.array(tensor).tobytes())
         else:
-            unread = {UNREAD: f"{quoted(name)} has no value in Paddle's global scope"}
+            unread.append(f"{quoted(name)} has no value in Paddle's global scope")
     apply(partial(parameters.hashed_weights, digests), model)
-    return replace(model, metadata=model.metadata | unread)
+    return noting_unread(model, unread)

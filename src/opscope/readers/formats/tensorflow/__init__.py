@@ -12,6 +12,7 @@ _CHECKPOINT = (
 
 GRAPH_DEF = Format(
     name="graphdef",
+    revised=3,
     traits=_TRAITS,
     reader=FileReader(detection.is_graph_def, Late("tensorflow.files:read_graph_def")),
     without_weights=NO_VARIABLES,
@@ -33,6 +34,7 @@ META_GRAPH = Format(
 )
 SAVED_MODEL = Format(
     name="saved-model",
+    revised=3,
     traits=_TRAITS,
     reader=FileReader(
         detection.is_saved_model,

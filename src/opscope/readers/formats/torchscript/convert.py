@@ -15,7 +15,7 @@ from opscope.readers.formats.torch.scopes import module_scope
 from opscope.readers.formats.torchscript import ops, syntax
 from opscope.readers.formats.torchscript.stored import Stored, Values
 from opscope.readers.formats.torchscript.syntax import Block, Statement
-from opscope.readers.input.source import Source
+from opscope.readers.input.source import Code, Source
 
 _MODULE = "__torch__."
 _BLOCKS = {"prim::If": ("then", "else"), "prim::Loop": ("body",)}
@@ -217,7 +217,7 @@ class Converter:
         op = _NUMBERED.sub("", statement.op) if bodies and not statement.blocks else statement.op
         operands, attributes, details = self._sorted_out(op, statement, graph, bool(bodies))
         if op.startswith(_CALLS_OUT):
-            self._values.gaps.append(f"the graph lacks the code that {op} runs")
+            self._values.gaps.append(Code(op))
         items = list(attributes.values())
         is_a_list = op == "prim::ListConstruct" and not operands
         is_flat = all(isinstance(item, int | float) for item in items)

@@ -9,13 +9,13 @@ from msgspec.structs import replace
 
 from opscope.ir import Element, Model, TensorType, Type
 from opscope.ir.literals import flatten
-from opscope.ir.model import BUFFER, UNREAD
+from opscope.ir.model import BUFFER
 from opscope.readers.common import tensors
 from opscope.readers.common.tensors import Contents
 from opscope.readers.formats.torch import calls, contents
 from opscope.readers.formats.torchscript.convert import Converter
 from opscope.readers.formats.torchscript.stored import Stored, Values
-from opscope.readers.input.live import Example
+from opscope.readers.input.live import Example, noting_unread
 from opscope.readers.input.source import Hashing
 from opscope.readers.input.streams import digest_of
 
@@ -26,9 +26,7 @@ def from_script(script: Any, example: Example) -> Model:
     name, graph = getattr(script, "original_name", None) or script.name, script.inlined_graph
     values = _LiveValues(script, graph, example.hashing)
     model = Converter(str(graph), name, values).run()
-    if example.hashing == "everything" and values.gaps:
-        return replace(model, metadata=model.metadata | {UNREAD: values.gaps[0]})
-    return model
+    return noting_unread(model, values.gaps) if example.hashing == "everything" else model
 
 
 class _LiveValues(Values):
