@@ -1,10 +1,13 @@
 """The order of dumps whose names hold their position."""
 
+import shutil
 from pathlib import Path
 
 import pytest
 
+import opscope
 from opscope.series.discovery import numbered
+from tests.helpers.support import DATA
 
 
 @pytest.mark.parametrize(
@@ -30,3 +33,15 @@ def test_dumps_are_in_pass_order(graphs):
     files = sorted(Path(f"{name}.onnx") for graph in graphs for name in graph.split())
     found = [" ".join(dump.path.stem for dump in graph.dumps) for graph in numbered.graphs(files)]
     assert found == graphs
+
+
+def test_a_model_that_is_a_folder_is_one_step(tmp_path):
+    for version, name in enumerate(("while_cond", "while_cond", "resnetish"), 9):
+        shutil.copytree(DATA / f"tensorflow/{name}_saved_model", tmp_path / str(version))
+    for given in tmp_path, [tmp_path / it for it in ("9", "10", "11")]:
+        steps = opscope.passes(given).steps
+        assert [(it.name, it.changed) for it in steps] == [
+            ("9", False),
+            ("10", False),
+            ("11", True),
+        ]

@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 import opscope
+from opscope.analysis.summary import summarize
 from opscope.ir import TensorType
 from opscope.readers.formats.tflite import ops, records
 from tests.helpers.support import DATA, Svg, corpus, corpus_files, manifest, op, sources, value
@@ -139,3 +140,13 @@ def test_traits_say_what_ops_do():
     assert ops.traits("custom", "ADD").kind != ops.traits("", "ADD").kind == "add"
     lstm = ops.traits("", "LSTM")
     assert [ops.roles("LSTM", 24)[n] for n in lstm.writes] == ["output_state", "cell_state"]
+
+
+def test_a_bias_of_one_number_is_a_parameter():
+    assert opscope.cost(DATA / "tflite/regressor.tflite").parameters == 4 * 4 + 4 + 1
+
+
+def test_several_signatures_do_not_count_their_shared_weights_twice():
+    summary = summarize(opscope.load(DATA / "tflite/signatures.tflite"))
+    assert summary["metadata"]["other signatures"] == "h, serving_default"
+    assert summary["parameters"] == 4 * 4

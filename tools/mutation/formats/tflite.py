@@ -60,7 +60,9 @@ TARGETS = [
         _samples,
         _mutate,
         {
-            "names and signatures": r"^(Tensor|SubGraph)\.Name|SignatureDef|^TensorMap\.",
+            "names, and the signature of a lone subgraph": (
+                r"^(Tensor|SubGraph|TensorMap)\.Name|SignatureDef(?!\.SubgraphIndex)"
+            ),
             "metadata": r"""(?x) ^Model\.(Version|Description|Metadata) | ^Metadata\.
                 | DebugMetadataIndex | ^Buffer\..*;\ metadata | ^Model\.Buffers\ shortened""",
             "the runtime version that a built-in op needs": r"^OperatorCode\.Version",

@@ -6,7 +6,7 @@ from pathlib import Path
 from opscope.readers import registry
 from opscope.readers.input import logs
 from opscope.readers.input.source import opened
-from opscope.readers.recognition import identify, recognize
+from opscope.readers.recognition import identify, main_file, recognize
 from opscope.support.errors import OpscopeError, ReaderBugError
 
 
@@ -16,10 +16,14 @@ class FileClassifier:
     def __init__(self, input_format: str | None) -> None:
         self._forced = registry.named(input_format) if input_format else None
 
+    def graph_in(self, path: Path) -> Path | None:
+        """Return the file with the graph of a model that is a folder, such as a SavedModel."""
+        return main_file(path, self._forced) if path.is_dir() else None
+
     def contents(self, path: Path) -> list[logs.Entry] | None:
         """Return the dumps of a log, none for a graph, and None for any other file."""
         try:
-            with opened(path) as source:
+            with opened(self.graph_in(path) or path) as source:
                 found = recognize(source, self._forced)
         except ReaderBugError:
             raise
@@ -31,6 +35,7 @@ class FileClassifier:
 
     def log_entries(self, path: Path) -> list[logs.Entry]:
         """Return the dumps in the only file given, which may be a pipe and must hold a graph."""
+        path = self.graph_in(path) or path
         with opened(sys.stdin.buffer if str(path) == "-" else path) as source:
             found = identify(source, self._forced)
             if isinstance(found, list):

@@ -48,8 +48,8 @@ def discover(paths: Sequence[Path], input_format: str | None = None) -> Discover
     if not paths:
         raise OpscopeError("no dumps given; name a folder, a log or several files")
     classifier = FileClassifier(input_format)
-    listed = [path for path in paths if not path.is_dir()]
-    folders = _walk([path for path in paths if path.is_dir()])
+    listed = [path for path in paths if not path.is_dir() or classifier.graph_in(path)]
+    folders = _walk([path for path in paths if path.is_dir() and path not in listed], classifier)
     places = [(Path(), graph) for graph in _of_list(listed, classifier)]
     compilers: set[Path] = set()
     compiles_of = cache(compiles.of_run)
@@ -71,8 +71,8 @@ def discover(paths: Sequence[Path], input_format: str | None = None) -> Discover
     return Discovery(graphs, total - len({dump.path for graph in graphs for dump in graph.dumps}))
 
 
-def _walk(roots: list[Path]) -> dict[Path, list[Path]]:
-    """Return the files of each folder, with a folder before those in it."""
+def _walk(roots: list[Path], classifier: FileClassifier) -> dict[Path, list[Path]]:
+    """Return the files of each folder, with a folder before those in it. A model is one file."""
 
     def unreadable(error: OSError) -> None:
         warn(f"{error.filename}: cannot read ({error.strerror}); skipped")
@@ -81,11 +81,12 @@ def _walk(roots: list[Path]) -> dict[Path, list[Path]]:
     folders: dict[Path, list[Path]] = {}
     for root in dict.fromkeys(roots):
         for name, subfolders, names in os.walk(root, onerror=unreadable):
-            subfolders[:] = sorted(sub for sub in subfolders if not sub.startswith("."))
-            folder = Path(name)
+            folder, shown = Path(name), sorted(it for it in subfolders if not it.startswith("."))
+            models = {it: folder / it for it in shown if classifier.graph_in(folder / it)}
+            subfolders[:] = [it for it in shown if it not in models]
             files = [folder / name for name in sorted(names) if _may_be_a_dump(name)]
             home = folder.parent if folder.name in belong_with_parent else folder
-            folders.setdefault(home, []).extend(filter(Path.is_file, files))
+            folders.setdefault(home, []).extend([*filter(Path.is_file, files), *models.values()])
     return folders
 
 

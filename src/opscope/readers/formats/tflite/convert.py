@@ -55,11 +55,17 @@ def _add_subgraph(
         importer.input(tensors.keys[number], tensors.types[number])
     computed = {*subgraph.inputs, *(n for one in subgraph.operators for n in one.outputs)}
     inner = {number for one in subgraph.operators for number in one.intermediates}
+    biases = {
+        number
+        for one in subgraph.operators
+        for number, role in zip(one.inputs, ops.roles(one.op, len(one.inputs)), strict=False)
+        if role == "bias"
+    }
     for number in range(len(subgraph.tensors)):
         if number in computed:
             tensors.describe_computed(importer, number)
         elif number not in inner:
-            tensors.add_stored(importer, number)
+            tensors.add_stored(importer, number, is_a_bias=number in biases)
     for operator in subgraph.operators:
         _add_operator(importer, operator, tensors, importers)
     importer.output(*(tensors.keys[number] for number in subgraph.outputs))

@@ -6,6 +6,7 @@ The `tflite` package follows an older schema, so the newest fields are read by t
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeVar
 
+from opscope.ir.model import SIGNATURE
 from opscope.readers.common import flatbuffer
 from opscope.readers.common.structure import expecting
 from opscope.readers.formats.tflite import schema
@@ -19,6 +20,7 @@ Bytes = Any
 
 _SLOTS = {"Model": 10, "SubGraph": 6, "Tensor": 11, "Operator": 14, "OperatorCode": 4, "Buffer": 3}
 _SLOTS |= {"QuantizationParameters": 7, "SparsityParameters": 3, "DimensionMetadata": 6}
+_SLOTS |= {"SignatureDef": 5, "TensorMap": 2}
 _USUAL_TENSOR_SLOTS = {0, 1, 2, 3, 4, 5, 7, 8}
 """All but `sparsity`, `variant_tensors` and `external_buffer`."""
 _EXTERNAL_BUFFER = 10
@@ -115,25 +117,29 @@ class _Decoder:
         limits.OPS.check(sum(subgraph.OperatorsLength() for subgraph in self._subgraphs))
         limits.VALUES.check(sum(subgraph.TensorsLength() for subgraph in self._subgraphs))
         subgraphs = list(map(self._subgraph, self._subgraphs))
-        signatures = list(schema.tables(model, "SignatureDefs"))
+        signatures = self._tables(model, "SignatureDefs")
         for signature in signatures:
             subgraph = _item(subgraphs, signature.SubgraphIndex(), "subgraph")
             for entry in (
-                *schema.tables(signature, "Outputs"),
-                *schema.tables(signature, "Inputs"),
+                *self._tables(signature, "Outputs"),
+                *self._tables(signature, "Inputs"),
             ):
                 _item(subgraph.tensors, entry.TensorIndex(), "tensor")
                 subgraph.public_names[entry.TensorIndex()] = schema.text(entry.Name())
         about = {"description": schema.text(model.Description()), "version": str(model.Version())}
+        keys = {schema.text(it.SignatureKey()): it.SubgraphIndex() for it in signatures}
+        if len(keys) > 1 and (first := next((key for key in keys if not keys[key]), "")):
+            about |= {
+                SIGNATURE: first,
+                "other signatures": ", ".join(sorted(keys.keys() - {first})),
+            }
         details = {
             name: schema.fingerprint(self._buffer(entry.Buffer()))
             for entry in schema.tables(model, "Metadata")
             if (name := schema.text(entry.Name())) in _METADATA_THAT_RUNS
         }
-        if len(signatures) > 1 or len(subgraphs) > 1:  # else there is nothing to choose
-            for signature in signatures:
-                key = schema.text(signature.SignatureKey())
-                details[f"subgraph of the signature {key}"] = signature.SubgraphIndex()
+        if len(subgraphs) > 1:  # else there is nothing to choose
+            details |= {f"subgraph of the signature {key}": at for key, at in keys.items()}
         metadata = {key: text for key, text in about.items() if text}
         return File(subgraphs, metadata, details, list(self._unread))
 

@@ -29,7 +29,7 @@ class Tensors:
     def name(self, number: int) -> str:
         return self._tensors[number].name
 
-    def add_stored(self, importer: Importer, number: int) -> None:
+    def add_stored(self, importer: Importer, number: int, *, is_a_bias: bool) -> None:
         """Add a tensor as a weight or a constant, if it is one. State counts as a constant."""
         tensor, type, key = self._tensors[number], self.types[number], self.keys[number]
         has_contents = bool(len(tensor.stored) or tensor.external)
@@ -38,7 +38,8 @@ class Tensors:
         # A card shows a single number, and a quantized one would pass for its real value.
         misleading = type.layout or not type.size or (type.quantization and type.size == 1)
         data = None if misleading or tensor.external else unpacked(tensor.stored, type)
-        learned = type.quantization or not (type.dtype in _NEVER_LEARNED or type.size == 1)
+        is_a_scalar = type.size == 1 and not is_a_bias
+        learned = type.quantization or not (type.dtype in _NEVER_LEARNED or is_a_scalar)
         if is_weight := bool(learned and has_contents):
             importer.weight(key, type, value=data)
         else:
