@@ -76,6 +76,9 @@ class Timed(Struct):
     advice: str = ""
     """How more of them might be placed."""
 
+    calls: float = 1
+    """How often one run calls the model. An op's time is that of all these calls."""
+
     @property
     def unplaced_time(self) -> float:
         return sum(time for _, time in self.unplaced)

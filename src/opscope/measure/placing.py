@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from math import fsum
+from statistics import median
 
 from opscope.measure.costs import Costs, OpCost, Timed
 from opscope.measure.finding import find_ops, through_engine
@@ -50,16 +51,19 @@ def place(profile: Profile, title: str, costs: Costs, optimized: Costs | None = 
         for op in (op for op in optimized.ops if op.time):
             share(op.node.name or op.node.op, op.time, unfusing.originals(op), op.is_fused)
     slowest_first = sorted(unplaced.items(), key=lambda item: -item[1])
-    origin = f"{title}, {_method(profile, len(runs))}"
-    costs.timed = Timed(origin, fsum(times.values()), slowest_first, advice)
+    calls = median(map(vetting.calls_in, runs[1:] or runs))
+    origin = f"{title}, {_method(profile, len(runs), calls)}"
+    costs.timed = Timed(origin, fsum(times.values()), slowest_first, advice, calls)
 
 
-def _method(profile: Profile, count: int) -> str:
+def _method(profile: Profile, count: int, calls: float) -> str:
     """Return in words how the times were taken, from this many of the profile's runs."""
     if count == 1:
         words = [profile.average or "one run, with its warm-up"]
     else:
         words = [f"{'one run' if count == 2 else f'median of {count - 1:,} runs'} after a warm-up"]
+    if calls > 1:
+        words.append(f"with {calls:g} calls of the model in a run")
     if others := len(profile.runs) - count:
-        words.append(f"without {plural(others, 'run')} of other sizes")
+        words.append(f"without {plural(others, 'run')} of other sizes or ops")
     return ", ".join([*words, profile.extent] if profile.extent else words)

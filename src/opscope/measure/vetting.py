@@ -1,18 +1,19 @@
 """Checks that a profile is of the model, at the model's sizes."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from opscope.ir import Model, Node, TensorType
 from opscope.measure.costs import Costs
 from opscope.measure.finding import Found
-from opscope.measure.profiles.timings import Profile, Row, Run, Shape
+from opscope.measure.profiles.timings import Profile, Row, Run, Shape, one_run
 from opscope.readers.common.arguments import shape_of
 from opscope.support.errors import OpscopeError
 from opscope.support.words import plural, quoted, some
 
 _FEWEST_FOUND = 1 / 3
+_OTHER_SIZES = Row("calls of other sizes", is_extra=True)
 
 _Sizes = tuple[int | str | None, ...]
 
@@ -38,14 +39,26 @@ class Vetting:
             misfits = [_misfit(row, op.node, costs.flow.model) for op in ops]
             if misfits and misfits[0] and all(misfits):
                 self._misfits[row] = misfits[0]
-        self.found: Found = found | {row: [] for row in self._misfits}
+        self.found: Found = found | {row: [] for row in (*self._misfits, _OTHER_SIZES)}
         """The ops of each row, without those that have other shapes than it."""
 
     def runs_that_fit(self) -> list[Run]:
         """Return the runs whose shapes fit the model best, if they all have the same sizes."""
-        counts = [sum(row in self._misfits for row in run) for run in self._profile.runs]
-        fewest = min(counts)
-        runs = [run for run, n in zip(self._profile.runs, counts, strict=True) if n == fewest]
+        counts = [self._count_by_turn(run) for run in self._profile.runs]
+        # A stub of a run has few misfits only because it has few ops.
+        fullest = max(max(named.values(), default=0) for named, _ in counts)
+        fewest = min(
+            (bad[turn] for named, bad in counts for turn in named if 2 * named[turn] >= fullest),
+            default=0,
+        )
+        runs = []
+        for run, (named, bad) in zip(self._profile.runs, counts, strict=True):
+            others = {turn for turn in named if bad[turn] > fewest}
+            if len(others) < len(named) or not fullest:
+                rows = (
+                    _OTHER_SIZES if it.turn in others and self._is_named(it) else it for it in run
+                )
+                runs += one_run(list(zip(rows, run.values(), strict=True))) if others else [run]
         readers = self._readers_of_inputs()
         seen: dict[tuple[str, int | None], tuple[Shape, ...]] = {}
         for run in runs:
@@ -79,6 +92,19 @@ class Vetting:
                 f"{self._noun}; {self._profile.advice}"
             )
 
+    def calls_in(self, run: Run) -> int:
+        """Return how often a run calls the model."""
+        return len({row.turn for row in run if self.found[row]})
+
+    def _count_by_turn(self, run: Run) -> tuple[Counter[int], Counter[int]]:
+        """Return for each call of the model how many rows name an op, and how many misfit it."""
+        named = [row for row in run if self._is_named(row)]
+        misfits = (row for row in named if row in self._misfits)
+        return Counter(row.turn for row in named), Counter(row.turn for row in misfits)
+
+    def _is_named(self, row: Row) -> bool:
+        return bool(self.found[row]) or row in self._misfits
+
     def _readers_of_inputs(self) -> set[Row]:
         model = self._costs.flow.model
         inputs = {id for id in model.main.inputs if model.values[id].kind == "input"}
@@ -99,7 +125,10 @@ class Vetting:
 
     def _check_that_the_model_ran(self, run: Run) -> None:
         """Require most of the model's products, since any two models share some types of op."""
-        ops = [op for op in self._costs.ops if not op.callers]
+        traits_of = self._costs.flow.model.traits_of
+        ops = [
+            op for op in self._costs.ops if all(traits_of(it).kind == "call" for it in op.callers)
+        ]
         products = [op.node for op in ops if op.macs != 0]
         needed = products or [op.node for op in ops if op.flops != 0]
         timed = {op.node.id for row in run for op in self.found[row]}

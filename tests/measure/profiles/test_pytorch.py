@@ -2,7 +2,9 @@ from itertools import count
 
 import pytest
 
+import opscope
 from opscope import OpscopeError
+from tests.helpers.support import need
 from tests.measure.profiles.making import FAULTS, report, span, times, trace, unplaced
 
 MAIN, AUTOGRAD, GPU = (1, 1), (1, 2), (0, 7)
@@ -179,3 +181,114 @@ def test_compiled_code_on_a_cpu_counts():
     ]
     found = report(graph("mm", "relu"), profile=trace(events))
     assert (found["time_us"], times(found)) == (90, {"mm_0": 20})
+
+
+def in_steps(*steps):
+    """Return a trace with a ProfilerStep for each list of types and times."""
+    gpu = Gpu()
+    for step in steps:
+        gpu.step()
+        for name, time, *dims in step:
+            if name == "backward":
+                gpu.backward("mm", time)
+            else:
+                gpu.call(name, time, dims=dims)
+    return trace(gpu.events)
+
+
+def exported(forward):
+    torch = need("torch")
+    module = type("M", (torch.nn.Module,), {"forward": lambda _, x: forward(torch, x)})()
+    return torch.export.export(module, (torch.ones(8, 8),))
+
+
+def timed_types(found):
+    return [(op["op"].split(".")[1], op["time_us"]) for op in found["ops"] if op["time_us"]]
+
+
+@pytest.mark.parametrize("has_steps", [True, False])
+def test_the_ops_under_no_grad_are_placed(has_steps):
+    def forward(torch, x):
+        with torch.no_grad():
+            x = x.mm(x).relu().mm(x)
+        return x.mm(x)
+
+    profile = in_steps(*[[("mm", 100), ("relu", 2), ("mm", 300), ("mm", 5)]] * 3)
+    found = report(
+        exported(forward), profile=profile if has_steps else profile.replace(b"ProfilerStep", b"")
+    )
+    assert sorted(timed_types(found)) == [("mm", 5), ("mm", 100), ("mm", 300), ("relu", 2)]
+    assert found["time_us"] == 407
+
+
+@pytest.mark.parametrize(
+    ("branch", "expected"),
+    [
+        ([("mm", 50), ("sin", 3)], {"mm": 50, "sin": 3}),
+        ([("mm", 60), ("cos", 4)], {"mm": 60, "cos": 4}),
+        ([("mm", 70)], {"cond": 70}),
+    ],
+)
+def test_the_branch_that_ran_gets_the_time(branch, expected):
+    def forward(torch, x):
+        x = torch.cond(x.sum() > 0, lambda x: x.mm(x).sin(), lambda x: x.mm(x).cos(), (x,))
+        return x.mm(x)
+
+    found = report(exported(forward), profile=in_steps([("sum", 1), ("gt", 2), *branch, ("mm", 9)]))
+    assert sorted(timed_types(found)) == sorted(
+        [("sum", 1), ("gt", 2), ("mm", 9), *expected.items()]
+    )
+    if len(expected) == 2:
+        ids = {op["time_us"]: op["id"] for op in found["ops"]}
+        assert ids[branch[1][1]] == ids[branch[0][1]] + 1  # the product of the same branch
+
+
+def test_a_step_that_calls_the_model_several_times_keeps_its_total():
+    forward = [("mm", 1), ("relu", 2), ("mm", 3)]
+    profile = in_steps(*[[*forward, ("backward", 100), ("zero_", 40), *forward, *forward]] * 3)
+    found = report(graph("mm", "relu", "mm"), profile=profile)
+    assert (found["time_us"], found["calls"]) == (158, 3)
+    assert times(found) == {"mm_0": 3, "relu_1": 6, "mm_2": 9}
+    assert "with 3 calls of the model in a run" in found["timed_by"]
+    rows = str(opscope.cost(graph("mm", "relu", "mm"), profile=profile, by="op")).splitlines()
+    assert next(row for row in rows if " 3 µs" in row).split()[-2] == "1.0"  # 1,024 FLOPs in 1 µs
+
+
+def test_a_steps_calls_of_other_sizes_are_on_no_op():
+    step = [("mm", 80, 8, 8), ("mm", 1, 1, 8), ("mm", 2, 1, 8)]
+    found = report(graph("mm"), profile=in_steps(step, step))
+    assert (times(found), unplaced(found)) == ({"mm_0": 80}, {"calls of other sizes": 3})
+
+
+def test_a_step_without_the_model_is_no_run():
+    found = report(graph("mm"), profile=in_steps([("mm", 90)], [("mm", 10)], [("to", 1)]))
+    assert found["time_us"] == 10
+
+
+@pytest.mark.parametrize(("layers", "products"), [(1, 2), (3, 6)])
+def test_a_trace_of_fewer_or_more_layers_is_refused(layers, products):
+    def types(layers):
+        return ["tanh", *["mm", "relu", "mm"] * layers, "softmax"]
+
+    profile = in_steps(*[[(type, 10) for type in types(layers)]] * 4)
+    with pytest.raises(OpscopeError, match=f"has {products} matrix products, and the model has 4"):
+        report(graph(*types(2)), profile=profile)
+
+
+def test_the_fast_path_of_attention_is_named_with_its_switch():
+    events = [
+        span("cpu_op", "aten::_native_multi_head_attention", 0, 90),
+        span("cpu_op", "aten::bmm", 1, 20),
+    ]
+    with pytest.raises(OpscopeError, match=r"set_fastpath_enabled\(False\)"):
+        report(graph("mm", "softmax", "mm"), profile=trace(events))
+
+
+def test_a_backward_pass_of_few_ops_is_placed():
+    gpu = Gpu()
+    gpu.call("mm", 10)
+    gpu.backward("mm", 70)
+    for _ in range(8):
+        gpu.call("add", 1)
+    found = report(graph("mm", "mm", *["add"] * 8), profile=trace(gpu.events))
+    assert (times(found)["mm_0"], times(found)["mm_1"]) == (10, 70)

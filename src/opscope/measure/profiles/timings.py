@@ -28,6 +28,8 @@ class Row(NamedTuple):
     origin: str = ""
     node: int | None = None
     """The op's id, where the profile identifies ops by their places."""
+    turn: int = 0
+    """Which call of the model it is part of, if its run has several."""
     is_extra: bool = False
     """Whether the right model too may lack an op for it, as for a copy to the device."""
 

@@ -1,51 +1,19 @@
 """Pairs the calls of one run with the ops of the graph, keeping the order of both."""
 
 from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import pairwise
-
-from opscope.ir import Model, Node
-from opscope.measure.profiles.events import shape_in
-from opscope.measure.profiles.pytorch.calls import Call, plain_type
-from opscope.readers.common.arguments import shape_of
 
 _MOST_ROUNDS = 6
 
 _Pair = tuple[int, int]
 """The index of a call, and that of its op."""
-_Key = tuple[str, Hashable]
+Key = tuple[str, Hashable]
 """A type, and the shape of the first operand."""
 
 
-class MainGraph:
-    """The ops that a run of the model calls, in their order."""
-
-    def __init__(self, model: Model) -> None:
-        self._nodes = [model.nodes[id] for id in model.main.nodes]
-        self._keys: list[_Key] = [
-            (
-                plain_type(model.traits_of(node).short_name or node.op),
-                shape_of(model, node.operands[0]) if node.operands else None,
-            )
-            for node in self._nodes
-        ]
-        self.types = Counter(type for type, _ in self._keys if type)
-        """How many ops it has of each type, in the order in which the types first come."""
-        self._paired: dict[tuple[_Key, ...], list[_Pair]] = {}
-
-    def nodes_of(self, run: Sequence[Call]) -> list[Node | None]:
-        """Return the op of each call, where the order leaves no doubt about it."""
-        keys = tuple((it.type, shape_in(next(iter(it.input_dims), None))) for it in run)
-        if keys not in self._paired:
-            self._paired[keys] = _pairs(keys, self._keys)
-        found: list[Node | None] = [None] * len(run)
-        for call, op in self._paired[keys]:
-            found[call] = self._nodes[op]
-        return found
-
-
-def _pairs(calls: Sequence[_Key], ops: Sequence[_Key]) -> list[_Pair]:
+def align(calls: Sequence[Key], ops: Sequence[Key]) -> list[_Pair]:
     """Pair what both have equally often, and then do the same in each gap between those pairs."""
     call_types, op_types = ([type for type, _ in keys] for keys in (calls, ops))
     pairs: list[_Pair] = []

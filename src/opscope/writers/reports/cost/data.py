@@ -79,6 +79,7 @@ def as_json(report: Report) -> str:
             "time_us": report.time,
             "unmatched_time_us": timed.unplaced_time,
             "unmatched": [{"name": name, "time_us": time} for name, time in timed.unplaced],
+            "calls": timed.calls,
             "timed_by": timed.origin,
         }
     if report.is_grouped:

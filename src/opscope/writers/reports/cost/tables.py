@@ -146,7 +146,8 @@ def _numbers(report: Report, row: Row) -> list[str]:
     def rate(field: str) -> str:
         if is_rough or not (row["time"] and row[field]) or row.lacks(field):
             return ""
-        return _rate_text(row[field] / row["time"] / 1000)
+        calls = report.costs.timed.calls if report.costs.timed else 1
+        return _rate_text(calls * row[field] / row["time"] / 1000)
 
     def count(field: str) -> str:
         return known(field, with_prefix(row[field], "").strip())
