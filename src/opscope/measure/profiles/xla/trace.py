@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Hashable
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from opscope.ir import Model
@@ -13,6 +13,7 @@ from opscope.measure.profiles.timings import Profile, Row, tally
 from opscope.measure.profiles.xla.programs import (
     ADVICE,
     Program,
+    check_fusions,
     chosen_program,
     number_of_runs,
     origin_in,
@@ -20,6 +21,8 @@ from opscope.measure.profiles.xla.programs import (
 from opscope.support.errors import OpscopeError
 
 _CONTROL_FLOW = re.compile(r"(while|cond|conditional)(\.\w+)*")
+_RUN_ID = re.compile(r"-?\d{1,20}")
+_MOST_RUNS = 1 << 20
 _NO_ORIGIN = "XlaModule"
 _CUDA_GRAPH = "command_buffer"
 _CUDA_GRAPH_ADVICE = "CUDA graphs hide the ops, so set XLA_FLAGS=--xla_gpu_enable_command_buffer="
@@ -49,6 +52,9 @@ def read(events: list[Event], model: Model) -> Profile | None:
     used = {_device(op.event) for op in programs[title]}
     first = min(used, key=lambda device: [(len(it), it) for it in device])
     ops = [op for op in programs[title] if _device(op.event) == first]
+
+    if not any(op.event.pid in devices or _is_kernel(op.event) for op in ops):
+        check_fusions({op.row.name for op in ops}, model)
 
     extent = [f"of {title}"] if len(programs) > 1 else []
     extent += [f"on the first of {len(used)} devices"] if len(used) > 1 else []
@@ -101,7 +107,22 @@ def _by_program(events: list[Event], modules: list[Event]) -> dict[str, list[_Op
         programs[title].append(_Op(event, _row(event), run))
     if len(programs) > 1:
         programs.pop("", None)
-    return programs
+    return {name: part for title, ops in programs.items() for name, part in _by_run_id(title, ops)}
+
+
+def _by_run_id(title: str, ops: list[_Op]) -> list[tuple[str, list[_Op]]]:
+    """Tell programs of one name apart on a CPU, where each has a range of run ids to itself."""
+    texts = {op.event.text("run_id") for op in ops}
+    if "(" in title or not all(map(_RUN_ID.fullmatch, texts)):
+        return [(title, ops)]
+    ids = sorted(map(int, texts))
+    firsts = ids[:1] + [b for a, b in pairwise(ids) if b - a > _MOST_RUNS]
+    if len(firsts) == 1 or len(firsts) == len(ids) > 2:  # then the ids may be random
+        return [(title, ops)]
+    parts = defaultdict(list)
+    for op in ops:
+        parts[firsts[bisect_right(firsts, int(op.event.text("run_id"))) - 1]].append(op)
+    return [(f"{title}(from run {first})", part) for first, part in parts.items()]
 
 
 def _row(event: Event) -> Row:
