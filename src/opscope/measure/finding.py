@@ -30,11 +30,11 @@ def find_ops(profile: Profile, costs: Costs) -> Found:
 
 def _named(row: Row, profile: Profile, names: Names) -> list[OpCost]:
     if row.node is not None:
-        return names.of_node(row.node)
+        return names.of_call(row.node, row.callers) if row.callers else names.of_node(row.node)
     if profile.finds_by == "order":
         return []
     if profile.finds_by == "hand":
-        return names.of_anything(row.name)
+        return names.of_anything(row.name, profile.names_modules)
     if parts := names.of_parts(row.name, row.parts):
         return parts
     named = next(filter(None, map(names.of_name, (row.name, *row.former_names))), [])

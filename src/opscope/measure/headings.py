@@ -59,6 +59,11 @@ def is_no_duration(heading: str) -> bool:
     return is_rate or any(map(_NO_DURATION.fullmatch, words))
 
 
+def is_self_time(heading: str) -> bool:
+    """Return whether a heading says that each time is without those nested in it."""
+    return not {"self", "exclusive"}.isdisjoint(_words(heading))
+
+
 def is_duration(heading: str) -> bool:
     """Return whether a heading names a unit of time, or a duration in words that are all known."""
     words = [word for word in _words(heading) if not _QUALIFIER.fullmatch(word)]

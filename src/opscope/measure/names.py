@@ -4,11 +4,27 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property
 
+from opscope.ir import Model
 from opscope.ir.model import MADE_FROM
 from opscope.measure.costs import Costs, OpCost
 
 _FLOPS_IN_THE_TIME_OF_A_BYTE = 8
 _GUESS_FOR_A_PRODUCT = 20
+_SERIES = {
+    "cos",
+    "elu",
+    "erf",
+    "erfc",
+    "exp",
+    "gelu",
+    "log",
+    "sigmoid",
+    "silu",
+    "sin",
+    "softplus",
+    "tanh",
+}
+_STEPS_OF_A_SERIES = 10
 
 
 class Names:
@@ -38,8 +54,14 @@ class Names:
         """Return the ops that a framework made at this place in its stack of names."""
         return self._by_origin.get(origin, [])
 
-    def of_anything(self, name: str) -> list[OpCost]:
+    def of_call(self, id: int, callers: tuple[int, ...]) -> list[OpCost]:
+        """Return an op of a function at the call to which these calls lead."""
+        return self._by_call.get((*callers, id), [])
+
+    def of_anything(self, name: str, module_first: bool = False) -> list[OpCost]:
         """Return the ops that a person means: by name, by `%` and an id or a name, or by module."""
+        if module_first and (ops := self._of_module(_dotted(name)) if name else self._ops):
+            return ops
         bare = name.removeprefix("%")
         is_id = bare != name and bare.isdecimal() and len(bare) < 20
         found = self.of_name(name) or (self.of_node(int(bare)) if is_id else self.of_name(bare))
@@ -60,6 +82,10 @@ class Names:
                 if self._model.traits_of(caller).kind == "call":
                     called[caller.id].append(op)
         return own | called
+
+    @cached_property
+    def _by_call(self) -> dict[tuple[int, ...], list[OpCost]]:
+        return {tuple(it.id for it in (*op.callers, op.node)): [op] for op in self._ops}
 
     @cached_property
     def _ids_by_name(self) -> dict[str, list[int]]:
@@ -122,9 +148,9 @@ def full_origin(op: OpCost) -> str:
     return origin
 
 
-def shares(number: float, ops: Sequence[OpCost]) -> Iterator[tuple[OpCost, float]]:
+def shares(number: float, ops: Sequence[OpCost], model: Model) -> Iterator[tuple[OpCost, float]]:
     """Split a number among ops, by how long their arithmetic and their traffic should take."""
-    weights = list(_efforts(ops))
+    weights = list(_efforts(ops, model))
     if not any(weights):
         weights = [float(bool(op.node.operands) or len(ops) == 1) for op in ops]
     if not any(weights):
@@ -133,16 +159,26 @@ def shares(number: float, ops: Sequence[OpCost]) -> Iterator[tuple[OpCost, float
     return ((op, number * (weight / whole)) for op, weight in zip(ops, weights, strict=True))
 
 
-def _efforts(ops: Sequence[OpCost]) -> Iterable[float]:
+def _efforts(ops: Sequence[OpCost], model: Model) -> Iterable[float]:
+    def steps(op: OpCost) -> int:
+        return _STEPS_OF_A_SERIES if model.traits_of(op.node).kind in _SERIES else 1
+
     if any(op.gap in ("shape", "formula") for op in ops):
         return (_GUESS_FOR_A_PRODUCT if op.macs != 0 else op.bytes != 0 for op in ops)
     made = {id for op in ops if op.written for id in op.node.results}
+    arithmetic = [(op.flops or 0) * steps(op) / _FLOPS_IN_THE_TIME_OF_A_BYTE for op in ops]
     # What a fused op hands on inside itself does not go through memory.
-    return (
-        (op.flops or 0) / _FLOPS_IN_THE_TIME_OF_A_BYTE
-        + (op.read or op.written or 0) * bool(op.macs or made.isdisjoint(op.node.operands))
+    traffic = [
+        (op.read or op.written or 0) * bool(op.macs or made.isdisjoint(op.node.operands))
         for op in ops
-    )
+    ]
+    # Elementwise work is one loop, which reads for all of its ops and not just for the first.
+    loop = [at for at, op in enumerate(ops) if op.flops and not op.macs]
+    read, work = sum(traffic[at] for at in loop), sum(arithmetic[at] for at in loop)
+    efforts = [a + b for a, b in zip(arithmetic, traffic, strict=True)]
+    for at in loop:
+        efforts[at] = arithmetic[at] * (1 + read / work)
+    return efforts
 
 
 def _dotted(path: str) -> str:

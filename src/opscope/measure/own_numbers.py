@@ -25,18 +25,22 @@ class OwnNumbers(NamedTuple):
 
 def own_numbers(given: AnyPath | Mapping[Any, float], costs: Costs) -> OwnNumbers:
     """Return the numbers, whose keys are the names or ids of ops, or the paths of modules."""
-    title, where = "the given numbers", "the heat"
+    title, where, of_modules = "the given numbers", "the heat", False
     if not isinstance(given, Mapping):
         where = str(given)
-        title, given = _read(given)
+        title, given, of_modules = _read(given)
     names, numbers, missing = Names(costs), defaultdict[int, float](float), []
     is_shared = False
     for key, number in given.items():
-        ops = names.of_node(int(key)) if isinstance(key, Integral) else names.of_anything(str(key))
+        ops = (
+            names.of_node(int(key))
+            if isinstance(key, Integral)
+            else names.of_anything(str(key), of_modules)
+        )
         if not ops:
             missing.append(str(key))
         is_shared |= len({op.node.id for op in ops}) > 1
-        for op, share in shares(_finite(key, number), ops) if ops else ():
+        for op, share in shares(_finite(key, number), ops, costs.flow.model) if ops else ():
             numbers[op.node.id] += share
     if len(missing) == len(given):
         such_as = f", such as {some(missing)}," if missing else ""
@@ -48,7 +52,7 @@ def own_numbers(given: AnyPath | Mapping[Any, float], costs: Costs) -> OwnNumber
     return OwnNumbers(title, numbers, is_shared)
 
 
-def _read(path: AnyPath) -> tuple[str, dict[str, float]]:
+def _read(path: AnyPath) -> tuple[str, dict[str, float], bool]:
     with opened(path) as source:
         table = read_table(source.text())
         lines: dict[str, int] = {}
@@ -59,7 +63,8 @@ def _read(path: AnyPath) -> tuple[str, dict[str, float]]:
                 )
         if len(units := {entry.unit for entry in table.entries}) > 1:
             raise OpscopeError(f"the numbers have several units ({some(sorted(units))}); use one")
-    return table.heading or Path(path).name, {it.name: it.number for it in table.entries}
+    numbers = {it.name: it.number for it in table.entries}
+    return table.heading or Path(path).name, numbers, table.names_modules
 
 
 def _finite(key: object, number: Any) -> float:

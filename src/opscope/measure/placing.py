@@ -7,10 +7,12 @@ from statistics import median
 from opscope.measure.costs import Costs, OpCost, Timed
 from opscope.measure.finding import find_ops, through_engine
 from opscope.measure.names import shares
+from opscope.measure.nesting import without_nesting
 from opscope.measure.profiles.timings import Profile, median_run
 from opscope.measure.unfusing import Unfusing
 from opscope.measure.vetting import Vetting
-from opscope.support.words import plural
+from opscope.support.errors import warn
+from opscope.support.words import plural, some
 
 _ENGINE_ADVICE = "give the model that the engine was built from, and that engine's own profile"
 
@@ -29,27 +31,34 @@ def place(profile: Profile, title: str, costs: Costs, optimized: Costs | None = 
     if optimized and (listed := through_engine(profile, optimized.flow.model)):
         profile, optimized = listed._replace(advice=_ENGINE_ADVICE), None
     ran, noun = (optimized, "the optimised model") if optimized else (costs, "the model")
-    vetting = Vetting(profile, find_ops(profile, ran), ran, title, noun)
+    found = find_ops(profile, ran)
+    if profile.finds_by == "hand":
+        profile, found = without_nesting(profile, found, title)
+    vetting = Vetting(profile, found, ran, title, noun)
     runs = vetting.runs_that_fit()
     times = median_run(runs[1:] or runs)
     vetting.check(times)
 
     unplaced: dict[str, float] = defaultdict(float)
 
-    def share(name: str, time: float, ops: list[OpCost], is_fused: bool = False) -> None:
+    def share(name: str, time: float, ops: list[OpCost], of: Costs, is_fused: bool = False) -> None:
         if time and not ops:
             unplaced[name] += time
-        for op, part in shares(time, ops) if ops else ():
+        for op, part in shares(time, ops, of.flow.model) if ops else ():
             op.time += part
             op.is_fused |= is_fused or part < time
 
     for row, time in times.items():
-        share(row.name, time, vetting.found[row])
+        share(row.name, time, vetting.found[row], ran)
     if optimized:
         former_names = {op.node.id: row.former_names for row in times for op in vetting.found[row]}
         unfusing = Unfusing(costs, optimized, former_names)
         for op in (op for op in optimized.ops if op.time):
-            share(op.node.name or op.node.op, op.time, unfusing.originals(op), op.is_fused)
+            share(op.node.name or op.node.op, op.time, unfusing.originals(op), costs, op.is_fused)
+    if profile.finds_by == "hand" and (
+        unknown := [row.name for row in times if not (found[row] or row.is_extra)]
+    ):
+        warn(f"{title}: no op matches {plural(len(unknown), 'row')}: {some(unknown)}")
     slowest_first = sorted(unplaced.items(), key=lambda item: -item[1])
     calls = median(map(vetting.calls_in, runs[1:] or runs))
     origin = f"{title}, {_method(profile, len(runs), calls)}"

@@ -23,7 +23,8 @@ _NAME_HEADING = re.compile("|".join(_NAME_HEADINGS), re.IGNORECASE)
 _NO_NUMBER = re.compile(r"(?i)[-+]?(nan|inf|infinity|∞)|n/a|null|none|#[a-z/0]+[!?]?")
 _MOST_TITLES = 10
 _NO_ROWS = "no row has a name and a number; write rows such as node_add,12.5"
-_UNIT_HEADING = re.compile(r"(?i)(time[ _]?)?units?")
+_UNIT_HEADING = re.compile(r"(?i)((time|metric)[ _]?)?units?")
+_MODULE_HEADING = re.compile(r"(?i)(module|scope)([ _]?(name|path))?")
 _INDEX_HEADING = re.compile(r"(?i)|#|id|index|rank|no\.?|unnamed: 0")
 _TOTAL = re.compile(r"(?i)(grand )?total:?")
 
@@ -46,6 +47,7 @@ class Table(NamedTuple):
     entries: list[Entry]
     titles: list[str]
     """The lines above the header, and the comments."""
+    names_modules: bool
 
 
 def split(text: str, delimiter: str) -> list[Line]:
@@ -94,6 +96,7 @@ def read_table(text: str) -> Table:
     unsure = ",." if delimiter == ";" else ","
     parsed = numbers_in([(line.number, line.cells[numbers]) for line in rows], unsure)
     units = [at for at, heading in enumerate(header) if _UNIT_HEADING.fullmatch(heading)]
+    units += [at for at in range(len(header) or width) if at != names and _holds_units(rows, at)]
     entries = []
     for line, (number, unit) in zip(rows, parsed, strict=True):
         beside = "".join(line.cells[at] for at in units[:1] if at < len(line.cells))
@@ -103,7 +106,13 @@ def read_table(text: str) -> Table:
         for at, line in enumerate(lines)
         if line.cells != header and (at < start or line.cells[0][:1] == "#")
     ]
-    return Table(header[numbers] if header else "", entries, titles)
+    names_modules = bool(header and _MODULE_HEADING.fullmatch(header[names]))
+    return Table(header[numbers] if header else "", entries, titles, names_modules)
+
+
+def _holds_units(rows: list[Line], column: int) -> bool:
+    cells = {cell.lower() for line in rows for cell in line.cells[column : column + 1] if cell}
+    return bool(cells) and cells <= headings.MICROSECONDS.keys()
 
 
 def _header(lines: list[Line], width: int) -> tuple[list[str], int]:

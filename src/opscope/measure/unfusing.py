@@ -8,12 +8,14 @@ from opscope.analysis.folding import fold
 from opscope.compare.comparison import compare
 from opscope.compare.result import Rewrite
 from opscope.ir import Model, Node
+from opscope.ir.kinds import CATEGORIES, Category
 from opscope.measure.costs import Costs, OpCost
 from opscope.measure.names import Names, full_origin
 from opscope.readers.common.arguments import shape_of
 from opscope.support.errors import OpscopeError
 
 _LONGEST_EPILOGUE = 8
+_REORDERS = ("ReorderInput", "ReorderOutput")
 _NAMELESS = -1
 """The anchor of the products whose names do not survive."""
 
@@ -44,13 +46,23 @@ class Unfusing:
         self._removed -= {id for ids in self._replaced.values() for id in ids}
         for rewrite in comparison.rewrites:
             self._replaced |= self._split(rewrite)
+        added = {node.id for rewrite in comparison.rewrites for node in rewrite.added}
+        self._moves = {
+            op.node.id
+            for op in optimized.ops
+            if op.node.id in added and _only_moves(op, optimized.flow.model)
+        }
+        self._folded_into = {
+            origin: self._with_their_products(self._names.of_origin(origin))
+            for origin in {full_origin(op) for op in optimized.ops if op.macs}
+        }
+        self._renamed = {id(op) for ops in self._folded_into.values() for op in ops if op.macs}
 
     def originals(self, op: OpCost) -> list[OpCost]:
         """Return the ops that this one stands for. One that the optimiser only added has none."""
         ids = self._replaced.get(op.node.id, [])
-        if alike := self._names.of_origin(origin := full_origin(op)):
-            ops = (original for id in ids for original in self._names.of_node(id))
-            return [original for original in ops if full_origin(original) == origin] or alike
+        if self._names.of_origin(origin := full_origin(op)):
+            return (op.macs and self._folded_into[origin]) or self._of_origin(origin, ids)
         if (source := next(self._named(self._former_names.get(op.node.id, ())), None)) is not None:
             chain = self._up_to_a_product(source) if op.node.id in self._products[1] else []
             if not ids or (chain and chain[-1] == source and source not in ids):
@@ -58,7 +70,39 @@ class Unfusing:
         at_run_time = [id for id in ids if id not in self._ahead_of_time]
         if op.node.id not in self._products[1]:  # a product's time is that of the op that does it
             at_run_time = [id for id in at_run_time if id not in self._products[0]] or at_run_time
-        return [original for id in at_run_time or ids for original in self._names.of_node(id)]
+        ops = [original for id in at_run_time or ids for original in self._names.of_node(id)]
+        if op.node.id in self._moves:  # a change of layout does none of the arithmetic around it
+            return [it for it in ops if _only_moves(it, self._flows[0].model)]
+        return ops
+
+    def _of_origin(self, origin: str, ids: list[int]) -> list[OpCost]:
+        """Return the ops from this origin: those among `ids`, or else all that still have it."""
+
+        def has_it(op: OpCost) -> bool:
+            return full_origin(op) == origin and id(op) not in self._renamed
+
+        alike = self._names.of_origin(origin)
+        paired = (op for id in ids for op in self._names.of_node(id))
+        return list(filter(has_it, paired)) or list(filter(has_it, alike)) or alike
+
+    def _with_their_products(self, ops: list[OpCost]) -> list[OpCost]:
+        """Return ops with the products that feed them, or none if they include a product.
+
+        XLA folds a transpose into the dot before it, and gives that dot the transpose's origin.
+        """
+        if any(op.macs != 0 for op in ops):
+            return []
+        flow, products = self._flows[0], self._products[0]
+        found: dict[int, OpCost] = {}
+
+        def is_free(id: int) -> bool:
+            return id in products or _category(flow.model.nodes[id], flow.model) == "movement"
+
+        for op in ops:
+            callers = tuple(node.id for node in op.callers)
+            for node in up_to_a_product(flow, op.node.id, products, is_free):
+                found |= {id(it): it for it in self._names.of_call(node, callers)}
+        return list(found.values())
 
     def _named(self, names: Iterable[str]) -> Iterator[int]:
         return (op.node.id for name in names for op in self._names.of_name(name))
@@ -106,6 +150,14 @@ class Unfusing:
             members[old.get(node.id)].append(node.id)
         everything = [node.id for node in removed]
         return {node.id: members.get(new.get(node.id)) or everything for node in rewrite.added}
+
+
+def _category(node: Node, model: Model) -> Category | None:
+    return "movement" if node.op in _REORDERS else CATEGORIES.get(model.traits_of(node).kind)
+
+
+def _only_moves(op: OpCost, model: Model) -> bool:
+    return _category(op.node, model) in ("movement", "communication") and op.bytes != 0
 
 
 def products_of(costs: Costs) -> set[int]:

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+import opscope
 from opscope import OpscopeError
 from tests.measure.profiles.making import (
     FAULTS,
@@ -111,3 +112,48 @@ def test_threads_may_run_a_session_at_once():
         events.append(span("Session", "model_run", start, 90, thread))
         events += [op("a", "Neg", 10, 5, thread=thread), op("b", "Abs", 20, 7, thread=thread)]
     assert times(report(model, profile=as_json(events))) == {"a": 5, "b": 7}
+
+
+@pytest.mark.parametrize(
+    ("last", "fused", "share"),
+    [
+        ("Gelu(s)", "BiasGelu", 10 / 11),
+        ("LayerNormalization(s, b)", "SkipLayerNormalization", 5 / 6),
+    ],
+)
+def test_a_bias_gets_little_of_the_op_that_it_was_fused_into(last, fused, share):
+    head = "(float[64,512] x, float[512] b) => (float[64,512] y)"
+    model = onnx_model(f"{head} {{ [bias] s = Add(x, b) [main] y = {last} }}")
+    model.opset_import[0].version = 20
+    optimized = onnx_model(f"{head} {{ [fused] y = com.microsoft.{fused}(x, b) }}")
+    found = report(model, profile=as_json([op("fused", fused, 0, 100)]), optimized=optimized)
+    assert times(found) == pytest.approx({"main": 100 * share, "bias": 100 * (1 - share)})
+
+
+def test_a_change_of_layout_that_the_runtime_added_is_on_no_op():
+    head = "(float[1,64,8,8] x, float[64,64,3,3] w) => (float[1,64,6,6] y)"
+    model = onnx_model(f"{head} {{ [conv] c = Conv(x, w) [relu] y = Relu(c) }}")
+    optimized = onnx_model(
+        f"{head} {{ [c_nchwc] t = com.microsoft.nchwc.Conv(x, w)"
+        "  [ReorderOutput] y = com.microsoft.nchwc.ReorderOutput(t) }"
+    )
+    optimized.opset_import.add(domain="com.microsoft.nchwc", version=1)
+    events = [op("c_nchwc", "Conv", 0, 900), op("ReorderOutput", "ReorderOutput", 1000, 70)]
+    found = report(model, profile=as_json(events), optimized=optimized)
+    assert unplaced(found) == {"ReorderOutput": 70}
+
+
+@pytest.mark.parametrize(
+    ("own", "names"),
+    [("[mm]", ["_inlfunc_Block_mm", "_inlfunc_Block_token_0_mm"]), ("", ["MatMul_2", "MatMul_3"])],
+)
+def test_each_call_of_a_local_function_gets_its_time(own, names):
+    model = onnx_model(
+        "(float[8,8] x) => (float[8,8] y) { [first] h = own.Block(x) [second] y = own.Block(h) }"
+        f'<domain: "own", opset_import: ["": 18]> Block (a) => (b) {{ {own} b = MatMul(a, a) }}'
+    )
+    model.opset_import.add(domain="own", version=1)
+    profile = as_json([op(names[0], "MatMul", 0, 5, 2), op(names[1], "MatMul", 10, 70, 3)])
+    assert report(model, profile=profile)["unmatched_time_us"] == 0
+    for call, time in [("first", 5), ("second", 70)]:
+        assert opscope.cost(model, profile=profile, query=f"name:{call}").time_us == time

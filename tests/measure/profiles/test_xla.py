@@ -130,3 +130,67 @@ def test_an_op_profile_by_category_mixes_programs_and_counts_kernels():
 def test_an_op_profile_without_ops_is_refused():
     with pytest.raises(OpscopeError, match="no times of ops"):
         report(HLO, profile=as_json({"byProgram": node("by_program", 9, 0, node("IDLE", 9, 0))}))
+
+
+def hlo(*lines, before=""):
+    """Return a program of one matrix `x`, whose last line is its result."""
+    body = "\n".join(["  %x = f32[8,8] parameter(0)", *lines[:-1], f"  ROOT {lines[-1]}"])
+    main = f"ENTRY %main (x: f32[8,8]) -> f32[8,8] {{\n{body}\n}}\n"
+    return f"HloModule jit_f\n\n{before}{main}".encode()
+
+
+def line(name, op, origin):
+    sizes = "lhs_contracting_dims={1}, rhs_contracting_dims={0}, " * op.startswith("dot")
+    return f'%{name} = f32[8,8] {op}, {sizes}metadata={{op_name="jit(f)/{origin}"}}'
+
+
+def on_a_cpu(runs):
+    """Return a trace, from the time of each op in the run of each id."""
+    ops = [(id, *op) for id, run in runs.items() for op in run.items()]
+    return trace(
+        [
+            span("", name, 1000 * at, time, hlo_op=name, hlo_module="jit_f", run_id=str(id))
+            for at, (id, name, time) in enumerate(ops)
+        ]
+    )
+
+
+def test_a_dot_keeps_its_time_when_a_transpose_is_folded_into_it():
+    written = hlo(
+        line("a", "dot(%x, %x)", "dot_general"),
+        line("t", "transpose(%a), dimensions={1,0}", "transpose"),
+        line("b", "dot(%t, %x)", "dot_general"),
+    )
+    compiled = hlo(
+        line("dot.1", "dot(%x, %x)", "transpose"), line("dot.2", "dot(%dot.1, %x)", "dot_general")
+    )
+    found = report(written, profile=on_a_cpu({1: {"dot.1": 90, "dot.2": 40}}), optimized=compiled)
+    assert times(found) == {"a": 90, "b": 40}
+
+
+def test_a_cpus_programs_of_one_name_are_told_apart_by_their_run_ids():
+    other = USUAL | {"dot.1": 9000, "dot.9": 500}
+    runs = {7: USUAL, -2_000_000_000: other, 8: USUAL, -1_999_999_999: other}
+    assert times(report(HLO, profile=on_a_cpu(runs))) == USUAL
+    larger = {"dot.1": 9000, "tanh.2": 500}
+    with pytest.raises(OpscopeError, match="same name and ops"):
+        report(HLO, profile=on_a_cpu({7: USUAL, 8: USUAL, 2_000_000_000: larger}))
+
+
+@pytest.mark.parametrize(
+    ("ran", "cause"),
+    [
+        (["fusion", "neg", "fusion.1"], "the model lacks 'fusion.1'"),
+        (["neg"], "the model's 'fusion'"),
+    ],
+)
+def test_a_compiled_program_must_have_the_ops_that_a_cpu_ran(ran, cause):
+    compiled = hlo(
+        "%neg = f32[8,8] negate(%x)",
+        "%fusion = f32[8,8] fusion(%neg), kind=kLoop, calls=%fused",
+        before="%fused (p: f32[8,8]) -> f32[8,8] {\n"
+        "  %p = f32[8,8] parameter(0)\n  ROOT %tanh = f32[8,8] tanh(%p)\n}\n\n",
+    )
+    assert report(compiled, profile=on_a_cpu({1: {"neg": 1, "fusion": 2}}))["time_us"] == 3
+    with pytest.raises(OpscopeError, match=cause):
+        report(compiled, profile=on_a_cpu({1: dict.fromkeys(ran, 5)}))

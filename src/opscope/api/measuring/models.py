@@ -42,6 +42,7 @@ def measure(source: object, reading: Mapping[str, Any], timer: Timer) -> Costs:
             source,
             reading,
             lambda costs: _place_profile(costs, timer, reading.get("dims")),
+            times_calls=timer.optimized is None,
         )
     from opscope.running.feeds import feeds_for
 
@@ -63,15 +64,25 @@ def _counted(
     source: object,
     reading: Mapping[str, Any],
     add_times: Callable[[Costs], None] = lambda costs: None,
+    times_calls: bool = False,
 ) -> Costs:
-    """Count a model. One that lacks shapes is read again from `source`, with more effort."""
+    """Count a model. One that lacks shapes is read again from `source`, with more effort.
+
+    Args:
+        times_calls: Whether `add_times` needs the functions as they are written, not inlined.
+    """
     with collector.paused():
         costs = count(flow)
         if _is_a_file(source) and _lacks_shapes(costs):
             copy = _again(source, reading, thorough=True)
             if originals := inlined.counterparts(flow.model, copy):
-                add_times(costs := count(Flow(copy)))
-                return inlined.as_written(costs, flow, originals).settled()
+                costs = count(Flow(copy))
+                if not (
+                    times_calls and any(it.kind == "function" for it in flow.model.graphs.values())
+                ):
+                    add_times(costs)
+                    return inlined.as_written(costs, flow, originals).settled()
+                costs = inlined.as_written(costs, flow, originals)
         add_times(costs)
         return costs.settled()
 
@@ -154,9 +165,4 @@ def _place(costs: Costs, given: object, ran: Costs | None, title: str) -> None:
     from opscope.measure.placing import place
     from opscope.measure.profiles import read_profile
 
-    profile = read_profile(given, (ran or costs).flow.model)
-    place(profile, title, costs, ran)
-    if profile.finds_by == "hand" and costs.timed and (rows := costs.timed.unplaced):
-        warn(
-            f"{title}: no op matches {plural(len(rows), 'row')}: {some([name for name, _ in rows])}"
-        )
+    place(read_profile(given, (ran or costs).flow.model), title, costs, ran)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from opscope.ir import Model, Node
 from opscope.measure.profiles.events import Event, Timeline, in_order, parents, self_times, shape_in
+from opscope.measure.profiles.onnx_functions import Inlined, by_inlined_name, inlined_ops
 from opscope.measure.profiles.timings import Profile, Row, Shape, tally
 from opscope.readers.common.arguments import shape_of
 from opscope.support.errors import OpscopeError
@@ -25,6 +26,13 @@ def read(events: list[Event], model: Model) -> Profile | None:
     timeline = Timeline((it.ts, it.thread) for it in events if it.name == "model_run")
     numbers = [timeline.run_at(op.ts, op.thread) for op in ops]
     rows = list(_rows(ops, _nodes(ops, above, numbers, model)))
+    if inlined := _in_functions(rows, model):
+        rows = [
+            row._replace(node=op[0].id, callers=op[1])
+            if row.node is None and (op := inlined.get(row.name))
+            else row
+            for row in rows
+        ]
     times = self_times(ops, above)
     launchers = [at for at, op in enumerate(ops) if _ON_A_GPU.search(op.text("provider"))]
     kernels = list(_kernels(events, ops, timeline))
@@ -132,6 +140,17 @@ def _nodes(
         if owner and not alike and _is_unnamed(op):
             alike = [owner]
         found.append(alike[0] if alike else None)
+    return found
+
+
+def _in_functions(rows: list[Row], model: Model) -> dict[str, Inlined]:
+    """Return the ops of local functions, by the names of the rows that are no op of the model."""
+    names = {row.name for row in rows if row.node is None}
+    found = by_inlined_name(model, names)
+    ops = (op for op in inlined_ops(model) if model.traits_of(op[0]).kind != "constant")
+    for index, (node, callers) in enumerate(ops, len(_numbered(model, model.main.id))):
+        if not node.name and (name := f"{node.op}_{index}") in names:
+            found[name] = node, callers
     return found
 
 

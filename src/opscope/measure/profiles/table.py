@@ -39,6 +39,8 @@ def read(text: str) -> Profile:
         "as listed" if len(runs) == 1 else "",
         "taken as microseconds" if is_assumed else "",
         finds_by="hand",
+        names_modules=table.names_modules,
+        has_self_times=headings.is_self_time(table.heading),
     )
 
 

@@ -28,6 +28,8 @@ class Row(NamedTuple):
     origin: str = ""
     node: int | None = None
     """The op's id, where the profile identifies ops by their places."""
+    callers: tuple[int, ...] = ()
+    """The ids of the calls that lead to that op, where the profile tells them apart."""
     turn: int = 0
     """Which call of the model it is part of, if its run has several."""
     is_extra: bool = False
@@ -48,6 +50,10 @@ class Profile(NamedTuple):
     """Which of the file's times these are, if it has others."""
     finds_by: Literal["name", "order", "hand"] = "name"
     """How rows find their ops. Names that a person chose by hand may be ids or modules too."""
+    names_modules: bool = False
+    """Whether such a name is a module's, if an op has it too."""
+    has_self_times: bool = False
+    """Whether the row of a module is without the time of the rows within it."""
 
 
 def tally(times: Iterable[float], rows: Iterable[Row], numbers: Iterable[int]) -> list[Run]:
