@@ -275,6 +275,12 @@ def test_a_trace_of_fewer_or_more_layers_is_refused(layers, products):
         report(graph(*types(2)), profile=profile)
 
 
+def test_a_trace_that_lacks_one_type_of_product_is_refused():
+    profile = in_steps([("mm", 10), ("relu", 1), ("mm", 10)])
+    with pytest.raises(OpscopeError, match="has 2 matrix products, and the model has 3"):
+        report(graph("mm", "relu", "mm", "bmm"), profile=profile)
+
+
 def test_the_fast_path_of_attention_is_named_with_its_switch():
     events = [
         span("cpu_op", "aten::_native_multi_head_attention", 0, 90),

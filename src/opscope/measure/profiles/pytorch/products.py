@@ -23,7 +23,7 @@ def fault_in(calls: Sequence[Call], match: Match) -> str:
     products = [at for at, it in enumerate(calls) if is_product(it.type) and not it.is_opened]
     foreign = [at for at in products if not match.nodes[at]]
     own = {calls[at].type for at in products if match.nodes[at]} | {type for type, _ in absent}
-    if own != {calls[at].type for at in products}:
+    if absent and any(calls[at].type not in own for at in foreign):
         return ""  # a device may run several ops of one type as one of another
     counts = (
         f"{_ANOTHER_MODEL}: a run has {plural(len(products), 'matrix product')}, "
