@@ -36,6 +36,8 @@ def describe(meta: Any, source: Source, context: Context) -> set[str] | None:
         name: [paths.get(id, "") for id in function.bound_inputs]
         for name, function in functions.items()
     }
+    firsts: dict[str, str] = {}
+    callees: list[tuple[str, str]] = []  # several objects may call one function
     for id, path in paths.items():
         one = objects[id]
         if one.HasField("constant"):
@@ -49,11 +51,13 @@ def describe(meta: Any, source: Source, context: Context) -> set[str] | None:
                     details["arguments"] = digest(function.canonicalized_input_signature)
                     details["results"] = digest(function.output_signature)
                 context.describe_graph(name, details)
+                firsts[name] = entry_point
+            callees.append((entry_point, firsts.get(name, "")))
     facts = [
         (path, _facts(objects[id], paths), _calling(objects[id], path, places, digest))
         for id, path in sorted(paths.items(), key=lambda item: item[1])
     ]
-    context.describe_graph(MAIN, {"objects": opaque(facts)})
+    context.describe_graph(MAIN, {"objects": opaque((facts, sorted(callees)))})
     return {path for own in captures.values() for path in own}
 
 
