@@ -54,7 +54,7 @@ def _configuration(content: bytes, random: Random) -> Mutation:
 def _without_unread_calls(entry: dict[str, Any]) -> dict[str, Any]:
     """Drop the calls that Keras 2 copies into a Sequential along with a shared layer."""
     if entry.get("class_name") == "Sequential" and isinstance(entry["config"], dict):
-        for layer in entry["config"]["layers"]:
+        for layer in entry["config"].get("layers", ()):
             layer.pop("inbound_nodes", None)
     return entry
 

@@ -138,6 +138,8 @@ def type_of(text: str) -> Type:
     items = split_list(tensor[2])
     facts = dict(item.split("=", 1) for item in items if "=" in item)
     sizes = tuple(int(it) if _INTEGER.fullmatch(it) else None for it in items if "=" not in it)
+    if len(facts) + len(sizes) < len(items):  # a fact is stated twice
+        return OpaqueType(text)
     is_ranked = bool(sizes) or "strides" in facts or tensor[1] != "Tensor"
     strides: Any = literal(facts.get("strides", ""))
     is_plain = isinstance(strides, tuple) and all(type(step) is int for step in strides)
