@@ -13,7 +13,8 @@ _OWN_LAYERS = re.compile(
     | (Atrous|Depthwise|Separable)?Conv(olution)?\dD(Transpose)? | Deconvolution\dD
     | (Adaptive|Global)?(Average|Max)Pooling\dD
     | (Cropping|LocallyConnected|SpatialDropout|UpSampling|ZeroPadding|ConvLSTM)\dD
-    | (Einsum|Maxout|TimeDistributed)?Dense | Highway | (Reversible)?Embedding | DenseFeatures
+    | (Einsum|Maxout|Ternary|TimeDistributed)?Dense | Highway
+    | (Reversible)?Embedding | DenseFeatures
     | (CuDNN)?(GRU|LSTM)(Cell)? | SimpleRNN(Cell)? | RNN | StackedRNNCells
     | Bidirectional | TimeDistributed | (Additive|GroupedQuery|MultiHead)?Attention
     | (Batch|Group|Layer|RMS|Spectral|SyncBatch|Unit)?Normalization(V\d)?
@@ -25,7 +26,17 @@ _OWN_LAYERS = re.compile(
     | Add(Loss|Metric) | CategoryEncoding | Discretization | HashedCrossing | Hashing
     | (Integer|String)Lookup | TextVectorization | CenterCrop | Rescaling | Resizing
     | Random(Brightness|Contrast|Crop|Flip|Height|Rotation|Translation|Width|Zoom)
+    | Random(ColorDegeneration|ColorJitter|ElasticTransform|Erasing|GaussianBlur|Grayscale|Hue)
+    | Random(Invert|Perspective|Posterization|Saturation|Sharpness|Shear) | RandAugment
+    | AugMix | AutoContrast | (ContrastLimitedAdaptiveHistogram)?Equalization | CutMix | MixUp
+    | MaxNumBoundingBoxes | Mosaic | Solarization | (Mel|STFT)Spectrogram | Pipeline
+    | (Flax|Jax|TFSM)Layer | TorchModuleWrapper
     """
+)
+_ACTIVATIONS = re.compile(
+    r"""(?x) linear | exponential | threshold | [cegs]?elu | glu | (leaky_)?relu6? | mish
+    | (hard_?)?([Ss]igmoid|silu|swish|tanh) | (hard|soft|tanh)_shrink | log_(sigmoid|softmax)
+    | soft(max(_v2)?|plus|sign) | sparse(_plus|_sigmoid|max) | squareplus"""
 )
 
 
@@ -43,7 +54,7 @@ def origin_of(entry: Mapping[str, Any]) -> Origin:
     stated = config.text(entry["class_name"])
     name, module = stated.rpartition(">")[2], config.text(entry.get("module") or "")
     registered = config.text(entry.get("registered_name") or stated)
-    if registered == name and _OWN_MODULE.fullmatch(module):
+    if registered == name and is_own_module(module):
         return Origin(name, "", "")
     package = module or registered.rpartition(">")[0]
     return Origin(name, package, registered if registered != name else "")
@@ -57,3 +68,11 @@ def full_name(entry: Mapping[str, Any]) -> str:
 def is_custom_layer(entry: Mapping[str, Any]) -> bool:
     name, package, registered = origin_of(entry)
     return bool(package or registered) or not (entry.get("module") or _OWN_LAYERS.fullmatch(name))
+
+
+def is_own_module(module: object) -> bool:
+    return bool(_OWN_MODULE.fullmatch(str(module)))
+
+
+def is_own_activation(name: str) -> bool:
+    return bool(_ACTIVATIONS.fullmatch(name))

@@ -13,6 +13,7 @@ _TENSOR = "__keras_tensor__"
 _FLOATS = ("float16", "bfloat16", "float32", "float64")
 _POSITION = re.compile(r"(#\d+)?(\[\d+\])?")
 _LONGEST_TEXT = 120
+_WRAPPED = ("layer", "backward_layer", "cell")
 
 
 class Reference(NamedTuple):
@@ -39,6 +40,12 @@ def text(value: object) -> str:
 def is_model(layer: Mapping[str, Any]) -> bool:
     inner = layer["config"].get("layers")
     return isinstance(inner, list) and ("input_layers" in layer["config"] or is_sequential(layer))
+
+
+def is_a_layer(value: Any, key: str = "") -> bool:
+    """Return whether the value of a setting, or an item of it, is itself a layer."""
+    own = value.get("config") if isinstance(value, dict) and "class_name" in value else None
+    return isinstance(own, dict) and ("trainable" in own or "layers" in own or key in _WRAPPED)
 
 
 def is_sequential(layer: Mapping[str, Any]) -> bool:

@@ -11,7 +11,7 @@ from opscope.ir import Model, TensorType
 from opscope.ir.importer import Importer
 from opscope.ir.nesting import Walk, run_nested
 from opscope.readers.common import tensors
-from opscope.readers.formats.keras import classes, config, ends, ops, settings, wiring
+from opscope.readers.formats.keras import classes, code, config, ends, ops, settings, wiring
 from opscope.readers.formats.keras.config import Call, Reference
 from opscope.readers.formats.keras.weights import Path, Weight, Weights
 from opscope.readers.formats.keras.wiring import Wiring
@@ -134,10 +134,9 @@ class _Converter:
         return details
 
     def _settings(self, layer: _Entry) -> dict[str, Any]:
-        values, code = settings.of_layer(layer)
-        for name in [classes.origin_of(layer).name] if classes.is_custom_layer(layer) else code:
+        for name in code.names_in(layer):
             self._note_unread(Code(name))
-        return values
+        return settings.of_layer(layer)
 
     def _add_call(
         self,

@@ -46,7 +46,7 @@ def details_of_input(wired: Wiring, reference: Reference) -> dict[str, Any]:
     """Return the settings of an input layer, such as `sparse`, besides its type."""
     if reference.call < 0:  # a Sequential has left it out
         return {}
-    own = settings.of_layer(layer := wired.layers[reference.layer]).values
+    own = settings.of_layer(layer := wired.layers[reference.layer])
     origin = classes.full_name(layer)
     own |= {} if origin == "InputLayer" else {"class": origin}
     return {key: value for key, value in own.items() if value and key not in _TYPE}
