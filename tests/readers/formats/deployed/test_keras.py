@@ -171,6 +171,21 @@ def test_a_wrapped_model_is_compared_without_its_names():
     assert not opscope.diff(wrapped("a", 2), wrapped("a", 3)).same
 
 
+def test_an_h5_that_lists_the_cells_in_another_order_is_not_the_same(tmp_path):
+    cells = [{"class_name": "GRUCell", "config": {"name": it, "trainable": True}} for it in "ab"]
+    stack = {"class_name": "StackedRNNCells", "config": {"name": "s", "cells": cells}}
+    rnn = {"class_name": "RNN", "config": {"name": "rnn", "cell": stack}}
+    for order in ("ab", "ba"):
+        with h5py.File(tmp_path / f"{order}.h5", "w") as file:
+            model = {"class_name": "Sequential", "config": {"layers": [rnn]}}
+            file.attrs["model_config"] = json.dumps(model)
+            for cell in order:
+                file[f"model_weights/rnn/s/{cell}/kernel"] = [float(ord(cell))]
+            file["model_weights/rnn"].attrs["weight_names"] = [f"s/{it}/kernel" for it in order]
+    assert verdict(tmp_path / "ab.h5", tmp_path / "ab.h5") == "the same"
+    assert "in another order" in str(opscope.diff(tmp_path / "ab.h5", tmp_path / "ba.h5"))
+
+
 def test_a_vocabulary_is_compared():
     files = members("words.keras")
     (name,) = (name for name in files if name.startswith("assets/"))

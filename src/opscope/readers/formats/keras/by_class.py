@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 from msgspec.structs import replace
 
 from opscope.ir import Model, Node, TensorType
 from opscope.readers.common.tensors import Contents
 from opscope.readers.formats.keras import classes, config
+from opscope.readers.formats.keras.parts import letters, of_layer
 from opscope.readers.formats.keras.weights import Layer, Path, Weight, Weights, share
 
 _LAYERS = "layers"
@@ -45,10 +47,29 @@ def place(
             found.by_layer.setdefault(owner, []).append(Weight(name, type, contents, path))
         elif not _FOR_TRAINING.search(path):
             found.unplaced.append(Weight(path, type, contents, path))
-    for own in found.by_layer.values():
-        own.sort(key=_position)
+    for layer in layers:
+        if own := found.by_layer.get(layer.path):
+            found.by_layer[layer.path] = arranged(own, layer.entry)
     share(layers, found)
     return found
+
+
+def arranged(own: list[Weight], entry: Mapping[str, Any]) -> list[Weight]:
+    """Return the weights that a layer uses of those it saved, in its configuration's order."""
+    inside = of_layer(entry)
+    facts = {weight.name: (weight.type, weight.contents) for weight in own}
+    unused: set[str] = set()
+    for part in inside:
+        kernel, copy = ("/".join((*part.folder, name)) for name in ("layer/0", "0"))
+        if part.op == "SpectralNormalization" and facts.get(kernel) == facts.get(copy):
+            unused.add(copy)
+        if config.is_model(part.entry):  # it may have been compiled
+            start = "".join(f"{folder}/" for folder in part.folder)
+            unused.update(it for it in facts if _FOR_TRAINING.match(it.removeprefix(start)))
+    items = (part for part in inside if part.folder[-2:-1] in (("cells",), (_LAYERS,)))
+    listed = {letters("".join(part.folder)): at for at, part in enumerate(items)}
+    kept = (weight for weight in own if weight.name not in unused)
+    return sorted(kept, key=lambda weight: _position(weight, listed))
 
 
 def in_todays_order(model: Model) -> Iterator[Node]:
@@ -69,9 +90,12 @@ def _renamed(path: str) -> str:
     return path.replace(_LAYERS_UP_TO_2_14, _LAYERS)
 
 
-def _position(weight: Weight) -> tuple[object, ...]:
+def _position(weight: Weight, listed: Mapping[str, int]) -> tuple[object, ...]:
     *folders, last = weight.name.split("/")
-    ranks = [(_rank(it), len(it), it) for it in folders]
+    ranks = [
+        (_rank(it), listed.get(letters("".join(folders[:end])), -1), len(it), it)
+        for end, it in enumerate(folders, 1)
+    ]
     return weight.type.dtype == "string", ranks, len(last), last
 
 
@@ -90,7 +114,7 @@ def _folders(layers: list[Layer], paths: Iterable[str]) -> dict[Path, tuple[str,
     by_model: dict[Path, dict[str, list[Layer]]] = {}
     for layer in layers:
         if ".ops." not in str(layer.entry.get("module")):  # an operation is no layer
-            name = _letters(classes.origin_of(layer.entry).name)
+            name = letters(classes.origin_of(layer.entry).name)
             by_model.setdefault(layer.path[:-1], {}).setdefault(name, []).append(layer)
     found: dict[Path, tuple[str, ...]] = {(): ()}
     for model, by_class in by_model.items():
@@ -112,12 +136,7 @@ def _by_class(folders: Iterable[str], known: Mapping[str, object]) -> dict[str, 
     found: dict[str, dict[int, str]] = {}
     for folder in sorted(folders):
         name, _, number = folder.rpartition("_")
-        if not (number.isdecimal() and _letters(name) in known):
+        if not (number.isdecimal() and letters(name) in known):
             name, number = folder, "0"
-        found.setdefault(_letters(name), {})[int(number)] = folder
+        found.setdefault(letters(name), {})[int(number)] = folder
     return found
-
-
-def _letters(name: str) -> str:
-    """Return what a class and its folder have in common, as `ReLU` and `re_lu` do."""
-    return re.sub(r"[\W_]", "", name).lower()

@@ -1,17 +1,19 @@
 """The weights of an `.h5` model, which has a group for each layer, with a list of its weights."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from opscope.readers.formats.keras import classes, config, weights
 from opscope.readers.formats.keras.hdf5 import Listing
+from opscope.readers.formats.keras.listed import OUT_OF_ORDER, arrange
 from opscope.readers.formats.keras.weights import Layer, Weight, Weights
+from opscope.readers.input.source import Source
 
 _ROOT = "model_weights"
 _TRAINED = ("kernel", "bias", "gamma", "beta", "embeddings", "depthwise_kernel", "pointwise_kernel")
 
 
-def place(listing: Listing, root: Mapping[str, Any], note_unread: Callable[[str], None]) -> Weights:
+def place(listing: Listing, root: Mapping[str, Any], source: Source) -> Weights:
     """Return the weights of each layer. Those of a nested model are all in its one group."""
     layers, listed = weights.layers_in(root), listing.names.get(_ROOT, [])
     # Keras 1 has groups for the layers inside a nested Sequential too.
@@ -33,11 +35,12 @@ def place(listing: Listing, root: Mapping[str, Any], note_unread: Callable[[str]
             is_in_order &= _are_in_order(own, inside, found)
         else:
             found.by_layer[layers[position].path] = [weights.within(group, it) for it in own]
+    arrange(layers, found, source.note_unread, source.hashing)
     weights.share(layers, found)
     order = [filled[name] for name in listed if name in filled]
     if not is_in_order or (listed and order != sorted(filled.values())):
         # Keras itself goes by the order of these lists, and not by their names.
-        note_unread("the file lists its weights in another order than its model does")
+        source.note_unread(OUT_OF_ORDER)
     return found
 
 

@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 
 from opscope.ir import Model, TensorType
 from opscope.ir.importer import Importer
+from opscope.ir.model import CONTENTS_OF
 from opscope.ir.nesting import Walk, run_nested
 from opscope.readers.common import tensors
 from opscope.readers.formats.keras import classes, code, config, ends, ops, settings, wiring
 from opscope.readers.formats.keras.config import Call, Reference
-from opscope.readers.formats.keras.weights import Path, Weight, Weights
+from opscope.readers.formats.keras.parts import of_layer
+from opscope.readers.formats.keras.weights import IDF, VOCABULARY, Path, Weight, Weights
 from opscope.readers.formats.keras.wiring import Wiring
 from opscope.readers.input.source import Code
 from opscope.support.errors import OpscopeError, warn
@@ -53,7 +55,7 @@ def convert(
         warn(f"{cause}, such as {quoted(weights.unplaced[0].name)}")
         note_unread(cause)
     run_nested(converter.add_model(root, _Site(main), []))
-    for weight in weights.unplaced:
+    for weight in (*weights.unplaced, *weights.factors):
         converter.add_weight(main, weight.name, weight)
     return main.finish(
         format="keras", metadata=metadata, traits=ops.traits, labels=converter.labels
@@ -151,7 +153,7 @@ class _Converter:
         own = {} if function else self._settings(layer)
         for key, value in call.settings.items():
             own[f"{key} of the call" if key in own else key] = value
-        weights = [] if function else self._add_weights(site, "" if package else op, own)
+        weights = [] if function else self._add_weights(layer, site, "" if package else op, own)
         first = self._types.get(operands[0]) if operands and not package else None
         types[0] = types[0] or ops.result_type(op, own, first)
         types = [config.with_dtype(type, own.get("dtype")) for type in types]
@@ -175,10 +177,13 @@ class _Converter:
         site.graph.describe_op(details={**details, **site.details})
         return results
 
-    def _add_weights(self, site: _Site, op: str, own: _Entry) -> list[tuple[str, str]]:
+    def _add_weights(
+        self, layer: _Entry, site: _Site, op: str, own: _Entry
+    ) -> list[tuple[str, str]]:
         """Return the role and the key of each of a layer's weights."""
         weights, names = self._weights.by_layer.get(site.path, []), ops.weight_roles(op, own)
-        if not weights and ops.needs_stored_contents(op, own):
+        needs = (ops.needs_stored_contents(it.op, it.entry["config"]) for it in of_layer(layer))
+        if any(map(_is_lacking, weights)) or (not weights and any(needs)):
             self._note_unread(f"the file lacks what {quoted(site.path[-1])} has learned")
         found = []
         for weight in weights:
@@ -193,7 +198,11 @@ class _Converter:
         """Return the key of a weight, which is added only once however many calls share it."""
         if weight.identity not in self._added:
             key = self._added[weight.identity] = self._key(label, weight.type)
-            tensors.add(graph, key, weight.type, weight.contents, learned=_is_a_parameter)
+            learned = _is_a_parameter(weight)
+            tensors.add(graph, key, weight.type, weight.contents, learned=lambda _: learned)
+            if weight.terms:
+                details = {f"{CONTENTS_OF} the kernel and LoRA's factors": weight.terms}
+                graph.describe_value(key, label=label, details=details)
         return self._added[weight.identity]
 
     def _key(self, label: str, type: TensorType | None) -> str:
@@ -221,5 +230,10 @@ def _added(outer: Mapping[str, Any], inner: Mapping[str, Any]) -> dict[str, Any]
     return {**outer, **inner, **both}
 
 
-def _is_a_parameter(type: TensorType) -> bool:
-    return type.dtype not in ("uint32", "string")  # the state of a seed generator, or a vocabulary
+def _is_a_parameter(weight: Weight) -> bool:
+    is_a_seed_or_text = weight.type.dtype in ("uint32", "string")
+    return not (is_a_seed_or_text or weight.name.endswith(IDF))
+
+
+def _is_lacking(weight: Weight) -> bool:
+    return weight.name.endswith((VOCABULARY, IDF)) and weight.contents == tensors.Contents()

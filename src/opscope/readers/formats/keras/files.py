@@ -54,5 +54,5 @@ def _from_h5(source: Source) -> Model:
         raise OpscopeError(_ONLY_WEIGHTS)
     with expecting("a Keras HDF5 file"):
         legacy.upgrade(root := json_in(listing.config))
-        weights = by_name.place(listing, root, source.note_unread)
+        weights = by_name.place(listing, root, source)
         return convert(root, weights, producer(listing.version), source.note_unread)

@@ -70,12 +70,19 @@ def traits(domain: str, op: str) -> OpTraits:
     )
 
 
-def needs_stored_contents(op: str, settings: Mapping[str, Any]) -> bool:
-    """Return whether a layer surely has weights or a vocabulary that its settings do not hold."""
-    if op in ("IntegerLookup", "StringLookup", "TextVectorization"):
-        words = settings.get("vocabulary", "")  # a list, its hash, or the path of a file
-        return isinstance(words, str) and not words.startswith("sha256 ")
-    return _kind(op) in ("conv", "conv_transpose", "linear", "lstm", "gru", "rnn", "embedding")
+def is_a_lookup(op: str) -> bool:
+    return op in ("IntegerLookup", "StringLookup", "TextVectorization")
+
+
+def has_stored_vocabulary(op: str, own: Mapping[str, Any]) -> bool:
+    """Return whether a layer has a vocabulary that its configuration does not hold."""
+    return is_a_lookup(op) and isinstance(own.get("vocabulary"), str | None)  # the path of a file
+
+
+def needs_stored_contents(op: str, own: Mapping[str, Any]) -> bool:
+    """Return whether a layer surely has weights or a vocabulary outside its configuration."""
+    has_weights = ("conv", "conv_transpose", "linear", "lstm", "gru", "rnn", "embedding")
+    return has_stored_vocabulary(op, own) or _kind(op) in has_weights
 
 
 def weight_roles(op: str, settings: Mapping[str, Any]) -> list[str]:

@@ -14,6 +14,9 @@ from opscope.support import limits
 Path = tuple[str, ...]
 """The names of a layer and of the models around it, from the outermost in, without the root."""
 
+VOCABULARY = "vocabulary.txt"
+IDF = "idf_weights"
+
 _MOST_SLASHES = 4
 _MOST_ENDINGS = 3
 
@@ -25,11 +28,15 @@ class Weight(NamedTuple):
     contents: Contents
     identity: Hashable
     """What is equal wherever layers share it."""
+    terms: str = ""
+    """A hash of the tensors that it is computed from, if only those are stored."""
 
 
 class Weights(Struct):
     by_layer: dict[Path, list[Weight]] = {}
     unplaced: list[Weight] = []
+    factors: list[Weight] = []
+    """LoRA's, which count as parameters but are compared as a part of their kernels."""
 
 
 class Layer(NamedTuple):

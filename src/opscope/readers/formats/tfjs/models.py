@@ -5,7 +5,7 @@ from typing import Any
 
 from opscope.ir import Model
 from opscope.readers.common.structure import expecting, json_in
-from opscope.readers.formats.keras import legacy, weights
+from opscope.readers.formats.keras import legacy, listed, weights
 from opscope.readers.formats.keras.convert import convert
 from opscope.readers.formats.keras.files import producer
 from opscope.readers.formats.tensorflow.convert import Converter
@@ -42,5 +42,6 @@ def _layers_model(topology: Any, stored: shards.Stored, source: Source) -> Model
     layers, placed = weights.layers_in(root), weights.Weights()
     named = (weights.Weight(name, *facts, name) for name, facts in stored.items())
     weights.place_by_names(named, layers, placed)
+    listed.arrange(layers, placed, source.note_unread, source.hashing)
     weights.share(layers, placed)
     return convert(root, placed, producer(topology.get("keras_version")), source.note_unread)
