@@ -123,13 +123,21 @@ def test_a_layer_that_cannot_be_saved_is_still_read(keras):
     assert verdict(net, net) == "the same structure"
 
 
+def test_the_state_of_a_stateful_rnn_weakens_the_verdict(keras, tmp_path):
+    net = keras.Sequential([keras.Input((3, 4), batch_size=1), keras.layers.LSTM(2, stateful=True)])
+    archive = saved(net, tmp_path / "m.keras")
+    assert verdict(net, archive) == "the same"
+    net(np.ones((1, 3, 4)))
+    assert verdict(net, archive) == "the same structure"
+
+
 def relu(x):
     return x * 2
 
 
 CODE = {
     "activation": lambda _, it: it.Dense(2, activation=relu),
-    "lambda": lambda _, it: it.Lambda(lambda x: relu(x)),  # noqa: PLW0108
+    "lambda": lambda _, it: it.Lambda(lambda x: relu(x) + 1),
     "in a cell": lambda _, it: it.RNN([it.GRUCell(2, activation=relu), it.GRUCell(2)]),
     "in a model": lambda keras, it: it.TimeDistributed(chain(keras, (4,), it.Activation(relu))),
 }

@@ -20,7 +20,7 @@ def names_in(layer: Mapping[str, Any]) -> Iterator[str]:
     """Yield each class and function of a layer or its calls that is not Keras's own."""
     if _is_unseen(layer):
         yield classes.origin_of(layer).name
-    pending = [layer["config"], layer.get("inbound_nodes")]
+    pending: list[Any] = [layer["config"], layer.get("inbound_nodes")]
     for held in pending:
         if isinstance(held, list):
             pending += held

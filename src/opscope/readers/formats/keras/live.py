@@ -7,7 +7,7 @@ from typing import Any
 from opscope.ir import Model
 from opscope.readers.formats.keras import config, legacy, listed, state
 from opscope.readers.formats.keras.convert import convert
-from opscope.readers.formats.keras.weights import Path, Weights, layers_in
+from opscope.readers.formats.keras.weights import Path, Weight, Weights, layers_in
 from opscope.readers.input.live import Example, noting_unread, tracing
 from opscope.readers.input.source import Hashing
 from opscope.support.errors import one_line
@@ -30,7 +30,6 @@ def _weights(
     found, placed, layers = Weights(), set[int](), layers_in(root)
     if not config.is_model(root):
         return found
-    is_of_keras_3 = hasattr(model, "stateless_call")
     inside: dict[Path, dict[str, Any]] = {(): _by_name(model, root)}
     for path, entry, _ in layers:
         if (layer := inside[path[:-1]].get(path[-1])) is None:  # an operation
@@ -38,18 +37,9 @@ def _weights(
         if config.is_model(entry):
             inside[path] = _by_name(layer, entry)
             continue
-        try:
-            own = (
-                state.saved(layer, entry, hashing)
-                if is_of_keras_3
-                else state.listed(layer, hashing)
-            )
-        except Exception as error:  # the layer's own code runs in here
-            note_unread(f"{quoted(layer.name)} cannot be saved ({one_line(error)})")
-            own = state.weights_of(layer, hashing)
-        found.by_layer[path] = own
+        found.by_layer[path] = _of_layer(layer, entry, hashing, note_unread)
         placed.update(map(id, state.variables(layer)))
-    if not is_of_keras_3:
+    if not _is_of_keras_3(model):
         listed.arrange(layers, found, note_unread, hashing)
     for variable in state.variables(model):
         if id(variable) not in placed:
@@ -57,6 +47,24 @@ def _weights(
         elif variable.name.startswith("lora_"):
             found.factors.append(state.of_variable(variable, hashing))
     return found
+
+
+def _of_layer(
+    layer: Any, entry: Any, hashing: Hashing, note_unread: Callable[[str], None]
+) -> list[Weight]:
+    if hashing == "everything" and state.remembers_calls(layer):
+        note_unread(f"{quoted(layer.name)} has a state from earlier calls")
+    if not _is_of_keras_3(layer):
+        return state.listed(layer, hashing)
+    try:
+        return state.saved(layer, entry, hashing)
+    except Exception as error:  # the layer's own code runs in here
+        note_unread(f"{quoted(layer.name)} cannot be saved ({one_line(error)})")
+        return state.weights_of(layer, hashing)
+
+
+def _is_of_keras_3(layer: Any) -> bool:
+    return hasattr(layer, "stateless_call")
 
 
 def _by_name(model: Any, entry: Any) -> dict[str, Any]:

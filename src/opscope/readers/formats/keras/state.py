@@ -10,7 +10,7 @@ from opscope.ir import TensorType
 from opscope.readers.common import tensors
 from opscope.readers.common.tensors import Contents
 from opscope.readers.formats.keras import by_class, parts
-from opscope.readers.formats.keras.weights import VOCABULARY, Weight, within
+from opscope.readers.formats.keras.weights import IDF, VOCABULARY, Weight, within
 from opscope.readers.input import streams
 from opscope.readers.input.source import Hashing
 
@@ -37,17 +37,36 @@ def saved(layer: Any, entry: Mapping[str, Any], hashing: Hashing) -> list[Weight
 
 
 def listed(layer: Any, hashing: Hashing) -> list[Weight]:
-    """Return the variables of a layer of Keras 2 in the order of an `.h5`, and its vocabularies."""
-    own = weights_of(layer, hashing)
-    lookups = (it for it in layer._flatten_layers() if hasattr(it, "get_vocabulary"))
+    """Return the variables of a layer of Keras 2 in the order of an `.h5`, and its tables."""
+    lookups = [it for it in layer._flatten_layers() if hasattr(it, "get_vocabulary")]
+    for_adapting = {id(variable) for lookup in lookups for variable in variables(lookup)}
+    own = [it for it in weights_of(layer, hashing) if it.identity not in for_adapting]
     for lookup in lookups:
-        if not _has_the_stated_vocabulary(getattr(lookup, "_lookup_layer", lookup)):
-            own.append(_vocabulary(lookup, () if lookup is layer else (lookup.name,)))
+        folder = () if lookup is layer else (lookup.name,)
+        table = getattr(lookup, "_lookup_layer", lookup)
+        if (idf := getattr(table, "idf_weights_const", None)) is not None:
+            type = TensorType(idf.dtype.name, tuple(idf.shape))
+            name, contents = "/".join((*folder, IDF)), tensors.of_array(idf.numpy(), type)
+            own.append(Weight(name, type, contents, (id(lookup), IDF)))
+        if not _has_the_stated_vocabulary(table):
+            own.append(_vocabulary(lookup, folder))
     return own
 
 
 def weights_of(layer: Any, hashing: Hashing) -> list[Weight]:
     return [within(layer.name, of_variable(it, hashing)) for it in variables(layer)]
+
+
+def remembers_calls(layer: Any) -> bool:
+    """Return whether a stateful RNN in a layer carries a state, which no file would keep."""
+    rnns = (it for it in layer._flatten_layers() if getattr(it, "stateful", False))
+    pending: list[Any] = [getattr(rnn, "states", None) for rnn in rnns]
+    for held in pending:
+        if isinstance(held, list | tuple):
+            pending.extend(held)
+        elif hasattr(held, "numpy") and held.numpy().any():
+            return True
+    return False
 
 
 def variables(layer: Any) -> list[Any]:
