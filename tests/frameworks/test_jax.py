@@ -287,3 +287,15 @@ def test_idioms_fold_and_near_misses_do_not(name, dialect):
     lowered = jax.jit(lambda *inputs: formula(f, *inputs)).lower(*[jnp.ones(SHAPE)] * 3)
     found = idioms_in(opscope.load(lowered.as_text(dialect).encode()))
     assert found == (expected or {"Softmax"} if "attention" in name else expected)
+
+
+@pytest.mark.parametrize("stage", [lambda it: it, lambda it: it.compile()])
+def test_the_code_of_a_callback_is_not_called_the_same(stage):
+    x = jnp.ones(3)
+
+    def calling(callback):
+        return stage(jax.jit(lambda x: jax.pure_callback(callback, jax.typeof(x), x)).lower(x))
+
+    difference = opscope.diff(calling(np.sin), calling(np.cos))
+    assert difference.verdict == "the same structure"
+    assert "python_cpu_callback' is not compared" in str(difference)

@@ -105,6 +105,7 @@ TARGETS = [
             "names and scopes": r"(regions|blocks)\.\*\.# =|\.O\.\*\.% ="
             r"| (name|struct_name)( 0\.a_str)?$",
             "what is trained or saved": rf"{_TRAINING}|\.O?A\.\* = .* p$",
+            "the id that a process gave to a Python function": r" backward_function_id 0\.a_i32$",
             "types that are stated twice": r"\.TT\..* 1\.fetch | 1\.data (shape|dtype)",
             "the width of an attribute's number": r"AT\.# = '0\.a_[if]\d+'",
             "the number and name of a CPU": r"= (0|'') in .* place 1\.a_place$",

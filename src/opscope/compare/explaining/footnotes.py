@@ -6,6 +6,7 @@ from typing import NamedTuple
 from opscope.compare.result import Comparison, Uncompared
 from opscope.ir import Model
 from opscope.ir.model import UNREAD, UNSEEN_CODE
+from opscope.readers.common.vocabulary import python_callback
 from opscope.readers.input.live import is_one_run
 from opscope.support.words import plural, quoted, some
 
@@ -27,7 +28,7 @@ class Gaps(NamedTuple):
     @property
     def lacks_contents(self) -> bool:
         unknown = self.uncompared.weights or self.uncompared.constants
-        return bool(self.structure_only or unknown or self._why_unread or self._stated(UNSEEN_CODE))
+        return bool(self.structure_only or unknown or self._why_unread or self._unseen_code)
 
     @property
     def condition(self) -> str:
@@ -45,7 +46,7 @@ class Gaps(NamedTuple):
             why = "--no-weights is given" if self.structure_only else self._why_unread
             why = why or "one side lacks them"
             yield f"the contents of {what or 'weights'} are not compared: {why}"
-        if code := self._stated(UNSEEN_CODE):
+        if code := self._unseen_code:
             yield f"the code of {quoted(code)} is not compared, as it is not in the model"
         if uncompared.attributes:
             names = some(sorted(uncompared.attributes))
@@ -63,6 +64,10 @@ class Gaps(NamedTuple):
     @property
     def _why_unread(self) -> str:
         return self._stated(UNREAD)
+
+    @property
+    def _unseen_code(self) -> str:
+        return self._stated(UNSEEN_CODE) or max(map(python_callback, self.models), default="")
 
     def _stated(self, key: str) -> str:
         return next((it.metadata[key] for it in self.models if key in it.metadata), "")

@@ -3,7 +3,7 @@
 import re
 from typing import TypeVar
 
-from opscope.ir import Family, OpTraits
+from opscope.ir import Family, Model, OpTraits
 from opscope.ir.kinds import CATEGORIES
 from opscope.ir.traits import FAMILIES
 
@@ -118,6 +118,8 @@ _KINDS |= by_name(_NAMES)
 _RANDOM = re.compile(r"rand|dropout|bernoulli|multinomial|uniform|gaussian|seed|^normal$")
 _DECORATION = re.compile(r"^(native|elementwise)|(?<=[a-z])[123]d|(v\d|layer)$")
 _GRADIENT = re.compile(r"(grad|backward(data)?)$")
+_CALLBACK = re.compile(r"Py(Func|thonOp)|py_func|pylayer|python_[cg]pu_callback")
+_CUSTOM_CALL = re.compile(r"custom[_-]call$")
 
 
 def kind(name: str) -> str:
@@ -137,6 +139,19 @@ def family_of_kind(kind: str) -> Family:
 
 def is_random(name: str) -> bool:
     return bool(_RANDOM.search(name.lower()))
+
+
+def python_callback(model: Model) -> str:
+    """Return the name of an op that calls a Python function, of which the model has only an id."""
+    names = {node.op for node in model.nodes.values()}
+    if calls := set(filter(_CUSTOM_CALL.search, names)):
+        names |= {
+            str(node.attributes.get(key))
+            for node in model.nodes.values()
+            if node.op in calls
+            for key in ("call_target_name", "custom_call_target")
+        }
+    return min(filter(_CALLBACK.search, names), default="")
 
 
 def plain_traits(op: str) -> OpTraits | None:

@@ -154,3 +154,17 @@ def test_tensorrt_compares_where_tensors_are_and_how_they_are_read():
         engine = json.loads(content)
         engine["Layers"][2][side][0][key] = new
         assert verdict(content, json.dumps(engine).encode()) == "different"
+
+
+@pytest.mark.parametrize("op", ["PyFunc", "PyFuncStateless", "EagerPyFunc"])
+def test_a_python_function_of_tensorflow_is_not_called_the_same(op):
+    call = f'name: "y" op: "{op}" input: "x" attr {{ key: "token" value {{ s: "pyfunc_0" }} }}'
+    graph = f'node {{ name: "x" op: "Placeholder" }} node {{ {call} }}'
+    assert verdict(graph.encode(), graph.encode()) == "the same structure"
+    plain = graph.replace(op, "Relu").encode()
+    assert verdict(plain, plain) == "the same"
+
+
+def test_the_backward_function_of_a_pylayer_is_not_called_the_same():
+    program = DATA / "faults/diff-paddle-blocks/pylayer_a.pdmodel"
+    assert "the code of 'pylayer' is not compared" in str(opscope.diff(program, program))
