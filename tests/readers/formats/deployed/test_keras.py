@@ -112,6 +112,15 @@ def test_a_nested_model_takes_its_inputs_by_key():
     assert sources(model, op(model, "Subtract")) == ["u", "v"]
 
 
+def test_only_the_dtype_of_a_nested_input_may_leave_float32_unsaid():
+    def with_input(**own):
+        return keyed(lambda _, layers: layers["inner"]["config"]["layers"][0]["config"].update(own))
+
+    assert opscope.diff(keyed(), with_input(dtype=None)).same
+    assert not opscope.diff(keyed(), with_input(dtype="float16")).same
+    assert not opscope.diff(keyed(), with_input(storage="float32")).same
+
+
 def test_keras_2_calls_a_layer_on_a_dictionary():
     inputs = [{"class_name": "InputLayer", "name": name, "config": {}} for name in "ab"]
     call = {"y": ["a", 0, 0, {"k": 1}], "x": ["b", 0, 0, {"k": 1}]}

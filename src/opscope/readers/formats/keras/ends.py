@@ -58,8 +58,7 @@ def details_of_nested_inputs(wired: Wiring) -> dict[str, Any]:
     for position, reference in enumerate(wired.inputs.values()):
         if reference.call >= 0:
             type = config.input_type(wired.layers[reference.layer])
-            own = details_of_input(wired, reference) | {"dtype": (type and type.dtype) or "float32"}
-            found |= {
-                f"{key} of input {position}": it for key, it in own.items() if it != "float32"
-            }
+            own = details_of_input(wired, reference)
+            own |= {"dtype": type.dtype} if type and type.dtype not in (None, "float32") else {}
+            found |= {f"{key} of input {position}": it for key, it in own.items()}
     return found
