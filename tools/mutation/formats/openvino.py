@@ -50,7 +50,7 @@ def _in_xml(content: bytes, random: Random) -> Mutation:
     elif not part:
         element.text = _changed(element.text or "", other.text or "", random)
     elif drops:
-        del element.attrib[name]
+        place += " (empty)" * (element.attrib.pop(name) == "" and element.tag == "data")
     else:
         element.set(name, _changed(element.attrib[name], other.attrib[name], random))
     was_changed = ElementTree.tostring(root) != ElementTree.tostring(
@@ -85,7 +85,7 @@ TARGETS = [
             "types that are stated twice": rf"(/input|/{_SOURCES}/output)/port(/dim/?|@precision) "
             rf"|/{_SOURCES}/data(/|@shape|@element_type) dropped",
             "spelled-out defaults": r"(/(Const|Parameter|Result)|/rt_info/\w+|: )@version dropped"
-            r"|body/rt_info/ dropped",
+            r"|body/rt_info/ dropped|\(empty\) dropped",
         },
         main_file="model.xml",
     )
