@@ -87,12 +87,12 @@ def bind(draft: Draft, labels: Mapping[str, str], *, uses_up: bool) -> Tables:
     for root in roots:
         run_nested(binder.walk(root))
         binder.leave_undefined()
-    if draft.names != "mutable" and (names := list(binder.rewritten)):
+    for value in binder.values.values() if labels else ():
+        value.name = labels.get(value.name) or value.name
+    if draft.names != "mutable" and (names := [labels.get(it) or it for it in binder.rewritten]):
         warn(f"written more than once: {some(names)}; each read takes the latest earlier write")
     if names := [value.name for value in binder.values.values() if value.kind == "undefined"]:
         warn(f"used but never defined: {some(names)}; drawn as undefined")
-    for value in binder.values.values() if labels else ():
-        value.name = labels.get(value.name) or value.name
     return {graph.id: graph for graph in binder.graphs.values()}, binder.nodes, binder.values
 
 

@@ -50,6 +50,17 @@ def test_a_function_refers_to_results_by_the_names_of_their_arguments():
     assert sources(model, op(model, "top")) == ["x"] and op(model, "top").bodies
 
 
+def test_a_result_that_a_constant_lacks_is_not_taken_for_the_one_it_has():
+    def graph(reference):
+        value = 'attr { key: "value" value { tensor { dtype: DT_FLOAT float_val: 1 } } }'
+        nodes = f'node {{ name: "c" op: "Const" {value} }} '
+        return (nodes + f'node {{ name: "y" op: "Neg" input: "{reference}" }}').encode()
+
+    assert opscope.diff(graph("c"), graph("c:0")).same
+    with pytest.warns(match="'c'"):
+        assert not opscope.diff(graph("c"), graph("c:0x")).same
+
+
 def test_a_fault_in_a_text_has_its_line():
     with pytest.raises(opscope.OpscopeError, match=r"line 2, column \d+: .*colour"):
         opscope.load(b'node { name: "x"\n colour: "red" }')

@@ -155,7 +155,8 @@ class _Graph:
             self._used.setdefault(port.node, set()).add(port)
 
     def _key(self, port: Port) -> str:
-        if port.node in self._plain and port.number in (0, CONTROL):
+        is_the_one_result = port.number in (0, CONTROL) and port.argument in ("", "output")
+        if port.node in self._plain and is_the_one_result:
             return self._captured.get(port.node) or _key(self._name, Port(port.node, 0))
         key = _key(self._name, port)
         self._model.labels.setdefault(key, _label(port))
