@@ -5,7 +5,7 @@ from opscope.ir import Model
 from opscope.ir.model import MADE_FROM
 from opscope.measure.costs import Costs, OpCost
 from opscope.measure.names import Names
-from opscope.measure.profiles.timings import Profile, Row, is_product, tally
+from opscope.measure.profiles.timings import Profile, Row, is_product, one_run
 from opscope.measure.unfusing import products_of, up_to_a_product
 
 Found = dict[Row, list[OpCost]]
@@ -66,5 +66,5 @@ def through_engine(profile: Profile, engine: Model) -> Profile | None:
         is_extra = row.is_extra and parts in ((), (row.name,))
         return Row(row.name, engine.traits_of(layer).kind, parts=parts, is_extra=is_extra)
 
-    runs = [tally(run.values(), map(described, run), [0] * len(run))[0] for run in profile.runs]
+    runs = [one_run([(described(row), run[row]) for row in run])[0] for run in profile.runs]
     return profile._replace(runs=runs)

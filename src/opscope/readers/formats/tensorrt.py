@@ -70,8 +70,7 @@ def _read(source: Source) -> Model:
         ends = [*engine.pop("Bindings", ()), *(tensor.pop("Name") for tensor in described)]
         for position, tensor in enumerate(described):
             engine |= {f"{key} of tensor {position}": it for key, it in tensor.items()}
-        if source.hashing == "everything":  # also those inside a layer that lists none
-            source.unread.append(TENSORRT.without_weights)
+        source.note_unread(TENSORRT.without_weights)  # also those inside a layer that lists none
         return graph.finish([_text(name) for name in ends], engine)
 
 

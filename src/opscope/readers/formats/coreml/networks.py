@@ -89,8 +89,8 @@ class Networks:
     def add_as_one_op(self, op: str, stage: Any, graph: Importer) -> None:
         """Add a model that has no graph, such as a tree ensemble."""
         inputs = [text(feature.name) for feature in self._description.input]
-        if op == "linkedModel" and self._source.hashing == "everything":
-            self._source.unread.append("a linked model is not read")
+        if op == "linkedModel":
+            self._source.note_unread("a linked model is not read")
         contents = tensors.of_bytes(stage, TensorType()) if isinstance(stage, bytes) else None
         settings = {"contents": contents.digest[:16]} if contents else _settings(stage)
         self._add(

@@ -105,8 +105,8 @@ class _Reader:
         )
 
     def _contents(self, offset: str, size: str, type: TensorType) -> Contents:
-        if not offset and self._source.hashing == "everything":
-            self._source.unread.append("a runtime graph holds no weights")
+        if not offset:
+            self._source.note_unread("a runtime graph holds no weights")
         if not offset or not tensors.is_wanted(type, self._source.hashing):
             return Contents()
 

@@ -29,7 +29,8 @@ _PACKED = re.compile(r"(Packed|Cell)ParamsBase$|OpContext$")
 def read(source: Source) -> Model:
     values = Values()
     model = Converter(source.text(), "graph", values).run()
-    source.unread += values.gaps if source.hashing == "everything" else []
+    for gap in values.gaps:
+        source.note_unread(gap)
     return model
 
 
