@@ -1,5 +1,4 @@
-// What a page holds. `writers/html/schema.py` declares the same types, and a test compares the two.
-// Rows refer to each other by their index in one of the `Tables`, where -1 means none.
+// Written by `python -m tools.make_page_schema` from `writers/html/schema.py`.
 
 /**
  * A table with one list for each field of its rows.
@@ -8,73 +7,102 @@
  */
 
 /**
- * @typedef {object} Shape An element of SVG.
+ * An element of SVG.
+ * @typedef {object} Shape
  * @property {string} tag
  * @property {Record<string, string>} attributes
  * @property {string | Shape[]} content
- *
+ */
+
+/**
  * @typedef {object} Fact
  * @property {string} name
  * @property {string} text
- *
+ */
+
+/**
+ * A scope. `outerClasses` are those of the scopes around it.
  * @typedef {object} Scope
  * @property {string} path
  * @property {string} className
- * @property {string[]} outerClasses Those of the scopes around it.
- *
+ * @property {string[]} outerClasses
+ */
+
+/**
  * @typedef {object} Type
  * @property {string} text
  * @property {string} dtype
  * @property {string} dims
  * @property {boolean} isTensor
- *
+ */
+
+/**
+ * A value. Its `details` are a row of `Tables.facts`.
  * @typedef {object} ValueRow
  * @property {string} name
  * @property {string} kind
  * @property {number} type
  * @property {string} data
- * @property {number} details A row of `facts`.
+ * @property {number} details
  * @property {number} parameters
+ */
+
+/**
+ * An op. Its `attributes`, `facts` and `details` are each a row of `Tables.facts`.
  *
+ * `origin` is what its framework knows it by.
  * @typedef {object} OpRow
  * @property {string} type
  * @property {string} name
- * @property {string} origin What its framework knows it by.
+ * @property {string} origin
  * @property {number} scope
  * @property {number} source
  * @property {number} roles
- * @property {number} attributes A row of `facts`, as the next two are.
+ * @property {number} attributes
  * @property {number} facts
  * @property {number} details
  * @property {number[]} operands
  * @property {number[]} results
- *
+ */
+
+/**
+ * A graph. Its `details` are a row of `Tables.facts`.
  * @typedef {object} GraphRow
  * @property {string} name
  * @property {number[]} inputs
  * @property {number[]} outputs
- * @property {number} details A row of `facts`.
- *
+ * @property {number} details
+ */
+
+/**
  * @typedef {object} CallRow
  * @property {number} op
  * @property {string} role
  * @property {number} graph
- *
+ */
+
+/**
+ * A dependency that no operand shows. Each end is a row of `values`, or else of `ops`.
  * @typedef {object} LinkRow
  * @property {"value" | "start" | "end"} sourceSide
  * @property {number} source
  * @property {"value" | "start" | "end"} targetSide
  * @property {number} target
  * @property {"level" | "call" | "return" | "output"} kind
- *
+ */
+
+/**
+ * A model. `ops` has the `differences` of its ops' rows, and `ids` those of their ids.
  * @typedef {object} ModelData
  * @property {Fact[]} facts
- * @property {number[]} ops The differences between their rows.
- * @property {number[]} ids The differences between their ids.
+ * @property {number[]} ops
+ * @property {number[]} ids
  * @property {Columns<GraphRow>} graphs
  * @property {Columns<CallRow>} calls
  * @property {Columns<LinkRow>} links
- *
+ */
+
+/**
  * @typedef {object} SizeRow
  * @property {number} width
  * @property {number} height
@@ -83,45 +111,66 @@
  * @property {number[]} labels
  * @property {number} headroom
  * @property {number} footroom
- *
- * @typedef {object} Frame The size of a group's title, and the widths of the labels that leave it.
+ */
+
+/**
+ * The size of a group's title, and the widths of the labels that leave the group.
+ * @typedef {object} Frame
  * @property {number} width
  * @property {number} height
  * @property {number[]} labels
  * @property {number} footroom
  * @property {boolean} titleBeside
- *
- * @typedef {object} Face How a box looks when the flow runs down, and when it runs right.
- * @property {number[]} cards Rows of `drawings`.
+ */
+
+/**
+ * A box's rows of `drawings` and `sizes`, when the flow runs down and when it runs right.
+ * @typedef {object} Face
+ * @property {number[]} cards
  * @property {number[]} sizes
- *
+ */
+
+/**
  * @typedef {object} EdgeLabels
  * @property {Shape | null} label
  * @property {Shape | null} headLabel
- *
+ */
+
+/**
+ * How an edge is drawn. Like a `Face`, it has `labels` for each direction.
  * @typedef {object} EdgeLook
- * @property {EdgeLabels[]} labels For each direction.
+ * @property {EdgeLabels[]} labels
  * @property {boolean} arrives
  * @property {boolean} dashed
  * @property {boolean} isLink
- *
- * @typedef {object} Turn The order of the ports where an edge turns round.
+ */
+
+/**
+ * The order of the ports where an edge turns round.
+ * @typedef {object} Turn
  * @property {number[]} inputs
  * @property {number[]} outputs
- *
+ */
+
+/**
  * @typedef {object} Segment
  * @property {number} upper
  * @property {number} outPort
  * @property {number} lower
  * @property {number} inPort
- *
+ */
+
+/**
  * @typedef {object} Leg
  * @property {number} source
  * @property {number} outPort
  * @property {number[]} trunk
  * @property {number} target
  * @property {number} inPort
- *
+ */
+
+/**
+ * A `layout.plan.Plan`. `legCounts` says how many of the `legs` each link has.
  * @typedef {object} PlanData
  * @property {number} items
  * @property {Turn[]} turns
@@ -130,25 +179,33 @@
  * @property {number[][]} rows
  * @property {Columns<Segment>} segments
  * @property {Columns<Leg>} legs
- * @property {number[]} legCounts How many of the legs each link has.
+ * @property {number[]} legCounts
  * @property {Columns<Segment>} straight
  * @property {number[][]} blocks
  * @property {boolean[]} forks
  * @property {number} effort
+ */
+
+/**
+ * The inside of a group. `values` and `edgeLooks` have an entry for each link of the plan.
  *
+ * `shapes` is a row of `drawings`. `frames` has one for each direction; the canvas has none.
  * @typedef {object} LevelRow
  * @property {number} plan
  * @property {number[]} children
- * @property {number[]} values For each link of the plan, as `edgeLooks` is.
+ * @property {number[]} values
  * @property {number[]} edgeLooks
- * @property {number} shapes A row of `drawings`.
- * @property {Frame[]} frames For each direction. The canvas has none.
+ * @property {number} shapes
+ * @property {Frame[]} frames
  * @property {string} name
  * @property {string} title
  * @property {string} summary
  * @property {string} details
  * @property {boolean} isIdiom
- *
+ */
+
+/**
+ * A box. A group's face is the one that it has when closed.
  * @typedef {object} BoxRow
  * @property {"op" | "group" | "value" | "tag" | "note"} kind
  * @property {number} face
@@ -156,96 +213,139 @@
  * @property {number[]} hidden
  * @property {number} value
  * @property {number} level
+ */
+
+/**
+ * A scene. Its boxes are numbered in reading order, and 0 is the canvas.
  *
- * @typedef {object} SceneData Its boxes are numbered in reading order, and 0 is the canvas.
- * @property {number} canvas A row of `boxes`.
- * @property {number[]} opened The differences between box numbers, as the links are.
+ * `canvas` is a row of `boxes`. `opened`, `linksFrom` and `linksTo` are `differences` of box
+ * numbers.
+ * @typedef {object} SceneData
+ * @property {number} canvas
+ * @property {number[]} opened
  * @property {number} marked
  * @property {number[]} linksFrom
  * @property {number[]} linksTo
  * @property {number[]} graphBoxes
  * @property {string} caption
  * @property {"down" | "right"} direction
- *
+ */
+
+/**
  * @typedef {object} Swatch
  * @property {string} label
  * @property {string} colour
- *
+ */
+
+/**
+ * The heat of a scene. `amounts` and their `texts` are those of its groups, by box number.
  * @typedef {object} MeasureData
  * @property {string} name
  * @property {string} title
  * @property {Swatch[]} scale
- * @property {number[]} amounts Of the groups, by box number.
+ * @property {number[]} amounts
  * @property {string[]} texts
- *
+ */
+
+/**
+ * What a run found in a value.
  * @typedef {object} RangeRow
  * @property {number} value
  * @property {Fact[]} facts
  * @property {number[]} histogram
- *
+ */
+
+/**
  * @typedef {object} GraphData
  * @property {string} name
  * @property {ModelData} model
  * @property {SceneData} scene
  * @property {MeasureData | null} measure
  * @property {RangeRow[]} ranges
- *
+ */
+
+/**
  * @typedef {object} Pair
  * @property {number} old
  * @property {number} new
- *
+ */
+
+/**
  * @typedef {object} Occurrence
  * @property {number[]} old
  * @property {number[]} new
- *
+ */
+
+/**
  * @typedef {object} PatternData
  * @property {string} text
  * @property {string[]} notes
  * @property {boolean} isRewrite
  * @property {Columns<Occurrence>} occurrences
- *
+ */
+
+/**
+ * A comparison. An op that has the same row in both models is not among the `pairs`.
  * @typedef {object} ComparisonData
  * @property {string} headline
  * @property {string[]} notes
  * @property {PatternData[]} patterns
- * @property {Columns<Pair>} pairs The paired ops that have different rows.
- *
+ * @property {Columns<Pair>} pairs
+ */
+
+/**
  * @typedef {object} Step
  * @property {number} number
  * @property {string} name
  * @property {number} ops
  * @property {number} graph
- *
+ */
+
+/**
+ * What a step did to an op. `others` is a row of `SeriesData.kin`.
  * @typedef {object} EventRow
  * @property {number} step
  * @property {"present" | "made" | "changed" | "moved" | "renamed" | "removed"} kind
  * @property {number} op
- * @property {number} others A row of `kin`.
+ * @property {number} others
  * @property {string[]} what
+ */
+
+/**
+ * A series. `lives` has, for each graph, the `differences` of the lives of its ops.
  *
+ * `events` has an entry for each life, and `blamed` is the life to start on.
  * @typedef {object} SeriesData
  * @property {Step[]} steps
- * @property {number[][]} lives For each graph, the differences between the lives of its ops.
- * @property {EventRow[][]} events For each life.
+ * @property {number[][]} lives
+ * @property {EventRow[][]} events
  * @property {number[][]} kin
  * @property {number} mostAncestors
- * @property {number | null} blamed The life to start on.
- *
+ * @property {number | null} blamed
+ */
+
+/**
  * @typedef {object} PngLimits
  * @property {number} scale
  * @property {number} smallestScale
  * @property {number} longestSide
  * @property {number} mostPixels
- *
+ */
+
+/**
+ * How a page is painted. Each of its `colours` is `light/dark`.
  * @typedef {object} Look
  * @property {"light" | "dark" | "system"} theme
- * @property {Record<string, string>} colours Each is `light/dark`.
+ * @property {Record<string, string>} colours
  * @property {Record<string, string>} font
  * @property {string} edgeWidth
  * @property {string} dashes
  * @property {PngLimits} png
  * @property {Shape[]} arrowheads
- *
+ */
+
+/**
+ * The rows that the graphs of a page share.
  * @typedef {object} Tables
  * @property {string[]} sources
  * @property {string[][]} roles
@@ -261,14 +361,19 @@
  * @property {PlanData[]} plans
  * @property {Columns<LevelRow>} levels
  * @property {Columns<BoxRow>} boxes
+ */
+
+/**
+ * A page. `title` is the one that the user gave, and `stem` names the files saved from it.
  *
+ * `comparisons` are those of each graph with the next.
  * @typedef {object} PayloadData
- * @property {string} title The one that the user gave, if any.
- * @property {string} stem For the names of saved files.
+ * @property {string} title
+ * @property {string} stem
  * @property {Look} look
  * @property {Tables} tables
  * @property {GraphData[]} graphs
- * @property {ComparisonData[]} comparisons Of each graph with the next.
+ * @property {ComparisonData[]} comparisons
  * @property {SeriesData | null} series
  */
 

@@ -1,7 +1,7 @@
-"""What a page holds. `viewer/data/schema.js` declares the same types, and a test compares the two.
+"""What a page holds. `tools/make_page_schema.py` writes these types out for the viewer.
 
-Rows refer to each other by their index in one of the `Tables`, and equal rows are stored once. So
-the graphs of one page share every op, card and group in which they do not differ.
+Rows refer to each other by their index in one of the `Tables`, where -1 means none. Equal rows are
+stored once, so the graphs of a page share every op, card and group in which they do not differ.
 """
 
 from collections.abc import Sequence
@@ -26,6 +26,8 @@ class Fact(_Row, frozen=True):
 
 
 class Scope(_Row, frozen=True):
+    """A scope. `outer_classes` are those of the scopes around it."""
+
     path: str
     class_name: str
     outer_classes: Sequence[str]
@@ -39,6 +41,8 @@ class Type(_Row, frozen=True):
 
 
 class ValueRow(_Row, frozen=True):
+    """A value. Its `details` are a row of `Tables.facts`."""
+
     name: str
     kind: str
     type: int
@@ -48,7 +52,10 @@ class ValueRow(_Row, frozen=True):
 
 
 class OpRow(_Row, frozen=True):
-    """An op. Its `attributes`, `facts` and `details` are each a row of `Tables.facts`."""
+    """An op. Its `attributes`, `facts` and `details` are each a row of `Tables.facts`.
+
+    `origin` is what its framework knows it by.
+    """
 
     type: str
     name: str
@@ -64,6 +71,8 @@ class OpRow(_Row, frozen=True):
 
 
 class GraphRow(_Row, frozen=True):
+    """A graph. Its `details` are a row of `Tables.facts`."""
+
     name: str
     inputs: Sequence[int]
     outputs: Sequence[int]
@@ -139,6 +148,8 @@ class EdgeLook(_Row, frozen=True):
 
 
 class Turn(_Row, frozen=True):
+    """The order of the ports where an edge turns round."""
+
     inputs: Sequence[int]
     outputs: Sequence[int]
 
@@ -176,7 +187,10 @@ class PlanData(_Row, frozen=True):
 
 
 class LevelRow(_Row, frozen=True):
-    """The inside of a group. `values` and `edge_looks` have an entry for each link of the plan."""
+    """The inside of a group. `values` and `edge_looks` have an entry for each link of the plan.
+
+    `shapes` is a row of `drawings`. `frames` has one for each direction; the canvas has none.
+    """
 
     plan: int
     children: Sequence[int]
@@ -205,7 +219,8 @@ class BoxRow(_Row, frozen=True):
 class SceneData(_Row, frozen=True):
     """A scene. Its boxes are numbered in reading order, and 0 is the canvas.
 
-    `canvas` is a row. `opened`, `links_from` and `links_to` are `differences` of box numbers.
+    `canvas` is a row of `boxes`. `opened`, `links_from` and `links_to` are `differences` of box
+    numbers.
     """
 
     canvas: int
@@ -293,7 +308,10 @@ class EventRow(_Row, frozen=True):
 
 
 class SeriesData(_Row, frozen=True):
-    """A series. `lives` has an entry for each graph, and `events` one for each life."""
+    """A series. `lives` has, for each graph, the `differences` of the lives of its ops.
+
+    `events` has an entry for each life, and `blamed` is the life to start on.
+    """
 
     steps: Sequence[Step]
     lives: Sequence[Sequence[int]]
@@ -311,6 +329,8 @@ class PngLimits(_Row, frozen=True):
 
 
 class Look(_Row, frozen=True):
+    """How a page is painted. Each of its `colours` is `light/dark`."""
+
     theme: Literal["light", "dark", "system"]
     colours: dict[str, str]
     font: dict[str, str]
@@ -340,7 +360,10 @@ class Tables(_Row, frozen=True):
 
 
 class PayloadData(_Row, frozen=True):
-    """A page. `title` is the one that the user gave, and `stem` names the files saved from it."""
+    """A page. `title` is the one that the user gave, and `stem` names the files saved from it.
+
+    `comparisons` are those of each graph with the next.
+    """
 
     title: str
     stem: str
