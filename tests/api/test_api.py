@@ -1,23 +1,19 @@
 """The public functions, and a snapshot that shows each addition to the public surface."""
 
-import gzip
 import inspect
 import io
-import re
 import sys
 
-import onnx
 import pytest
 
 import opscope
 from opscope.cli import opscope as command
 from opscope.compare import result
-from opscope.scene.styles import tensors
 from opscope.series.blame import History
 from opscope.series.lineage import Event
 from opscope.series.steps import Step
 from tests.api.surface import UNDOCUMENTED
-from tests.helpers.support import BERT, DATA, REPO
+from tests.helpers.support import DATA
 
 CNN = DATA / "onnx/legacy_cnn.onnx"
 
@@ -109,52 +105,3 @@ def test_another_package_can_add_a_reader(tmp_path, monkeypatch, unknown_plugins
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.delitem(sys.modules, "toy_reader", raising=False)
     assert opscope.load(b"TOY!").main.name == "TOY!"
-
-
-@pytest.fixture
-def run_docs(tmp_path, monkeypatch):
-    """Runs the Python of a page beside the files that it names, and returns its variables."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(tensors, "_LINES", {})
-    model = onnx.load_from_string(gzip.decompress(BERT.read_bytes()))
-    onnx.save(model, "bert.onnx")
-    nodes = model.graph.node
-    place, softmax = next((at, n) for at, n in enumerate(nodes) if n.op_type == "Softmax")
-    nodes.insert(place, onnx.helper.make_node("Identity", softmax.input, ["scores"]))
-    softmax.input[0] = "scores"
-    onnx.save(model, "again.onnx")
-    softmax.op_type = "LogSoftmax"
-    onnx.save(model, "edited.onnx")
-
-    def run(page, *, with_torch=False):
-        variables = {}
-        for block in re.findall(r"```python\n(.*?)```", (REPO / page).read_text(), re.DOTALL):
-            if bool(re.search(r"^(import|from) torch", block, re.MULTILINE)) == with_torch:
-                exec(block, names := {})
-                variables |= names
-        return variables
-
-    return run
-
-
-def test_the_python_in_the_readme(run_docs, tmp_path):
-    run_docs("README.md")
-    assert "×12" in (tmp_path / "bert.svg").read_text()
-
-
-def test_the_python_on_its_own_page(run_docs):
-    result = run_docs("docs/python.md")["result"]
-    assert [step.changed for step in result.steps] == [False, True]
-    assert "LogSoftmax" in result.text()
-
-
-def test_the_python_on_the_page_on_diffs(run_docs):
-    (rewrite,) = run_docs("docs/diff.md")["result"].rewrites
-    assert [node.op for node in rewrite.removed] == ["Softmax"]
-    assert not opscope.diff("bert.onnx", "again.onnx").same
-
-
-@pytest.mark.parametrize("page", ["docs/frameworks.md", "docs/passes.md"])
-def test_the_python_that_uses_torch(torch, run_docs, page, tmp_path):
-    run_docs(page, with_torch=True)
-    assert list(tmp_path.glob("*.svg"))

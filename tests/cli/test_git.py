@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 import pytest
 
-from tests.helpers.support import REPO
+from tests.helpers.manual import code_at
 
 pytestmark = pytest.mark.heavy  # git
 
@@ -35,8 +35,7 @@ def repository(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
-    page = (REPO / "docs/diff.md").read_text()
-    recipe = re.search(r"## With git\n+```sh\n(.*?)```", page, re.DOTALL)[1]
+    recipe = code_at("diff.md#With git", "sh")
     save("a.onnx")
     shell(f"git init -q -b main; git config user.name A; git config user.email a@b; {recipe}")
     shell("git add .; git commit -qm first")

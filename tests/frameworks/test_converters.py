@@ -1,5 +1,6 @@
 """Fresh files of TensorFlow, Keras, OpenVINO and Core ML, against those frameworks' graphs."""
 
+import shutil
 from collections import Counter
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 
 import opscope
 from opscope.analysis.summary import summarize
+from tests.helpers.manual import run_docs_example
 from tests.helpers.support import DATA, need, op
 
 
@@ -171,3 +173,22 @@ def test_core_ml(kind, name, tmp_path):
         real = [one for one in theirs if one.op_type != "const"]
         assert all(shapes(model)[one.name] == one.outputs[0].shape for one in real)
         assert Counter(one.op_type for one in real) <= Counter(summarize(model)["op_types"])
+
+
+def test_the_tensorflow_example_in_the_docs(tmp_path):
+    tf, net = need("tensorflow"), keras_model()
+    net.save(tmp_path / "model.keras")
+    shutil.copytree(DATA / "tensorflow/while_cond_saved_model", tmp_path / "saved_model_folder")
+    names = {"keras_model": net, "function": tf.function(lambda x: x + 1), "x": tf.ones(2)}
+    written = run_docs_example("TensorFlow and Keras", tmp_path, **names)
+    assert {"function.svg", "model.svg", "signature.svg"} <= set(written)
+
+
+def test_the_openvino_example_in_the_docs(tmp_path, capsys):
+    openvino = need("openvino")
+    core = openvino.Core()
+    net = core.read_model(DATA / "openvino/cnn_fp16.xml")
+    openvino.serialize(net, tmp_path / "model.xml")
+    x = np.ones(net.input().shape, np.float32)
+    run_docs_example("OpenVINO and TensorRT", tmp_path, openvino=openvino, core=core, x=x)
+    assert "  time  " in capsys.readouterr().out

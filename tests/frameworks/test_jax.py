@@ -19,7 +19,8 @@ from jaxlib.mlir.passmanager import PassManager
 
 import opscope
 from tests.helpers.formulas import FORMULAS, SHAPE, Ops, idioms_in
-from tests.helpers.support import nodes_by_scope, op, run_docs_example, value
+from tests.helpers.manual import run_docs_example
+from tests.helpers.support import nodes_by_scope, op, value
 
 jax.config.update("jax_num_cpu_devices", 4)
 
@@ -270,7 +271,7 @@ def test_bytecode_is_refused_with_the_way_out():
 
 def test_the_example_in_the_docs(tmp_path):
     names = {"loss": lambda w, x: jnp.tanh(x @ w).sum(), "params": floats(4, 4), "x": floats(2, 4)}
-    written = run_docs_example("JAX", tmp_path, jax=jax, Path=Path, **names)
+    written = run_docs_example("JAX and XLA", tmp_path, jax=jax, Path=Path, **names)
     assert written == ["fused.svg", "grad.svg", "loss.mlir", "stablehlo.svg"]
 
 

@@ -17,7 +17,8 @@ from opscope.readers.formats.mindspore import MINDIR
 from opscope.readers.formats.mindspore.ops import traits
 from opscope.readers.input.source import opened
 from tests.helpers.formulas import FORMULAS, SHAPE, idioms_in
-from tests.helpers.support import op, run_docs_example, sources, wiring
+from tests.helpers.manual import run_docs_example
+from tests.helpers.support import op, sources, wiring
 
 X = ops.ones((2, 8), mindspore.float32)
 

@@ -17,7 +17,8 @@ from opscope.ir.traits import is_pure
 from opscope.readers import load_hashing
 from opscope.readers.formats.paddle import ops
 from tests.helpers.formulas import FORMULAS, SHAPE, Ops, idioms_in
-from tests.helpers.support import op, run_docs_example, sources, wiring
+from tests.helpers.manual import run_docs_example
+from tests.helpers.support import op, sources, wiring
 
 SPEC = InputSpec([None, 8], "float32", "x")
 

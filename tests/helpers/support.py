@@ -1,6 +1,5 @@
 """Where the test files are, and ways to look into a drawing."""
 
-import contextlib
 import importlib
 import json
 import os
@@ -96,17 +95,6 @@ def nodes_by_scope(model):
     for node in model.nodes.values():
         found.setdefault(model.scope_path(node.scope), set()).add(node.op)
     return found
-
-
-def run_docs_example(section, folder, /, **names):
-    """Runs the Python under this heading of docs/frameworks.md, and returns what it wrote."""
-    page = (REPO / "docs/frameworks.md").read_text()
-    with contextlib.chdir(folder):
-        exec(
-            re.search(rf"## {section}.*?```py\n(.*?)```", page, re.DOTALL)[1],
-            {"opscope": opscope} | names,
-        )
-    return sorted(path.name for path in folder.iterdir())
 
 
 def op(model, op_type):

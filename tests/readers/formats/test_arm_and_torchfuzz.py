@@ -6,12 +6,12 @@ import pytest
 
 import opscope
 from opscope.ir import TensorType
+from tests.helpers.manual import run_docs_example
 from tests.helpers.support import (
     corpus,
     corpus_files,
     manifest,
     op,
-    run_docs_example,
     sources,
     value,
     wiring,
