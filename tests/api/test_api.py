@@ -12,10 +12,10 @@ from opscope.compare import result
 from opscope.series.blame import History
 from opscope.series.lineage import Event
 from opscope.series.steps import Step
-from tests.api.surface import UNDOCUMENTED
 from tests.helpers.support import DATA
 
 CNN = DATA / "onnx/legacy_cnn.onnx"
+UNDOCUMENTED = ("Model.common_scope", "Model.scope_chain", "Model.settings_of", "Model.traits_of")
 
 
 def parameters(function):
