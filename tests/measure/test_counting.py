@@ -10,8 +10,7 @@ from onnx import helper
 
 import opscope
 from opscope import OpscopeError
-from opscope.measure.counting.products import _places_on_input
-from opscope.readers.common.work import Window
+from opscope.measure.counting.products import _meetings
 from tests.helpers.support import DATA, corpus
 
 NUMBERS = DATA / "numbers"
@@ -122,11 +121,11 @@ def test_a_product(op, shapes, result, attributes, macs):
 
 @given(st.tuples(*[st.integers(1, 6)] * 4, st.integers(-3, 5), *[st.integers(1, 4)] * 2))
 def test_the_places_of_a_kernel_are_those_that_meet_an_input(numbers):
-    it = Window(*numbers)
-    inputs = range(0, it.input * it.input_dilation, it.input_dilation)
-    pairs = product(range(it.output), range(it.kernel))
-    met = sum(at * it.stride + tap * it.kernel_dilation - it.padding in inputs for at, tap in pairs)
-    assert _places_on_input(it) == met
+    size, taps, outputs, stride, padding, holes, dilation = numbers
+    inputs = range(0, size * holes, holes)
+    pairs = product(range(outputs), range(taps))
+    met = sum(place * stride + tap * dilation - padding in inputs for place, tap in pairs)
+    assert _meetings(size, outputs, taps, stride, dilation, holes, padding) == met
 
 
 def test_an_unknown_op_is_listed_and_is_not_zero():

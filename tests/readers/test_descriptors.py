@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 import opscope
+from opscope.ir.decoding import Table
 from opscope.readers import registry
 from opscope.readers.descriptor import Late
 from opscope.readers.input.source import opened
@@ -31,7 +32,8 @@ def test_each_late_part_exists(format):
         if not part.path.partition(":")[0].endswith(
             (".live", "jax")
         ):  # those import their frameworks
-            assert callable(part.resolve())
+            found = part.resolve()
+            assert isinstance(found, Table) if part is format.meanings else callable(found)
 
 
 @pytest.fixture

@@ -253,7 +253,7 @@ def test_shapes_that_double_at_each_op_do_not_hang(doubling):
     command = [*COMMAND, "info", "-", "--json"]
     done = subprocess.run(command, input=model.SerializeToString(), capture_output=True)
     assert (done.returncode, json.loads(done.stdout)["ops"]) == (0, 41)
-    assert done.stderr.startswith(b"opscope: warning: shape inference failed")
+    assert done.stderr.startswith(b"opscope: warning: onnx's shape inference failed")
     assert done.stderr.count(b"\n") == 1
     with pytest.warns(opscope.OpscopeWarning, match="shape inference failed"):
         assert len(opscope.load(model).nodes) == 41

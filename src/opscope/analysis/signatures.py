@@ -21,6 +21,7 @@ from opscope.ir import (
     Type,
     Value,
 )
+from opscope.ir.kinds import Kind
 
 
 class Signature(NamedTuple):
@@ -39,10 +40,10 @@ def signatures(model: Model) -> dict[int, Signature]:
     """Return the signature of each op. Ops that are spelled alike share one object."""
     known: dict[Hashable, Signature] = {}
     found = {}
-    for id, node in model.nodes.items():
-        settings = repr((node.attributes, node.details)) if node.attributes or node.details else ""
-        spelling = node.op, node.domain, settings, node.device, node.strategy
-        found[id] = known.get(spelling) or known.setdefault(spelling, signature(model, node))
+    for node in model.nodes.values():
+        details = node.details and repr(node.details)
+        spelling = node.op, node.domain, id(node.attributes), details, node.device, node.strategy
+        found[node.id] = known.get(spelling) or known.setdefault(spelling, signature(model, node))
     return found
 
 
@@ -99,7 +100,7 @@ def _is_literal(model: Model, node: Node) -> bool:
     return (
         not (node.bodies or node.details)
         and len(node.results) == 1
-        and model.traits_of(node).kind == "constant"
+        and model.traits_of(node).kind == Kind.CONSTANT
         and not model.settings_of(node)
     )
 

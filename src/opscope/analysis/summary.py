@@ -6,17 +6,15 @@ from typing import Any
 
 from opscope.analysis.slicing import within_signature
 from opscope.ir import Model, Node, TensorType, Value
-from opscope.ir.model import BUFFER, WHOLE_SIZE
+from opscope.ir.model import BUFFER, PARAMETERS, WHOLE_SIZE
 
 
 def parameter_count(values: Iterable[Value]) -> int:
     """Return the number of elements in the weights among these values, less those of buffers."""
     return sum(
-        whole_size(value) or value.type.size or 0
+        parameters_in(value)
         for value in values
-        if value.kind == "weight"
-        and BUFFER not in value.details
-        and isinstance(value.type, TensorType)
+        if value.kind == "weight" and BUFFER not in value.details
     )
 
 
@@ -25,10 +23,12 @@ def model_parameter_count(model: Model) -> int:
     return parameter_count(within_signature(model).values.values())
 
 
-def whole_size(weight: Value) -> int | None:
-    """Return the number of elements of the weight that this one is a shard of, if it is one."""
-    sizes = (size for name, size in weight.details if name == WHOLE_SIZE and type(size) is int)
-    return next(sizes, None)
+def parameters_in(weight: Value) -> int:
+    """Return how many parameters a weight stands for, also if it is packed or a shard."""
+    for name, count in weight.details:
+        if name in (PARAMETERS, WHOLE_SIZE) and type(count) is int:
+            return count
+    return (weight.type.size or 0) if isinstance(weight.type, TensorType) else 0
 
 
 def summarize(model: Model) -> dict[str, Any]:

@@ -10,9 +10,10 @@ from msgspec.structs import replace
 
 from opscope.analysis.flow import Flow, reach
 from opscope.ir import Model, Node, TensorType, Value
+from opscope.ir.kinds import Kind
+from opscope.ir.op import shape_of
 from opscope.ir.scopes import ScopeTable
 from opscope.ir.traits import category
-from opscope.readers.common.arguments import shape_of
 
 _FEWEST_WEIGHTS = 4
 _LONGEST_WAY_TO_A_USE = 6
@@ -71,23 +72,32 @@ def _is_used_as_a_weight(flow: Flow, value: Value) -> bool:
             return False
         user = model.nodes[flow.users[id][0]]
         kind = model.traits_of(user).kind
-        if kind not in ("transpose", "reshape", "broadcast", "cast", "copy", "identity"):
+        if kind not in (
+            Kind.TRANSPOSE,
+            Kind.RESHAPE,
+            Kind.BROADCAST,
+            Kind.CAST,
+            Kind.COPY,
+            Kind.IDENTITY,
+        ):
             break
         id = user.results[0] or id
     others = [len(shape_of(model, other) or ()) for other in user.operands if other != id]
     if rank == 1:
-        return kind != "gather" and max(others, default=0) > 1
-    if kind in ("embedding", "gather"):
+        return kind != Kind.GATHER and max(others, default=0) > 1
+    if kind in (Kind.EMBEDDING, Kind.GATHER):
         return user.operands[0] == id and rank == 2
     factors = [other for other in user.operands if len(shape_of(model, other) or ()) > 1]
     is_second = len(factors) > 1 and factors[1] == id
-    return is_second and (kind.startswith("conv") or (kind in ("matmul", "linear") and rank == 2))
+    return is_second and (
+        kind.startswith("conv") or (kind in (Kind.MATMUL, Kind.LINEAR) and rank == 2)
+    )
 
 
 def _returned(model: Model) -> Iterator[Value]:
     for value in map(model.values.__getitem__, model.main.outputs):
         maker = None if value.producer is None else model.nodes[value.producer]
-        is_tuple = maker is not None and model.traits_of(maker).kind == "tuple"
+        is_tuple = maker is not None and model.traits_of(maker).kind == Kind.TUPLE
         items = maker.operands if maker and is_tuple else [value.id]
         yield from (model.values[id] for id in items if id is not None)
 
@@ -110,7 +120,7 @@ def _phases(flow: Flow, model: Model) -> dict[int, str]:
     update: set[int] = set()
     for node in reversed(rest):
         users = (user for id in node.results if id is not None for user in flow.users.get(id, ()))
-        is_last = model.traits_of(node).kind == "tuple"
+        is_last = model.traits_of(node).kind == Kind.TUPLE
         if (is_last or _category(model, node) == "elementwise") and update.issuperset(users):
             update.add(node.id)
     if not any(id in weights for op in update for id in model.nodes[op].operands):

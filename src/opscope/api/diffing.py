@@ -175,8 +175,7 @@ def diff(
         if cost:
             from opscope.api.measuring.models import recount
 
-            readings = [{"input_format": input_format, "step": it} for it in _both(step)]
-            savings = Savings(*recount([before, after], [old, new], readings, dims))
+            savings = Savings(*recount([before, after], dims))
     result = Diff(comparison, options, names, savings)
     return result._deliver(inputs.of_models(old, new), output, format)
 

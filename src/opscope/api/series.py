@@ -1,6 +1,5 @@
 """`opscope.passes`: what each pass of a compiler did to a graph."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
 from functools import cached_property
@@ -183,7 +182,7 @@ def passes(
             executor=executor,
             progress=progress,
         )
-        costs = _costs(series.steps, input_format, dims) if cost else {}
+        costs = _costs(series.steps, dims) if cost else {}
     verdict = None
     if verify:
         from opscope.api.verifying_passes import verify_steps
@@ -193,14 +192,9 @@ def passes(
     return result._deliver(of_series(*paths, inputs), output, format)
 
 
-def _costs(
-    steps: list[Step], input_format: str | None, dims: Mapping[str, int] | None
-) -> dict[Step, Costs]:
+def _costs(steps: list[Step], dims: Mapping[str, int] | None) -> dict[Step, Costs]:
     """Return the costs of the steps that have a model of their own."""
     from opscope.api.measuring.models import recount
 
     own = [step for step in steps if step.comparison or step is steps[0]]
-    counts = Counter(step.file for step in steps)
-    files = [step.file if counts[step.file] == 1 else None for step in own]  # a log has many
-    readings = [{"input_format": input_format}] * len(own)
-    return dict(zip(own, recount([step.model for step in own], files, readings, dims), strict=True))
+    return dict(zip(own, recount([step.model for step in own], dims), strict=True))

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, Self
 
+from opscope.ir import usual
 from opscope.ir.binding import Draft, GraphDraft, Names, OpDraft, Tables, ValueDraft, bind
+from opscope.ir.decoding import describe
 from opscope.ir.literals import as_attributes, flatten
 from opscope.ir.model import Model, Node
 from opscope.ir.scopes import ScopePath
@@ -164,7 +166,9 @@ class Builder:
         """
         traits_of = traits if callable(traits) else (traits or {}).get
         tables = bind(self._draft, {}, uses_up=False)
-        return self._model(tables, format, metadata, lambda _, op: traits_of(op), ordered_operands)
+        model = self._model(tables, format, metadata, lambda _, op: traits_of(op), ordered_operands)
+        describe(model, usual.TABLE)
+        return model
 
     def _model(
         self,

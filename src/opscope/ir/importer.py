@@ -46,7 +46,7 @@ class Importer(Builder):
     ) -> None:
         """Add an op as `op` does, but faster: what it shares with others is prepared already."""
         self._draft.ops.add()
-        node = replace(pattern.node, name=name, attributes=pattern.node.attributes.copy())
+        node = replace(pattern.node, name=name)
         node.scope = None if scope is None else self._draft.scope_table.index(scope)
         node.source, node.origin = source, origin
         graphs = {role: self._adopt(body) for role, body in bodies.items()} if bodies else None

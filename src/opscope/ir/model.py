@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from opscope.ir.meaning import UNDESCRIBED, Meaning
 from opscope.ir.traits import UNKNOWN_OP, OpTraits, qualified
 from opscope.ir.types import Element, TensorType, Type
 
@@ -23,6 +24,12 @@ CALLEE = "callee"
 BUFFER = "buffer", True
 """The detail of a weight that is state, and not a parameter."""
 
+PARAMETERS = "parameters"
+"""The name of the detail of a packed weight that says how many it stands for."""
+
+STATED_TYPE = "stated type"
+"""The name of the detail of a value with the file's type for it, where that cannot be right."""
+
 WHOLE_SIZE = "elements on all devices"
 """The name of the detail of a weight of which the model holds only one device's shard."""
 
@@ -33,6 +40,9 @@ DIRECTION = "direction"
 ROOT_DEPTH = "root depth"
 SIGNATURE = "signature"
 """The entry point that the main graph's outputs belong to. What they do not need never runs."""
+
+SIZE_OF = "size"
+"""How the key of `Model.metadata` starts that gives an open size as a sum of others."""
 
 UNREAD = "unread contents"
 """The key of `Model.metadata` that says why contents which were asked for could not be had."""
@@ -157,6 +167,8 @@ class Node(Struct, omit_defaults=True, gc=False):
     """Whether the file highlights the op."""
     details: Details = ()
     """Whatever else the file says about the op. They are compared, but no card shows them."""
+    meaning: Meaning = UNDESCRIBED
+    """What it computes. It follows from the rest, so it is not saved."""
 
     def role(self, position: int) -> str:
         return self.roles[position] if position < len(self.roles) else positional(position)

@@ -11,6 +11,7 @@ from msgspec.structs import asdict, replace
 
 from opscope.ir.integrity import check
 from opscope.ir.literals import as_float
+from opscope.ir.meaning import UNDESCRIBED
 from opscope.ir.model import Graph, Model, Node, Scope, TensorLiteral, Value
 from opscope.ir.traits import OpTraits
 from opscope.ir.types import Element, TensorType
@@ -57,6 +58,7 @@ def encode(model: Model) -> bytes:
                 node,
                 attributes={k: _pack(v) for k, v in node.attributes.items()},
                 details=_pack(node.details),
+                meaning=UNDESCRIBED,
             )
             for node in model.nodes.values()
         ],

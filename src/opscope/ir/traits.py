@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from opscope.ir.kinds import CATEGORIES, Category
+from opscope.ir.kinds import Category, kind_named
 
 Family = Literal[
     "linear",
@@ -101,7 +101,9 @@ _IMPLIED_CATEGORIES = {family: category for category, family in FAMILIES.items()
 
 def category(traits: OpTraits) -> Category | None:
     """Return the category of an op's kind. Without a kind, its family implies one."""
-    return CATEGORIES.get(traits.kind) if traits.kind else _IMPLIED_CATEGORIES.get(traits.family)
+    return (
+        kind_named(traits.kind).category if traits.kind else _IMPLIED_CATEGORIES.get(traits.family)
+    )
 
 
 def is_pure(traits: OpTraits) -> bool:

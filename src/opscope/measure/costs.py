@@ -13,8 +13,8 @@ from opscope.ir import Node
 
 _ROUNDING = 1e-9
 
-Gap = Literal["", "shape", "formula", "trips"]
-"""What is unknown about an op: a shape, the formula for its type, or how often its body runs."""
+Gap = Literal["", "shape", "formula", "opaque", "trips"]
+"""What is unknown about an op: a shape, its formula, a setting, or how often its body runs."""
 
 
 class OpCost(Struct, gc=False):

@@ -3,13 +3,14 @@
 from collections import defaultdict
 
 from opscope.measure.costs import Costs, count_types
-from opscope.readers.input.sizes import open_sizes
+from opscope.shapes.pinning import needed_sizes
 from opscope.support.words import ELLIPSIS, plural, shorten
 
 _MOST_TYPES = 5
 _REASONS = {
     "shape": "not counted, for lack of shapes",
     "formula": "not counted, for lack of a formula",
+    "opaque": "not counted, as a setting or an operand is not understood",
     "trips": "counted as one trip, as the number is unknown",
 }
 
@@ -17,7 +18,7 @@ _REASONS = {
 def needed_dims(costs: Costs) -> list[str]:
     """Return the sizes of the inputs that need a number, if any op lacks its shapes."""
     is_needed = any(op.gap in ("shape", "trips") for op in costs.ops)
-    return open_sizes(costs.flow.model) if is_needed else []
+    return needed_sizes(costs.flow.model) if is_needed else []
 
 
 def gap_notes(costs: Costs) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property
 
 from opscope.ir import Model
+from opscope.ir.kinds import Kind
 from opscope.ir.model import MADE_FROM
 from opscope.measure.costs import Costs, OpCost
 
@@ -79,7 +80,7 @@ class Names:
         for op in self._ops:
             own[op.node.id].append(op)
             for caller in op.callers:
-                if self._model.traits_of(caller).kind == "call":
+                if self._model.traits_of(caller).kind == Kind.CALL:
                     called[caller.id].append(op)
         return own | called
 

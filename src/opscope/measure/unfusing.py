@@ -8,10 +8,10 @@ from opscope.analysis.folding import fold
 from opscope.compare.comparison import compare
 from opscope.compare.result import Rewrite
 from opscope.ir import Model, Node
-from opscope.ir.kinds import CATEGORIES, Category
+from opscope.ir.kinds import Category
+from opscope.ir.op import shape_of
 from opscope.measure.costs import Costs, OpCost
 from opscope.measure.names import Names, full_origin
-from opscope.readers.common.arguments import shape_of
 from opscope.support.errors import OpscopeError
 
 _LONGEST_EPILOGUE = 8
@@ -153,7 +153,7 @@ class Unfusing:
 
 
 def _category(node: Node, model: Model) -> Category | None:
-    return "movement" if node.op in _REORDERS else CATEGORIES.get(model.traits_of(node).kind)
+    return "movement" if node.op in _REORDERS else node.meaning.kind.category
 
 
 def _only_moves(op: OpCost, model: Model) -> bool:

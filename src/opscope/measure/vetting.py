@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from opscope.ir import Model, Node, TensorType
+from opscope.ir.kinds import Kind
+from opscope.ir.op import shape_of
 from opscope.measure.costs import Costs
 from opscope.measure.finding import Found
 from opscope.measure.profiles.timings import Profile, Row, Run, Shape, one_run
-from opscope.readers.common.arguments import shape_of
 from opscope.support.errors import OpscopeError
 from opscope.support.words import plural, quoted, some
 
@@ -127,7 +128,9 @@ class Vetting:
         """Require most of the model's products, since any two models share some types of op."""
         traits_of = self._costs.flow.model.traits_of
         ops = [
-            op for op in self._costs.ops if all(traits_of(it).kind == "call" for it in op.callers)
+            op
+            for op in self._costs.ops
+            if all(traits_of(it).kind == Kind.CALL for it in op.callers)
         ]
         products = [op.node for op in ops if op.macs != 0]
         needed = products or [op.node for op in ops if op.flops != 0]

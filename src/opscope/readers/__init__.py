@@ -9,10 +9,11 @@ from typing import Any
 from opscope.ir import Builder, Model
 from opscope.readers import reading, recognition, registry
 from opscope.readers.blocks import Trace
+from opscope.readers.completion import completed, pin
 from opscope.readers.input import logs
 from opscope.readers.input.live import Example, TraceMode
-from opscope.readers.input.sizes import AS_STORED, Sizes, checked, pin
 from opscope.readers.input.source import Hashing, opened
+from opscope.shapes.pinning import checked
 from opscope.support import collector
 from opscope.support.errors import OpscopeError, warn
 from opscope.support.phases import phase
@@ -51,7 +52,7 @@ def load(
     Example:
         `opscope.load("model.onnx")`, or `opscope.load(module, args=(x,))`.
     """
-    sizes = Sizes(checked(dims or {}), symbolic=True)
+    checked(dims or {})
     model = load_hashing(
         "constants",
         source,
@@ -61,9 +62,8 @@ def load(
         backward=backward,
         input_format=input_format,
         step=step,
-        sizes=sizes,
     )
-    Example(args, kwargs, sizes, trace, backward).check_honoured_by(model)
+    Example(args, kwargs, trace, backward).check_honoured_by(model)
     return pin(model, dims) if dims else model
 
 
@@ -78,30 +78,29 @@ def load_hashing(
     backward: bool = False,
     input_format: str | None = None,
     step: int | str | None = None,
-    sizes: Sizes = AS_STORED,
 ) -> Model:
     """Read a model as `load` does, and hash these of the contents that are too large to keep."""
-    example = Example(args, kwargs, sizes, trace, backward, hashing).checked()
+    example = Example(args, kwargs, trace, backward, hashing).checked()
     is_named = isinstance(source, str | os.PathLike | bytes | bytearray)
     if isinstance(source, Model):
         return source
     if isinstance(source, Builder):
-        return source.build()
+        return completed(source.build())
     if isinstance(source, Trace):
         return source.model
     if not is_named and (converter := recognition.converter_for(source, example)):
-        return converter(source, example)
-    return _from_file(source, hashing, sizes, input_format, step)
+        return completed(converter(source, example))
+    return _from_file(source, hashing, input_format, step)
 
 
 def from_live_object(thing: object, example: Example) -> Model | None:
     """Return the model of a framework's own object, or None if it is no graph that we know."""
     converter = recognition.converter_for(thing)
-    return converter(thing, example) if converter else None
+    return completed(converter(thing, example)) if converter else None
 
 
 def _from_file(
-    given: object, hashing: Hashing, sizes: Sizes, input_format: str | None, step: int | str | None
+    given: object, hashing: Hashing, input_format: str | None, step: int | str | None
 ) -> Model:
     forced = registry.named(input_format) if input_format else None
     if isinstance(given, str) and given == "-":
@@ -109,7 +108,7 @@ def _from_file(
     elif isinstance(given, str | os.PathLike) and Path(given).is_dir():
         given = recognition.main_file(Path(given), forced) or given
     with opened(given) as file, collector.paused():
-        file.hashing, file.sizes = hashing, sizes
+        file.hashing = hashing
         contents = recognition.identify(file, forced)
         if isinstance(contents, list):
             return reading.read_entry(_chosen(contents, step, file.name), file.name, hashing)

@@ -4,6 +4,7 @@ from contextlib import ExitStack
 from typing import Self
 
 from opscope.ir import Model
+from opscope.readers.completion import completed
 from opscope.support.errors import OpscopeError
 
 
@@ -24,7 +25,9 @@ class Trace:
     def __enter__(self) -> Self:
         from opscope.readers.formats.torch.eager import runs
 
-        self._watching.enter_context(runs.of_block(lambda run: self._models.append(run.model)))
+        self._watching.enter_context(
+            runs.of_block(lambda run: self._models.append(completed(run.model)))
+        )
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -3,7 +3,7 @@
 import importlib
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import Struct
 
@@ -88,6 +88,13 @@ class Format(Struct, frozen=True, kw_only=True):
     """The version of opscope's JSON since which the reader has kept all that it keeps today."""
     traits: Callable[[Model], TraitsLookup] | None = None
     """Gives the traits of a model's ops, for saved files that are older than that."""
+    meanings: Late | None = None
+    """Names its `Table` of what ops mean. Without one, they mean what they usually do."""
+    stored_types: Literal["claims", "facts", "required"] = "facts"
+    """What a file's types are worth. Claims may be stale, as the framework works them out anew.
+
+    Where they are required, one that a file lacks stays unknown, so that a diff can say so.
+    """
     upgrade: Derivation | None = None
     """Yields the ops and values of such a file as today's reader spells them."""
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from opscope.ir import Model
 from opscope.readers import registry
+from opscope.readers.completion import completed
 from opscope.readers.descriptor import Format
 from opscope.readers.input import captured
 from opscope.readers.input.live import noting_unread
@@ -22,6 +23,7 @@ def read_file(format: Format, source: Source, first_line: int = 1) -> Model:
         model = _read_up_to_other_output(format, source, first_line)
         if source.hashing == "everything" and format.reader.digests:
             model = with_digests(model, format.reader.digests(source))
+        model = completed(model)
     if source.hashing == "everything":
         lacks = format.without_weights and lacks_weights(model)
         model = noting_unread(model, source.unread + ([format.without_weights] if lacks else []))
@@ -40,7 +42,7 @@ def read_entry(entry: Entry, log: str, hashing: Hashing = "constants") -> Model:
         model = read_file(registry.named(entry.format), source, entry.line)
     except TextError as error:
         raise TextError(*entry.place_in_log(error.line, error.column), error.cause) from None
-    return entry.annotate(model) if entry.annotate else model
+    return completed(entry.annotate(model)) if entry.annotate else model
 
 
 @contextmanager

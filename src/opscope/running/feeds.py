@@ -10,9 +10,11 @@ import numpy as np
 
 from opscope.analysis.flow import Flow
 from opscope.ir import Model, Node, TensorType, Value
+from opscope.ir.kinds import Kind
 from opscope.ir.traits import category
-from opscope.readers.input.sizes import SYMBOL, checked, pin
 from opscope.running.tensors import Array, TensorFile, as_array, dtype_named
+from opscope.shapes.parsing import symbols_in
+from opscope.shapes.pinning import checked, with_numbers
 from opscope.support import limits
 from opscope.support.errors import OpscopeError, warn
 from opscope.support.words import quoted, some
@@ -45,7 +47,7 @@ def feeds_for(
     arrays = {} if given is None else _given(inputs, given, where)
     sizes = _sizes(inputs, arrays, checked(dims or {}))
     missing = [value for value in inputs if value.name not in arrays]
-    flow = Flow(pin(model, sizes) if sizes else model)
+    flow = Flow(with_numbers(model, sizes) if sizes else model)
     origins = [f"inputs from {where}"] * bool(arrays)
     if missing:
         made = {value.name: _random(flow, flow.model.values[value.id]) for value in missing}
@@ -112,7 +114,7 @@ def _sizes(
                     raise OpscopeError(f"{quoted(dim)} is {size} in the inputs; drop its --dim")
             else:
                 is_formula = re.search(r"[-+*/(]", dim) and dim not in sizes
-                for symbol in SYMBOL.findall(dim) if is_formula else [dim]:
+                for symbol in symbols_in(dim) if is_formula else [dim]:
                     sizes.setdefault(symbol, _default_size(value, axis, symbol))
     return sizes
 
@@ -176,12 +178,12 @@ def _uses(flow: Flow, value: Value) -> Iterator[tuple[Node, int]]:
             traits, position = model.traits_of(node), node.operands.index(id)
             yield node, position
             onward: list[int | None] = []
-            if traits.kind == "call":
+            if traits.kind == Kind.CALL:
                 onward = [it for body in flow.bodies(node) for it in body.inputs[position:][:1]]
-            elif traits.kind == "select" and position:
+            elif traits.kind == Kind.SELECT and position:
                 onward = [*node.results]
-            elif category(traits) == "movement" and traits.kind not in ("shape", "fill"):
-                onward = [*node.results] if position == 0 or traits.kind == "concat" else []
+            elif category(traits) == "movement" and traits.kind not in (Kind.SHAPE, Kind.FILL):
+                onward = [*node.results] if position == 0 or traits.kind == Kind.CONCAT else []
             fresh = [it for it in onward if it is not None and it not in seen]
             seen.update(fresh)
             reached += fresh
@@ -190,7 +192,7 @@ def _uses(flow: Flow, value: Value) -> Iterator[tuple[Node, int]]:
 def _table_sizes(model: Model, uses: list[tuple[Node, int]]) -> Iterator[int]:
     """Yield the number of rows of each table in which these uses look a value up."""
     for node, position in uses:
-        if model.traits_of(node).kind not in ("gather", "embedding") or position != 1:
+        if model.traits_of(node).kind not in (Kind.GATHER, Kind.EMBEDDING) or position != 1:
             continue
         table = None if node.operands[0] is None else model.values[node.operands[0]].type
         if isinstance(table, TensorType) and (shape := table.shape):

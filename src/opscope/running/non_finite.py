@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from opscope.ir import Node, TensorType
+from opscope.ir.kinds import Kind
 from opscope.running.closeness import UNLIKE, Deviation, is_real, numbers
 from opscope.running.findings import (
     Culprit,
@@ -68,7 +69,9 @@ class _Inspector:
     def _look_at(self, op: Node, value: int, array: Array) -> None:
         made, found = self._seen[value], self._found
         given = [self._seen[id] for id in self._wiring.needs[op.id]]
-        if self._wiring.kind(op) == "fill":  # it holds what it was told to, or is not yet written
+        if (
+            self._wiring.kind(op) == Kind.FILL
+        ):  # it holds what it was told to, or is not yet written
             return
         if _largest(made) > _LARGEST_FLOAT16 >= max(map(_largest, given), default=0):
             found.overflows.append(Overflow(op, self._wiring.name(value), _largest(made)))

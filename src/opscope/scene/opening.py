@@ -8,6 +8,7 @@ from opscope.analysis.folding import Folding
 from opscope.analysis.hierarchy.fingerprints import Fingerprints
 from opscope.analysis.hierarchy.tree import Group, groups_in, is_one_card, ops_in
 from opscope.ir import Model, Node, TensorType
+from opscope.ir.kinds import Kind
 from opscope.ir.traits import category
 from opscope.scene.heat.cards import shares_of_groups
 from opscope.scene.overlays import Overlay
@@ -106,7 +107,7 @@ def _helpers(root: Group, model: Model) -> set[Group]:
             category(its) == "contraction" for its in traits
         ):
             with_products.add(group)
-        elif (group.kind == "op" and traits[0].kind == "call") or (
+        elif (group.kind == "op" and traits[0].kind == Kind.CALL) or (
             group.graph and group.graph.kind == "function" and not group.name
         ):
             calls.add(group)

@@ -13,7 +13,7 @@ from onnx import TensorProto, defs, helper, numpy_helper
 
 import opscope
 from opscope.ir import TensorType
-from opscope.ir.kinds import CATEGORIES
+from opscope.ir.kinds import Kind
 from opscope.readers.formats.onnx import core, ops
 from tests.helpers.support import DATA, op, value
 
@@ -66,7 +66,7 @@ def test_traits_go_by_domain():
 def test_each_op_has_the_defaults_that_its_schema_declares():
     for schema in defs.get_all_schemas_with_history():
         found = ops.lookup({schema.domain: schema.since_version}, ())(schema.domain, schema.name)
-        assert not found.kind or found.kind in CATEGORIES
+        assert not found.kind or found.kind in list(Kind)
         for name, attribute in schema.attributes.items():
             if attribute.default_value.type == onnx.AttributeProto.FLOAT:
                 assert np.float32(dict(found.defaults)[name]) == attribute.default_value.f

@@ -12,9 +12,7 @@ from onnx.reference import ReferenceEvaluator
 import opscope
 from benchmarks import generate
 from opscope import Builder, TensorType
-from opscope.readers import load_hashing
 from opscope.readers.formats.onnx.shapes import piecewise
-from opscope.readers.input.sizes import Sizes
 from opscope.support import guard
 from tests.helpers.support import Svg, corpus, value
 
@@ -48,11 +46,6 @@ def test_sizes_are_expressions_that_agree_with_a_run():
     real = run(proto, {"x": numpy.ones((3, 5, 8), "float32")})
     assert shapes(opscope.load(symbolic, dims=dims)) == real
     assert shapes(opscope.load(proto, dims=dims)) == real
-
-
-def test_a_failure_of_the_library_costs_only_the_shapes(monkeypatch):
-    monkeypatch.setattr("opscope.readers.formats.onnx.shapes.symbolic._infer", int)  # it raises
-    assert shapes(opscope.load(parser.parse_model(HEADS)))["rest"] == ("batch", None, 8)
 
 
 @pytest.mark.parametrize(("stated", "is_inferred"), [("[2]", False), ("[n]", True), ("[?]", True)])
@@ -100,7 +93,7 @@ def test_pinning_works_out_expressions_in_any_format():
     graph = Builder()
     graph.input("x", TensorType("float32", ("2*s0 + 1", "(s0//2)", "Max(s0, s1)", "s1", None)))
     pinned = opscope.load(graph, dims={"s0": 7})
-    assert value(pinned, "x").type.shape == (15, 3, "Max(7, s1)", "s1", None)
+    assert value(pinned, "x").type.shape == (15, 3, "max(7, s1)", "s1", None)
 
 
 @pytest.mark.parametrize(
@@ -122,9 +115,9 @@ def test_a_bad_size_is_refused(cli, given, cause):
 @pytest.mark.parametrize("dims", [None, {"batch": 2, "sequence": 5}])
 def test_inference_in_pieces_finds_what_it_finds_whole(monkeypatch, size, dims):
     content = generate.llama(400).SerializeToString()
-    whole = load_hashing("constants", content, sizes=Sizes(dims or {}))
+    whole = opscope.load(content, dims=dims)
     monkeypatch.setattr(piecewise, "FEWEST_OPS", 0)
     monkeypatch.setattr(piecewise, "infer", partial(piecewise.infer, size=size))
     monkeypatch.setattr(guard, "started", lambda work, **_: nullcontext(work))
-    assert load_hashing("constants", content, sizes=Sizes(dims or {})) == whole
+    assert opscope.load(content, dims=dims) == whole
     assert sum(bool(shape) for shape in shapes(whole).values()) > 200

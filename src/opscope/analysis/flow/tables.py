@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 
 from opscope.analysis.flow.links import Link, indirect_links
-from opscope.analysis.flow.order import producers_first
 from opscope.analysis.flow.writes import Writes, find_writes
 from opscope.analysis.signatures import Signature, signatures
 from opscope.ir import Graph, Model, Node, OpTraits
+from opscope.ir.order import producers_first
 
 
 class Flow:
@@ -59,6 +59,11 @@ class Flow:
             found[node.domain][node.op].append(id)
         lists = (ids for in_domain in found.values() for ids in in_domain.values())
         return [(self.model.traits_of(self.model.nodes[ids[0]]), ids) for ids in lists]
+
+    @cached_property
+    def opaque(self) -> set[int]:
+        """The ops with an attribute or an operand that their reader does not understand."""
+        return {id for id, node in self.model.nodes.items() if node.meaning.unknown}
 
     @cached_property
     def outputs(self) -> set[int]:

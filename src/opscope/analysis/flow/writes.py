@@ -7,8 +7,9 @@ Values that may share memory count as one buffer, so a link may be spare but non
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from opscope.analysis.flow.order import callees_first
 from opscope.ir import Graph, Model, Node
+from opscope.ir.kinds import Kind
+from opscope.ir.order import callees_first
 from opscope.ir.traits import OperandRefs
 from opscope.support.union_find import UnionFind
 
@@ -50,7 +51,7 @@ class _Tracker:
                 for result in node.results:
                     if result is not None:
                         memory.join(result, operand)
-            for body in node.bodies.values() if traits.kind == "if" else ():
+            for body in node.bodies.values() if traits.kind == Kind.IF else ():
                 for output, result in zip(model.graphs[body].outputs, node.results, strict=False):
                     if result is not None:
                         memory.join(result, output)

@@ -1,15 +1,14 @@
 """Rules for plumbing, which only tidy pictures fold: ops that do nothing, tuples and dead code."""
 
-import re
 from collections.abc import Collection, Mapping
 
 from opscope.analysis.flow import Flow
 from opscope.ir import Model, Node, TensorType
+from opscope.ir.kinds import Kind
 from opscope.ir.traits import UNKNOWN_OP, is_pure
 from opscope.ir.types import TokenType
 
-_MAY_CHANGE_NOTHING = ("identity", "copy", "cast", "reshape", "broadcast")
-_DTYPE = re.compile(r"bool|(u?int|b?float|complex)\d\w*")
+_MAY_CHANGE_NOTHING = (Kind.IDENTITY, Kind.COPY, Kind.CAST, Kind.RESHAPE, Kind.BROADCAST)
 _LARGEST_DEAD_SHARE = 0.5
 
 
@@ -43,7 +42,7 @@ def packing_ops(
     model, picked = flow.model, set(sources.values())
     return {
         node.id
-        for node in map(model.nodes.__getitem__, flow.ops_where(lambda it: it.kind == "tuple"))
+        for node in map(model.nodes.__getitem__, flow.ops_where(lambda it: it.kind == Kind.TUPLE))
         if node.id not in fixed
         and picked.isdisjoint(node.results)
         # An output's pill has no rows in which to show the constants among them.
@@ -95,9 +94,11 @@ def _does_nothing(flow: Flow, node: Node) -> bool:
         return False
     if traits.inert_when:
         return is_inert(model, node)
-    if not is_pure(traits) or traits.kind not in _MAY_CHANGE_NOTHING:
+    kind, arguments = node.meaning.kind, node.meaning.arguments
+    is_understood = node.meaning.is_plain or not node.attributes
+    if not (is_pure(traits) and is_understood and kind in _MAY_CHANGE_NOTHING):
         return False
-    if traits.kind == "identity":
+    if kind == Kind.IDENTITY:
         return True
     before, after = model.values[node.operands[0] or 0], model.values[first]
     a, b = before.type, after.type
@@ -106,21 +107,20 @@ def _does_nothing(flow: Flow, node: Node) -> bool:
     ):
         return False
     keeps_shape = a.shape is not None and None not in a.shape and a.shape == b.shape
-    if not keeps_shape and traits.kind in ("reshape", "broadcast"):
+    if not keeps_shape and kind in (Kind.RESHAPE, Kind.BROADCAST):
         return False
-    if before.device != after.device or model.settings_of(node).get("device") not in (None, "cpu"):
+    if before.device != after.device or arguments.get("device") not in (None, "cpu"):
         return False
     if (a.layout, a.sharding, a.quantization) != (b.layout, b.sharding, b.quantization):
         return False
-    if b.strides and a.strides != b.strides and traits.kind in ("cast", "copy"):
+    if b.strides and a.strides != b.strides and kind in (Kind.CAST, Kind.COPY):
         return False  # it chooses a memory format, such as channels last
-    if traits.kind == "cast":  # the type of its result may be stale
-        named = (it for it in node.attributes.values() if _DTYPE.fullmatch(str(it)))
-        return all(dtype == a.dtype for dtype in named)
-    if traits.kind == "copy":
+    if kind == Kind.CAST:  # the type of its result may be stale
+        return arguments.get("dtype") in (None, a.dtype)
+    if kind == Kind.COPY:
         return len(node.operands) == 1
     # A broadcast to the same shape may still permute it.
-    return traits.kind == "reshape" or not traits.stretches
+    return kind == Kind.RESHAPE or not traits.stretches
 
 
 def is_inert(model: Model, node: Node) -> bool:

@@ -33,22 +33,25 @@ def fold(
     in_summaries = {id for graph in summarized for id in model.graphs[graph].nodes}
     fixed = {*keep, *in_summaries, *_owners(flow)}
 
-    bookkeeping = bookkeeping_ops(flow, fixed, of_inputs_too=tidy)
-    bookkeeping |= no_ops(flow, fixed) if tidy else set()
+    not_plumbing = fixed | flow.opaque
+    bookkeeping = bookkeeping_ops(flow, not_plumbing, of_inputs_too=tidy)
+    bookkeeping |= no_ops(flow, not_plumbing) if tidy else set()
     static = static_part(flow, fixed, bookkeeping)
-    pairs = quantized_pairs(flow, fixed | static.ops) if tidy else {}
+    pairs = quantized_pairs(flow, not_plumbing | static.ops) if tidy else {}
     bookkeeping |= pairs.keys()
-    handed = handovers(flow, bookkeeping, implicit_broadcasts(flow, fixed, static.values))
-    awaited = awaited_tuples(flow, fixed, handed)
+    handed = handovers(flow, bookkeeping, implicit_broadcasts(flow, not_plumbing, static.values))
+    awaited = awaited_tuples(flow, not_plumbing, handed)
     side = side_computations(flow, static.ops - awaited - handed.ops, handed.sources)
     folded = in_summaries | handed.ops | awaited | side
-    folded |= idle_waits(flow, fixed, bookkeeping) if tidy else set()
+    folded |= idle_waits(flow, not_plumbing, bookkeeping) if tidy else set()
     if tidy and model.nodes and len(folded) == len(model.nodes):
         return fold(flow, keep, hide)  # a graph of nothing but plumbing is about its plumbing
-    dead = dead_code(flow, fixed) - folded if tidy else set()
+    dead = dead_code(flow, not_plumbing) - folded if tidy else set()
     hidden = set(hide) - fixed - folded - dead
     tuples = (
-        packing_ops(flow, fixed | folded | dead, static.values, handed.sources) if tidy else set()
+        packing_ops(flow, not_plumbing | folded | dead, static.values, handed.sources)
+        if tidy
+        else set()
     )
     folding = Folding(flow, folded | dead | hidden | tuples, handed, hidden | tuples, inlines=True)
     folding.summarized, folding.dead, folding.hidden = summarized, dead, hidden

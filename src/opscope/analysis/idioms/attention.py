@@ -8,8 +8,9 @@ from opscope.analysis.idioms import heads
 from opscope.analysis.idioms.evaluation import Step, run, step_of
 from opscope.analysis.idioms.search import Search, Shape
 from opscope.ir import Attribute, Node
-from opscope.readers.common import arguments
-from opscope.readers.common.numbers import float32
+from opscope.ir.kinds import Kind
+from opscope.ir.numbers import float32
+from opscope.ir.op import operand_of
 
 _LONGEST_CHAIN = 10
 _KEYS_LAST = 0, 2, 3, 1
@@ -27,21 +28,23 @@ class _Parts:
 
 
 def find(search: Search) -> None:
-    folded = (idiom for idiom in search.idioms() if idiom.kind == "softmax")
+    folded = (idiom for idiom in search.idioms() if idiom.kind == Kind.SOFTMAX)
     for ops in [idiom.ops for idiom in folded if idiom.parameters["axis"] == -1]:
         _spelled_out(search, ops)
-    for softmax in search.of_kind("softmax"):
-        if arguments.axes(search.model, softmax) == (-1,) and arguments.is_plain(
-            search.model, softmax
-        ):
+    for softmax in search.of_kind(Kind.SOFTMAX):
+        if search.axes(softmax) == (-1,) and "scale" not in softmax.meaning.arguments:
             _spelled_out(search, [softmax])
-    for fused in search.of_kind("attention"):
+    for fused in search.of_kind(Kind.ATTENTION):
         _around_fused(search, fused)
 
 
 def _around_fused(search: Search, fused: Node) -> None:
     given = [id for id in fused.operands if id is not None]
-    if len(given) < 3 or len(search.shape(given[0]) or ()) != 4:
+    if (
+        len(given) < 3
+        or operand_of(fused, "key") != given[1]
+        or len(search.shape(given[0]) or ()) != 4
+    ):
         return
     parts = _Parts([fused], masks=given[3:], shape=search.shape(given[0]))
     for value in given[:3]:
@@ -60,10 +63,10 @@ def _spelled_out(search: Search, softmax: list[Node]) -> None:
     parts = _Parts(list(softmax))
     scores = _back_to_scores(search, parts, softmax[0].operands[0])
     weighing = _on_to_values(search, parts, softmax[-1])
-    if not (scores and weighing) or len(arguments.factors(search.model, scores)) != 2:
+    if not (scores and weighing) or "bias" in scores.meaning.arguments:
         return
-    contracted = arguments.contracted_axes(search.model, scores)
-    if not contracted or contracted[0] != -1 or not arguments.is_plain(search.model, scores):
+    contracted = search.summed_axes(scores)
+    if not contracted or contracted[0] != -1:
         return
     product, values = weighing
     parts.ops += scores, product
@@ -71,10 +74,8 @@ def _spelled_out(search: Search, softmax: list[Node]) -> None:
     keys, is_swapped = _back_to_heads(
         search, parts, scores.operands[1], may_swap=contracted[1] == -2
     )
-    transposer = search.maker(keys, "transpose")
-    keys_last = (
-        transposer is not None and arguments.permutation(search.model, transposer) == _KEYS_LAST
-    )
+    transposer = search.maker(keys, Kind.TRANSPOSE)
+    keys_last = transposer is not None and search.order(transposer) == _KEYS_LAST
     if contracted[1] == -2 and not (is_swapped or keys_last):
         return
     shape = search.shape(scores.results[0])
@@ -102,7 +103,7 @@ def _add(search: Search, parts: _Parts, settings: dict[str, Attribute]) -> None:
         name: value for name, value in found.items() if value is not None
     }
     masks = {"mask" if at == 0 else f"mask {at + 1}": id for at, id in enumerate(parts.masks)}
-    search.add("Attention", "attention", parts.ops, parameters, masks)
+    search.add("Attention", Kind.ATTENTION, parts.ops, parameters, masks)
 
 
 def _back_to_scores(search: Search, parts: _Parts, value: int | None) -> Node | None:
@@ -111,7 +112,7 @@ def _back_to_scores(search: Search, parts: _Parts, value: int | None) -> Node | 
         node = search.maker(value)
         if node is None or node.id in search.idiom_of:
             return None
-        if search.kinds[node.id] == "matmul":
+        if search.kinds[node.id] == Kind.MATMUL:
             return node
         parts.ops.append(node)
         if _keeps_matrices(search, node):
@@ -119,7 +120,7 @@ def _back_to_scores(search: Search, parts: _Parts, value: int | None) -> Node | 
         elif scaled := _scaling(search, node):
             value, parts.scale = scaled[0], parts.scale * scaled[1]
         elif (masked := _masking(search, node)) and (
-            parts.scale == 1 or search.kinds[node.id] != "add"
+            parts.scale == 1 or search.kinds[node.id] != Kind.ADD
         ):
             value = masked[0]
             parts.masks.insert(0, masked[1])
@@ -133,23 +134,32 @@ def _masking(search: Search, node: Node) -> tuple[int, int] | None:
     given = [id for id in node.operands if id is not None]
     scores = [id for id in given if _leads_to_a_product(search, id)]
     others = [id for id in given if id not in scores[:1]]
-    if not scores or not others or not arguments.is_plain(search.model, node):
+    if not scores or not others:
         return None
-    if search.kinds[node.id] == "add" and len(given) == 2:
+    if search.kinds[node.id] == Kind.ADD and search.is_simple_sum(node):
         return scores[0], others[0]
-    fills = [search.number(id) for id in others[1:]] + list(node.attributes.values())
+    choices = (node.meaning.arguments.get(term) for term in ("data", "other"))
+    fills = [*map(search.number, others[1:]), *choices]
     is_low = any(isinstance(fill, int | float) and fill <= -1e4 for fill in fills)
-    return (scores[0], others[0]) if is_low and search.kinds[node.id] == "select" else None
+    return (scores[0], others[0]) if is_low and search.kinds[node.id] == Kind.SELECT else None
 
 
 def _leads_to_a_product(search: Search, value: int) -> bool:
     pending = [value]
     for id in islice(pending, 2 * _LONGEST_CHAIN):  # which grows as it is walked
         node = search.maker(
-            id, "matmul", "add", "mul", "div", "select", "cast", "reshape", "elementwise"
+            id,
+            Kind.MATMUL,
+            Kind.ADD,
+            Kind.MUL,
+            Kind.DIV,
+            Kind.SELECT,
+            Kind.CAST,
+            Kind.RESHAPE,
+            Kind.AFFINE,
         )
         if node and search.only_user(node):
-            if search.kinds[node.id] == "matmul":
+            if search.kinds[node.id] == Kind.MATMUL:
                 return True
             pending += [operand for operand in node.operands if operand is not None]
     return False
@@ -165,12 +175,13 @@ def _on_to_values(search: Search, parts: _Parts, node: Node) -> tuple[Node, int]
             continue
         if not (user := search.only_user(node)):
             return None
-        if search.kinds[user.id] == "matmul":
+        if search.kinds[user.id] == Kind.MATMUL:
             own = [at for at, id in enumerate(user.operands) if search.maker(id) is node]
-            contracted = arguments.contracted_axes(search.model, user)
+            contracted = search.summed_axes(user)
             if (
                 len(own) != 1
-                or len(arguments.factors(search.model, user)) != 2
+                or "bias" in user.meaning.arguments
+                or own[0] > 1
                 or not contracted
                 or contracted[own[0]] != -1
             ):
@@ -185,7 +196,7 @@ def _on_to_values(search: Search, parts: _Parts, node: Node) -> tuple[Node, int]
 
 def _replaces_nan(search: Search, test: Node, select: Node) -> bool:
     """Return whether two ops give zero for a row that is masked whole, as exporters add."""
-    if (search.kinds[test.id], search.kinds[select.id]) != ("is_nan", "select"):
+    if (search.kinds[test.id], search.kinds[select.id]) != (Kind.IS_NAN, Kind.SELECT):
         return False
     operands = select.operands
     return (
@@ -202,10 +213,10 @@ def _back_to_heads(
         node = search.maker(value)
         if node is None or node.id in search.idiom_of or not search.only_user(node):
             break
-        order = search.kinds[node.id] == "transpose" and arguments.permutation(search.model, node)
+        order = search.kinds[node.id] == Kind.TRANSPOSE and search.order(node)
         if may_scale and (scaled := _scaling(search, node)):
             value, parts.scale = scaled[0], parts.scale * scaled[1]
-        elif order and may_swap and not is_swapped and order[-2:] + order[:-2] == _swap(len(order)):
+        elif order and may_swap and not is_swapped and _swaps_the_last_two(order):
             value, is_swapped = node.operands[0], True
         elif _keeps_matrices(search, node):
             value = node.operands[0]
@@ -215,8 +226,9 @@ def _back_to_heads(
     return value, is_swapped
 
 
-def _swap(rank: int) -> tuple[int, ...]:
-    return rank - 1, rank - 2, *range(rank - 2)
+def _swaps_the_last_two(order: tuple[int, ...]) -> bool:
+    rank = len(order)
+    return order == (*range(rank - 2), rank - 1, rank - 2)
 
 
 def _take_heads(
@@ -230,7 +242,7 @@ def _take_heads(
     if not maker or not search.only_user(maker):
         return
     repeat = search.idiom_of.get(maker.id)
-    if repeat and repeat.kind == "tile":
+    if repeat and repeat.kind == Kind.TILE:
         parts.ops.append(maker)
         parts.kv_heads, value = repeat.parameters["heads"], repeat.ops[0].operands[0]
         maker = search.maker(value)
@@ -245,34 +257,34 @@ def _keeps_matrices(search: Search, node: Node) -> bool:
         search.shape(node.operands[0] if node.operands else None),
         search.shape(node.results[0] if node.results else None),
     )
-    if kind in ("cast", "copy", "identity"):
+    if kind in (Kind.CAST, Kind.COPY, Kind.IDENTITY):
         dtype = getattr(search.model.values[node.results[0] or 0].type, "dtype", None)
         return dtype is None or "float" in dtype
     if (
-        kind not in ("reshape", "broadcast")
+        kind not in (Kind.RESHAPE, Kind.BROADCAST)
         or not before
         or not after
         or min(len(before), len(after)) < 3
     ):
         return False
-    if kind == "broadcast" and after == (1,) * (len(after) - len(before)) + before:
+    if kind == Kind.BROADCAST and after == (1,) * (len(after) - len(before)) + before:
         return True
-    compared = slice(None) if kind == "broadcast" else slice(-2, None)
+    compared = slice(None) if kind == Kind.BROADCAST else slice(-2, None)
     pairs = zip(before[compared], after[compared], strict=False)
-    return (kind == "reshape" or len(before) == len(after)) and all(
+    return (kind == Kind.RESHAPE or len(before) == len(after)) and all(
         a == b or None in (a, b) for a, b in pairs
     )
 
 
 def _scaling(search: Search, node: Node) -> tuple[int, float] | None:
     """Return the operand and the factor, if the op multiplies or divides by a scalar."""
-    kind, operands = step_of(search.model, node) or ("", [])
-    if kind not in ("mul", "div", "affine") or (kind == "affine" and operands[2]):
+    kind, operands = step_of(search.model, node) or (Kind.UNKNOWN, [])
+    if kind not in (Kind.MUL, Kind.DIV, Kind.AFFINE) or (kind == Kind.AFFINE and operands[2]):
         return None
-    for scaled, factor in [operands[:2], operands[1::-1]][: 2 if kind == "mul" else 1]:
+    for scaled, factor in [operands[:2], operands[1::-1]][: 2 if kind == Kind.MUL else 1]:
         number = factor if type(factor) is float else _scalar(search, int(factor))
         if type(scaled) is int and number:
-            return scaled, 1 / number if kind == "div" else number
+            return scaled, 1 / number if kind == Kind.DIV else number
     return None
 
 

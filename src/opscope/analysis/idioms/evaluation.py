@@ -1,4 +1,4 @@
-"""Runs a few elementwise ops and reductions on one short row of numbers.
+"""Runs a few elementwise ops and reductions on one short row of numbers, in float64.
 
 This is how one formula is known in all its spellings. Only opscope's own arithmetic runs here.
 """
@@ -9,57 +9,89 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from opscope.ir import Model, Node
-from opscope.readers.common import arguments
+from opscope.ir.kinds import Kind
+from opscope.ir.meaning import Operand
+from opscope.ir.op import Op, if_known
 
 Row = list[float]
+Spelled = tuple[Kind, list[int | float]]
+"""An op's kind, and its operands as value ids or numbers."""
 
-UNARY: dict[str, Callable[[float], float]] = {
-    **dict.fromkeys(("identity", "cast", "copy", "reshape", "broadcast"), float),
-    "neg": operator.neg,
-    "square": lambda x: x * x,
-    "sqrt": math.sqrt,
-    "rsqrt": lambda x: 1 / math.sqrt(x),
-    "reciprocal": lambda x: 1 / x,
-    "exp": math.exp,
-    "erf": math.erf,
-    "erfc": math.erfc,
-    "tanh": math.tanh,
-    "sigmoid": lambda x: 1 / (1 + math.exp(-x)),
+
+def sigmoid(x: float) -> float:
+    return 1 / (1 + math.exp(-x)) if x > 0 else math.exp(x) / (1 + math.exp(x))
+
+
+_FUNCTIONS: dict[Kind, tuple[int, Callable[..., float]]] = {
+    **dict.fromkeys(
+        (Kind.IDENTITY, Kind.CAST, Kind.COPY, Kind.RESHAPE, Kind.BROADCAST), (1, float)
+    ),
+    Kind.NEG: (1, operator.neg),
+    Kind.SQUARE: (1, lambda x: x * x),
+    Kind.SQRT: (1, math.sqrt),
+    Kind.RSQRT: (1, lambda x, offset=0.0: 1 / math.sqrt(x + offset)),
+    Kind.RECIPROCAL: (1, lambda x: 1 / x),
+    Kind.EXP: (1, math.exp),
+    Kind.ERF: (1, math.erf),
+    Kind.ERFC: (1, math.erfc),
+    Kind.TANH: (1, math.tanh),
+    Kind.SIGMOID: (1, sigmoid),
+    Kind.AFFINE: (1, lambda x, scale, bias: x * scale + bias),
+    Kind.ADD: (2, operator.add),
+    Kind.SUB: (2, operator.sub),
+    Kind.MUL: (2, operator.mul),
+    Kind.DIV: (2, operator.truediv),
+    Kind.POW: (2, math.pow),
+    Kind.MAXIMUM: (2, max),
+    Kind.SQUARED_DIFFERENCE: (2, lambda a, b: (a - b) ** 2),
 }
-BINARY: dict[str, Callable[[float, float], float]] = {
-    "add": operator.add,
-    "sub": operator.sub,
-    "mul": operator.mul,
-    "div": operator.truediv,
-    "pow": math.pow,
-    "maximum": max,
-    "squared_difference": lambda a, b: (a - b) ** 2,
-}
-REDUCTIONS = ("reduce_mean", "reduce_sum", "reduce_max")
+"""How many tensors each kind takes, and what it makes of their elements and its settings."""
+
+REDUCTIONS = Kind.REDUCE_MEAN, Kind.REDUCE_SUM, Kind.REDUCE_MAX
 
 
 class Step(NamedTuple):
     """One op. An operand is a constant, or the index of an earlier step or of an input."""
 
-    kind: str
+    kind: Kind
     operands: tuple[int | float, ...]
 
 
-def step_of(model: Model, node: Node) -> tuple[str, list[int | float]] | None:
-    """Return an op's kind and its operands as value ids or numbers, if it can be run."""
-    kind = arguments.reduction(model, node)
-    given: list[int | float] = [id for id in node.operands if id is not None]
-    if not given or len(node.results) != 1 or not arguments.is_plain(model, node):
+def step_of(model: Model, node: Node) -> Spelled | None:
+    """Return an op as something that can be run, if it is."""
+    meaning = node.meaning
+    kind, arguments = meaning.kind, meaning.arguments
+    if not (
+        meaning.is_plain and len(node.results) == 1 and (kind in _FUNCTIONS or kind in REDUCTIONS)
+    ):
         return None
-    if kind in UNARY or kind in REDUCTIONS:
-        return kind, given[:1]
-    if kind in BINARY and len(given) == 1:
-        scalar = arguments.scalar_operand(model, node)
-        return None if scalar is None else (kind, [*given, float(scalar)])
-    if kind in BINARY and len(given) == 2:
-        return kind, given
-    linear = arguments.scale_and_bias(model, node)
-    return linear and ("affine", [given[0], *map(float, linear)])
+    operands: list[int | float] = []
+    for argument in (arguments[term] for term in ("data", "other", "initial") if term in arguments):
+        for item in argument if type(argument) is tuple else [argument]:
+            if type(item) is Operand:
+                operands.append(node.operands[item.position] or 0)
+            elif type(item) in (int, float):
+                operands.append(float(item))
+            else:
+                return None
+    if kind in REDUCTIONS:
+        return (kind, operands) if operands else None
+    if len(operands) != _FUNCTIONS[kind][0] or int not in map(type, operands):
+        return None
+    if kind is Kind.AFFINE or not arguments.keys().isdisjoint(("scale", "axes", "offset")):
+        settings = if_known(lambda: _settings(Op.of(model, node)))
+        return None if settings is None else (kind, [*operands, *settings])
+    return kind, operands
+
+
+def _settings(op: Op) -> list[float] | None:
+    """Return the numbers that an op takes besides its tensors, or None if it does more."""
+    scale, bias = float(op.get("scale", 1)), float(op.get("bias", 0))
+    if op.kind is Kind.AFFINE:
+        return [scale, scale * bias if op.get("adds_first") else bias]
+    if op.has("offset"):
+        return [float(op.get("offset"))]
+    return [] if scale == 1 and (op.kind is Kind.BROADCAST or op.lines_up_at_the_end()) else None
 
 
 def run(steps: Sequence[Step], inputs: Mapping[int, Row], size: int) -> Row | None:
@@ -72,16 +104,13 @@ def run(steps: Sequence[Step], inputs: Mapping[int, Row], size: int) -> Row | No
     try:
         for index, (kind, operands) in enumerate(steps):
             a, *rest = ([o] * length if isinstance(o, float) else rows[o] for o in operands)
-            if kind in UNARY:
-                rows[index] = list(map(UNARY[kind], a))
-            elif kind in BINARY:
-                rows[index] = list(map(BINARY[kind], a, rest[0]))
-            elif kind == "affine":
-                rows[index] = [x * rest[0][0] + rest[1][0] for x in a]
-            else:
-                mean = math.fsum(a) / length
-                totals = {"reduce_mean": mean, "reduce_sum": mean * size, "reduce_max": max(a)}
-                rows[index] = [totals[kind]] * length
+            if kind not in REDUCTIONS:
+                rows[index] = list(map(_FUNCTIONS[kind][1], a, *rest))
+                continue
+            initial = [row[0] for row in rest]
+            mean = math.fsum(a) / length
+            totals = {Kind.REDUCE_MEAN: mean, Kind.REDUCE_SUM: mean * size + sum(initial)}
+            rows[index] = [totals.get(kind, max(a + initial))] * length
     except (ArithmeticError, ValueError):
         return None
     return rows[len(steps) - 1]

@@ -6,24 +6,21 @@ row of numbers and held to the formulas.
 
 import heapq
 import math
-from collections.abc import Callable, Iterator
-from functools import cached_property, lru_cache, partial
+from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
-from opscope.analysis.idioms.evaluation import REDUCTIONS, Row, Step, run, step_of
+from opscope.analysis.idioms.evaluation import REDUCTIONS, Spelled, Step, step_of
+from opscope.analysis.idioms.probing import ENTRY, formula_of
 from opscope.analysis.idioms.search import Search
-from opscope.ir import Attribute, Node
-from opscope.readers.common import arguments
+from opscope.ir import Node
+from opscope.ir.kinds import Kind
 
 _MOST_OPS = 32
 _FURTHEST_EXIT = 8
-_ROW = [-2.9, -1.7, -0.6, 0.3, 0.9, 1.5, 2.2, 3.4]
-_SCALE, _BIAS = 1.7, 0.3
 _UNKNOWN_SIZE = 37
-_TOLERANCES = {"float16": 2e-3, "bfloat16": 1.5e-2}
-_TOLERANCE = 1e-6
-_ENTRY = -1
-_TELLING = ("rsqrt", "sqrt", "erf", "erfc", "tanh", "sigmoid", "exp")
+_COARSEST_FIRST = "bfloat16", "float16"
+_TELLING = (Kind.RSQRT, Kind.SQRT, Kind.ERF, Kind.ERFC, Kind.TANH, Kind.SIGMOID, Kind.EXP)
 """No formula has two of these."""
 _MOST_ENTERING = 4
 
@@ -36,17 +33,10 @@ class _Region(NamedTuple):
     parameters: list[int]
 
 
-class _Match(NamedTuple):
-    name: str
-    kind: str
-    parameters: tuple[tuple[str, Attribute], ...] = ()
-    roles: tuple[str, ...] = ()
-
-
 def find(search: Search) -> None:
     finder = _Finder(search)
-    for anchor in search.of_kind(*_TELLING, "pow"):
-        is_a_power = search.kinds[anchor.id] == "pow" and not finder.is_a_root(anchor)
+    for anchor in search.of_kind(*_TELLING, Kind.POW):
+        is_a_power = search.kinds[anchor.id] == Kind.POW and not finder.is_a_root(anchor)
         if not is_a_power:
             finder.fold_around(anchor)
 
@@ -54,7 +44,7 @@ def find(search: Search) -> None:
 class _Finder:
     def __init__(self, search: Search) -> None:
         self._search, self._model = search, search.model
-        self._steps: dict[int, tuple[str, list[int | float]] | None] = {}
+        self._steps: dict[int, Spelled | None] = {}
 
     @cached_property
     def _order(self) -> dict[int, int]:
@@ -71,7 +61,7 @@ class _Finder:
                 if self._fold(self._region(ops, entry, parameters)):
                     return
 
-    def _step(self, node: Node) -> tuple[str, list[int | float]] | None:
+    def _step(self, node: Node) -> Spelled | None:
         if node.id not in self._steps:
             step = step_of(self._model, node)
             self._steps[node.id] = step and (step[0], list(map(self._constant, step[1])))
@@ -92,9 +82,9 @@ class _Finder:
             if self._search.kinds[node.id] in _TELLING or not (step := self._step(node)):
                 return
             has_joined = has_joined or (
-                step[0] in ("mul", "div") and float not in map(type, step[1])
+                step[0] in (Kind.MUL, Kind.DIV) and float not in map(type, step[1])
             )
-            if has_joined and step[0] not in ("reshape", "broadcast"):
+            if has_joined and step[0] not in (Kind.RESHAPE, Kind.BROADCAST):
                 yield node
 
     def _regions(self, exit: Node, anchor: Node) -> Iterator[tuple[list[Node], int, list[int]]]:
@@ -116,7 +106,7 @@ class _Finder:
                 producer = values[operand].producer
                 place = -self._order[producer] if producer is not None else 1
                 if (
-                    step[0] in ("mul", "add")
+                    step[0] in (Kind.MUL, Kind.ADD)
                     and search.is_parameter(operand)
                     and self._is_beside_more(node, operand)
                 ):
@@ -150,10 +140,10 @@ class _Finder:
         return dtype is None or ("float" in dtype and "float8" not in dtype)
 
     def _region(self, ops: list[Node], entry: int, parameters: list[int]) -> _Region:
-        indices = {value: _ENTRY - number for number, value in enumerate([entry, *parameters])}
+        indices = {value: ENTRY - number for number, value in enumerate([entry, *parameters])}
         steps = []
         for index, node in enumerate(ops):
-            kind, operands = self._step(node) or ("", [])
+            kind, operands = self._step(node) or (Kind.UNKNOWN, [])
             steps.append(Step(kind, tuple([indices[o] if type(o) is int else o for o in operands])))
             indices[node.results[0] or 0] = index
         return _Region(ops, entry, tuple(steps), parameters)
@@ -163,25 +153,25 @@ class _Finder:
         reduced = [
             op for op, step in zip(region.ops, region.steps, strict=True) if step.kind in REDUCTIONS
         ]
-        axes = {arguments.axes(self._model, op) for op in reduced}
+        axes = set(map(search.axes, reduced))
         if len(axes) > 1 or None in axes:
             return False
         along = next(iter(axes), None) or ()
         sizes = [shape[axis] if shape and -len(shape) <= axis < 0 else None for axis in along]
         known = [size for size in sizes if isinstance(size, int)]
-        size = math.prod(known) if len(known) == len(sizes) else _UNKNOWN_SIZE
+        size = math.prod(known) if len(known) == len(sizes) and all(known) else _UNKNOWN_SIZE
         values = self._model.values
         dtypes = {getattr(values[op.results[0] or 0].type, "dtype", "") for op in region.ops}
-        tolerance = max([_TOLERANCES.get(dtype or "", _TOLERANCE) for dtype in dtypes])
-        match = _formula(region.steps, len(region.parameters), size, tolerance)
+        coarsest = next((dtype for dtype in _COARSEST_FIRST if dtype in dtypes), "")
+        match = formula_of(region.steps, len(region.parameters), size, coarsest)
         if (
             not match
-            or bool(along) == (match.kind in ("gelu", "silu"))
+            or bool(along) == (match.kind in (Kind.GELU, Kind.SILU))
             or not self._is_aligned(region, along)
         ):
             return False
         parameters = dict(match.parameters)
-        if along and (along != (-1,) or match.kind == "softmax"):
+        if along and (along != (-1,) or match.kind == Kind.SOFTMAX):
             parameters["axis"] = along[0] if len(along) == 1 else along
         operands = dict(zip(match.roles, region.parameters, strict=True))
         return search.add(match.name, match.kind, region.ops, parameters, operands)
@@ -190,11 +180,12 @@ class _Finder:
         """Return whether each value in the region lines up with the entry, axis for axis."""
         shape_of, whole = self._search.shape, self._search.shape(region.entry)
         if not whole:
-            return not any(step.kind in ("reshape", "broadcast") for step in region.steps)
+            return not any(step.kind in (Kind.RESHAPE, Kind.BROADCAST) for step in region.steps)
         rank = len(whole)
         kept = tuple(axis for axis in range(rank) if axis - rank not in along)
         for op, step in zip(region.ops, region.steps, strict=True):
-            if len(step.operands) != 2 and step.kind not in ("reshape", "broadcast"):
+            is_binary = len(step.operands) == 2 and step.kind not in (*REDUCTIONS, Kind.RSQRT)
+            if not is_binary and step.kind not in (Kind.RESHAPE, Kind.BROADCAST):
                 continue
             shapes = [
                 shape_of(id) for id in op.operands if id is not None and id not in region.parameters
@@ -205,10 +196,10 @@ class _Finder:
                 if s is not None and type(o) is int
             ]
             result = shape_of(op.results[0])
-            if len(step.operands) == 2 and len({len(s) for s in computed if s}) > 1:
+            if is_binary and len({len(s) for s in computed if s}) > 1:
                 return False  # a reduction dropped its axis, so the rest have shifted
-            if step.kind in ("reshape", "broadcast") and result is not None:
-                if arguments.placement(self._model, op) not in (None, kept, tuple(range(rank))):
+            if step.kind in (Kind.RESHAPE, Kind.BROADCAST) and result is not None:
+                if self._search.placement(op) not in (None, kept, tuple(range(rank))):
                     return False
                 fits = (
                     size in (1, None, own) or own is None
@@ -217,76 +208,3 @@ class _Finder:
                 if len(result) == rank and not all(fits):
                     return False
         return True
-
-
-@lru_cache(maxsize=1024)  # each layer has the same ones
-def _formula(
-    steps: tuple[Step, ...], parameters: int, size: int, tolerance: float
-) -> _Match | None:
-    users = [next(s for s in steps if _ENTRY - n in _indices(s)) for n in range(1, parameters + 1)]
-    roles = tuple("scale" if user.kind == "mul" else "bias" for user in users)
-    if len(set(roles)) < len(roles):
-        return None
-    given = {"scale": _SCALE, "bias": _BIAS}
-
-    def computes(formula: Callable[[Row], Row], row: Row) -> bool:
-        inputs = {_ENTRY: row} | {
-            _ENTRY - n: [given[role]] * len(row) for n, role in enumerate(roles, 1)
-        }
-        scale, bias = _SCALE if "scale" in roles else 1, _BIAS if "bias" in roles else 0
-        found = run(steps, inputs, size)
-        return found is not None and all(
-            abs(a - (b * scale + bias)) <= tolerance
-            for a, b in zip(found, formula(row), strict=True)
-        )
-
-    if not roles:
-        for match, function in _ACTIVATIONS:
-            if computes(lambda row, function=function: list(map(function, row)), _ROW):  # type: ignore[misc]
-                return match
-        if computes(lambda row: _softmax(row, size), _ROW):
-            return _Match("Softmax", "softmax")
-    # The row is tried at the scale of epsilon too, where it matters where that is added.
-    added = [
-        o
-        for step in steps
-        if step.kind in ("add", "affine")
-        for o in step.operands[-1:] + step.operands[:1]
-    ]
-    for epsilon in [o for o in added if type(o) is float and 0 < o < 1] or [0.0]:
-        rows = _ROW, [x * math.sqrt(epsilon or 1) for x in _ROW]
-        for name, kind, centred in (
-            ("LayerNorm", "layer_norm", True),
-            ("RMSNorm", "rms_norm", False),
-        ):
-            if all(
-                computes(partial(_normalized, epsilon=epsilon, centred=centred), row)
-                for row in rows
-            ):
-                return _Match(name, kind, (("epsilon", epsilon),), roles)
-    return None
-
-
-def _indices(step: Step) -> list[int]:
-    return [operand for operand in step.operands if type(operand) is int]
-
-
-def _softmax(row: Row, size: int) -> Row:
-    total = math.fsum(map(math.exp, row)) / len(row) * size
-    return [math.exp(x) / total for x in row]
-
-
-def _normalized(row: Row, epsilon: float, centred: bool) -> Row:
-    mean = math.fsum(row) / len(row) if centred else 0
-    spread = math.sqrt(math.fsum((x - mean) ** 2 for x in row) / len(row) + epsilon)
-    return [(x - mean) / spread for x in row]
-
-
-_ACTIVATIONS: list[tuple[_Match, Callable[[float], float]]] = [
-    (_Match("SiLU", "silu"), lambda x: x / (1 + math.exp(-x))),
-    (_Match("GELU", "gelu"), lambda x: x / 2 * (1 + math.erf(x / math.sqrt(2)))),
-    (
-        _Match("GELU", "gelu", (("approximate", "tanh"),)),
-        lambda x: x / 2 * (1 + math.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))),
-    ),
-]

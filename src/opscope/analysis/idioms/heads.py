@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from opscope.analysis.idioms.search import Search, Shape
 from opscope.ir import Node
-from opscope.readers.common import arguments
+from opscope.ir.kinds import Kind
 
 HEADS_FIRST = 0, 2, 1, 3
 _LONGEST_CHAIN = 6
@@ -20,11 +20,11 @@ class Chain(NamedTuple):
 def split(search: Search, value: int | None, order: tuple[int, ...] = HEADS_FIRST) -> Chain:
     """Return the reshape that splits the last axis into heads, with a transpose into this order."""
     ops, nothing = [], Chain([], value)
-    if transpose := search.maker(value, "transpose"):
-        if arguments.permutation(search.model, transpose) != order:
+    if transpose := search.maker(value, Kind.TRANSPOSE):
+        if search.order(transpose) != order:
             return nothing
         ops, value = [transpose], transpose.operands[0]
-    reshape = search.maker(value, "reshape")
+    reshape = search.maker(value, Kind.RESHAPE)
     if not reshape or any(node.id in search.idiom_of for node in (*ops, reshape)):
         return nothing
     if not _has_heads(search.shape(reshape.operands[0]), search.shape(reshape.results[0])):
@@ -36,11 +36,11 @@ def split(search: Search, value: int | None, order: tuple[int, ...] = HEADS_FIRS
 
 def join(search: Search, last: Node) -> list[Node]:
     """Return the ops after this one that undo a `split`."""
-    transpose = search.only_user(last, "transpose")
-    order = transpose and arguments.permutation(search.model, transpose)
+    transpose = search.only_user(last, Kind.TRANSPOSE)
+    order = transpose and search.order(transpose)
     if transpose and order not in (HEADS_FIRST, (0, 3, 1, 2)):
         return []
-    reshape = search.only_user(transpose or last, "reshape")
+    reshape = search.only_user(transpose or last, Kind.RESHAPE)
     if reshape and _has_heads(search.shape(reshape.results[0]), search.shape(reshape.operands[0])):
         return [transpose, reshape] if transpose else [reshape]
     return []
@@ -57,8 +57,8 @@ def _has_heads(joined: Shape | None, parted: Shape | None) -> bool:
 
 
 def find_repeats(search: Search) -> None:
-    for expand in search.of_kind("broadcast", "tile"):
-        merge = search.only_user(expand, "reshape")
+    for expand in search.of_kind(Kind.BROADCAST, Kind.TILE):
+        merge = search.only_user(expand, Kind.RESHAPE)
         wide, merged = search.shape(expand.results[0]), merge and search.shape(merge.results[0])
         ops, value = [expand], expand.operands[0]
         while len(ops) < _LONGEST_CHAIN and (before := _only_adds_axes(search, value)):
@@ -76,13 +76,13 @@ def find_repeats(search: Search) -> None:
             heads, times = wide[axis : axis + 2]
             if not (isinstance(heads, int) and isinstance(times, int) and times > 1):
                 continue
-            placed = arguments.placement(search.model, expand) or ()
+            placed = search.placement(expand) or ()
             if (
                 (narrow[axis], merged[axis], narrow[-1]) == (heads, heads * times, merged[-1])
                 and (len(placed) != 4 or axis + 1 not in placed)
                 and _is_single_at(search.shape(expand.operands[0]), axis + 1)
             ):
-                search.add("RepeatKV", "tile", [*ops, merge], {"heads": heads, "times": times})
+                search.add("RepeatKV", Kind.TILE, [*ops, merge], {"heads": heads, "times": times})
                 break
 
 
@@ -91,7 +91,7 @@ def _is_single_at(shape: Shape | None, axis: int) -> bool:
 
 
 def _only_adds_axes(search: Search, value: int | None) -> Node | None:
-    node = search.maker(value, "reshape", "slice", "broadcast")
+    node = search.maker(value, Kind.RESHAPE, Kind.SLICE, Kind.BROADCAST)
     before, after = (search.shape(node.operands[0]), search.shape(value)) if node else (None, None)
     if not (node and before and after and search.only_user(node)) or len(after) != 5:
         return None

@@ -2,25 +2,26 @@
 
 from opscope.analysis.idioms.linear import bias_of
 from opscope.analysis.idioms.search import Search
+from opscope.ir.kinds import Kind
 
 
 def find(search: Search) -> None:
-    for product in search.of_kind("matmul"):
-        quantize = search.maker(product.operands[0], "quantize") if product.operands else None
-        cast = quantize and search.only_user(product, "cast")
-        rescale = cast and search.only_user(cast, "mul")
+    for product in search.of_kind(Kind.MATMUL):
+        quantize = search.maker(product.operands[0], Kind.QUANTIZE) if product.operands else None
+        cast = quantize and search.only_user(product, Kind.CAST)
+        rescale = cast and search.only_user(cast, Kind.MUL)
         if not (quantize and cast and rescale and len(quantize.results) == 3):
             continue
-        scales = [op for id in rescale.operands if (op := search.maker(id, "mul"))]
+        scales = [op for id in rescale.operands if (op := search.maker(id, Kind.MUL))]
         weight = product.operands[1]
         if len(scales) != 1 or quantize.results[1] not in scales[0].operands:
             continue
         if weight is None or not search.folding.is_inlined(weight):
             continue
         ops, operands = [product, cast, *scales, rescale], {"weight": weight}
-        add = search.only_user(rescale, "add")
+        add = search.only_user(rescale, Kind.ADD)
         if add and (bias := bias_of(search, add)) is not None:
             ops, operands["bias"] = [*ops, add], bias
         for more in [quantize], []:  # queries, keys and values share one
-            if search.add("Linear", "linear", ops + more, operands=operands):
+            if search.add("Linear", Kind.LINEAR, ops + more, operands=operands):
                 break

@@ -2,39 +2,37 @@
 
 from opscope.analysis.idioms.search import Search
 from opscope.ir import Node
-from opscope.readers.common import arguments
+from opscope.ir.kinds import Kind
+from opscope.ir.op import operand_of
 
 
 def find(search: Search) -> None:
-    for product in search.of_kind("matmul", "linear"):
-        given = [id for id in arguments.factors(search.model, product) if id is not None]
-        computed = [id for id in given if not search.folding.is_inlined(id)]
-        weights = [id for id in given if id not in computed]
-        matrices = [id for id in weights if len(search.shape(id) or ()) == 2]
-        if len(computed) != 1 or len(matrices) != 1 or computed[0] == given[-1]:
+    for product in search.of_kind(Kind.MATMUL, Kind.LINEAR):
+        data, weight, bias = (operand_of(product, term) for term in ("data", "weight", "bias"))
+        is_inlined = search.folding.is_inlined
+        if (
+            data is None
+            or weight is None
+            or is_inlined(data)
+            or len(search.shape(weight) or ()) != 2
+        ):
             continue
-        if not _is_plain_product(search, product):
+        operands = {"weight": weight} if bias is None else {"weight": weight, "bias": bias}
+        summed = search.summed_axes(product)
+        if not (summed and summed[0] == -1 and all(map(is_inlined, operands.values()))):
             continue
-        operands = dict(zip(("weight", "bias"), dict.fromkeys([*matrices, *weights]), strict=False))
         ops = [product]
         flatten, unflatten = (
-            search.maker(computed[0], "reshape"),
-            search.only_user(product, "reshape"),
+            search.maker(data, Kind.RESHAPE),
+            search.only_user(product, Kind.RESHAPE),
         )
         if flatten and unflatten and _only_flattens(search, flatten, unflatten):
             ops += [flatten, unflatten] if search.only_user(flatten) else [unflatten]
-        add = search.only_user(ops[-1], "add")
+        add = search.only_user(ops[-1], Kind.ADD)
         if add and "bias" not in operands and (bias := bias_of(search, add)) is not None:
             ops, operands["bias"] = [*ops, add], bias
         if len(ops) > 1 and not any(node.id in search.idiom_of for node in ops):
-            search.add("Linear", "linear", ops, operands=operands)
-
-
-def _is_plain_product(search: Search, product: Node) -> bool:
-    contracted = arguments.contracted_axes(search.model, product)
-    return (
-        arguments.is_plain(search.model, product) and contracted is not None and contracted[0] == -1
-    )
+            search.add("Linear", Kind.LINEAR, ops, operands=operands)
 
 
 def _only_flattens(search: Search, flatten: Node, unflatten: Node) -> bool:
@@ -45,7 +43,7 @@ def _only_flattens(search: Search, flatten: Node, unflatten: Node) -> bool:
 
 def bias_of(search: Search, add: Node) -> int | None:
     """Return the operand of an add that is a vector along the last axis."""
-    if add.id in search.idiom_of or not arguments.is_plain(search.model, add):
+    if add.id in search.idiom_of or not search.is_simple_sum(add):
         return None
     for id in add.operands:
         if id is not None and search.is_parameter(id):

@@ -2,9 +2,9 @@
 
 from opscope.analysis.idioms.search import Search
 from opscope.ir import Node
-from opscope.readers.common import arguments
+from opscope.ir.kinds import Kind
 
-_KINDS = "reshape", "transpose"
+_KINDS = Kind.RESHAPE, Kind.TRANSPOSE
 _FEWEST = 3
 
 
@@ -21,10 +21,10 @@ def find(search: Search) -> None:
         run = [first]
         while after := following(run[-1]):
             run.append(after)
-        transposes = [node for node in run if search.kinds[node.id] == "transpose"]
-        orders = [arguments.permutation(search.model, node) for node in transposes]
+        transposes = [node for node in run if search.kinds[node.id] == Kind.TRANSPOSE]
+        orders = list(map(search.order, transposes))
         if len(run) >= _FEWEST and None not in orders:
             names = [f"order {n}" for n in range(1, len(orders) + 1)] if orders[1:] else ["order"]
             search.add(
-                "Rearrange", "reshape", run, dict(zip(names, filter(None, orders), strict=False))
+                "Rearrange", Kind.RESHAPE, run, dict(zip(names, filter(None, orders), strict=False))
             )

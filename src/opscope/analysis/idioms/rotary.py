@@ -1,18 +1,20 @@
 """Rotary position embedding, in both of the ways in which it is written."""
 
 from opscope.analysis.idioms import heads
+from opscope.analysis.idioms.evaluation import step_of
 from opscope.analysis.idioms.search import Search
 from opscope.ir import Node
-from opscope.readers.common import arguments
+from opscope.ir.kinds import Kind
+from opscope.ir.op import Op, if_known
 
 _Term = tuple[Node, int, int]
 """A product, and its two factors in one of their orders."""
 
 
 def find(search: Search) -> None:
-    for concat in search.of_kind("concat"):
-        joined = arguments.joined(search.model, concat)
-        if len(joined) != 2 or arguments.axes(search.model, concat) != (-1,):
+    for concat in search.of_kind(Kind.CONCAT):
+        joined = search.joined(concat)
+        if len(joined) != 2 or search.axes(concat) != (-1,):
             continue
         if found := _with_rotated_half(search, concat, *joined) or _half_by_half(
             search, concat, *joined
@@ -20,7 +22,9 @@ def find(search: Search) -> None:
             ops, x, tables = found
             # Splitting into heads belongs to it, unless another op takes that too.
             for more in heads.split(search, x).ops, []:
-                if search.add("RotaryEmbedding", "rotary_embedding", ops + more, operands=tables):
+                if search.add(
+                    "RotaryEmbedding", Kind.ROTARY_EMBEDDING, ops + more, operands=tables
+                ):
                     break
 
 
@@ -28,10 +32,10 @@ def _with_rotated_half(
     search: Search, concat: Node, first: int | None, second: int | None
 ) -> tuple[list[Node], int, dict[str, int]] | None:
     """Match `x * cos + concat(-high, low) * sin`."""
-    negate, by_sin = search.maker(first, "neg"), search.only_user(concat, "mul")
-    add = by_sin and search.only_user(by_sin, "add")
+    negate, by_sin = search.maker(first, Kind.NEG), search.only_user(concat, Kind.MUL)
+    add = by_sin and search.only_user(by_sin, Kind.ADD)
     halves = negate and _halves(search, second, negate.operands[0])
-    if not (negate and by_sin and add and halves and arguments.is_plain(search.model, add)):
+    if not (negate and by_sin and add and halves and search.is_simple_sum(add)):
         return None
     cuts, x = halves
     terms = [term for id in add.operands for term in _terms(search, id)]
@@ -48,7 +52,7 @@ def _half_by_half(
     search: Search, concat: Node, left: int | None, right: int | None
 ) -> tuple[list[Node], int, dict[str, int]] | None:
     """Match `concat(low * cos - high * sin, high * cos + low * sin)`."""
-    sub, add = search.maker(left, "sub"), search.maker(right, "add")
+    sub, add = search.maker(left, Kind.SUB), search.maker(right, Kind.ADD)
     if not (sub and add and len(sub.operands) == len(add.operands) == 2):
         return None
     others = [term for id in add.operands for term in _terms(search, id)]
@@ -63,32 +67,30 @@ def _half_by_half(
             halves = _halves(search, low, high)
             if halves and len({op.id for op in crossed}) == 2 and _are_tables(search, cos, sin):
                 ops = [*halves[0], first, second, *crossed, sub, add, concat]
-                plain = all(arguments.is_plain(search.model, op) for op in ops)
+                plain = search.is_simple_sum(sub) and search.is_simple_sum(add)
                 return (ops, halves[1], {"cos": cos, "sin": sin}) if plain else None
     return None
 
 
 def _terms(search: Search, value: int | None) -> list[_Term]:
-    product = search.maker(value, "mul")
+    product = search.maker(value, Kind.MUL)
     match product and product.operands:
-        case (int(a), int(b)) if product and arguments.is_plain(search.model, product):
+        case (int(a), int(b)) if product and step_of(search.model, product):
             return [(product, a, b), (product, b, a)]
     return []
 
 
 def _halves(search: Search, low: int | None, high: int | None) -> tuple[list[Node], int] | None:
     """Return the ops that cut these two halves from the last axis of one value, and that value."""
-    a, b = search.maker(low, "slice", "split"), search.maker(high, "slice", "split")
+    a, b = search.maker(low, Kind.SLICE, Kind.SPLIT), search.maker(high, Kind.SLICE, Kind.SPLIT)
     if not (a and b) or (x := a.operands[0]) is None or not search.same(x, b.operands[0]):
         return None
     if a is b:
-        is_even = search.shape(low) == search.shape(high) and arguments.axes(search.model, a) == (
-            -1,
-        )
+        is_even = search.shape(low) == search.shape(high) and search.axes(a) == (-1,)
         parts = [_part(search, a, value) for value in (low, high)]
         return ([a], x) if is_even and parts == [0, 1] else None
     shape = search.shape(x) or ()
-    cuts = [list((arguments.ranges(search.model, op) or {}).items()) for op in (a, b)]
+    cuts = [list((search.ranges(op) or {}).items()) for op in (a, b)]
     match cuts:
         case [[(axis, (0, int(middle), 1))], [(other, (start, end, 1))]] if start == middle:
             is_last = {axis, other} <= {-1, len(shape) - 1}
@@ -101,7 +103,7 @@ def _part(search: Search, split: Node, value: int | None) -> int | None:
     if value in split.results:
         return split.results.index(value)
     pick = search.model.nodes[search.model.values[value or 0].producer or 0]
-    return arguments.picked_item(search.model, pick)
+    return if_known(lambda: Op.of(search.model, pick).integers("index")[0])
 
 
 def _same_table(search: Search, a: int, b: int) -> bool:
@@ -112,10 +114,8 @@ def _are_tables(search: Search, cos: int, sin: int) -> bool:
     """Return False if the two are one, or are known to be the other way round."""
     origins = _origin(search, cos), _origin(search, sin)
     makers = (search.model.values[id].producer for id in origins)
-    kinds = [
-        id is not None and search.model.traits_of(search.model.nodes[id]).kind for id in makers
-    ]
-    return origins[0] != origins[1] and kinds[0] != "sin" and kinds[1] != "cos"
+    kinds = [id is not None and search.model.nodes[id].meaning.kind for id in makers]
+    return origins[0] != origins[1] and kinds[0] != Kind.SIN and kinds[1] != Kind.COS
 
 
 def _origin(search: Search, value: int) -> int:
@@ -123,11 +123,14 @@ def _origin(search: Search, value: int) -> int:
     model = search.model
     while (producer := model.values[value].producer) is not None:
         node = model.nodes[producer]
-        kind = model.traits_of(node).kind if node.operands else ""
-        is_scaling = kind == "mul" and (
+        kind = node.meaning.kind if node.operands and not node.meaning.unknown else None
+        is_scaling = kind == Kind.MUL and (
             len(node.operands) == 1 or search.number(node.operands[1]) is not None
         )
-        if not (is_scaling or kind in ("cast", "reshape", "broadcast", "identity", "copy")):
+        if not (
+            is_scaling
+            or kind in (Kind.CAST, Kind.RESHAPE, Kind.BROADCAST, Kind.IDENTITY, Kind.COPY)
+        ):
             break
         if node.operands[0] is None or node.operands[0] >= value:
             break

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from opscope.analysis.folding import Folding
+from opscope.analysis.idioms.evaluation import step_of
 from opscope.ir import Attribute, Node
-from opscope.readers.common import arguments
+from opscope.ir.kinds import Kind
+from opscope.ir.op import Op, Range, if_known, operands_of, shape_of
 
 Shape = tuple[int | str | None, ...]
 
@@ -14,7 +16,7 @@ Shape = tuple[int | str | None, ...]
 @dataclass(eq=False, frozen=True)
 class Idiom:
     name: str
-    kind: str
+    kind: Kind
     """The kind of op that it amounts to."""
     ops: list[Node]
     """Its shown ops in program order. Only the last one's result is used outside."""
@@ -28,7 +30,7 @@ class Search:
         self.folding, self.flow, self.model = folding, folding.flow, folding.model
         self.idiom_of: dict[int, Idiom] = {}
         self.kinds = self._kinds()
-        self._by_kind: dict[str, list[Node]] = defaultdict(list)
+        self._by_kind: dict[Kind, list[Node]] = defaultdict(list)
         self._positions = {node.id: position for position, node in enumerate(folding.shown)}
         self._users: dict[int | None, dict[int, Node]] = defaultdict(dict)
         source, edges = folding.source, folding.edges
@@ -42,14 +44,14 @@ class Search:
         writing = self.flow.ops_where(lambda it: it.writes) | self.flow.writes.seen_by.keys()
         self._never_inside = self._making_outputs | writing
 
-    def of_kind(self, *kinds: str) -> Iterator[Node]:
+    def of_kind(self, *kinds: Kind) -> Iterator[Node]:
         """Yield the shown ops of these kinds that are in no idiom by the time they come up."""
         for kind in kinds:
             for node in self._by_kind.get(kind, ()):
                 if node.id not in self.idiom_of:
                     yield node
 
-    def maker(self, value: int | None, *kinds: str) -> Node | None:
+    def maker(self, value: int | None, *kinds: Kind) -> Node | None:
         """Return the shown op that makes the value, if it is of one of these kinds, or any."""
         id = None if value is None else self.folding.source(value).producer
         if id is None or id not in self.kinds or (kinds and self.kinds[id] not in kinds):
@@ -59,7 +61,7 @@ class Search:
     def users(self, node: Node) -> list[Node]:
         return list(self._users[node.id].values())
 
-    def only_user(self, node: Node, *kinds: str) -> Node | None:
+    def only_user(self, node: Node, *kinds: Kind) -> Node | None:
         users = self._users[node.id]
         if len(users) != 1 or node.id in self._making_outputs:
             return None
@@ -74,11 +76,50 @@ class Search:
             return True
         made_by = self.model.values[a].producer, self.model.values[b].producer
         picks = [self.model.nodes[id] for id in made_by if id is not None and id not in self.kinds]
-        picks = [op for op in picks if self.model.traits_of(op).kind == "tuple_item"]
+        picks = [op for op in picks if op.meaning.kind is Kind.TUPLE_ITEM]
         return not picks or (len(picks) == 2 and picks[0].attributes == picks[1].attributes)
 
     def shape(self, value: int | None) -> Shape | None:
-        return arguments.shape_of(self.model, value)
+        return shape_of(self.model, value)
+
+    def axes(self, node: Node) -> tuple[int, ...] | None:
+        """Return the axes along which an op works, counted from the end."""
+        return if_known(Op.of(self.model, node).axes_from_end) or None
+
+    def order(self, transpose: Node) -> tuple[int, ...] | None:
+        return if_known(Op.of(self.model, transpose).order)
+
+    def ranges(self, cut: Node) -> dict[int, Range] | None:
+        return if_known(Op.of(self.model, cut).ranges) if cut.meaning.kind is Kind.SLICE else None
+
+    def placement(self, broadcast: Node) -> tuple[int, ...] | None:
+        """Return the axes of a broadcast's result on which its operand's land, if it says."""
+        return if_known(lambda: Op.of(self.model, broadcast).integers("axes"))
+
+    def joined(self, concat: Node) -> list[int | None]:
+        return operands_of(self.model, concat, "data")
+
+    def summed_axes(self, product: Node) -> tuple[int, int] | None:
+        """Return the one axis of each factor that a product sums over, if it does nothing more."""
+        meaning = product.meaning
+        flags = meaning.positions("transposes_data") + meaning.positions("transposes_weight")
+        parts = [meaning.positions(term) for term in ("data", "weight", "bias")]
+        given = sum(id is not None for id in product.operands)
+        if (
+            "scale" in meaning.arguments
+            or not parts[1]
+            or given > len(flags) + sum(map(len, parts))
+        ):
+            return None
+        match if_known(Op.of(self.model, product).summed_axes):
+            case (own,), (other,):
+                return own, other
+        return None
+
+    def is_simple_sum(self, node: Node) -> bool:
+        """Return whether an op adds or subtracts two tensors, as NumPy would broadcast them."""
+        step = step_of(self.model, node)
+        return step is not None and all(type(operand) is int for operand in step[1])
 
     def number(self, value: int | None) -> float | None:
         """Return the one number that a constant holds."""
@@ -92,7 +133,7 @@ class Search:
         if self.folding.is_inlined(value):
             return self.number(value) is None
         maker = self.maker(value)
-        if maker and self.kinds[maker.id] not in ("slice", "tuple_item", "gather"):
+        if maker and maker.meaning.kind not in (Kind.SLICE, Kind.TUPLE_ITEM, Kind.GATHER):
             return False
         sizes = self.shape(self.folding.handovers.unstretched.get(value, value))
         return sizes is not None and sum(size != 1 for size in sizes) == 1
@@ -100,7 +141,7 @@ class Search:
     def add(
         self,
         name: str,
-        kind: str,
+        kind: Kind,
         ops: Iterable[Node],
         parameters: dict[str, Attribute] | None = None,
         operands: dict[str, int] | None = None,
@@ -124,15 +165,28 @@ class Search:
     def idioms(self) -> list[Idiom]:
         return list(dict.fromkeys(self.idiom_of.values()))
 
-    def _kinds(self) -> dict[int, str]:
-        """Return each op's kind, seeing through a scale by -1 and a call that only selects."""
-        kinds: dict[int, str] = {}
-        for traits, ids in self.flow.by_type:
-            for node in map(self.model.nodes.__getitem__, set(ids) - self.folding.folded):
-                kind = traits.kind if node.operands and node.results else ""
-                if kind == "elementwise" and arguments.scale_and_bias(self.model, node) == (-1, 0):
-                    kind = "neg"
-                kinds[node.id] = "select" if kind == "call" and self._only_selects(node) else kind
+    def _kinds(self) -> dict[int, Kind]:
+        """Return the kind of each shown op that does just what that says, and UNKNOWN for others.
+
+        This sees through a scale by -1, and a call that only selects.
+        """
+        kinds: dict[int, Kind] = {}
+        for node in self.folding.shown:
+            meaning = node.meaning
+            kind = (
+                meaning.kind
+                if meaning.is_plain and node.operands and node.results
+                else Kind.UNKNOWN
+            )
+            if (
+                kind is Kind.AFFINE
+                and (step := step_of(self.model, node))
+                and step[1][1:] == [-1, 0]
+            ):
+                kind = Kind.NEG
+            elif node.bodies and meaning.kind is Kind.CALL and self._only_selects(node):
+                kind = Kind.SELECT
+            kinds[node.id] = kind
         return kinds
 
     def _only_selects(self, call: Node) -> bool:
@@ -140,8 +194,8 @@ class Search:
             return False
         (body,) = self.flow.bodies(call)
         inner = [self.model.nodes[id] for id in body.nodes if id not in self.folding.folded]
-        kinds = [self.model.traits_of(op).kind for op in inner]
+        kinds = [op.meaning.is_plain and op.meaning.kind for op in inner]
         return (
-            kinds == ["select"]
+            kinds == [Kind.SELECT]
             and [self.folding.source(id or 0).id for id in inner[0].operands] == body.inputs
         )

@@ -3,6 +3,7 @@
 import os
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,9 +16,10 @@ from opscope.ir.model import SIGNATURE
 from opscope.measure.costs import Costs
 from opscope.measure.counting import inlined
 from opscope.measure.counting.counter import count
+from opscope.measure.gaps import needed_dims
 from opscope.readers import load, load_hashing
-from opscope.readers.input.batch import BATCH
-from opscope.readers.input.sizes import Sizes, checked, open_sizes, pin
+from opscope.readers.completion import pin
+from opscope.shapes.pinning import BATCH, checked, open_sizes, with_numbers
 from opscope.support import collector
 from opscope.support.errors import OpscopeError, collecting_warnings, warn
 from opscope.support.words import plural, quoted, some
@@ -28,98 +30,69 @@ if TYPE_CHECKING:
 
 def measure(source: object, reading: Mapping[str, Any], timer: Timer) -> Costs:
     """Read a model with these options of `load`, count its ops, and time them if asked."""
-    source = _rereadable(source)
-    whole = load(source, **reading)
+    dims = checked(reading.get("dims") or {})
+    source = _runnable(source) if timer.run else source
+    whole = load(source, **{name: it for name, it in reading.items() if name != "dims"})
     model = within_signature(whole)
-    if model is not whole and reading.get("dims") and not _is_a_stream(source):
-        model = _again(source, reading)  # sizes reach further without the calls that never run
     if left_out := len(whole.nodes) - len(model.nodes):
         signature = quoted(whole.metadata[SIGNATURE])
         warn(f"{plural(left_out, 'op')} outside the signature {signature} are not counted")
     if not timer.run:
-        return _counted(
-            Flow(model),
-            source,
-            reading,
-            lambda costs: _place_profile(costs, timer, reading.get("dims")),
-            times_calls=timer.optimized is None,
-        )
+        place = partial(_place_profile, timer=timer, dims=dims)
+        return _counted(model, dims, place, times_calls=timer.optimized is None)
     from opscope.running.feeds import feeds_for
 
     if model.format != "onnx" or not _is_a_file(source):
         raise OpscopeError("--run needs an ONNX file; for other models, give a --profile")
-    feeds = feeds_for(model, timer.inputs)
-    if needed := open_sizes(model):
-        first = next((array.shape[0] for array in feeds.arrays.values() if array.ndim), 1)
-        sizes = {
-            name: size for name, size in {BATCH: first, **feeds.dims}.items() if name in needed
-        }
-        reading = {**reading, "dims": {**(reading.get("dims") or {}), **sizes}}
-        model = _again(source, reading)
-    return _counted(Flow(model), source, reading, lambda costs: _run(costs, source, feeds))
+    feeds = feeds_for(with_numbers(model, dims) if dims else model, timer.inputs)
+    first = next((array.shape[0] for array in feeds.arrays.values() if array.ndim), 1)
+    fed = {
+        name: size
+        for name, size in {BATCH: first, **feeds.dims}.items()
+        if name in open_sizes(model)
+    }
+    return _counted(model, {**fed, **dims}, lambda costs: _run(costs, source, feeds))
 
 
 def _counted(
-    flow: Flow,
-    source: object,
-    reading: Mapping[str, Any],
+    model: Model,
+    dims: Mapping[str, int],
     add_times: Callable[[Costs], None] = lambda costs: None,
     times_calls: bool = False,
 ) -> Costs:
-    """Count a model. One that lacks shapes is read again from `source`, with more effort.
+    """Count a model with these numbers for its open sizes.
 
     Args:
         times_calls: Whether `add_times` needs the functions as they are written, not inlined.
     """
     with collector.paused():
+        flow = Flow(pin(model, dims) if dims else model)
         costs = count(flow)
-        if _is_a_file(source) and _lacks_shapes(costs):
-            copy = _again(source, reading, thorough=True)
-            if originals := inlined.counterparts(flow.model, copy):
-                costs = count(Flow(copy))
-                if not (
-                    times_calls and any(it.kind == "function" for it in flow.model.graphs.values())
-                ):
-                    add_times(costs)
-                    return inlined.as_written(costs, flow, originals).settled()
-                costs = inlined.as_written(costs, flow, originals)
+        if inlined.lacks_shapes_in_calls(costs) and not needed_dims(costs):
+            costs, originals = inlined.count_inlined(flow)
+            if not times_calls:
+                add_times(costs)
+                return inlined.as_written(costs, flow, originals).settled()
+            costs = inlined.as_written(costs, flow, originals)
         add_times(costs)
         return costs.settled()
 
 
-def recount(
-    models: Sequence[Model],
-    sources: Sequence[object],
-    readings: Sequence[Mapping[str, Any]],
-    dims: Mapping[str, int] | None,
-) -> list[Costs]:
-    """Count models that were read with only the shapes that they state. Each takes its own dims."""
+def recount(models: Sequence[Model], dims: Mapping[str, int] | None) -> list[Costs]:
+    """Count several models, each with those of the sizes that it has."""
     given, names = checked(dims or {}), [open_sizes(model) for model in models]
     known = list(dict.fromkeys(name for its_names in names for name in its_names))
     if unknown := [name for name in given if name not in known]:
         has = some(known, 8) or "none"
         raise OpscopeError(f"no size is named {quoted(unknown[0])}; the inputs have {has}")
-    found = []
-    for model, source, reading, its_names in zip(models, sources, readings, names, strict=True):
-        own = {name: size for name, size in given.items() if name in its_names}
-        costs = count(Flow(pin(model, own) if own else model))
-        if _is_a_file(source) and any(op.gap == "shape" for op in costs.ops):
-            reading = {**reading, "dims": own}
-            costs = _counted(Flow(_again(source, reading)), source, reading)
-        found.append(costs)
-    return found
+    return [
+        _counted(model, {name: size for name, size in given.items() if name in its_names})
+        for model, its_names in zip(models, names, strict=True)
+    ]
 
 
-def _lacks_shapes(costs: Costs) -> bool:
-    """Return whether shapes are missing that the inputs should settle, or that calls do."""
-    unshaped = [op for op in costs.ops if op.gap == "shape"]
-    return bool(unshaped) and (
-        any(op.callers for op in unshaped) or not open_sizes(costs.flow.model)
-    )
-
-
-def _rereadable(source: object) -> object:
-    """Return an ONNX message as its bytes, which a run and a second reading both need."""
+def _runnable(source: object) -> object:
+    """Return an ONNX message as its bytes, which a run needs."""
     is_message = type(source).__name__ == "ModelProto"
     return source.SerializeToString() if is_message else source  # type: ignore[attr-defined]
 
@@ -129,17 +102,6 @@ def _is_a_file(source: object) -> bool:
     return is_path or isinstance(source, bytes)
 
 
-def _is_a_stream(source: object) -> bool:
-    return source == "-" if isinstance(source, str) else hasattr(source, "read")
-
-
-def _again(source: object, reading: Mapping[str, Any], thorough: bool = False) -> Model:
-    options, dims = {k: v for k, v in reading.items() if k != "dims"}, reading.get("dims") or {}
-    with collecting_warnings([]):  # the first reading gave them
-        model = load_hashing("nothing", source, sizes=Sizes(dims, True, thorough), **options)
-    return pin(within_signature(model), dims) if dims else within_signature(model)
-
-
 def _place_profile(costs: Costs, timer: Timer, dims: Mapping[str, int] | None) -> None:
     if timer.profile is None:
         return
@@ -147,7 +109,7 @@ def _place_profile(costs: Costs, timer: Timer, dims: Mapping[str, int] | None) -
     if timer.optimized is not None:  # with the model's sizes, to check those of the profile by
         model = load_hashing("nothing", timer.optimized)
         own = {name: dims[name] for name in open_sizes(model) if dims and name in dims}
-        (ran,) = recount([model], [timer.optimized], [{}], own)
+        ran = _counted(model, own)
     _place(costs, timer.profile, ran, file_name(timer.profile) or "the profile")
 
 

@@ -1,21 +1,28 @@
 """Sets apart the ops that a conversion lost or made up, among those that it only respelled."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 
 from opscope.compare.result import Rewrite
 from opscope.ir import Model, Node
+from opscope.ir.kinds import Kind
 from opscope.ir.model import MADE_FROM
-from opscope.ir.traits import category
-from opscope.readers.common import vocabulary
 
 _LINEAR = (
-    *("add", "sub", "mul", "div", "neg", "conv", "conv_transpose", "linear", "matmul", "einsum"),
-    *("batch_norm", "average_pool", "reduce_mean", "reduce_sum", "transfer", "dequantize"),
+    *(
+        Kind.ADD,
+        Kind.SUB,
+        Kind.MUL,
+        Kind.DIV,
+        Kind.NEG,
+        Kind.AFFINE,
+        Kind.BATCH_NORM,
+        Kind.DEQUANTIZE,
+    ),
+    *(Kind.CONV, Kind.CONV_TRANSPOSE, Kind.SEPARABLE_CONV, Kind.LINEAR, Kind.MATMUL, Kind.EINSUM),
+    *(Kind.AVERAGE_POOL, Kind.REDUCE_MEAN, Kind.REDUCE_SUM, Kind.TRANSFER, Kind.DROPOUT),
 )
-_FUSED = re.compile(f"(?i).*activation.*|fused_ops|{MADE_FROM}")
-_NOTHING_FUSED = ("none", "linear", "")
+_VAGUE = Kind.UNKNOWN, Kind.ACTIVATION, Kind.ELEMENTWISE
 _ANY = "anything"
 
 
@@ -27,8 +34,8 @@ def with_lone_activations_apart(old: Model, new: Model, rewrites: list[Rewrite])
 def _split(old: Model, new: Model, rewrite: Rewrite) -> Iterator[Rewrite]:
     before, after = _nonlinear(old, rewrite.removed), _nonlinear(new, rewrite.added)
     lost, made_up = (
-        _lone(old, rewrite.removed, before, after),
-        _lone(new, rewrite.added, after, before),
+        _lone(rewrite.removed, before, after),
+        _lone(rewrite.added, after, before),
     )
     if not (rewrite.removed and rewrite.added):
         lost, made_up = [], []
@@ -39,7 +46,7 @@ def _split(old: Model, new: Model, rewrite: Rewrite) -> Iterator[Rewrite]:
     yield from (Rewrite(added=[node]) for node in made_up)
 
 
-def _lone(model: Model, ops: list[Node], own: Counter[str], other: Counter[str]) -> list[Node]:
+def _lone(ops: list[Node], own: Counter[str], other: Counter[str]) -> list[Node]:
     if _ANY in other or other - own:
         return []  # what the other side has instead may be another spelling
     spare = own - other
@@ -47,9 +54,9 @@ def _lone(model: Model, ops: list[Node], own: Counter[str], other: Counter[str])
         del spare["relu"]  # a clamp takes in the ReLU next to it
     lone = []
     for node in reversed(ops):
-        traits = model.traits_of(node)
-        if category(traits) == "activation" and spare[traits.kind] > 0:
-            spare[traits.kind] -= 1
+        kind = node.meaning.kind
+        if kind.category == "activation" and spare[kind] > 0:
+            spare[kind] -= 1
             lone.append(node)
     return lone
 
@@ -58,13 +65,11 @@ def _nonlinear(model: Model, ops: list[Node]) -> Counter[str]:
     """Count the kinds of nonlinear work in these ops, with the activations fused into them."""
     found: Counter[str] = Counter()
     for node in ops:
-        traits = model.traits_of(node)
-        if not traits.kind or traits.kind in ("activation", "elementwise") or node.bodies:
+        traits, kind = model.traits_of(node), node.meaning.kind
+        if kind in _VAGUE or node.bodies or node.meaning.unknown or MADE_FROM in node.attributes:
             found[_ANY] += not (traits.bookkeeping or traits.inert_when)
-        elif traits.kind not in _LINEAR and category(traits) != "movement":
-            found[traits.kind] += 1
-        for name, value in node.attributes.items():
-            if _FUSED.fullmatch(name) and str(value).lower() not in _NOTHING_FUSED:
-                kind = vocabulary.kind(str(value))
-                found[_ANY if kind in ("", "activation") else kind] += 1
+        elif kind not in _LINEAR and kind.category != "movement":
+            found[kind] += 1
+        if fused := node.meaning.arguments.get("activation"):
+            found[_ANY if fused in _VAGUE else fused] += 1
     return +found

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from opscope.compare.result import Comparison, Uncompared
 from opscope.ir import Model
 from opscope.ir.model import UNREAD, UNSEEN_CODE
-from opscope.readers.common.vocabulary import python_callback
 from opscope.readers.input.live import is_one_run
 from opscope.support.words import plural, quoted, some
 
@@ -67,7 +66,7 @@ class Gaps(NamedTuple):
 
     @property
     def _unseen_code(self) -> str:
-        return self._stated(UNSEEN_CODE) or max(map(python_callback, self.models), default="")
+        return self._stated(UNSEEN_CODE)
 
     def _stated(self, key: str) -> str:
         return next((it.metadata[key] for it in self.models if key in it.metadata), "")

@@ -7,11 +7,11 @@ an op means something else on the other side of a switch such as autocast.
 from collections.abc import Iterator
 from itertools import pairwise
 
-from opscope.analysis.flow.order import callees_first
 from opscope.analysis.folding.plumbing import is_inert
 from opscope.compare.explaining.differences import Difference
 from opscope.compare.matching.pairing import Pairing
 from opscope.ir import Model, Node
+from opscope.ir.order import callees_first
 from opscope.ir.traits import Effect
 from opscope.readers import registry
 from opscope.support.words import quoted

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from opscope.analysis.flow import Flow
 from opscope.ir import Model, Node, TensorType
+from opscope.ir.kinds import Kind
 from opscope.ir.traits import category
 
 _LONGEST_WAY_TO_A_WEIGHT = 6
@@ -61,7 +62,10 @@ def _main_weight(model: Model, node: Node) -> tuple[int, int] | None:
                 break
             maker = model.nodes[producer]
             is_stored = category(model.traits_of(maker)) in ("movement", "quantization")
-            is_stored = is_stored and model.traits_of(maker).kind not in ("gather", "embedding")
+            is_stored = is_stored and model.traits_of(maker).kind not in (
+                Kind.GATHER,
+                Kind.EMBEDDING,
+            )
             id = maker.operands[0] if is_stored and maker.operands else None
         value = None if id is None else model.values[id]
         if value and value.kind == "weight" and isinstance(value.type, TensorType):

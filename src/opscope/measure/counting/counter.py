@@ -1,24 +1,26 @@
 """Counts a whole model: each graph once, and then once more for each call that leads to it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from opscope.analysis.flow import Flow
-from opscope.analysis.flow.order import callees_first
-from opscope.analysis.summary import whole_size
-from opscope.ir import Graph, Node
+from opscope.analysis.summary import parameters_in
+from opscope.ir import Graph, Node, Value
+from opscope.ir.kinds import Kind
 from opscope.ir.model import BUFFER
+from opscope.ir.order import callees_first
 from opscope.measure.costs import Costs, OpCost, Stored, total
 from opscope.measure.counting.liveness import note_live_bytes
 from opscope.measure.counting.loops import trip_count
 from opscope.measure.counting.ops import Rules, count_op
-from opscope.measure.counting.sizes import Sizes
-from opscope.readers.common import work
+from opscope.measure.counting.sizes import ValueSizes
 from opscope.support import limits
 from opscope.support.errors import OpscopeError
 from opscope.support.phases import phase
 
 _MOST_RUNS = 2**128
+_MOST_PARTS = 16
+_MAKE_MORE = Kind.BROADCAST, Kind.FILL, Kind.RANGE, Kind.TILE, Kind.TUPLE
 
 
 @phase("counting")
@@ -40,7 +42,7 @@ class _Visit(NamedTuple):
 class _Counter:
     def __init__(self, flow: Flow) -> None:
         self._flow, self._model = flow, flow.model
-        self._sizes, self._rules = Sizes(flow), Rules(flow.model)
+        self._sizes, self._rules = ValueSizes(flow), Rules(flow.model)
         self._activations = self._activation_bytes()
         self._once: dict[int, list[OpCost]] = {}
         self._effort: dict[int, float] = {}
@@ -73,21 +75,21 @@ class _Counter:
                 is_stored = rule.rearranges and (
                     rule.way == "view" or stored.issuperset(node.operands)
                 )
-                is_stored &= rule.form.kind not in ("broadcast", "fill", "range", "tile", "tuple")
+                is_stored &= node.meaning.kind not in _MAKE_MORE
             if is_stored:
                 stored.update(id for id in node.results if id is not None)
         return sizes | dict.fromkeys(stored, 0)
 
     def _count_graph(self, graph: Graph, nodes: list[Node]) -> None:
         model, sizes = self._model, self._sizes
-        rules = [self._rules[node.domain, node.op] for node in nodes]
+        rules = list(map(self._rules.of, nodes))
         ops = [count_op(model, sizes, node, rule) for node, rule in zip(nodes, rules, strict=True)]
         owners = [op for op in ops if op.node.bodies]
         captures = {op.node.id: self._captures(op.node) for op in owners}
         for op in owners:
             self._repeats[op.node.id] = self._runs_of_bodies(op)
         callers = self._flow.callers[graph.id] if graph.kind != "main" else ()
-        if any(map(work.is_fused, callers)):
+        if any(caller.meaning.is_fused for caller in callers):
             self._keep_in_registers(graph, ops)
         else:
             note_live_bytes(graph, ops, rules, self._activations, captures)
@@ -106,22 +108,22 @@ class _Counter:
 
     def _runs_of_bodies(self, op: OpCost) -> dict[int, int]:
         node, rule = op.node, self._rules.of(op.node)
-        kind, bodies = rule.form.kind, list(node.bodies.values())
+        kind, bodies = node.meaning.kind, list(node.bodies.values())
         if any(id not in self._once for id in bodies):  # it calls itself
             op.gap = "trips"
             return {id: 1 for id in bodies if id in self._once}
-        if kind == "if":
+        if kind is Kind.IF:
             self._has_branches = True
             costliest = max(bodies, key=lambda id: self._effort.get(id, 0))
             return {id: int(id == costliest) for id in bodies}
-        if kind in ("loop", "scan"):
+        if kind in (Kind.LOOP, Kind.SCAN):
             if (trips := trip_count(self._model, node)) is None:
                 op.gap, trips = "trips", 1
             return {id: trips + (role == "condition") for role, id in node.bodies.items()}
-        if kind == "control":
+        if kind is Kind.CONTROL:
             op.gap = "trips"
         is_part_of_the_op = self._model.traits_of(node).body_summary or (
-            rule.way not in ("free", "unknown") and kind != "communication"
+            rule.way not in ("free", "unknown") and kind is not Kind.COMMUNICATION
         )
         return dict.fromkeys(bodies, 0 if is_part_of_the_op else 1)
 
@@ -174,19 +176,19 @@ class _Counter:
             node, live = op.node, visit.live + op.live
             yield OpCost(node, macs, flops, read, written, gap, live, visit.callers)
             if node.bodies:
-                if not work.is_fused(node):  # its results are those of its body
+                if not node.meaning.is_fused:  # its results are those of its body
                     live -= min(op.live, sum(self._activations[id] or 0 for id in node.results))
                 for graph, times in self._repeats[node.id].items():
                     yield _Visit(graph, runs * times, (*visit.callers, node), live)
 
     def _is_in_a_branch(self, visit: _Visit) -> bool:
         """Return whether a branch leads here. With a gap in it, it may be the costlier one."""
-        return bool(visit.callers) and self._rules.of(visit.callers[-1]).form.kind == "if"
+        return bool(visit.callers) and visit.callers[-1].meaning.kind is Kind.IF
 
     def _weigh(self, ops: list[OpCost]) -> Stored:
-        """Add up what the model holds, and give each parameter to the first op that reads it."""
+        """Add up what the model holds, and give each parameter to the first op that uses it."""
         stored, elements, sizes = Stored(), self._sizes.elements, self._sizes.bytes
-        unclaimed: set[int | None] = set()
+        weights: dict[int, Value] = {}
         for value in self._model.values.values():
             if value.kind == "constant":
                 stored.constant_bytes += sizes[value.id] or 0
@@ -194,17 +196,33 @@ class _Counter:
                 stored.buffers += elements[value.id] or 0
                 stored.buffer_bytes += sizes[value.id] or 0
             elif value.kind == "weight":
-                stored.parameters += whole_size(value) or elements[value.id] or 0
+                stored.parameters += parameters_in(value)
                 stored.weight_bytes += sizes[value.id] or 0
-                unclaimed.add(value.id)
+                weights[value.id] = value
+        for op in ops:
+            if not op.node.operands and op.node.meaning.kind is Kind.CONSTANT:
+                stored.constant_bytes += sum(sizes[id] or 0 for id in op.node.results)
+        for id, op in self._first_users(ops, weights).items():
+            op.parameters += parameters_in(weights[id])
+            op.weight_bytes += sizes[id] or 0
+        return stored
+
+    def _first_users(self, ops: list[OpCost], weights: Iterable[int]) -> dict[int, OpCost]:
+        """Return each weight's first user. An op that only converts it is the last resort."""
+        behind: dict[int | None, tuple[int, ...]] = {id: (id,) for id in weights}
+        converters: dict[int, OpCost] = {}
+        users: dict[int, OpCost] = {}
         for op in ops:
             node = op.node
-            if not node.operands and self._rules.of(node).form.kind == "constant":
-                stored.constant_bytes += sum(sizes[id] or 0 for id in node.results)
-            elif not unclaimed.isdisjoint(node.operands):
-                for at, id in enumerate(node.operands):
-                    if id is not None and id in unclaimed and at not in self._rules.of(node).unread:
-                        unclaimed.remove(id)
-                        op.parameters += whole_size(self._model.values[id]) or elements[id] or 0
-                        op.weight_bytes += sizes[id] or 0
-        return stored
+            if behind.keys().isdisjoint(node.operands):
+                continue
+            rule = self._rules.of(node)
+            read = (id for at, id in enumerate(node.operands) if at not in rule.unread)
+            taken = [it for id in read for it in behind.get(id, ()) if it not in users]
+            converts = rule.rearranges and node.operands[0] in behind and not rule.tables
+            if converts:
+                behind |= dict.fromkeys(node.results, tuple(dict.fromkeys(taken))[:_MOST_PARTS])
+                behind.pop(None, None)
+            for id in taken:
+                (converters if converts else users).setdefault(id, op)
+        return converters | users

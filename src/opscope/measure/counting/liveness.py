@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from itertools import accumulate
 
 from opscope.ir import Graph
+from opscope.ir.kinds import Kind
 from opscope.measure.costs import OpCost
 from opscope.measure.counting.ops import Rule
 
@@ -30,7 +31,7 @@ def note_live_bytes(
             needed = index
             for id in node.results:
                 needed = max(needed, last_use.get(id, index))
-            for id in node.operands if rule.form.kind == "tuple" else node.operands[:1]:
+            for id in node.operands if node.meaning.kind is Kind.TUPLE else node.operands[:1]:
                 last_use[id] = max(needed, last_use.get(id, index))
         else:
             for id in node.results:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from opscope.ir import Graph, Model, Node
-from opscope.readers.common import arguments, work
+from opscope.ir.kinds import Kind
+from opscope.ir.op import Op, if_known, shape_of
 
 _LONGEST_CHAIN = 8
 _NO_LIMIT = 2**31 - 1
@@ -11,17 +12,28 @@ _NO_LIMIT = 2**31 - 1
 
 def trip_count(model: Model, loop: Node) -> int | None:
     """Return how often the body of a loop or a scan runs, or None if that depends on data."""
-    if (stated := work.stated_trips(loop)) is not None:
+    if type(stated := loop.meaning.arguments.get("trips")) is int:
         return stated
+    if "sliced" in loop.meaning.arguments and "trips" not in loop.meaning.arguments:
+        return if_known(lambda: _slices(Op.of(model, loop)))
     bodies = {role: model.graphs[id] for role, id in loop.bodies.items()}
     reader = _Reader(model)
-    if model.traits_of(loop).kind == "scan":
+    if loop.meaning.kind is Kind.SCAN:
         return reader.scanned_length(loop, next(iter(bodies.values())))
     if "body" not in bodies:
         return None
-    if "condition" in bodies:
-        return reader.counted_while(loop, bodies["condition"], bodies["body"])
+    if conditions := [graph for role, graph in bodies.items() if role != "body"]:
+        return reader.counted_while(loop, conditions[0], bodies["body"])
     return reader.counted_for(loop, bodies["body"])
+
+
+def _slices(loop: Op) -> int | None:
+    """Return into how many parts a loop cuts an operand. A bound of -1 is the axis's end."""
+    size, (start, end, step) = loop.shape("sliced")[loop.get("axes")], loop.integers("span")
+    if type(size) is not int:
+        return None
+    first, last = (bound + size + 1 if bound < 0 else bound for bound in (start, end))
+    return abs(last - first) // step
 
 
 class _Reader:
@@ -31,7 +43,7 @@ class _Reader:
     def scanned_length(self, scan: Node, body: Graph) -> int | None:
         """Return the size of the axis that an operand has and the body's input for it lacks."""
         for operand, input in zip(reversed(scan.operands), reversed(body.inputs), strict=False):
-            whole, part = (arguments.shape_of(self._model, id) for id in (operand, input))
+            whole, part = (shape_of(self._model, id) for id in (operand, input))
             if whole is not None and part is not None and len(whole) == len(part) + 1:
                 differs = (size for size, same in zip(whole, part, strict=False) if size != same)
                 length = next(differs, whole[-1])
@@ -52,21 +64,21 @@ class _Reader:
     def counted_while(self, loop: Node, condition: Graph, body: Graph) -> int | None:
         """Return the trips of a loop whose counter goes up in fixed steps to a fixed bound."""
         test = self._maker(condition.outputs[0]) if condition.outputs else None
-        if not (test and test.operands and work.is_less_than(self._model, test)):
+        if not (test and test.operands and test.meaning.arguments.get("test") == "<"):
             return None
         initial, returned = self._items(loop.operands), self._items(body.outputs)
         slot = self._slot(test.operands[0], condition)
         if slot is None or slot >= min(len(initial), len(returned)):
             return None
         advance = self._maker(returned[slot])
-        if not (advance and advance.operands and self._kind(advance) == "add"):
+        if not (advance and advance.operands and advance.meaning.kind is Kind.ADD):
             return None
         if self._slot(advance.operands[0], body) != slot:
             return None
 
         def second_operand(node: Node, graph: Graph) -> object:
             if len(node.operands) < 2:
-                return arguments.scalar_operand(self._model, node)
+                return node.meaning.arguments.get("other")
             at = self._slot(node.operands[1], graph)
             if at is None or at >= len(initial):
                 return self._constant(node.operands[1])
@@ -75,9 +87,6 @@ class _Reader:
 
         stop, step = second_operand(test, condition), second_operand(advance, body)
         return _length_of_range(self._constant(initial[slot]), stop, step)
-
-    def _kind(self, node: Node) -> str:
-        return self._model.traits_of(node).kind
 
     def _producer(self, value: int | None) -> Node | None:
         id = None if value is None else self._model.values[value].producer
@@ -88,7 +97,9 @@ class _Reader:
         for _ in range(_LONGEST_CHAIN):
             maker = self._producer(value)
             if not (
-                maker and len(maker.operands) == 1 and self._kind(maker) in ("identity", "copy")
+                maker
+                and len(maker.operands) == 1
+                and maker.meaning.kind in (Kind.IDENTITY, Kind.COPY)
             ):
                 break
             value = maker.operands[0]
@@ -105,15 +116,19 @@ class _Reader:
     def _items(self, values: Sequence[int | None]) -> Sequence[int | None]:
         """Return what a loop carries, also where that is packed into one tuple."""
         maker = self._maker(values[0]) if len(values) == 1 else None
-        return maker.operands if maker and self._kind(maker) == "tuple" else values
+        return maker.operands if maker and maker.meaning.kind is Kind.TUPLE else values
 
     def _slot(self, value: int | None, graph: Graph) -> int | None:
         """Return which of the carried values this one is, inside one of the loop's graphs."""
         if (origin := self._origin(value)) in graph.inputs:
             return graph.inputs.index(origin)
         maker = self._producer(origin)
-        if maker and self._kind(maker) == "tuple_item" and [*maker.operands[:1]] == graph.inputs:
-            return arguments.picked_item(self._model, maker)
+        if (
+            maker
+            and maker.meaning.kind is Kind.TUPLE_ITEM
+            and [*maker.operands[:1]] == graph.inputs
+        ):
+            return if_known(lambda: Op.of(self._model, maker).integers("index")[0])
         return None
 
 

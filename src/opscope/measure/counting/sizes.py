@@ -5,13 +5,14 @@ from functools import cache
 
 from opscope.analysis.flow import Flow
 from opscope.ir import SequenceType, TensorType, TupleType, Type
+from opscope.ir.kinds import Kind
 
 _BITS = re.compile(r"[a-z]*?(\d+)")
 _BITS_BY_NAME = {"bool": 8, "index": 64}
 _Size = tuple[int | None, int | None]
 
 
-class Sizes:
+class ValueSizes:
     """Tables by value id, with None for what is unknown. An omitted operand has size 0."""
 
     def __init__(self, flow: Flow) -> None:
@@ -29,13 +30,25 @@ class Sizes:
         value = flow.model.values[id]
         maker = None if value.producer is None else flow.model.nodes[value.producer]
         if maker and maker.operands and isinstance(value.type, SequenceType):
-            if flow.model.traits_of(maker).kind == "split":
+            if flow.model.traits_of(maker).kind == Kind.SPLIT:
                 whole = maker.operands[0]
                 self.elements[id], self.bytes[id] = self.elements[whole], self.bytes[whole]
+            return
+        if value.type is None and (items := _picked_items(flow, id)):
+            for sizes in self.elements, self.bytes:
+                known = [size for item in items if (size := sizes[item]) is not None]
+                sizes[id] = sum(known) if len(known) == len(items) else None
             return
         is_extra = maker and id != maker.results[0]
         if value.kind == "function" or (is_extra and not (id in flow.users or id in flow.outputs)):
             self.elements[id] = self.bytes[id] = 0
+
+
+def _picked_items(flow: Flow, id: int) -> list[int | None]:
+    """Return the items that are taken from a tuple, if nothing else is done with it."""
+    users = [flow.model.nodes[user] for user in flow.users.get(id, ())]
+    are_picks = all(user.meaning.kind is Kind.TUPLE_ITEM for user in users)
+    return [it for user in users for it in user.results] if are_picks else []
 
 
 def _size_of(type: Type | None) -> _Size:

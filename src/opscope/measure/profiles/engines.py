@@ -7,7 +7,7 @@ import msgspec
 from opscope.ir import Model
 from opscope.ir.model import MADE_FROM
 from opscope.measure.profiles.timings import Profile, Row, one_run
-from opscope.readers.common.originals import listed_in
+from opscope.readers.originals import listed_in
 from opscope.support.errors import OpscopeError
 from opscope.support.words import quoted
 

@@ -5,6 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 
 from opscope.ir import Model, Node
+from opscope.ir.kinds import Kind
 
 Inlined = tuple[Node, tuple[int, ...]]
 """An op, and the ids of the calls that lead to it."""
@@ -18,7 +19,7 @@ def inlined_ops(model: Model) -> Iterator[Inlined]:
     pending: deque[Inlined] = deque((model.nodes[id], ()) for id in model.main.nodes)
     while pending:
         call, callers = pending.popleft()
-        if model.traits_of(call).kind == "call" and call.id not in callers:
+        if model.traits_of(call).kind == Kind.CALL and call.id not in callers:
             ids = (id for body in call.bodies.values() for id in model.graphs[body].nodes)
             inner = [(model.nodes[id], (*callers, call.id)) for id in ids]
             pending += inner

@@ -6,10 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from opscope.ir import Model, Node
+from opscope.ir.kinds import Kind
+from opscope.ir.op import shape_of
 from opscope.measure.profiles.events import Event, Timeline, in_order, parents, self_times, shape_in
 from opscope.measure.profiles.onnx_functions import Inlined, by_inlined_name, inlined_ops
 from opscope.measure.profiles.timings import Profile, Row, Shape, tally
-from opscope.readers.common.arguments import shape_of
 from opscope.support.errors import OpscopeError
 
 _SUFFIX = "_kernel_time"
@@ -147,7 +148,7 @@ def _in_functions(rows: list[Row], model: Model) -> dict[str, Inlined]:
     """Return the ops of local functions, by the names of the rows that are no op of the model."""
     names = {row.name for row in rows if row.node is None}
     found = by_inlined_name(model, names)
-    ops = (op for op in inlined_ops(model) if model.traits_of(op[0]).kind != "constant")
+    ops = (op for op in inlined_ops(model) if model.traits_of(op[0]).kind != Kind.CONSTANT)
     for index, (node, callers) in enumerate(ops, len(_numbered(model, model.main.id))):
         if not node.name and (name := f"{node.op}_{index}") in names:
             found[name] = node, callers
@@ -165,7 +166,7 @@ def _runtime_name(op: str, index: object) -> str:
 def _numbered(model: Model, graph: int) -> list[Node]:
     """Return the ops to which the runtime gives an index. It turns constants into weights."""
     nodes = map(model.nodes.__getitem__, model.graphs[graph].nodes)
-    return [node for node in nodes if model.traits_of(node).kind != "constant"]
+    return [node for node in nodes if model.traits_of(node).kind != Kind.CONSTANT]
 
 
 def _by_runtime_name(model: Model, graph: int) -> dict[str, list[Node]]:

@@ -6,8 +6,8 @@ from math import fsum
 from statistics import median
 from typing import Literal, NamedTuple
 
-from opscope.ir.kinds import CATEGORIES, Category
-from opscope.readers.common import vocabulary
+from opscope.ir import vocabulary
+from opscope.ir.kinds import Category
 
 Shape = tuple[int, ...]
 
@@ -91,7 +91,7 @@ def median_run(runs: Sequence[Run]) -> Run:
 
 def category_of(op: str) -> Category | None:
     """Return what the ops of a type do, to judge by its name."""
-    return CATEGORIES.get(vocabulary.kind(op))
+    return vocabulary.kind(op).category
 
 
 def is_product(op: str) -> bool:

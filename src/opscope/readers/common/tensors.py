@@ -6,7 +6,7 @@ from typing import IO, Any, NamedTuple
 from opscope.ir import Element, TensorType
 from opscope.ir.importer import Importer
 from opscope.ir.model import MAX_KEPT_ELEMENTS
-from opscope.readers.common.numbers import unpacked
+from opscope.ir.numbers import unpacked
 from opscope.readers.input import streams
 from opscope.readers.input.source import Hashing
 

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from opscope.ir import Model, TensorType
+from opscope.ir import Model, TensorType, vocabulary
 from opscope.ir.importer import Importer
-from opscope.readers.common import vocabulary
 from opscope.readers.descriptor import (
     Format,
 )

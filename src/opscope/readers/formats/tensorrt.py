@@ -6,14 +6,17 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from opscope.ir import Model, OpTraits, TensorType
+from opscope.ir import Model, OpTraits, TensorType, vocabulary
+from opscope.ir.decoding import Arguments, Row, Table, broad, row
 from opscope.ir.importer import Importer
+from opscope.ir.kinds import Kind
+from opscope.ir.meaning import NO_SHAPES
 from opscope.ir.model import MADE_FROM
-from opscope.readers.common import vocabulary
-from opscope.readers.common.originals import listed_in
+from opscope.readers.common.conversions import choice, fused_activation
 from opscope.readers.common.structure import expecting, json_in
-from opscope.readers.descriptor import FileReader, Format, for_any_model, no_weights_in
+from opscope.readers.descriptor import FileReader, Format, Late, for_any_model, no_weights_in
 from opscope.readers.input.source import Source
+from opscope.readers.originals import listed_in
 from opscope.support import limits
 from opscope.support.errors import OpscopeError
 
@@ -35,23 +38,66 @@ _CHANNEL_MAJOR = re.compile(r"channel major \w+ format(?: where channel % (\d+) 
 _ROW_MAJOR = re.compile(r"([\w-]+) wide channel vectorized row major \w+(?: format)?")
 _LINEAR = re.compile(r"(row major linear )?\w+( format)?")
 _ONNX_LAYER = re.compile(r"\[ONNX Layer: (.*?)\](?=[\x1e\x1f\[]|$)")
-_KINDS = {
-    "conv_transpose": "Deconv",
-    "conv": "Conv",
-    "linear": "FullyConnected",
-    "matmul": "(?i:gemm)|MatrixMultiply",
-    "pool": "Pooling",
-    "softmax": "(?i:softmax)",
-    "reduce": "Reduce",
-    "resize": "Resize",
-    "constant": "Constant",
-    "reshape": "NoOp",
-    "movement": "Shuffle|Slice|Concat|Gather|Padding",
-    "elementwise": "PointWise|ElementWise|Scale|Unary",
-    "activation": "Activation",
-    "transfer": "Reformat",
+_CONV = """data *~more; weights|convweights:weight ~bias|convbias Kernel|ConvKernel:kernel
+    Stride|ConvStride:strides Dilation|ConvDilation:dilations PrePadding|ConvPrePadding
+    PostPadding|ConvPostPadding PaddingMode|ConvPaddingMode OutMaps|ConvOutMaps:channels
+    Groups|ConvGroups:groups Activation|ConvActivation:activation"""
+
+
+def _padded(arguments: Arguments) -> None:
+    arguments["pads"] = arguments.pop("PrePadding", ()) + arguments.pop("PostPadding", ())
+    mode = arguments.pop("PaddingMode", "")
+    arguments |= {"padding": "same"} if "SAME" in mode else {}
+    arguments |= {"rounding": "up"} if mode.endswith("ROUND_UP") else {}
+
+
+def _conv(kind: Kind, **fixed: object) -> Row:
+    return row(kind, _CONV, _padded, fused_activation, layout="NC*", gives=NO_SHAPES, **fixed)
+
+
+# A layer's type is any name with one of these in it, such as CaskConvolution.
+_ROWS = {
+    "Deconv": _conv(Kind.CONV_TRANSPOSE),
+    "ConvActPool": _conv(Kind.CONV, pooled=True),
+    "Conv": _conv(Kind.CONV),
+    "FullyConnected": row(
+        Kind.LINEAR,
+        "data *~more; ~weights|bias|OutMaps|NbOutputs Activation:activation",
+        fused_activation,
+        flattens="images",
+        gives=NO_SHAPES,
+    ),
+    "(?i:gemm)|MatrixMultiply": row(
+        Kind.MATMUL,
+        "data *~more; MatrixOpA ~MatrixOpB|Alpha|Beta Activation:activation",
+        choice("MatrixOpA", {"none": {}, "vector": {}, "transpose": {"transposes_data": True}}),
+        fused_activation,
+        gives=NO_SHAPES,
+    ),
+    "Pooling": row(
+        Kind.POOL,
+        """data *~more; WindowSize:kernel ~Stride|PrePadding|PostPadding|PaddingMode|BlendFactor
+        ~AverageCountExcludesPadding""",
+        gives=NO_SHAPES,
+    ),
+    "(?i:softmax)": broad(Kind.SOFTMAX),
+    "Reduce": broad(Kind.REDUCE),
+    "Resize": broad(Kind.RESIZE),
+    "Constant": broad(Kind.CONSTANT),
+    "NoOp": broad(Kind.RESHAPE),
+    "Shuffle|Slice|Concat|Gather|Padding": broad(Kind.MOVEMENT),
+    "PointWise|ElementWise|Scale|Unary": broad(Kind.ELEMENTWISE),
+    "Activation": broad(Kind.ACTIVATION),
+    "Reformat": broad(Kind.TRANSFER),
 }
-_KIND = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _KINDS.items()))
+
+TABLE = Table(
+    _ROWS,
+    {},
+    key=lambda domain, op: tuple(pattern for pattern in _ROWS if re.search(pattern, op)),
+    harmless=r"(?i)precision|format|.*tactic.*|.*Parameter(Sub)?Type|Has\w+|Pooling\w+|StreamId|BiasAsActInputIdx|ResAsActInputIdx",
+    by_role=True,
+)
 _USUAL_PLACE = "Location", "Device"
 _HEADLINE = ("precision", "format", "tactic", MADE_FROM, "Activation")
 
@@ -210,19 +256,20 @@ def _weights(layer: dict[str, Any]) -> dict[str, TensorType]:
 
 
 def traits(domain: str, op: str) -> OpTraits:
-    kind = found.lastgroup or "" if (found := _KIND.search(op)) else ""
+    kind = TABLE.kind(domain, op)
     return OpTraits(
         kind=kind,
         family=vocabulary.family_of_kind(kind),
         headline=_HEADLINE,
         neutral=(("Activation", "NONE"),),
         incidental=(MADE_FROM,),
-        volatile=kind != "constant",
+        volatile=kind != Kind.CONSTANT,
     )
 
 
 TENSORRT = Format(
     name="tensorrt",
+    meanings=Late("tensorrt:TABLE"),
     revised=3,
     traits=for_any_model(traits),
     reader=FileReader(lambda source: source.is_json_with("Layers"), _read),

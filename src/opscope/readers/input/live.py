@@ -7,7 +7,6 @@ from typing import Any, Literal, NamedTuple, get_args
 from msgspec.structs import replace
 
 from opscope.ir.model import CAPTION, UNREAD, UNSEEN_CODE, Model
-from opscope.readers.input.sizes import AS_STORED, Sizes
 from opscope.readers.input.source import Code, Hashing
 from opscope.support.errors import OpscopeError, one_line
 
@@ -22,7 +21,6 @@ class Example(NamedTuple):
 
     args: Sequence[Any] | None
     kwargs: Mapping[str, Any] | None
-    sizes: Sizes = AS_STORED
     trace: TraceMode | None = None
     backward: bool = False
     hashing: Hashing = "constants"

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, BinaryIO, Literal, TypeVar, cast
 
 from opscope.readers.input import archives
 from opscope.readers.input.refusals import explain_folder
-from opscope.readers.input.sizes import AS_STORED
 from opscope.readers.input.streams import chunks
 from opscope.support.errors import OpscopeError, ReaderBugError
 from opscope.support.scanner import Scanner
@@ -47,7 +46,6 @@ class Source:
         self.name = name
         self.size = file.seek(0, os.SEEK_END)
         self.hashing: Hashing = "constants"
-        self.sizes = AS_STORED
         self.unread: list[str] = []
         """Why contents that `hashing` asks for cannot be had. A reader adds its own causes."""
         self._file, self._original = file, self
@@ -62,7 +60,7 @@ class Source:
     def holding(self, content: bytes) -> "Source":
         """Return a source with this one's place and options, for its content in another form."""
         other = Source(self.name, io.BytesIO(content))
-        other.hashing, other.sizes, other.unread = self.hashing, self.sizes, self.unread
+        other.hashing, other.unread = self.hashing, self.unread
         other._original = self
         return other
 

@@ -2,6 +2,7 @@
 
 import math
 
+from opscope.ir.kinds import Kind
 from opscope.running.closeness import error_of, is_real
 from opscope.running.locating.anchoring import Anchor, AnchoredRun
 from opscope.running.locating.layouts import Layout
@@ -19,7 +20,7 @@ def candidates(run: AnchoredRun, value: int, taken: set[int], *, widely: bool) -
     """
     wiring, reference, first = run.wiring, run.reference, run.reference.first
     reshaped = (
-        id for op in wiring.users[value] if wiring.kind(op) == "reshape" for id in results(op)
+        id for op in wiring.users[value] if wiring.kind(op) == Kind.RESHAPE for id in results(op)
     )
     likely = [it for id in (value, *reshaped) for it in run.hints.likely.get(id, ())]
     sources = run.trails[value].sources if widely else ()

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from opscope.ir import Node
+from opscope.ir.kinds import Kind
 from opscope.ir.traits import category
 from opscope.running.closeness import FLOAT32, INT8, Precision, deviation, is_real
 from opscope.running.locating.anchoring import Anchor, AnchoredRun
@@ -214,7 +215,7 @@ class Mender:
                         return _Outlook(False, loose, exits, is_hidden)
                 elif run.reference.first(anchor.theirs) in run.reference.telling:
                     exits[id] = anchor
-                elif self._wiring.kind(op) != "shape" and self._is_used(id):
+                elif self._wiring.kind(op) != Kind.SHAPE and self._is_used(id):
                     is_hidden = True
         return _Outlook(True, loose, exits, is_hidden)
 
@@ -222,7 +223,7 @@ class Mender:
         """Return how many of the reference's values the next few ops arrive at."""
         run, reached = self._run, [value]
         for op in islice(self._onward(reached), _OPS_IN_A_TRIAL):
-            reached += results(op) if self._wiring.kind(op) != "shape" else ()
+            reached += results(op) if self._wiring.kind(op) != Kind.SHAPE else ()
         return len((run.firsts(reached).keys() - run.firsts([value])) & run.reference.telling)
 
     def _is_used(self, value: int) -> bool:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
 from opscope.ir import Node, TensorType
+from opscope.ir.kinds import Kind
 from opscope.ir.traits import category
 from opscope.running.closeness import FLOAT64, INT4, INT8, Precision, precision_of
 from opscope.running.locating.layouts import Scaling
@@ -50,11 +51,12 @@ def scalings(wiring: Wiring) -> dict[int, Scaling]:
         needs, made = wiring.needs[op.id], results(op)
         if not quantizes(wiring, op):
             is_moved = (
-                category(wiring.model.traits_of(op)) == "movement" or wiring.kind(op) == "max_pool"
+                category(wiring.model.traits_of(op)) == "movement"
+                or wiring.kind(op) == Kind.MAX_POOL
             )
             if (
                 is_moved
-                and wiring.kind(op) not in ("cast", "shape")
+                and wiring.kind(op) not in (Kind.CAST, Kind.SHAPE)
                 and needs
                 and needs[0] in origins
             ):
@@ -68,7 +70,7 @@ def scalings(wiring: Wiring) -> dict[int, Scaling]:
         touched += [(origins.setdefault(id, id), "y") for id in made[:1]]
         for origin, role in touched:
             said.setdefault(origin, Counter()).update(_scalings(wiring, op, role))
-            if wiring.kind(op) not in ("quantize", "dequantize"):
+            if wiring.kind(op) not in (Kind.QUANTIZE, Kind.DEQUANTIZE):
                 computed_with.add(origin)
     agreed = {id: _majority(votes) for id, votes in said.items() if id in computed_with}
     return {id: scaling for id, origin in origins.items() if (scaling := agreed.get(origin))}

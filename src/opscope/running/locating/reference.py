@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from opscope.ir.kinds import Kind
 from opscope.running.closeness import is_real, is_text, magnitude, numbers
 from opscope.running.program import Program, Tensor, flattened
 from opscope.running.store import Store
@@ -100,7 +101,7 @@ class Reference:
         while ahead and len(seen) < _MOST_OPS_SEARCHED:
             steps, id = heappop(ahead)
             for op in wiring.users.get(id, ()):
-                if op.id not in seen and wiring.kind(op) != "shape":
+                if op.id not in seen and wiring.kind(op) != Kind.SHAPE:
                     seen.add(op.id)
                     for made in results(op):
                         heappush(ahead, (steps + 1, made))

@@ -20,8 +20,10 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 from opscope.analysis.flow import Flow
 from opscope.ir import Importer, OpTraits, TensorType
+from opscope.ir.kinds import Kind
 from opscope.ir.scopes import ScopePath
 from opscope.readers.common.tracebacks import source_line
+from opscope.readers.completion import completed
 from opscope.readers.formats.torch.fx import scope_of
 from opscope.readers.formats.torch.ops import Catalog
 from opscope.readers.formats.torch.scopes import module_scope
@@ -332,7 +334,7 @@ class _Tracer(TorchDispatchMode):  # type: ignore[misc]
             yield
 
     def _finish(self, unseen: list[str]) -> Side:
-        flow = Flow(self._graph.finish(format="fx", traits=self._traits))
+        flow = Flow(completed(self._graph.finish(format="fx", traits=self._traits)))
         program = TorchProgram(Wiring(flow), self._name, self._calls, self._literals, self._folder)
         values = flow.model.values.values()
         self._arrays.renumber(
@@ -343,7 +345,7 @@ class _Tracer(TorchDispatchMode):  # type: ignore[misc]
     def _traits(self, domain: str, op: str) -> OpTraits:
         """Return an op's traits in a trace, where a write makes a value and a draw is noted."""
         traits = self._catalog.traits(domain, op) or OpTraits()
-        kind = "fill" if traits.kind == "constant" else traits.kind
+        kind = "fill" if traits.kind == Kind.CONSTANT else traits.kind
         kind = "contraction" if op.startswith(_QUANTIZED) else kind
         return replace(traits, kind=kind, writes=(), aliases=(), effects=())
 

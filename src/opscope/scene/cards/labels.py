@@ -6,7 +6,7 @@ from pathlib import PureWindowsPath
 
 from opscope.ir import Attribute, Model, Node, TensorLiteral, TensorType, Type, Value
 from opscope.ir.literals import attribute_text, data_text
-from opscope.readers.common.arguments import Range
+from opscope.ir.op import Range
 from opscope.scene.cards.card import fit
 from opscope.support.words import ELLIPSIS, without_home
 
@@ -100,9 +100,8 @@ def slice_text(taken: dict[int, Range], rank: int) -> str | None:
 
     def written(part: Range | None) -> str:
         start, end, step = part or Range(0, None, 1)
-        bounds = (
-            f"{start if start or step < 0 else ''}:{'' if end is None or end <= -(2**31) else end}"
-        )
+        shown_start = start if start or (step < 0 and start == 0) else ""
+        bounds = f"{shown_start}:{'' if end is None or end <= -(2**31) else end}"
         return bounds if step == 1 else f"{bounds}:{step}"
 
     first, last = min(by_axis), max(by_axis)

@@ -5,6 +5,7 @@ from functools import cached_property
 from opscope.analysis.folding import Folding
 from opscope.analysis.folding.quantization import calibration_operands
 from opscope.ir import Node, Quantization, TensorType
+from opscope.ir.kinds import Kind
 from opscope.ir.traits import category
 
 
@@ -27,7 +28,7 @@ class Precision:
         producer = model.values[id].producer
         if (
             producer in self._folding.folded
-            and model.traits_of(model.nodes[producer]).kind == "dequantize"
+            and model.traits_of(model.nodes[producer]).kind == Kind.DEQUANTIZE
         ):
             id = model.nodes[producer].operands[0] or 0
         type = model.values[id].type

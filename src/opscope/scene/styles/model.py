@@ -6,11 +6,12 @@ from functools import cached_property, lru_cache
 from opscope.analysis.folding.quantization import calibration_operands
 from opscope.analysis.idioms import Idiom
 from opscope.ir import Graph, Node, TensorType, TokenType, Value
-from opscope.ir.kinds import CATEGORIES
+from opscope.ir.kinds import Kind
 from opscope.ir.literals import data_text
 from opscope.ir.model import CALLEE
-from opscope.ir.traits import FAMILIES, category
-from opscope.readers.common import arguments
+from opscope.ir.op import Op, if_known, shape_of
+from opscope.ir.traits import category
+from opscope.ir.vocabulary import family_of_kind
 from opscope.scene.boxes import Boxes
 from opscope.scene.cards.card import HEAD_SIZE, LABEL_SIZE, Card, Line, Span, fit, shared_card
 from opscope.scene.cards.labels import LONGEST_VALUE, brief_attribute, slice_text
@@ -53,7 +54,7 @@ class ModelStyle(Style):
         note = (Span(plural(count, "op"), "muted", LABEL_SIZE),)
         head, tone = (
             self._head(idiom.name, scope, outer_scope) + self._compute_type(idiom.ops),
-            FAMILIES[CATEGORIES[idiom.kind]],
+            family_of_kind(idiom.kind),
         )
         return shared_card("box", tone, head, () if self._detail == "low" else tuple(rows), note)
 
@@ -144,17 +145,14 @@ class ModelStyle(Style):
         """Return a slice as Python writes it, such as `[:, 1:]`, if its bounds are constants."""
         first = node.operands[0] if node.operands else None
         if (
-            self._model.traits_of(node).kind != "slice"
+            node.meaning.kind is not Kind.SLICE
+            or not node.meaning.is_plain
             or first is None
             or self.folding.is_inlined(first)
         ):
             return None
-        taken = arguments.ranges(self._model, node)
-        return (
-            None
-            if taken is None
-            else slice_text(taken, len(arguments.shape_of(self._model, first) or ()))
-        )
+        taken = if_known(Op.of(self._model, node).ranges)
+        return None if taken is None else slice_text(taken, len(shape_of(self._model, first) or ()))
 
     def _operand_row(self, role: str, value: Value, with_origin: bool = True) -> Line:
         source = self.folding.source(value.id)

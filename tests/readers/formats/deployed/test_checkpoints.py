@@ -87,6 +87,7 @@ def test_a_missing_file_weakens_the_verdict(module, file):
     assert text.startswith("the same structure") and f"'{file}' is missing" in text
 
 
+@pytest.mark.filterwarnings("ignore:the stored shapes")  # a variable may get another shape
 def test_a_damaged_index_is_never_an_error(tmp_path):
     copy, random = shutil.copytree(FILES / "sharded", tmp_path / "copy"), Random(0)
     index = (copy / "variables/variables.index").read_bytes()

@@ -5,7 +5,7 @@ import importlib
 import pytest
 
 import opscope
-from opscope.ir.kinds import CATEGORIES
+from opscope.ir.kinds import Kind
 from opscope.ir.traits import is_pure
 from opscope.readers.formats.torch import ops
 from opscope.readers.formats.torch.ops import schemas
@@ -45,7 +45,7 @@ def test_every_op_has_the_writes_aliases_and_effects_of_its_schema(torch, overlo
         if "c10d" in overload.namespace:
             only_waits = "wait_tensor" in str(overload) or "_wrap_" in str(overload)
             assert known.effects == ("state" if only_waits else "communication",), overload
-        assert not known.kind or known.kind in CATEGORIES, overload
+        assert not known.kind or known.kind in list(Kind), overload
 
 
 def test_every_default_is_the_schemas(torch, overloads):

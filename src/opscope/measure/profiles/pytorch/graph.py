@@ -6,11 +6,12 @@ from functools import cache
 from typing import NamedTuple
 
 from opscope.ir import Model, Node
+from opscope.ir.kinds import Kind
+from opscope.ir.op import shape_of
 from opscope.measure.profiles.events import shape_in
 from opscope.measure.profiles.pytorch.alignment import Key, align
 from opscope.measure.profiles.pytorch.calls import Call, plain_type
 from opscope.measure.profiles.pytorch.paths import Choices, nested, path
-from opscope.readers.common.arguments import shape_of
 
 _MOST_IFS = 32
 _OTHER: Key = "?", None
@@ -39,8 +40,8 @@ class CalledGraph:
         always = [node for node, _ in path(model, {})]
         sometimes = list(nested(model, always))
         owners = [node for node in (*always, *sometimes) if node.bodies]
-        self._ifs = [node for node in owners if model.traits_of(node).kind == "if"]
-        self.has_loops = any(model.traits_of(it).kind not in ("if", "call") for it in owners)
+        self._ifs = [node for node in owners if model.traits_of(node).kind == Kind.IF]
+        self.has_loops = any(model.traits_of(it).kind not in (Kind.IF, Kind.CALL) for it in owners)
 
         varying = {self._key(node.id)[0] for node in sometimes}
         types = [self._key(node.id)[0] for node in always]

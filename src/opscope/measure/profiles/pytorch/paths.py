@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from opscope.ir import Model, Node
+from opscope.ir.kinds import Kind
 
 Choices = Mapping[int, int]
 """For the id of an op with branches, the id of the graph that it runs."""
@@ -17,7 +18,7 @@ def path(model: Model, choices: Choices) -> Iterator[tuple[Node, tuple[Node, ...
             walks.pop()
             continue
         node = model.nodes[id]
-        is_call = node.bodies and model.traits_of(node).kind == "call"
+        is_call = node.bodies and model.traits_of(node).kind == Kind.CALL
         body = next(iter(node.bodies.values())) if is_call else choices.get(id)
         if body is None or any(caller is node for caller in callers):
             yield node, callers

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from opscope.ir import Model
 from opscope.measure.profiles.timings import Row
-from opscope.readers.common.work import is_fused
 from opscope.support.errors import OpscopeError
 from opscope.support.words import quoted, some
 
@@ -57,12 +56,12 @@ def chosen_program(programs: Mapping[str, Program], model: Model) -> str:
 
 def check_fusions(ran: Collection[str], model: Model) -> None:
     """Raise an error unless a compiled program has the ops that ran. A CPU times every one."""
-    if not any(map(is_fused, model.nodes.values())):
+    if not any(node.meaning.is_fused for node in model.nodes.values()):
         return
     names = {node.name for node in model.nodes.values()}
     if foreign := sorted(name for name in ran if name not in names):
         raise OpscopeError(f"a profile of another program: the model lacks {some(foreign)}")
-    fusions = filter(is_fused, map(model.nodes.__getitem__, model.main.nodes))
+    fusions = (it for it in map(model.nodes.__getitem__, model.main.nodes) if it.meaning.is_fused)
     if absent := [node.name for node in fusions if node.name not in ran]:
         raise OpscopeError(f"a profile of another program: it lacks the model's {some(absent)}")
 

@@ -24,6 +24,7 @@ def _detect(source: Source) -> bool:
 
 CORE_ML = Format(
     name="coreml",
+    meanings=Late("coreml.meanings:TABLE"),
     revised=3,
     traits=for_any_model(Late("coreml.ops:traits")),
     reader=FileReader(

@@ -7,7 +7,7 @@ from typing import Any
 
 from opscope.ir import Attribute, OpaqueType, TensorType, Type
 from opscope.ir.model import MAX_KEPT_ELEMENTS
-from opscope.readers.common.numbers import float32
+from opscope.ir.numbers import float32
 from opscope.readers.common.protobuf import text
 from opscope.readers.common.schemas import Schema
 from opscope.readers.common.unread import opaque

@@ -2,41 +2,11 @@
 
 import re
 
-from opscope.ir import OpTraits
+from opscope.ir import OpTraits, vocabulary
+from opscope.ir.kinds import Kind
 from opscope.ir.traits import Effect
-from opscope.readers.common import vocabulary
+from opscope.readers.formats.coreml.meanings import TABLE
 
-_KINDS = vocabulary.by_name(
-    {
-        "linear": "innerProduct",
-        "matmul": "batchedMatmul",
-        "lstm": "uniDirectionalLSTM biDirectionalLSTM",
-        "rnn": "simpleRecurrent",
-        "normalization": "mvn l2normalize l2_norm local_response_norm",
-        "hard_sigmoid": "sigmoid_hard",
-        "activation": "clampedReLU clamped_relu scaled_tanh linear_activation",
-        "div": "real_div",
-        "reshape": "expand_dims expandDims flatten2d flattenTo2D rankPreservingReshape",
-        "slice": "slice_by_index slice_by_size sliceBySize crop",
-        "select": "select",
-        "fill": "fill fill_like",
-        "pad": "padding constantPad",
-        "constant": "loadConstant",
-        "gather": "gather_along_axis gatherAlongAxis",
-        "resize": """
-            resizeBilinear resize_bilinear resize_nearest_neighbor upsample_bilinear
-            upsample_nearest_neighbor""",
-        "range": "range_1d",
-        "shape": "getShape",
-        "compare": "greater_equal less_equal not_equal greaterEqual lessEqual notEqual",
-        "elementwise": "unary bias average",
-        "if": "branch",
-        "control": "loopBreak loopContinue",
-        "dequantize": """
-            constexpr_affine_dequantize constexpr_blockwise_shift_scale constexpr_lut_to_dense""",
-        "cast": "constexpr_cast",
-    }
-)
 _VARIANT = re.compile(r"(Broadcastable|ND|Static|Dynamic)$")
 _WRITES = {"coreml_update_state": ("state",), "write_state": ("input",)}
 _CUSTOM = ("custom", "custom_layer", "customModel", "linkedModel")
@@ -53,17 +23,17 @@ _NEUTRAL = (
 
 def traits(domain: str, op: str) -> OpTraits:
     plain = _VARIANT.sub("", op)
-    kind = _KINDS.get(plain) or vocabulary.kind(plain)
+    kind = TABLE.kind("", op) or vocabulary.kind(plain)
     return OpTraits(
         kind=kind,
         family=vocabulary.family_of_kind(kind),
         headline=_HEADLINE,
         neutral=_NEUTRAL,
-        shape_operands=(0,) if kind == "shape" else (),
-        volatile=kind == "control",
+        shape_operands=(0,) if kind == Kind.SHAPE else (),
+        volatile=kind == Kind.CONTROL,
         writes=_WRITES.get(op, ()),
         effects=_effects(op),
-        carries=(("body", 0),) if kind == "loop" else (),
+        carries=(("body", 0),) if kind == Kind.LOOP else (),
     )
 
 

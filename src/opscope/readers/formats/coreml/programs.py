@@ -9,8 +9,8 @@ from opscope.ir import Attribute, OpaqueType, SequenceType, TensorType, Type
 from opscope.ir.importer import Importer
 from opscope.ir.model import MAX_KEPT_ELEMENTS
 from opscope.ir.nesting import Walk, run_nested
+from opscope.ir.numbers import STRUCT_CODES
 from opscope.readers.common import tensors
-from opscope.readers.common.numbers import STRUCT_CODES
 from opscope.readers.common.protobuf import by_key, text, texts
 from opscope.readers.common.tensors import Contents
 from opscope.readers.common.unread import opaque
@@ -235,5 +235,6 @@ def _tensor_type(proto: Any, *facts: str) -> TensorType:
     sizes = tuple(map(_size, proto.dimensions))
     is_ranked = proto.rank == len(sizes) and not any(it.unknown.variadic for it in proto.dimensions)
     facts += tuple(map(" ".join, _noted(proto).items())) if proto.attributes else ()
+    facts += (f"rank {proto.rank}",) if 0 <= proto.rank != len(sizes) else ()
     dtype, shape = name if proto.dataType else None, sizes if is_ranked else None
     return TensorType(dtype, shape, details=", ".join(facts) or None)

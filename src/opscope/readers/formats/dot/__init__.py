@@ -23,11 +23,13 @@ DOT = Format(
 )
 ARM_COMPUTE = Format(
     name="acl-dot",
+    meanings=Late("dot.meanings:ARM_COMPUTE"),
     traits=for_any_model(Late("dot.arm_compute:traits")),
     dot_dialect=DotDialect(Late("dot.arm_compute:is_dialect"), Late("dot.arm_compute:from_dot")),
 )
 ARM_NN = Format(
     name="armnn-dot",
+    meanings=Late("dot.meanings:ARM_NN"),
     traits=for_any_model(Late("dot.arm_nn:traits")),
     dot_dialect=DotDialect(Late("dot.arm_nn:is_dialect"), Late("dot.arm_nn:from_dot")),
 )

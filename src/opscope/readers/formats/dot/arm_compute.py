@@ -7,9 +7,9 @@ node, or from the weights; a layer that neither gives away is just `Layer`.
 import re
 
 from opscope.dot import labels, parser
-from opscope.ir import Attribute, Model, OpTraits, TensorType
+from opscope.ir import Attribute, Model, OpTraits, TensorType, vocabulary
 from opscope.ir.importer import Importer
-from opscope.readers.common import printed, vocabulary
+from opscope.readers.common import printed
 from opscope.support.errors import OpscopeError
 from opscope.support.words import quoted
 

@@ -1,9 +1,9 @@
 """Arm NN's `SerializeToDot`."""
 
 from opscope.dot import labels, parser
-from opscope.ir import Model, OpTraits, TensorType
+from opscope.ir import Model, OpTraits, TensorType, vocabulary
 from opscope.ir.importer import Importer
-from opscope.readers.common import printed, vocabulary
+from opscope.readers.common import printed
 from opscope.support.errors import OpscopeError
 from opscope.support.words import quoted
 

@@ -1,10 +1,9 @@
 """Any DOT graph: a node is an op named by its label's first line, and a cluster is a scope."""
 
 from opscope.dot import labels, parser
-from opscope.ir import Model, OpaqueType, OpTraits
+from opscope.ir import Model, OpaqueType, OpTraits, vocabulary
 from opscope.ir.importer import Importer
 from opscope.ir.model import DIRECTION, TITLE, positional
-from opscope.readers.common import vocabulary
 from opscope.readers.formats.dot.clusters import Clusters
 from opscope.readers.formats.dot.presentation import meaningful
 from opscope.support.errors import warn

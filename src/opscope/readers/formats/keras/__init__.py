@@ -18,6 +18,8 @@ def _detect(source: Source) -> bool:
 
 KERAS = Format(
     name="keras",
+    meanings=Late("keras.meanings:TABLE"),
+    stored_types="claims",
     revised=3,
     traits=for_any_model(Late("keras.ops:traits")),
     upgrade=Late("keras.by_class:in_todays_order"),

@@ -12,6 +12,8 @@ from opscope.readers.common.unread import opaque
 _TENSOR = "__keras_tensor__"
 _FLOATS = ("float16", "bfloat16", "float32", "float64")
 _POSITION = re.compile(r"(#\d+)?(\[\d+\])?")
+_NEW_AXIS = re.compile(r"#1(\[\d+\])?")
+"""The places at which None is an item of an index, and not an argument that is left out."""
 _LONGEST_TEXT = 120
 _WRAPPED = ("layer", "backward_layer", "cell")
 
@@ -92,6 +94,12 @@ def input_type(layer: Mapping[str, Any]) -> TensorType | None:
         return tensor_type(shape, dtype)
     if is_input(layer) and isinstance(dtype, str):
         return TensorType(dtype)
+    return built_for(layer)
+
+
+def built_for(layer: Mapping[str, Any]) -> TensorType | None:
+    """Return the type of the input that a layer really got. It may declare another."""
+    own = layer["config"]
     built = (layer.get("build_config") or {}).get("input_shape") or own.get("build_input_shape")
     return tensor_type(untupled(built))
 
@@ -129,7 +137,7 @@ def _call(arguments: Mapping[str, Any]) -> Call:
             call.operands[place] = reference = Reference(text(layer), int(number), int(result))
             if type := tensor_type(leaf["config"].get("shape"), leaf["config"].get("dtype")):
                 call.types[reference] = type
-        elif leaf is not None:
+        elif leaf is not None or _NEW_AXIS.fullmatch(place):
             call.settings[place] = leaf[2] if _is_reference(leaf) else leaf
     return call
 

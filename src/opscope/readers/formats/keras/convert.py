@@ -66,7 +66,6 @@ class _Converter:
     def __init__(self, weights: Weights, note_unread: Callable[[str], None]) -> None:
         self._weights, self._note_unread = weights, note_unread
         self._added: dict[Hashable, str] = {}
-        self._types: dict[str, TensorType | None] = {}
         self._serials = count()
         self.labels: dict[str, str] = {}
 
@@ -123,7 +122,7 @@ class _Converter:
             type = config.input_type(layer)
             if not (type and type.shape):
                 type = stated.get(reference) or config.input_type(model) or type
-            keys[reference] = key = graph.input(self._key(reference.layer, type), type)
+            keys[reference] = key = graph.input(self._key(reference.layer), type)
             graph.describe_value(key, details=ends.details_of_input(wired, reference))
         return keys
 
@@ -154,11 +153,9 @@ class _Converter:
         for key, value in call.settings.items():
             own[f"{key} of the call" if key in own else key] = value
         weights = [] if function else self._add_weights(layer, site, "" if package else op, own)
-        first = self._types.get(operands[0]) if operands and not package else None
-        types[0] = types[0] or ops.result_type(op, own, first)
         types = [config.with_dtype(type, own.get("dtype")) for type in types]
         labels = [name, *(f"{name}:{index}" for index in range(1, len(types)))]
-        results = [self._key(label, type) for label, type in zip(labels, types, strict=True)]
+        results = list(map(self._key, labels))
         site.graph.op(
             "call" if function else op,
             [*operands, *(key for _, key in weights)],
@@ -197,7 +194,7 @@ class _Converter:
     def add_weight(self, graph: Importer, label: str, weight: Weight) -> str:
         """Return the key of a weight, which is added only once however many calls share it."""
         if weight.identity not in self._added:
-            key = self._added[weight.identity] = self._key(label, weight.type)
+            key = self._added[weight.identity] = self._key(label)
             learned = _is_a_parameter(weight)
             tensors.add(graph, key, weight.type, weight.contents, learned=lambda _: learned)
             if weight.terms:
@@ -205,9 +202,9 @@ class _Converter:
                 graph.describe_value(key, label=label, details=details)
         return self._added[weight.identity]
 
-    def _key(self, label: str, type: TensorType | None) -> str:
+    def _key(self, label: str) -> str:
         key = f"\0{next(self._serials)}"
-        self.labels[key], self._types[key] = label, type
+        self.labels[key] = label
         return key
 
 

@@ -82,7 +82,7 @@ def _chained(layers: _Layers) -> Wiring:
     calls = {}
     for name, layer in layers.items():
         if not config.is_input(layer):
-            type = config.input_type(layer) if previous != first else None
+            type = config.built_for(layer) if previous != first else None
             calls[name] = [Call({"#0": previous}, {}, {previous: type} if type else {})]
             previous = Reference(name, 0, 0)
     return Wiring(layers, calls, {"": first}, {"": previous})

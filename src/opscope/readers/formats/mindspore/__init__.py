@@ -14,6 +14,8 @@ _TRAITS = for_any_model(Late("mindspore.ops:traits"))
 
 MINDIR = Format(
     name="mindir",
+    stored_types="required",
+    meanings=Late("mindspore.meanings:TABLE"),
     traits=_TRAITS,
     reader=FileReader(
         Late("mindspore.mindir:detect"),
@@ -24,6 +26,7 @@ MINDIR = Format(
 )
 IR_TEXT = Format(
     name="mindspore-ir",
+    meanings=Late("mindspore.meanings:TABLE"),
     traits=_TRAITS,
     reader=FileReader(Late("mindspore.ir_text:detect"), Late("mindspore.ir_text:read")),
     without_weights=no_weights_in("MindSpore's .ir dumps"),
@@ -33,6 +36,7 @@ IR_TEXT = Format(
 )
 DOT = Format(
     name="mindspore-dot",
+    meanings=Late("mindspore.meanings:TABLE"),
     traits=_TRAITS,
     dot_dialect=DotDialect(Late("mindspore.dot:is_dialect"), Late("mindspore.dot:from_dot")),
 )

@@ -15,7 +15,7 @@ from opscope.ir import (
     TupleType,
     Type,
 )
-from opscope.readers.common.numbers import float32, unpacked
+from opscope.ir.numbers import float32, unpacked
 from opscope.readers.common.protobuf import Shape, seek_field, span, text, without_bulk
 from opscope.readers.common.schemas import declare
 from opscope.readers.common.unread import opaque

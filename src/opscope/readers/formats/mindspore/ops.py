@@ -2,9 +2,9 @@
 
 import re
 
-from opscope.ir import OpTraits
+from opscope.ir import OpTraits, vocabulary
 from opscope.ir.traits import Effect
-from opscope.readers.common import vocabulary
+from opscope.readers.formats.mindspore.meanings import TABLE
 
 _BOOKKEEPING = ("Load", "UpdateState", "Depend", "TupleGetItem")
 _SHAPE_READERS = ("Shape", "TensorShape", "ZerosLike", "OnesLike")
@@ -26,8 +26,6 @@ ROLES = {
     **dict.fromkeys(("ReduceSum", "ReduceMean"), "x axis keep_dims skip_mode"),
 }
 
-# The names that mean something else here than in other frameworks, or that only MindSpore has.
-_KINDS = {"Select": "select", "RealDiv": "div", "BroadcastTo": "broadcast", "StridedSlice": "slice"}
 
 # The operands that a primitive's signature marks as written. The first pattern that fits counts.
 _WRITES = {
@@ -60,7 +58,7 @@ _EFFECTS: dict[Effect, str] = {
 
 
 def traits(domain: str, op: str) -> OpTraits:
-    kind = _KINDS.get(op) or vocabulary.kind(op.removesuffix("Ext"))
+    kind = TABLE.kind(domain, op) or vocabulary.kind(op.removesuffix("Ext"))
     writes = next((places for names, places in _WRITES.items() if re.fullmatch(names, op)), ())
     effects = {effect for effect, names in _EFFECTS.items() if re.fullmatch(names, op)}
     effects.update(["random"] if vocabulary.is_random(op) else [])

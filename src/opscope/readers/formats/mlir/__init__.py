@@ -37,6 +37,7 @@ def parse(text: str, metadata: Mapping[str, str] = {}) -> Model:
 
 MLIR = Format(
     name="mlir",
+    meanings=Late("xla.meanings:TABLE"),
     traits=Late("mlir.memory:traits_of_saved"),
     upgrade=Late("xla.constants:without_digests"),
     ordered_effects=IN_PROGRAM_ORDER,

@@ -57,7 +57,7 @@ def from_proto(proto: Any, example: Example) -> Model:
             "the model is over protobuf's 2 GB; load it without external data"
         ) from None
     with opened(content) as source, collector.paused():
-        source.sizes, source.hashing = example.sizes, example.hashing
+        source.hashing = example.hashing
         return read(source)
 
 
@@ -71,6 +71,8 @@ _EXTERNAL_DATA = "the weights of an ONNX model, without the graph; open the .onn
 
 ONNX = Format(
     name="onnx",
+    meanings=Late("onnx.meanings:TABLE"),
+    stored_types="claims",
     traits=Late("onnx.ops:lookup_for_saved"),
     upgrade=Late("onnx.fields:respelled"),
     reader=FileReader(detect, read, named_files=Late("onnx.parse:external_files")),

@@ -11,8 +11,8 @@ from typing import IO, TypeVar
 from google.protobuf.message import DecodeError
 
 from opscope.ir import Element, TensorType
+from opscope.ir.numbers import STRUCT_CODES, unpacked
 from opscope.readers.common import protobuf
-from opscope.readers.common.numbers import STRUCT_CODES, unpacked
 from opscope.readers.common.protobuf import text
 from opscope.readers.formats.onnx.core import messages
 from opscope.readers.input import streams

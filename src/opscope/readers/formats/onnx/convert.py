@@ -30,15 +30,10 @@ _RESIZING = ("Resize", "Upsample")  # their float operands are settings, not par
 
 def convert(source: Source) -> Model:
     proto, content = parse(source)
-    stated = None
-    if source.sizes.thorough and proto.functions:
-        stated = details.of_model(proto, content)
-        content = shapes.inlined(proto, content)
-        proto = messages.ModelProto.FromString(content)
-    inference = shapes.Inference(proto, content, source.sizes)
+    inference = shapes.Inference(proto, content)
     del proto  # or a forked child would hold on to its memory
     with inference.running() as typed:
-        model = _Converter(content, source, stated).run()
+        model = _Converter(content, source).run()
         value_types.add(model, typed())
     for derivation in constants.propagate, _unconfirmed_kernels:
         apply(derivation, model)
@@ -48,15 +43,13 @@ def convert(source: Source) -> Model:
 class _Converter:
     """Converts a ModelProto, whose ops it strips of their names and wiring on the way."""
 
-    def __init__(self, content: bytes, source: Source, stated: dict[str, Any] | None) -> None:
+    def __init__(self, content: bytes, source: Source) -> None:
         proto = self._proto = messages.ModelProto.FromString(content)
         self._source = source
         self._has_provenance = provenance.may_be_in(content)
         self._may_resize = any(op.encode() in content for op in _RESIZING)
         self._main = Importer(text(proto.graph.name))
-        self._main.describe_graph(
-            details=details.of_model(proto, content) if stated is None else stated
-        )
+        self._main.describe_graph(details=details.of_model(proto, content))
         self._functions = {
             (
                 ops.domain_of(function.domain),

@@ -20,7 +20,7 @@ from opscope.ir import (
     Value,
 )
 from opscope.ir.model import MAX_KEPT_ELEMENTS
-from opscope.readers.common.numbers import float32
+from opscope.ir.numbers import float32
 from opscope.readers.common.protobuf import text
 from opscope.readers.formats.onnx import contents
 from opscope.readers.formats.onnx.core import messages

@@ -6,12 +6,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from opscope.ir import Model, OpTraits
+from opscope.ir import Model, OpTraits, vocabulary
+from opscope.ir.kinds import Kind
 from opscope.ir.traits import Effect, TraitsLookup, category
-from opscope.readers.common import vocabulary
 from opscope.readers.common.protobuf import text
 from opscope.readers.formats.onnx import fields
 from opscope.readers.formats.onnx.core import default_value, defs
+from opscope.readers.formats.onnx.meanings import TABLE
 
 Opsets = Mapping[str, int]
 """The version of each domain's op set. ONNX's own domain is the empty string."""
@@ -20,13 +21,6 @@ FUNCTION = "function"
 """The role of the local function that an op calls."""
 
 _RUNTIME_DOMAINS = ("com.microsoft", "com.ms.")
-_KINDS = {
-    **dict.fromkeys(("Sum", "Mean", "Expm1", "Log1p"), "elementwise"),
-    **dict.fromkeys(("SwiGLU", "GeGLU"), "activation"),
-    **dict.fromkeys(("CumProd", "LogCumSumExp"), "reduction"),
-    **dict.fromkeys(("GroupedMatMul", "QGemm"), "contraction"),
-    "TensorScatter": "scatter",
-}
 _SHAPE_OPERANDS = {"Shape": (0,), "Size": (0,), "EyeLike": (0,), "CastLike": (1,)}
 _CARRIES = {"Loop": (("body", 1),), "Scan": (("body", 0),)}
 _ELEMENT_DEFAULTS = {"strides": 1, "dilations": 1, "pads": 0, "output_padding": 0}
@@ -80,7 +74,7 @@ def lookup(opsets: Opsets, functions: Collection[tuple[str, str]]) -> TraitsLook
 
     def traits(domain: str, op: str) -> OpTraits:
         if (domain, op) in functions:
-            return replace(_by_name(op), kind="call", effects=())
+            return replace(_by_name("", op), kind=Kind.CALL, effects=())
         return _traits(domain, op, opsets.get(domain, 1))
 
     return traits
@@ -131,14 +125,14 @@ def _traits(domain: str, op: str, opset: int) -> OpTraits:
     if schema := _schema(domain, op, opset):
         return _of_schema(schema, opset)
     if not domain or domain.startswith(_RUNTIME_DOMAINS):  # onnxruntime has ops in both
-        familiar = _by_name(op)
+        familiar = _by_name(domain, op)
         if familiar.kind or familiar.effects:
             return replace(familiar, version=opset if domain else 0)
     return OpTraits(effects=("unknown",), version=opset)
 
 
-def _by_name(op: str) -> OpTraits:
-    kind = _KINDS.get(op) or vocabulary.kind(op)
+def _by_name(domain: str, op: str) -> OpTraits:
+    kind = TABLE.kind(domain, op) or vocabulary.kind(op)
     effects: tuple[Effect, ...] = ("random",) if vocabulary.is_random(op) else ()
     if not (kind or effects):
         return OpTraits()
@@ -151,7 +145,7 @@ def _by_name(op: str) -> OpTraits:
 
 
 def _of_schema(schema: defs.OpSchema, opset: int) -> OpTraits:
-    op, traits = schema.name, _by_name(schema.name)
+    op, traits = schema.name, _by_name(schema.domain, schema.name)
     # An attribute that came later defaults to what the op did without it.
     attributes: dict[str, Any] = {}
     for version in _with_later_versions(schema):

@@ -21,6 +21,8 @@ def weights_file(source: Source) -> str:
 
 OPENVINO = Format(
     name="openvino",
+    meanings=Late("openvino.meanings:TABLE"),
+    stored_types="claims",
     revised=3,
     traits=for_any_model(Late("openvino.ops:traits")),
     reader=FileReader(

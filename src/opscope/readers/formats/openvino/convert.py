@@ -16,6 +16,7 @@ from opscope.ir.scopes import ScopePath
 from opscope.readers.common import tensors
 from opscope.readers.common.tensors import Contents
 from opscope.readers.formats.openvino import elements, hints, ops, weights_file
+from opscope.readers.formats.openvino.meanings import TIME
 from opscope.readers.formats.torch.scopes import levels_of
 from opscope.readers.input.source import Source
 from opscope.support.errors import OpscopeError
@@ -140,7 +141,7 @@ def _add_op(
     originals = tuple(filter(None, settings.pop(ops.ORIGINALS, "").split(",")))
     attributes = {key: elements.setting(key, text) for key, text in settings.items() if text}
     attributes |= {MADE_FROM: originals} if originals else {}
-    scopes = map(_scope, originals if ops.TIME in settings else [name])
+    scopes = map(_scope, originals if TIME in settings else [name])
     into.op(
         op,
         operands,

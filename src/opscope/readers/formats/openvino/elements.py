@@ -7,7 +7,7 @@ from xml.parsers.expat import ErrorString
 
 from opscope.ir import Attribute, Dim, TensorType
 from opscope.ir.literals import as_float
-from opscope.readers.common.numbers import float32
+from opscope.ir.numbers import float32
 from opscope.readers.input.source import Source
 from opscope.support import limits
 from opscope.support.errors import OpscopeError, TextError

@@ -1,42 +1,14 @@
 """What opscope knows about OpenVINO's ops."""
 
-from opscope.ir import OpTraits
+from opscope.ir import OpTraits, vocabulary
+from opscope.ir.kinds import Kind
 from opscope.ir.model import MADE_FROM
 from opscope.ir.traits import Effect
-from opscope.readers.common import vocabulary
+from opscope.readers.formats.openvino.meanings import TABLE, TIME
 
-TIME, ORIGINALS = "execTimeMcs", "originalLayersNames"
+ORIGINALS = "originalLayersNames"
 INCIDENTAL = (TIME, ORIGINALS, MADE_FROM, "execOrder")
 
-_KINDS = vocabulary.by_name(
-    {
-        "conv": "GroupConvolution DeformableConvolution BinaryConvolution",
-        "conv_transpose": "ConvolutionBackpropData GroupConvolutionBackpropData Deconvolution",
-        "lstm": "LSTMSequence LSTMCell",
-        "gru": "GRUSequence GRUCell",
-        "rnn": "RNNSequence RNNCell RNNSeq",
-        "batch_norm": "BatchNormInference",
-        "normalization": "MVN NormalizeL2 GRN",
-        "hard_swish": "HSwish",
-        "hard_sigmoid": "HSigmoid",
-        "reduce": "Reduce",
-        "cast": "Convert ConvertLike",
-        "broadcast": "Broadcast",
-        "shape": "ShapeOf",
-        "slice": "StridedSlice",
-        "split": "VariadicSplit",
-        "resize": "Interpolate",
-        "scatter": "ScatterUpdate ScatterNDUpdate ScatterElementsUpdate",
-        "select": "Select",
-        "pow": "Power",
-        "neg": "Negative",
-        "compare": "GreaterEqual LessEqual NotEqual",
-        "elementwise": "Subgraph FloorMod Ceiling",
-        "loop": "TensorIterator",
-        "transfer": "Reorder",
-        "quantization": "FakeQuantize FakeConvert",
-    }
-)
 _ROLES = vocabulary.by_name(
     {
         "input weights bias": """
@@ -79,16 +51,16 @@ def roles(op: str, operands: int) -> list[str]:
 
 
 def traits(domain: str, op: str) -> OpTraits:
-    kind = _KINDS.get(op) or vocabulary.kind(op)
+    kind = TABLE.kind("", op) or vocabulary.kind(op)
     return OpTraits(
         kind=kind,
         family=vocabulary.family_of_kind(kind),
         headline=_HEADLINE,
         neutral=_NEUTRAL,
         incidental=INCIDENTAL,
-        shape_operands=(0,) if kind == "shape" else (),
+        shape_operands=(0,) if kind == Kind.SHAPE else (),
         effects=_effects(op, kind),
-        carries=(("body", 0),) if kind == "loop" else (),
+        carries=(("body", 0),) if kind == Kind.LOOP else (),
         loads=_VARIABLE if op in _LOADS else "",
         stores=_VARIABLE if op in _STORES else "",
     )

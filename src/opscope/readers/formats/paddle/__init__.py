@@ -18,6 +18,8 @@ _WEIGHTS = "Paddle weights, without the graph; open the .json or .pdmodel of pad
 
 PDMODEL = Format(
     name="paddle-pdmodel",
+    stored_types="required",
+    meanings=Late("paddle.meanings:TABLE"),
     traits=_TRAITS,
     ordered_effects=IN_PROGRAM_ORDER,
     reader=FileReader(
@@ -27,6 +29,8 @@ PDMODEL = Format(
 )
 PIR_JSON = Format(
     name="paddle-pir-json",
+    stored_types="required",
+    meanings=Late("paddle.meanings:TABLE"),
     traits=_TRAITS,
     ordered_effects=IN_PROGRAM_ORDER,
     reader=FileReader(
@@ -36,6 +40,7 @@ PIR_JSON = Format(
 )
 PIR_TEXT = Format(
     name="paddle-pir-text",
+    meanings=Late("paddle.meanings:TABLE"),
     traits=_TRAITS,
     ordered_effects=IN_PROGRAM_ORDER,
     reader=FileReader(Late("paddle.pir_text:detect"), Late("paddle.pir_text:read")),
@@ -49,6 +54,7 @@ PIR_TEXT = Format(
 )
 DOT = Format(
     name="paddle-dot",
+    meanings=Late("paddle.meanings:UNORDERED"),
     traits=_TRAITS,
     dot_dialect=DotDialect(Late("paddle.dot:is_dialect"), Late("paddle.dot:from_dot")),
     dump_folder=Late("paddle.dumps:in_folder"),

@@ -6,7 +6,7 @@ from functools import cache, partial
 from typing import Any
 
 from opscope.ir import Attribute, OpaqueType, SequenceType, TensorType, Type
-from opscope.readers.common.numbers import float32
+from opscope.ir.numbers import float32
 from opscope.readers.common.protobuf import text
 from opscope.readers.common.schemas import Schema
 from opscope.readers.common.unread import opaque

@@ -2,12 +2,12 @@
 
 import re
 
-from opscope.ir import Attribute, OpTraits, TensorType, Type
+from opscope.ir import Attribute, OpTraits, TensorType, Type, vocabulary
 from opscope.ir.model import MAX_KEPT_ELEMENTS
 from opscope.ir.traits import Effect
-from opscope.readers.common import vocabulary
+from opscope.readers.formats.paddle.meanings import TABLE
+from opscope.readers.formats.paddle.meanings import base_name as base_name
 
-_DECORATION = re.compile(r"^(pd_op|builtin|cf)\.|\(phi_kernel\)$")
 _HEADLINE = (
     *("pooling_type", "ksize", "strides", "paddings", "dilations", "groups", "axis", "axes", "dim"),
     *("perm", "shape", "scale", "bias", "trans_x", "trans_y", "transpose_x", "transpose_y"),
@@ -20,9 +20,6 @@ _NEUTRAL = (
 )
 _FILLS = ("full", "fill_constant")
 
-# The names that mean something else here than in other frameworks.
-_LEGACY_KINDS = {"mul": "matmul", "mul_grad": "contraction", "sum": "add"}
-_PIR_KINDS = {"max": "reduce_max", "min": "reduce_min"}
 
 # Saving a legacy program leaves these out, and the dumps of its passes spell them out.
 _LEGACY_DEFAULTS = (
@@ -63,14 +60,10 @@ _WRITES = {
 _VIEWS = re.compile(r"view_\w+|as_strided|tensor_unfold|share_data_?")
 
 
-def base_name(op: str) -> str:
-    return _DECORATION.sub("", op)
-
-
 def traits(domain: str, op: str) -> OpTraits:
     base = base_name(op)
     is_pir, plain = base != op, base.removesuffix("_")
-    kind = (_PIR_KINDS if is_pir else _LEGACY_KINDS).get(base) or vocabulary.kind(base)
+    kind = TABLE.kind(domain, op) or vocabulary.kind(base)
     family = vocabulary.family_of_kind(kind)
     effects = {effect for effect, names in _EFFECTS.items() if names.fullmatch(plain)}
     effects.update(["random"] if vocabulary.is_random(plain) else [])

@@ -9,8 +9,8 @@ from opscope.ir import Attribute, Model, OpaqueType, SequenceType, TensorType, T
 from opscope.ir.importer import Importer, apply
 from opscope.ir.integrity import check_field_types
 from opscope.ir.literals import as_float
+from opscope.ir.numbers import float32
 from opscope.readers.common import printed
-from opscope.readers.common.numbers import float32
 from opscope.readers.common.structure import expecting, json_in
 from opscope.readers.formats.paddle import parameters, pir
 from opscope.readers.input.source import Source

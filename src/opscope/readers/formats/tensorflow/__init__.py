@@ -12,6 +12,8 @@ _CHECKPOINT = (
 
 GRAPH_DEF = Format(
     name="graphdef",
+    meanings=Late("tensorflow.meanings:TABLE"),
+    stored_types="claims",
     revised=3,
     traits=_TRAITS,
     reader=FileReader(detection.is_graph_def, Late("tensorflow.files:read_graph_def")),
@@ -25,6 +27,8 @@ GRAPH_DEF = Format(
 )
 META_GRAPH = Format(
     name="meta-graph",
+    meanings=Late("tensorflow.meanings:TABLE"),
+    stored_types="claims",
     traits=_TRAITS,
     reader=FileReader(
         detection.is_meta_graph,
@@ -34,6 +38,8 @@ META_GRAPH = Format(
 )
 SAVED_MODEL = Format(
     name="saved-model",
+    meanings=Late("tensorflow.meanings:TABLE"),
+    stored_types="claims",
     revised=3,
     traits=_TRAITS,
     reader=FileReader(

@@ -11,8 +11,8 @@ from google.protobuf.message import Message
 
 from opscope.ir import Attribute, OpaqueType, TensorLiteral, TensorType, Type
 from opscope.ir.model import MAX_KEPT_ELEMENTS
+from opscope.ir.numbers import STRUCT_CODES, float32
 from opscope.readers.common import tensors
-from opscope.readers.common.numbers import STRUCT_CODES, float32
 from opscope.readers.common.protobuf import seek_field, span, text
 from opscope.readers.common.schemas import Schema, digest_of_span, from_text
 from opscope.readers.common.tensors import Contents

@@ -2,11 +2,12 @@
 
 import re
 
-from opscope.ir import Model, OpTraits
+from opscope.ir import Model, OpTraits, vocabulary
+from opscope.ir.kinds import Kind
 from opscope.ir.traits import Effect, TraitsLookup
-from opscope.readers.common import vocabulary
 from opscope.readers.formats.tensorflow import definitions
 from opscope.readers.formats.tensorflow.definitions import Definition
+from opscope.readers.formats.tensorflow.meanings import TABLE
 
 FUNCTION = "function"
 """The domain of an op whose type is a function of the model."""
@@ -15,42 +16,6 @@ CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 ASSIGNS = ("Assign", "AssignVariableOp")
 VARIABLES = ("VarHandleOp", "VariableV2", "Variable")
 
-_KINDS = vocabulary.by_name(
-    {
-        "call": " ".join(CALLS),
-        "if": "If StatelessIf Case StatelessCase",
-        "loop": "While StatelessWhile For",
-        "control": """
-            Switch RefSwitch Merge RefMerge Enter RefEnter Exit RefExit NextIteration LoopCond
-            NoOp""",
-        "conv": "DepthwiseConv2dNative _FusedConv2D _FusedDepthwiseConv2dNative",
-        "conv_transpose": "Conv2DBackpropInput Conv3DBackpropInputV2",
-        "linear": "_FusedMatMul",
-        "batch_norm": "FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3 _FusedBatchNormEx",
-        "reduce_max": "Max",
-        "reduce_min": "Min",
-        "reduce_prod": "Prod",
-        "constant": "Const",
-        "identity": "Identity IdentityN Snapshot ReadVariableOp",
-        "reshape": "ExpandDims",
-        "broadcast": "BroadcastTo",
-        "stack": "Pack",
-        "split": "Unpack SplitV",
-        "slice": "StridedSlice",
-        "fill": "Fill",
-        "pad": "MirrorPad",
-        "gather": "ResourceGather",
-        "resize": "ResizeBilinear ResizeBicubic ResizeNearestNeighbor",
-        "select": "Select SelectV2",
-        "div": "RealDiv",
-        "clamp": "ClipByValue",
-        "compare": "GreaterEqual LessEqual NotEqual",
-        "elementwise": "AddN FloorMod",
-        "movement": "Where StopGradient VarHandleOp BatchToSpaceND SpaceToBatchND ReverseV2",
-        "quantization": """
-            FakeQuantWithMinMaxArgs FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel""",
-    }
-)
 # These touch state only through a handle, whose writes are followed.
 _READS = ("VarHandleOp", "ReadVariableOp", "ResourceGather", "ResourceGatherNd")
 _WRITES_A_RESOURCE = re.compile(
@@ -95,7 +60,7 @@ def traits_of_saved(model: Model) -> TraitsLookup:
 
 
 def _traits(op: str, definition: Definition) -> OpTraits:
-    kind = _KINDS.get(op) or vocabulary.kind(op)
+    kind = TABLE.kind("", op) or vocabulary.kind(op)
     handles = [one.name for one in definition.operands if one.dtype == "resource"]
     writes = tuple(handles) if _WRITES_A_RESOURCE.fullmatch(op) else definition.references
     defaults = definition.defaults.items()
@@ -112,11 +77,12 @@ def _traits(op: str, definition: Definition) -> OpTraits:
         ),
         incidental=INCIDENTAL,
         shape_operands=(0,) if op in _SHAPE_ONLY else (),
-        volatile=op == "Placeholder" or (kind == "control" and op != "NoOp"),
+        volatile=op == "Placeholder"
+        or (kind in (Kind.CONTROL, Kind.SWITCH, Kind.MERGE) and op != "NoOp"),
         writes=() if op.startswith("Ref") else writes,
         aliases=(0,) if op in _HANDS_ON or op in VARIABLES else definition.references,
         effects=_effects(op, definition),
-        carries=(("body", 0),) if kind == "loop" else (),
+        carries=(("body", 0),) if kind == Kind.LOOP else (),
     )
 
 

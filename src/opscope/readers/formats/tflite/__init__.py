@@ -4,6 +4,8 @@ from opscope.readers.descriptor import FileReader, Format, Late, for_any_model
 
 TFLITE = Format(
     name="tflite",
+    meanings=Late("tflite.meanings:TABLE"),
+    stored_types="claims",
     revised=3,
     traits=for_any_model(Late("tflite.ops:traits")),
     reader=FileReader(

@@ -1,42 +1,14 @@
 """What opscope knows about TFLite's ops."""
 
-from opscope.ir import OpTraits
+from opscope.ir import OpTraits, vocabulary
+from opscope.ir.kinds import Kind
 from opscope.ir.traits import Effect
-from opscope.readers.common import vocabulary
 from opscope.readers.formats.tflite import schema
+from opscope.readers.formats.tflite.meanings import TABLE
 
 CUSTOM = "custom"
 """The domain of the ops that are not built in."""
 
-_NAMES = {
-    "lstm": "BIDIRECTIONAL_SEQUENCE_LSTM UNIDIRECTIONAL_SEQUENCE_LSTM",
-    "rnn": "BIDIRECTIONAL_SEQUENCE_RNN UNIDIRECTIONAL_SEQUENCE_RNN",
-    "conv_transpose": "TRANSPOSE_CONV CONV_3D_TRANSPOSE",
-    "contraction": "SVDF",
-    "sigmoid": "LOGISTIC",
-    "activation": "RELU_0_TO_1 RELU_N1_TO_1",
-    "normalization": "L2_NORMALIZATION LOCAL_RESPONSE_NORMALIZATION",
-    "pool": "L2_POOL_2D",
-    "reduction": "REDUCE_ALL REDUCE_ANY",
-    "broadcast": "BROADCAST_TO",
-    "concat": "CONCATENATION",
-    "embedding": "EMBEDDING_LOOKUP",
-    "fill": "FILL",
-    "pad": "MIRROR_PAD",
-    "reshape": "EXPAND_DIMS",
-    "resize": "RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR",
-    "slice": "STRIDED_SLICE",
-    "split": "SPLIT_V UNPACK",
-    "stack": "PACK",
-    "movement": "BATCH_TO_SPACE_ND DYNAMIC_UPDATE_SLICE REVERSE_V2 SPACE_TO_BATCH_ND",
-    "compare": "GREATER_EQUAL LESS_EQUAL NOT_EQUAL",
-    "select": "SELECT SELECT_V2 STABLEHLO_SELECT",
-    "elementwise": "ADD_N FLOOR_MOD WHERE",
-    "call": "CALL_ONCE STABLEHLO_COMPOSITE",
-    "if": "STABLEHLO_CASE",
-    "quantization": "FAKE_QUANT",
-}
-_KINDS = vocabulary.by_name(_NAMES)
 _STATEFUL = ("VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE", "HASHTABLE", "CALL_ONCE")
 _OPAQUE = ("DELEGATE", "STABLEHLO_CUSTOM_CALL")
 _WRITES = {
@@ -95,7 +67,7 @@ def traits(domain: str, op: str) -> OpTraits:
     """Return what an op does. One that is custom, or newer than the schema, may do anything."""
     if domain == CUSTOM or op not in schema.members("BuiltinOperator").values():
         return OpTraits(family=vocabulary.family_of_kind(vocabulary.kind(op)), effects=("unknown",))
-    kind = _KINDS.get(op) or vocabulary.kind(op.removeprefix("STABLEHLO_"))
+    kind = TABLE.kind("", op) or vocabulary.kind(op.removeprefix("STABLEHLO_"))
     return OpTraits(
         kind=kind,
         family=vocabulary.family_of_kind(kind),
@@ -104,7 +76,7 @@ def traits(domain: str, op: str) -> OpTraits:
         shape_operands=(0,) if op in _SHAPE_ONLY else (),
         writes=_WRITES.get(op, ()),
         effects=_effects(op),
-        carries=(("body", 0),) if kind == "loop" else (),
+        carries=(("body", 0),) if kind == Kind.LOOP else (),
     )
 
 

@@ -2,8 +2,8 @@
 
 from typing import Any, NamedTuple
 
+from opscope.ir.numbers import float32
 from opscope.readers.common import flatbuffer
-from opscope.readers.common.numbers import float32
 from opscope.readers.formats.tflite import schema
 
 _ENUMS = {

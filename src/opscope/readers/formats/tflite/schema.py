@@ -9,8 +9,8 @@ import flatbuffers  # type: ignore[import-untyped]
 import tflite as generated  # type: ignore[import-untyped]
 
 from opscope.ir.model import MAX_KEPT_ELEMENTS
+from opscope.ir.numbers import float32
 from opscope.readers.common import flatbuffer
-from opscope.readers.common.numbers import float32
 
 _HELPER = re.compile(r"^(_|Init$|GetRootAs)|(AsNumpy|Length|IsNone|BufferHasIdentifier)$")
 _NEWER_MEMBERS = {

@@ -9,7 +9,7 @@ from typing import Any
 from opscope.ir import Quantization, TensorType
 from opscope.ir.importer import Importer
 from opscope.ir.model import MAX_KEPT_ELEMENTS
-from opscope.readers.common.numbers import float32, unpacked
+from opscope.ir.numbers import float32, unpacked
 from opscope.readers.formats.tflite import records, schema
 from opscope.readers.input import streams
 from opscope.readers.input.source import Source

@@ -38,6 +38,7 @@ def _is_program(thing: object, example: Example) -> bool:
 
 FX = Format(
     name="fx",
+    meanings=Late("torch.ops.meanings:TABLE"),
     traits=_TRAITS,
     upgrade=_RESPELLED,
     ordered_effects=IN_PROGRAM_ORDER,
@@ -51,6 +52,7 @@ FX = Format(
 )
 PT2 = Format(
     name="pt2",
+    meanings=Late("torch.ops.meanings:TABLE"),
     traits=_TRAITS,
     upgrade=_RESPELLED,
     ordered_effects=IN_PROGRAM_ORDER,
@@ -58,6 +60,7 @@ PT2 = Format(
 )
 FX_TEXT = Format(
     name="fx-text",
+    meanings=Late("torch.ops.meanings:TABLE"),
     traits=_TRAITS,
     upgrade=_RESPELLED,
     ordered_effects=IN_PROGRAM_ORDER,
@@ -73,12 +76,14 @@ FX_TEXT = Format(
 )
 FX_DOT = Format(
     name="fx-dot",
+    meanings=Late("torch.ops.meanings:UNORDERED"),
     traits=_TRAITS,
     dot_dialect=DotDialect(Late("torch.dot:is_dialect"), Late("torch.dot:from_dot")),
     dump_folder=Late("torch.compiled.dumps:of_inductor"),
 )
 TORCHFUZZ = Format(
     name="torchfuzz",
+    meanings=Late("torch.ops.meanings:TABLE"),
     traits=for_any_model(Late("torchfuzz:traits")),
     dot_dialect=DotDialect(Late("torchfuzz:is_dialect"), Late("torchfuzz:from_dot")),
     live_lookalike=(

@@ -15,6 +15,7 @@ _START = r"graph\((?:%[\w.]+ : |\):\n\s+%[\w.]+ : (?!\[))"
 
 TORCHSCRIPT = Format(
     name="torchscript",
+    meanings=Late("torch.ops.meanings:TABLE"),
     revised=3,
     traits=Late("torchscript.ops:traits_of_saved"),
     upgrade=Late("torchscript.ops:with_omitted_operands"),

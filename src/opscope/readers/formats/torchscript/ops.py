@@ -5,10 +5,10 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
-from opscope.ir import Model, Node, OpTraits
+from opscope.ir import Model, Node, OpTraits, vocabulary
+from opscope.ir.kinds import Kind
 from opscope.ir.model import positional
 from opscope.ir.traits import TraitsLookup
-from opscope.readers.common import vocabulary
 from opscope.readers.formats.torch.ops import Catalog, schemas
 
 _OVERLOADS = ("default", "Tensor", "Scalar", "int", "dim", "dim_IntList", "vec", "dtype", "input")
@@ -86,7 +86,9 @@ def _by_position(roles: tuple[int | str, ...]) -> tuple[int | str, ...]:
 
 def _of_primitive(name: str) -> OpTraits:
     kind = _PRIM_KINDS.get(name, "")
-    holds_others = kind in ("tuple", "identity", "split") or "Unpack" in name or "Index" in name
+    holds_others = (
+        kind in (Kind.TUPLE, Kind.IDENTITY, Kind.SPLIT) or "Unpack" in name or "Index" in name
+    )
     return OpTraits(
         kind=kind,
         family=vocabulary.family_of_kind(kind),
@@ -94,7 +96,7 @@ def _of_primitive(name: str) -> OpTraits:
         headline=("name",),
         shape_operands=(0,) if name in ("dtype", "device", "layout") else (),
         writes=(0,) if name == "SetAttr" else (),
-        aliases=(0,) if (holds_others and kind != "tuple") or name in _PARTS else (),
-        effects=("io",) if name == "Print" else () if kind and kind != "call" else ("unknown",),
-        carries=(("body", 0),) if kind == "loop" else (),
+        aliases=(0,) if (holds_others and kind != Kind.TUPLE) or name in _PARTS else (),
+        effects=("io",) if name == "Print" else () if kind and kind != Kind.CALL else ("unknown",),
+        carries=(("body", 0),) if kind == Kind.LOOP else (),
     )

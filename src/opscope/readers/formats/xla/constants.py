@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from opscope.ir import Element, Model, TensorType, Type, Value
 from opscope.ir.literals import as_float
 from opscope.ir.model import MAX_KEPT_ELEMENTS
+from opscope.ir.numbers import STRUCT_CODES, float32, unpacked
 from opscope.readers.common import printed
-from opscope.readers.common.numbers import STRUCT_CODES, float32, unpacked
 from opscope.readers.formats.xla import ops
 
 _COMMENT = re.compile(r"/\*[^*]*\*/")

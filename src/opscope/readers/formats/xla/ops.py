@@ -4,9 +4,12 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
-from opscope.ir import Attribute, Dim, Family, OpTraits
+from opscope.ir import Attribute, Dim, Family, OpTraits, vocabulary
+from opscope.ir.kinds import Kind
 from opscope.ir.traits import Effect
-from opscope.readers.common import vocabulary
+from opscope.readers.formats.xla import meanings
+from opscope.readers.formats.xla.meanings import DIALECTS as DIALECTS
+from opscope.readers.formats.xla.meanings import base_name as base_name
 
 APPLIES = "applies"
 """The attribute that names the one op in the body of a reduction."""
@@ -14,66 +17,11 @@ APPLIES = "applies"
 CONTAINS = "contains"
 """The attribute that lists the types of op in a fusion."""
 
-DIALECTS = ("stablehlo", "mhlo", "chlo", "sdy", "func")
 
 INCIDENTAL = ("origin", "statistics")
 """The attributes that only say where an op came from, or what a profile measured."""
 
-_NAMES = {
-    "matmul": "batch_matmul dot dot_general",
-    "contraction": "cholesky fft ragged_dot triangular_solve",
-    "sigmoid": "logistic",
-    "batch_norm": "batch_norm_inference batch_norm_training",
-    "normalization": "batch_norm_grad",
-    "reduction": "select_and_scatter",
-    "broadcast": "broadcast_in_dim dynamic_broadcast_in_dim",
-    "cast": "convert",
-    "reshape": "collapse_shape dynamic_reshape expand_shape",
-    "scatter": "dynamic_update_slice insert_slice",
-    "shape": "get_dimension_size",
-    "slice": "dynamic_slice extract_slice",
-    "tuple_item": "get_tuple_element",
-    "movement": "bitcast bitcast_convert reverse",
-    "add": "addf addi",
-    "compare": "cmpf cmpi",
-    "cos": "cosine",
-    "div": "divf",
-    "exp": "exponential",
-    "maximum": "maximumf",
-    "minimum": "minimumf",
-    "mul": "mulf muli",
-    "neg": "negate negf",
-    "pow": "power",
-    "round": "round_nearest_afz round_nearest_even",
-    "sin": "sine",
-    "sub": "subf subi",
-    "elementwise": """
-        atan2 cbrt erf_inv exponential_minus_one is_finite log_plus_one popcnt remainder
-        shift_left shift_right_arithmetic shift_right_logical""",
-    "call": "composite fusion",
-    "if": "case conditional",
-    "loop": "for",
-    "all_to_all": "ragged_all_to_all",
-    "transfer": "collective_permute infeed outfeed recv send",
-    "communication": "collective_broadcast manual_computation reshard sharding_constraint",
-    "dequantize": "uniform_dequantize",
-    "quantize": "uniform_quantize",
-    "quantization": "reduce_precision",
-}
-_NAMED_AFTER_THEIR_KIND = (
-    "broadcast",
-    "compare",
-    "copy",
-    "reduce",
-    "reduce_window",
-    "select",
-    "sort",
-    "tuple",
-)
-_KINDS = vocabulary.by_name(_NAMES)
-_KINDS |= {kind: kind for kind in _NAMED_AFTER_THEIR_KIND}
 _COLOURS: dict[str, Family] = {"clamp": "elementwise", "fusion": "other"}
-_ASYNC = re.compile(r"_(start|update|done)$")
 _COLLECTIVES = re.compile(r"all_(gather|reduce|to_all)|reduce_scatter|collective_.*|ragged_all.*")
 _EFFECTS: dict[Effect, re.Pattern[str]] = {
     "random": re.compile(r"rng.*"),
@@ -144,12 +92,6 @@ _ROLES = {
 
 
 @lru_cache(maxsize=1024)
-def base_name(op: str) -> str:
-    """Return `all_reduce` for `stablehlo.all_reduce`, `all-reduce` and `all-reduce-start`."""
-    return _ASYNC.sub("", op.rpartition(".")[2].replace("-", "_"))
-
-
-@lru_cache(maxsize=1024)
 def is_constant(op: str) -> bool:
     return bool(_CONSTANT.search(op))
 
@@ -180,7 +122,7 @@ def channel(attributes: Mapping[str, object]) -> dict[str, Attribute]:
 
 def traits(domain: str, op: str) -> OpTraits:
     dialect, base = op.rpartition(".")[0], base_name(op)
-    kind = "constant" if is_constant(op) else _KINDS.get(base) or vocabulary.kind(base)
+    kind = Kind.CONSTANT if is_constant(op) else meanings.kind(op) or vocabulary.kind(base)
     family = _COLOURS.get(base) or vocabulary.family_of_kind(kind)
     if dialect and dialect not in DIALECTS:
         return OpTraits(

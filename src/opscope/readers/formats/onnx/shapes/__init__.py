@@ -1,24 +1,20 @@
 """ONNX's shape inference, which runs beside the reader and which a small file can keep busy."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from graphlib import CycleError, TopologicalSorter
 
 from opscope.ir import TensorType
 from opscope.readers.formats.onnx import fields
 from opscope.readers.formats.onnx.core import messages
-from opscope.readers.formats.onnx.shapes import native, piecewise, symbolic
+from opscope.readers.formats.onnx.shapes import native, piecewise
 from opscope.readers.formats.onnx.shapes.walking import (
-    all_graphs,
     all_nodes,
-    declared_dims,
     may_have_bodies,
     with_bodies,
 )
-from opscope.readers.input.batch import BATCH
-from opscope.readers.input.sizes import Sizes
 from opscope.support import guard, limits
 from opscope.support.errors import warn
 from opscope.support.phases import phase
@@ -27,43 +23,27 @@ from opscope.support.words import shorten
 _Target = tuple[str, str, str]
 
 
-def inlined(model: messages.ModelProto, content: bytes) -> bytes:
-    """Return the model with its functions copied into their calls, where that can be done."""
-    called = _ops_in_calls(model)
-    if not _obstacle(model, content, called):
-        seconds = 3 + called / 10_000
-        with suppress(Exception):  # the ops in functions are then left without shapes
-            work = partial(native.inline, content)
-            return guard.contained(work, seconds=seconds, memory=4 * 10**9)
-    return content
-
-
 class Inference:
     """The plan for a model's shapes. It keeps only `content`, which is the model serialized."""
 
-    def __init__(self, model: messages.ModelProto, content: bytes, sizes: Sizes) -> None:
-        self._content, self._sizes = content, sizes
+    def __init__(self, model: messages.ModelProto, content: bytes) -> None:
+        self._content = content
         self._work: Callable[[], bytes] | None = None
         called = _ops_in_calls(model)
         if obstacle := _obstacle(model, content, called):
             _give_up("is skipped", obstacle)
-        if obstacle or (not sizes.pinned and _states_every_size(model, content)):
+        if obstacle or _states_every_size(model, content):
             return
-        self._inputs = [value.SerializeToString() for value in model.graph.input]
-        self._pinned = _pinned(content, sizes.pinned) if sizes.pinned else None
         # Real models need under a tenth of this, and of the cap on memory.
         self._seconds = 3 + len(content) / 200_000 + called / 10_000
         on_a_copy = native.needs_copy(model, content)
-        self._is_piecewise = len(model.graph.node) >= piecewise.FEWEST_OPS and not (
-            on_a_copy
-            or sizes.thorough
-            or model.graph.sparse_initializer
-            or may_have_bodies(content)
+        is_piecewise = len(model.graph.node) >= piecewise.FEWEST_OPS and not (
+            on_a_copy or model.graph.sparse_initializer or may_have_bodies(content)
         )
-        if self._is_piecewise:
-            self._work = partial(piecewise.infer, self._pinned or content)
+        if is_piecewise:
+            self._work = partial(piecewise.infer, content)
         else:
-            self._work = partial(native.infer, content, self._pinned, on_a_copy)
+            self._work = partial(native.infer, content, on_a_copy)
 
     @contextmanager
     def running(self) -> Iterator[Callable[[], messages.ModelProto]]:
@@ -78,28 +58,10 @@ class Inference:
     @phase("inferring shapes")
     def _typed(self, result: Callable[[], bytes]) -> messages.ModelProto:
         try:
-            model = messages.ModelProto.FromString(result())
-        except Exception as error:  # the C++ side maps its failures to many Python types
+            return messages.ModelProto.FromString(result())
+        except guard.WorkFailedError as error:
             _give_up("failed", shorten(" ".join(str(error).split()), 160))
             return messages.ModelProto.FromString(self._content)
-        if self._pinned:  # the inputs keep the names of their sizes
-            for value, given in zip(model.graph.input, self._inputs, strict=True):
-                value.ParseFromString(given)
-        if not self._is_piecewise:
-            _complete(model, self._pinned or self._content, self._sizes)
-        return model
-
-
-def _complete(model: messages.ModelProto, content: bytes, sizes: Sizes) -> None:
-    """Fill in the sizes that onnx left unknown, as far as the caller finds that worth the time."""
-    if sizes.symbolic and symbolic.would_help(model, sizes.thorough):
-        with suppress(Exception):  # the library is experimental, and what it misses shows as ?
-            symbolic.complete(model, content)
-    if sizes.thorough:
-        from opscope.readers.formats.onnx.shapes import stepwise
-
-        with suppress(guard.WorkFailedError):
-            stepwise.complete(model, content)
 
 
 def _obstacle(model: messages.ModelProto, content: bytes, called: float) -> str:
@@ -126,23 +88,8 @@ def _states_every_size(model: messages.ModelProto, content: bytes) -> bool:
     return has_all and not may_have_bodies(content)
 
 
-def _pinned(content: bytes, sizes: Mapping[str, int]) -> bytes:
-    model = messages.ModelProto.FromString(content)
-    graphs = all_graphs(model) if may_have_bodies(content) else [model.graph]
-    dims = [dim for graph in graphs for dim in declared_dims(graph)]
-    if BATCH in sizes and all(dim.dim_param != BATCH for dim in dims):
-        for value in model.graph.input:
-            for dim in value.type.tensor_type.shape.dim[:1]:
-                if fields.dim(dim) is None:
-                    dim.dim_param = BATCH
-    for dim in dims:
-        if dim.dim_param in sizes:
-            dim.dim_value = sizes[dim.dim_param]
-    return model.SerializeToString()
-
-
 def _give_up(how: str, reason: str) -> None:
-    warn(f"shape inference {how}, so only the file's own shapes are shown ({reason})")
+    warn(f"onnx's shape inference {how}, so some shapes may be missing ({reason})")
 
 
 def _ops_in_calls(model: messages.ModelProto) -> float:

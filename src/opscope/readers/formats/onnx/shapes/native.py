@@ -1,7 +1,7 @@
 """onnx's own shape inference, with the detours that it needs."""
 
 from opscope.readers.formats.onnx.core import infer_shapes, messages
-from opscope.readers.formats.onnx.shapes.walking import all_nodes, graph_pairs, may_have_bodies
+from opscope.readers.formats.onnx.shapes.walking import all_nodes, graph_pairs
 
 _MOST_FUNCTIONS = 200
 """onnx copies its table of functions for each call, so with more it is faster to inline them."""
@@ -19,12 +19,11 @@ def needs_copy(model: messages.ModelProto, content: bytes) -> bool:
     return has_pools or len(model.functions) > _MOST_FUNCTIONS
 
 
-def infer(content: bytes, pinned: bytes | None, on_a_copy: bool) -> bytes:
-    """Return the model with types. `pinned` is the same with numbers for some of its sizes."""
-    if on_a_copy or (pinned and may_have_bodies(content)):
-        inferred = _with_types_of(_inferred_copy(pinned or content), content)
-    else:
-        inferred = infer_shapes(pinned or content)
+def infer(content: bytes, on_a_copy: bool) -> bytes:
+    """Return the model with types."""
+    inferred = (
+        _with_types_of(_inferred_copy(content), content) if on_a_copy else infer_shapes(content)
+    )
     return bounded(inferred, content)
 
 
@@ -33,14 +32,6 @@ def bounded(inferred: bytes, content: bytes) -> bytes:
     if len(inferred) > largest_result(content):  # each Gather can double a rank
         raise ValueError("the shapes grow without bound")
     return inferred
-
-
-def inline(content: bytes) -> bytes:
-    """Return the model with its functions copied into their calls."""
-    from onnx import inliner
-
-    model = messages.ModelProto.FromString(content)
-    return bytes(inliner.inline_local_functions(model).SerializeToString())
 
 
 def _inferred_copy(content: bytes) -> messages.ModelProto:

@@ -23,12 +23,6 @@ def may_have_bodies(content: bytes) -> bool:
     return b"body" in content or b"_branch" in content
 
 
-def all_graphs(model: messages.ModelProto) -> list[messages.GraphProto]:
-    """Return the main graph and every body, in functions too."""
-    attributes = (attribute for node in all_nodes(model) for attribute in node.attribute)
-    return [model.graph, *(it.g for it in attributes if it.HasField("g"))]
-
-
 def _bodies(nodes: Iterable[messages.NodeProto]) -> dict[tuple[object, ...], messages.GraphProto]:
     """Return the bodies of these ops, by keys that hold in a copy of their graph."""
     return {
@@ -48,8 +42,3 @@ def graph_pairs(
         yield (pair := pending.pop())
         own, copied = (_bodies(graph.node) for graph in pair)
         pending += [(body, copied[key]) for key, body in own.items() if key in copied]
-
-
-def declared_dims(graph: messages.GraphProto) -> Iterator[messages.TensorShapeProto.Dimension]:
-    for value in (*graph.input, *graph.value_info, *graph.output):
-        yield from value.type.tensor_type.shape.dim

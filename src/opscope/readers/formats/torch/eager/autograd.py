@@ -4,9 +4,8 @@ from typing import Any
 
 import torch
 
-from opscope.ir import Importer, Model, OpTraits, TensorType
+from opscope.ir import Importer, Model, OpTraits, TensorType, vocabulary
 from opscope.ir.model import CAPTION
-from opscope.readers.common import vocabulary
 from opscope.readers.formats.torch import fx, internals
 from opscope.readers.formats.torch.eager import distributed, owners, results
 from opscope.support.errors import OpscopeError

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from opscope.ir import Model, OpTraits
+from opscope.ir import Model, OpTraits, vocabulary
 from opscope.ir.model import positional
 from opscope.ir.traits import Effect, TraitsLookup
-from opscope.readers.common import vocabulary
 from opscope.readers.formats.torch.ops import memory, schemas
+from opscope.readers.formats.torch.ops.meanings import TABLE, split
 from opscope.readers.formats.torch.ops.schemas import Schema
 
 COLLECTIVES = ("c10d", "c10d_functional", "_c10d_functional", "_c10d_functional_autograd")
@@ -39,12 +39,9 @@ _WRAPPER = re.compile(
 
 # Patterns for the ops whose kind their name alone does not give, or gives wrongly.
 _KINDS = {
-    "reduce_max": r"aten\.max\.(default|dim|dim_max|unary_out)",
-    "reduce_min": r"aten\.min\.(default|dim|dim_min|unary_out)",
     "reduce_prod": r"(aten\.)?prod\b.*",
     "sort": r"(aten\.)?(arg)?sort\b.*",
     "attention": r"aten\._scaled_dot_product_\w*(?<!backward)\..*|higher_order\.flex_attention",
-    "tuple_item": r"getitem",
     "scatter": r"setitem|(aten\.)?(index_(put|add|copy)|(slice|select)_scatter|scatter_add)_?\b.*",
     "copy": r"(aten\.)?copy_?(\..*)?",
     "scan": r"higher_order\.(associative_scan|map_impl)",
@@ -107,7 +104,7 @@ class Catalog:
 
     def always_writes(self, op: str) -> tuple[str, ...]:
         """Return the roles that every call of an op writes."""
-        library, name = _split(op)
+        library, name = split(op)
         return memory.writes(name, self.schema(op if library else f"aten.{name}"))
 
     def learn(self, overload: Any) -> None:
@@ -119,7 +116,7 @@ class Catalog:
         self, op: str, roles: Sequence[str], settings: Mapping[str, Any], *, returns: bool
     ) -> None:
         """Take in what one call writes. A custom op that `returns` nothing must write something."""
-        library, name = _split(op)
+        library, name = split(op)
         written = memory.written_in_call(name, roles, settings)
         if library not in ("", "higher_order") and not (returns or self.schema(op)):
             written += roles
@@ -140,7 +137,7 @@ class Catalog:
 
     def traits(self, domain: str, op: str) -> OpTraits | None:
         """Return None for an op from outside the library of which nothing is known."""
-        library, name = _split(op)
+        library, name = split(op)
         schema = self.schema(op if library else f"aten.{name}")
         writes = (*memory.writes(name, schema), *self._written.get(op, ()))
         aliases = (
@@ -149,7 +146,7 @@ class Catalog:
         )
         effects = _effects(library, name, schema)
         is_own = library in (*LIBRARIES, "higher_order")
-        named = (
+        named = TABLE.kind(domain, op) or (
             vocabulary.kind(memory.IN_PLACE_OPERATORS.get(name, name))
             if is_own or not library
             else ""
@@ -196,17 +193,8 @@ def traits_of_saved(model: Model) -> TraitsLookup:
     return catalog.traits
 
 
-@lru_cache(maxsize=1024)
-def _split(op: str) -> tuple[str, str]:
-    """Return an op's library, which is empty for Python's functions and methods, and its name."""
-    first, *rest = op.split(".")
-    if rest and first not in ("torch", "builtins", "math") and (len(rest) <= 2):
-        return first, rest[0]
-    return "", op.rpartition(".")[2]
-
-
 def _kind(op: str, named: str, schema: Schema | None) -> str:
-    if special := _KIND.fullmatch(op):
+    if not TABLE.row("", op) and (special := _KIND.fullmatch(op)):
         return special.lastgroup or ""
     if named or not schema:
         return named

@@ -3,9 +3,8 @@
 import re
 from typing import TypeVar
 
-from opscope.ir import Family, Model, OpTraits
-from opscope.ir.kinds import CATEGORIES
-from opscope.ir.traits import FAMILIES
+from opscope.ir.kinds import Kind, kind_named
+from opscope.ir.traits import FAMILIES, Family, OpTraits
 
 _Entry = TypeVar("_Entry")
 
@@ -118,40 +117,26 @@ _KINDS |= by_name(_NAMES)
 _RANDOM = re.compile(r"rand|dropout|bernoulli|multinomial|uniform|gaussian|seed|^normal$")
 _DECORATION = re.compile(r"^(native|elementwise)|(?<=[a-z])[123]d|(v\d|layer)$")
 _GRADIENT = re.compile(r"(grad|backward(data)?)$")
-_CALLBACK = re.compile(r"Py(Func|thonOp)|py_func|pylayer|python_[cg]pu_callback")
-_CUSTOM_CALL = re.compile(r"custom[_-]call$")
 
 
-def kind(name: str) -> str:
-    """Return the kind for a name without its namespace, such as `Conv2D`; empty if it is unknown.
+def kind(name: str) -> Kind:
+    """Return the kind for a name without its namespace, such as `Conv2D`.
 
     A gradient, such as `conv2d_grad`, has only the category of its forward op.
     """
     plain = name.lower().replace("_", "")
     forward = _GRADIENT.sub("", plain)
     found = _KINDS.get(forward) or _KINDS.get(_DECORATION.sub("", forward), "")
-    return CATEGORIES[found] if found and forward != plain else found
+    return Kind(Kind(found).category or "") if forward != plain else Kind(found)
 
 
 def family_of_kind(kind: str) -> Family:
-    return FAMILIES[CATEGORIES[kind]] if kind else "other"
+    category = kind_named(kind).category
+    return FAMILIES[category] if category else "other"
 
 
 def is_random(name: str) -> bool:
     return bool(_RANDOM.search(name.lower()))
-
-
-def python_callback(model: Model) -> str:
-    """Return the name of an op that calls a Python function, of which the model has only an id."""
-    names = {node.op for node in model.nodes.values()}
-    if calls := set(filter(_CUSTOM_CALL.search, names)):
-        names |= {
-            str(node.attributes.get(key))
-            for node in model.nodes.values()
-            if node.op in calls
-            for key in ("call_target_name", "custom_call_target")
-        }
-    return min(filter(_CALLBACK.search, names), default="")
 
 
 def plain_traits(op: str) -> OpTraits | None:

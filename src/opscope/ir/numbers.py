@@ -5,9 +5,9 @@ from array import array
 from functools import lru_cache
 from typing import Any
 
-from opscope.ir import Element, TensorType
 from opscope.ir.literals import as_float
 from opscope.ir.model import MAX_KEPT_ELEMENTS
+from opscope.ir.types import Element, TensorType
 
 STRUCT_CODES = {"bool": "?", "float16": "e", "float32": "f", "float64": "d"}
 STRUCT_CODES |= {"int8": "b", "int16": "h", "int32": "i", "int64": "q"}
