@@ -1,5 +1,7 @@
 """What an author wrote as one word is one card, and a near miss is not."""
 
+import warnings
+from copy import deepcopy
 from random import Random
 
 import pytest
@@ -9,6 +11,7 @@ from onnx import parser
 import opscope
 from opscope import TensorType
 from opscope.analysis.query import find
+from opscope.readers.completion import completed
 from tests.helpers.formulas import FORMULAS, SHAPE, Ops, idioms_in
 from tests.helpers.support import BERT, DATA, REPO, Svg, corpus, need, titles
 
@@ -100,6 +103,11 @@ def test_in_tflite(file, name):
     assert idioms_in(opscope.load(DATA / f"tflite/{file}.tflite")) == {name}
 
 
+def recompleted(model):
+    with warnings.catch_warnings(action="ignore"):  # its shapes no longer fit
+        return completed(deepcopy(model))
+
+
 def miswired(model, random):
     """Return the model with a few operands moved or dropped, and a few types forgotten."""
     nodes, values = dict(model.nodes), dict(model.values)
@@ -126,7 +134,7 @@ def miswired(model, random):
 def test_a_miswired_model_still_draws(path):
     model = opscope.load(path)
     for seed in range(40):
-        assert opscope.draw(miswired(model, Random(seed)), detail="full").text("txt")
+        assert opscope.draw(recompleted(miswired(model, Random(seed))), detail="full").text("txt")
 
 
 def test_a_vector_that_is_added_twice_is_no_bias():

@@ -66,6 +66,7 @@ _FILES = {
     "again.onnx": _bert_with_an_identity,
     "edited.onnx": lambda: _bert_with_an_identity("LogSoftmax"),
     "dynamic.onnx": lambda: _one_add("float[batch, seq]"),
+    "smollm2.onnx": lambda: _one_add("float[batch_size, sequence_length, past_sequence_length]"),
     "minilm.onnx": lambda: _one_add("float[batch_size, sequence_length]"),
     "expected.pt2": DATA / "torch/blocks.pt2",
     "actual.pt2": BUNDLED / "pt2/dynamic_shapes.pt2",
