@@ -12,12 +12,12 @@ import os, threading, time
 threads = []
 os.register_at_fork(before=lambda: threads.append(threading.active_count()))  # the last to run
 from opscope.cli import spinner
-from opscope.support import guard, process
+from opscope.support import child, process
 process.claim()
 spinner._QUIET_SECONDS = 0
 with spinner.Spinner("Reading"):
     threads.append(threading.active_count())
-    guard.contained(bytes, seconds=10, memory=10**8)
+    child.contained(bytes, child.Caps(10, 10**8))
     threads.append(threading.active_count())
 print(*threads, threading.active_count())
 """

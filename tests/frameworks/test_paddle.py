@@ -14,8 +14,9 @@ from paddle.static import InputSpec
 
 import opscope
 from opscope.ir.traits import is_pure
-from opscope.readers import load_hashing
+from opscope.readers import read
 from opscope.readers.formats.paddle import ops
+from opscope.readers.input.options import WITH_WEIGHTS
 from tests.helpers.formulas import FORMULAS, SHAPE, Ops, idioms_in
 from tests.helpers.manual import run_docs_example
 from tests.helpers.support import op, sources, wiring
@@ -192,7 +193,7 @@ def test_the_contents_of_weights_are_compared(form, name, tmp_path):
 
 def test_each_weight_gets_its_own_contents_and_the_layer_stays_in_training():
     layer = Normalized()
-    model = load_hashing("everything", layer, args=[SPEC])
+    model = read(layer, WITH_WEIGHTS._replace(args=[SPEC]))
     digests = {value.name: value.digest for value in model.values.values()}
     for weight in layer.parameters():
         assert digests[weight.name] == hashlib.sha256(weight.numpy().tobytes()).hexdigest()
@@ -210,7 +211,7 @@ def test_a_program_has_the_weights_of_its_scope_and_of_its_file(is_legacy, tmp_p
                     y = static.nn.fc(x := static.data("x", [None, 8]), 16)
                 assert verdict(program, program) == "the same structure"
                 (executor := static.Executor()).run(start)
-                before = load_hashing("everything", program)
+                before = read(program, WITH_WEIGHTS)
                 assert verdict(before, program) == "the same"
                 static.save_inference_model(
                     str(tmp_path / "a"), [x], [y], executor, program=program

@@ -7,10 +7,11 @@ import pytest
 
 import opscope
 from opscope import OpscopeError, OpscopeWarning
+from opscope.running.capped import in_child
 from opscope.running.feeds import feeds_for
 from opscope.running.onnx import runtime
 from opscope.running.onnx.file import open_onnx
-from opscope.support.child import announce, in_child
+from opscope.support.child import announce
 from opscope.support.errors import warn
 from tests.helpers.support import DATA, need
 

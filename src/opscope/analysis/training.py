@@ -35,7 +35,7 @@ def weights_among_inputs(flow: Flow) -> set[int]:
     # An optimiser's state has the shapes of the weights, and is only ever added to and scaled.
     types = {model.values[id].type for id in found}
     for value in inputs:
-        users = (model.nodes[id] for id in flow.users.get(value.id, ()))
+        users = flow.users.get(value.id, ())
         if value.type in types and all(_category(model, op) == "elementwise" for op in users):
             found.add(value.id)
     if 2 * len(found) < len(inputs):  # among so much data, use alone proves nothing
@@ -70,7 +70,7 @@ def _is_used_as_a_weight(flow: Flow, value: Value) -> bool:
     for _ in range(_LONGEST_WAY_TO_A_USE):
         if id not in flow.users:
             return False
-        user = model.nodes[flow.users[id][0]]
+        user = flow.users[id][0]
         kind = model.traits_of(user).kind
         if kind not in (
             Kind.TRANSPOSE,
@@ -119,7 +119,7 @@ def _phases(flow: Flow, model: Model) -> dict[int, str]:
 
     update: set[int] = set()
     for node in reversed(rest):
-        users = (user for id in node.results if id is not None for user in flow.users.get(id, ()))
+        users = (user.id for user in flow.whole.users_of(node))
         is_last = model.traits_of(node).kind == Kind.TUPLE
         if (is_last or _category(model, node) == "elementwise") and update.issuperset(users):
             update.add(node.id)

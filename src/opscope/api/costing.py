@@ -12,12 +12,12 @@ from opscope.analysis.slicing import cut_out
 from opscope.api.inputs import of_models
 from opscope.api.measuring.models import measure
 from opscope.api.measuring.timer import Timer
-from opscope.api.output import Destination, Output, Writers, file_name
+from opscope.api.output import Destination, Output, Writers, file_name, report_writers
 from opscope.api.picture_output import PICTURE_WRITERS
 from opscope.measure.breakdown import Grouping
 from opscope.measure.costs import total
 from opscope.measure.units import MEASURES
-from opscope.readers.input.live import TraceMode
+from opscope.readers.input.options import ReadOptions, TraceMode
 from opscope.scene.options import DEFAULT_THEME, Options, ThemeName
 from opscope.support import collector
 from opscope.support.errors import OpscopeError
@@ -99,9 +99,7 @@ class Cost(Output):
         return self.text("md")
 
     _writers: ClassVar[Writers] = {
-        "txt": lambda self: tables.text(self._report),
-        "ansi": lambda self: tables.text(self._report, colour=True),
-        "md": lambda self: tables.markdown(self._report),
+        **report_writers(lambda self: tables.blocks(self._report)),
         "csv": lambda self: data.as_csv(self._report),
         "json": lambda self: data.as_json(self._report),
     } | {format: methodcaller("_picture", format) for format in PICTURE_WRITERS}
@@ -184,15 +182,7 @@ def cost(
             raise OpscopeError(f"unknown {name} {given!r}; choose from {', '.join(known)}")
     if sort == "time":
         timer.require()
-    reading = {
-        "args": args,
-        "kwargs": kwargs,
-        "trace": trace,
-        "backward": backward,
-        "input_format": input_format,
-        "step": step,
-        "dims": dims,
-    }
+    reading = ReadOptions(args, kwargs, trace, backward, input_format, step, dims)
     costs = measure(source, reading, timer)
     shown, model = costs.flow, costs.flow.model
     with collector.paused():

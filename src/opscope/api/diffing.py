@@ -6,15 +6,16 @@ from typing import Any
 from opscope.analysis.flow import Flow
 from opscope.analysis.slicing import without_contents, without_source_lines
 from opscope.api import inputs
-from opscope.api.output import Destination, file_name
+from opscope.api.output import Destination, file_name, report_writers
 from opscope.api.picture_output import PICTURE_WRITERS, PictureOutput
 from opscope.compare.comparison import compare
 from opscope.compare.explaining.footnotes import verdict
 from opscope.compare.result import Change, Comparison, InterfaceChange, Pair, Rewrite
 from opscope.ir.model import UNREAD, Model
 from opscope.measure.savings import Savings
-from opscope.readers import load_hashing
-from opscope.readers.input.live import Example, TraceMode
+from opscope.readers import read
+from opscope.readers.input.options import ReadOptions, TraceMode
+from opscope.readers.input.source import Hashing
 from opscope.readers.reading import lacks_weights
 from opscope.scene.diff import compose_diff
 from opscope.scene.options import DEFAULT_THEME, Detail, Engine, Options, StyleName, ThemeName
@@ -76,9 +77,7 @@ class Diff(PictureOutput):
         return html.diff_page(self._comparison, self._options, self._names)
 
     _writers = PICTURE_WRITERS | {
-        "txt": lambda self: diff_report.text(self._comparison, self._savings),
-        "ansi": lambda self: diff_report.text(self._comparison, self._savings, colour=True),
-        "md": lambda self: diff_report.markdown(self._comparison, self._savings),
+        **report_writers(lambda self: diff_report.report(self._comparison, self._savings)),
         "json": lambda self: diff_report.as_json(self._comparison, self._savings),
     }
 
@@ -143,20 +142,13 @@ def diff(
     options = Options(style=style, detail=detail, title=title, theme=theme, engine=engine).checked()
     if dims and not cost:
         raise OpscopeError("the sizes of --dim are for counting; give --cost too")
+    hashing: Hashing = "nothing" if weights is False else "everything"
+    reading = ReadOptions(args, kwargs, trace, backward, input_format, hashing=hashing)
     before, after = (
-        load_hashing(
-            "nothing" if weights is False else "everything",
-            source,
-            args=args,
-            kwargs=kwargs,
-            trace=trace,
-            backward=backward,
-            input_format=input_format,
-            step=its_step,
-        )
+        read(source, reading._replace(step=its_step))
         for source, its_step in zip((old, new), _both(step), strict=True)
     )
-    Example(args, kwargs, trace=trace, backward=backward).check_honoured_by(before, after)
+    reading.check_honoured_by(before, after)
     names = file_name(old) or "old", file_name(new) or "new"
     if weights is False:
         before, after = map(without_contents, (before, after))

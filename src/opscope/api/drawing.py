@@ -14,8 +14,8 @@ from opscope.api.measuring.timer import Timer
 from opscope.api.output import Destination, file_name
 from opscope.api.picture_output import PICTURE_WRITERS, PictureOutput
 from opscope.ir import storage
-from opscope.readers import load
-from opscope.readers.input.live import TraceMode
+from opscope.readers import load_with
+from opscope.readers.input.options import ReadOptions, TraceMode
 from opscope.scene.fitting import fit_picture, is_fitted
 from opscope.scene.options import (
     DEFAULT_THEME,
@@ -161,15 +161,7 @@ def draw(
         direction=direction,
         hide=hide,
     ).checked()
-    reading: dict[str, Any] = {
-        "args": args,
-        "kwargs": kwargs,
-        "trace": trace,
-        "backward": backward,
-        "input_format": input_format,
-        "step": step,
-        "dims": dims,
-    }
+    reading = ReadOptions(args, kwargs, trace, backward, input_format, step, dims)
     timer, costs = Timer(profile, optimized, run, inputs).checked(), None
     if heat is not None or timer.is_set:
         from opscope.api.measuring.heat import checked_heat
@@ -177,7 +169,7 @@ def draw(
 
         heat = checked_heat(heat, timer)
         costs = measure(source, reading, timer)
-    flow = costs.flow if costs else Flow(load(source, **reading))
+    flow = costs.flow if costs else Flow(load_with(source, reading))
     marked: set[int] = set()
     marked_values: list[int] = []
     with collector.paused():

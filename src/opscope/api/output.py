@@ -3,7 +3,7 @@
 import io
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any, ClassVar, Self
 
@@ -13,6 +13,7 @@ from opscope.support import collector, files
 from opscope.support.errors import OpscopeError
 from opscope.support.phases import phase
 from opscope.support.words import quoted
+from opscope.writers.reports.document import Block, as_markdown, as_text
 
 Destination = files.AnyPath | IO[Any]
 _Content = str | bytes
@@ -20,6 +21,15 @@ Writers = dict[str, Callable[[Any], _Content | Iterator[str]]]
 """For each format, what returns its content, whole or in pieces."""
 
 _OTHER_NAMES = {"htm": "html", "gv": "dot", "mermaid": "mmd", "text": "txt", "markdown": "md"}
+
+
+def report_writers(blocks: Callable[[Any], Iterable[Block]]) -> Writers:
+    """Return the writers of the report that an output has, as text and as Markdown."""
+    return {
+        "txt": lambda output: as_text(blocks(output)),
+        "ansi": lambda output: as_text(blocks(output), colour=True),
+        "md": lambda output: as_markdown(blocks(output)),
+    }
 
 
 class Output(ABC):

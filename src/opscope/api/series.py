@@ -1,12 +1,12 @@
 """`opscope.passes`: what each pass of a compiler did to a graph."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from opscope.api.inputs import of_series
-from opscope.api.output import Destination, Output, Writers
+from opscope.api.output import Destination, Output, Writers, report_writers
 from opscope.measure.costs import Costs
 from opscope.scene.options import DEFAULT_THEME, Detail, Options, StyleName, ThemeName
 from opscope.series.blame import History
@@ -18,6 +18,7 @@ from opscope.support.errors import OpscopeError
 from opscope.support.files import AnyPath, as_paths
 from opscope.support.tasks import Progress
 from opscope.writers.reports import passes_json, passes_text
+from opscope.writers.reports.document import Block, Line
 
 if TYPE_CHECKING:
     from opscope.api.verifying import Verification
@@ -70,15 +71,12 @@ class Passes(Output):
             return None
         return Verification(verdict.trial, verdict.found, self._options, self._no_source)
 
-    def _text(self, *, colour: bool = False) -> str:
-        text = passes_text.write(self._series, self._costs, full=self._full, colour=colour)
+    def _blocks(self) -> Iterator[Block]:
+        yield from passes_text.report(self._series, self._costs, full=self._full)
         if self._verdict:
             from opscope.writers.reports import verify_passes
 
-            text += "\n" + verify_passes.text(
-                self._verdict, no_source=self._no_source, colour=colour
-            )
-        return text
+            yield from (Line(), *verify_passes.report(self._verdict, no_source=self._no_source))
 
     def _json(self) -> str:
         more = {}
@@ -99,8 +97,7 @@ class Passes(Output):
 
     _writers: ClassVar[Writers] = {
         "html": _page,
-        "txt": _text,
-        "ansi": lambda self: self._text(colour=True),
+        **report_writers(_blocks),
         "json": _json,
     }
 

@@ -10,7 +10,7 @@ from opscope.analysis.flow import Flow
 from opscope.analysis.slicing import without_source_lines
 from opscope.api import inputs as input_files
 from opscope.api.drawing import Drawing
-from opscope.api.output import Destination
+from opscope.api.output import Destination, report_writers
 from opscope.api.picture_output import PICTURE_WRITERS
 from opscope.running.closeness import Tolerance
 from opscope.running.feeds import GivenInputs
@@ -103,9 +103,7 @@ class Verification(Drawing):
         return {"text/plain": self.text()}
 
     _writers = PICTURE_WRITERS | {
-        "txt": lambda self: self._report.text(),
-        "ansi": lambda self: self._report.text(colour=True),
-        "md": lambda self: self._report.markdown(),
+        **report_writers(lambda self: self._report.blocks()),
         "json": lambda self: self._report.json(),
     }
 

@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 from opscope.cli import options, terminal
-from opscope.support.words import exact_and_rounded, plural, shorten, visible
-from opscope.writers.reports.columns import padded, width_of
+from opscope.support.words import exact_and_rounded, plural, shorten
+from opscope.writers.reports.document import Column, Table, as_text
 
 _LONGEST_CELL = 100
 
@@ -105,6 +105,5 @@ def _heading(text: str) -> str:
 
 
 def _table(rows: Sequence[Sequence[str]]) -> str:
-    cells = [[visible(shorten(cell, _LONGEST_CELL)) for cell in row] for row in rows]
-    widths = [max(map(width_of, column)) for column in zip(*cells, strict=True)]
-    return "".join("  ".join(map(padded, row, widths)).rstrip() + "\n" for row in cells)
+    cells = ([shorten(cell, _LONGEST_CELL) for cell in row] for row in rows)
+    return as_text([Table([Column()] * len(rows[0]), [*cells])]) if rows else ""

@@ -194,7 +194,7 @@ def _spread(anchors: dict[int, int], nodes: list[Node], flow: Flow, products: se
 
     from_above(node for node in nodes if node.id not in products)
     for node in reversed(nodes):
-        users = (user for id in node.results if id is not None for user in flow.users.get(id, ()))
+        users = (user.id for user in flow.whole.users_of(node))
         if feeds := [id for id in users if id in anchors]:
             anchors.setdefault(node.id, anchors[min(feeds)])
     from_above(nodes)

@@ -11,9 +11,8 @@ from opscope.readers import reading, recognition, registry
 from opscope.readers.blocks import Trace
 from opscope.readers.completion import completed, pin
 from opscope.readers.input import logs
-from opscope.readers.input.live import Example, TraceMode
-from opscope.readers.input.source import Hashing, opened
-from opscope.shapes.pinning import checked
+from opscope.readers.input.options import ReadOptions, TraceMode
+from opscope.readers.input.source import opened
 from opscope.support import collector
 from opscope.support.errors import OpscopeError, warn
 from opscope.support.phases import phase
@@ -52,67 +51,51 @@ def load(
     Example:
         `opscope.load("model.onnx")`, or `opscope.load(module, args=(x,))`.
     """
-    checked(dims or {})
-    model = load_hashing(
-        "constants",
-        source,
-        args=args,
-        kwargs=kwargs,
-        trace=trace,
-        backward=backward,
-        input_format=input_format,
-        step=step,
-    )
-    Example(args, kwargs, trace, backward).check_honoured_by(model)
-    return pin(model, dims) if dims else model
+    return load_with(source, ReadOptions(args, kwargs, trace, backward, input_format, step, dims))
+
+
+def load_with(source: object, options: ReadOptions) -> Model:
+    """Read a model as `load` does."""
+    model = read(source, options)
+    options.check_honoured_by(model)
+    return model
 
 
 @phase("reading")
-def load_hashing(
-    hashing: Hashing,
-    source: object,
-    *,
-    args: Sequence[Any] | None = None,
-    kwargs: Mapping[str, Any] | None = None,
-    trace: TraceMode | None = None,
-    backward: bool = False,
-    input_format: str | None = None,
-    step: int | str | None = None,
-) -> Model:
-    """Read a model as `load` does, and hash these of the contents that are too large to keep."""
-    example = Example(args, kwargs, trace, backward, hashing).checked()
+def read(source: object, options: ReadOptions) -> Model:
+    """Read one of several models, of which only some may be live programs."""
+    options.check()
     is_named = isinstance(source, str | os.PathLike | bytes | bytearray)
-    if isinstance(source, Model):
-        return source
-    if isinstance(source, Builder):
-        return completed(source.build())
-    if isinstance(source, Trace):
-        return source.model
-    if not is_named and (converter := recognition.converter_for(source, example)):
-        return completed(converter(source, example))
-    return _from_file(source, hashing, input_format, step)
+    if isinstance(source, Model | Trace):
+        model = source if isinstance(source, Model) else source.model
+    elif isinstance(source, Builder):
+        model = completed(source.build())
+    elif not is_named and (converter := recognition.converter_for(source, options)):
+        model = completed(converter(source, options))
+    else:
+        model = _from_file(source, options)
+    return pin(model, options.dims) if options.dims else model
 
 
-def from_live_object(thing: object, example: Example) -> Model | None:
+def from_live_object(thing: object, options: ReadOptions) -> Model | None:
     """Return the model of a framework's own object, or None if it is no graph that we know."""
     converter = recognition.converter_for(thing)
-    return completed(converter(thing, example)) if converter else None
+    return completed(converter(thing, options)) if converter else None
 
 
-def _from_file(
-    given: object, hashing: Hashing, input_format: str | None, step: int | str | None
-) -> Model:
-    forced = registry.named(input_format) if input_format else None
+def _from_file(given: object, options: ReadOptions) -> Model:
+    forced = registry.named(options.input_format) if options.input_format else None
     if isinstance(given, str) and given == "-":
         given = sys.stdin.buffer
     elif isinstance(given, str | os.PathLike) and Path(given).is_dir():
         given = recognition.main_file(Path(given), forced) or given
     with opened(given) as file, collector.paused():
-        file.hashing = hashing
+        file.hashing = options.hashing
         contents = recognition.identify(file, forced)
         if isinstance(contents, list):
-            return reading.read_entry(_chosen(contents, step, file.name), file.name, hashing)
-        if step not in (None, 0, "0"):
+            entry = _chosen(contents, options.step, file.name)
+            return reading.read_entry(entry, file.name, options.hashing)
+        if options.step not in (None, 0, "0"):
             raise OpscopeError("holds one graph, not a log of passes, so its only --step is 0")
         return reading.read_file(contents, file)
 

@@ -11,8 +11,8 @@ from opscope.ir import Model, OpTraits
 from opscope.ir.importer import Derivation
 from opscope.ir.traits import Effect, TraitsLookup
 from opscope.readers.input.folders import GraphFiles
-from opscope.readers.input.live import Example
 from opscope.readers.input.logs import Entry
+from opscope.readers.input.options import ReadOptions
 from opscope.readers.input.source import Source
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 IN_PROGRAM_ORDER: frozenset[Effect] = frozenset({"communication", "random", "io", "mode"})
 """`Format.ordered_effects` for programs that run from top to bottom."""
 
-Converter = Callable[[Any, Example], Model]
+Converter = Callable[[Any, ReadOptions], Model]
 """Makes a model of a framework's own object."""
 
 
@@ -119,7 +119,7 @@ class Format(Struct, frozen=True, kw_only=True):
     """The converters for a framework's objects, by the names of their package and class."""
     live_lookalike: tuple[Callable[[object], bool], Converter] | None = None
     """A test and a converter for objects that no class gives away."""
-    live_program: tuple[Callable[[object, Example], bool], Converter] | None = None
+    live_program: tuple[Callable[[object, ReadOptions], bool], Converter] | None = None
     """The same for what is a graph only to someone who asks for one, such as a function."""
 
     dump_folder: Callable[[list[Path]], Iterable[GraphFiles]] | None = None

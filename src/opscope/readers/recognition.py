@@ -9,6 +9,7 @@ from opscope.readers.descriptor import Converter, Format
 from opscope.readers.input import live, refusals
 from opscope.readers.input.captured import Capture, has_margins, without_margins
 from opscope.readers.input.logs import Entry
+from opscope.readers.input.options import ReadOptions
 from opscope.readers.input.source import Source
 from opscope.readers.reading import naming_bugs
 from opscope.support.errors import OpscopeError
@@ -50,7 +51,7 @@ def main_file(folder: Path, forced: Format | None) -> Path | None:
     return None
 
 
-def converter_for(thing: object, example: live.Example | None = None) -> Converter | None:
+def converter_for(thing: object, options: ReadOptions | None = None) -> Converter | None:
     """Return the function that makes a model of a framework's own object, if we know its kind.
 
     A program that no class gives away counts only with the `example` that a user gave for it.
@@ -60,7 +61,7 @@ def converter_for(thing: object, example: live.Example | None = None) -> Convert
     if known := next((name for name in live.class_names(thing) if name in by_class), None):
         return by_class[known]
     for fits, converter in (format.live_program for format in formats if format.live_program):
-        if example and fits(thing, example):
+        if options and fits(thing, options):
             return converter
     lookalikes = (format.live_lookalike for format in formats if format.live_lookalike)
     return next((converter for fits, converter in lookalikes if fits(thing)), None)

@@ -4,8 +4,8 @@ import sys
 from typing import Any
 
 from opscope.ir import Builder, Model
-from opscope.readers import from_live_object, load, load_hashing
-from opscope.readers.input import live
+from opscope.readers import from_live_object, load, read
+from opscope.readers.input.options import ReadOptions
 from opscope.readers.input.source import Hashing
 from opscope.readers.input.streams import digest_of
 from opscope.readers.reading import with_digests
@@ -32,7 +32,7 @@ def as_model(thing: object, hashing: Hashing = "everything") -> Model | None:
         return _of_onnx_ir(thing, hashing)
     if isinstance(thing, Model | Builder):
         return load(thing)
-    return from_live_object(thing, live.Example(None, None, hashing=hashing))
+    return from_live_object(thing, ReadOptions(hashing=hashing))
 
 
 def _of_onnx_ir(model: Any, hashing: Hashing) -> Model:
@@ -49,7 +49,7 @@ def _of_onnx_ir(model: Any, hashing: Hashing) -> Model:
                 value.const_value = onnx_ir.ExternalTensor(
                     "weights", 0, tensor.nbytes, tensor.dtype, shape=tensor.shape, name=value.name
                 )
-    return with_digests(load_hashing(hashing, onnx_ir.to_proto(model)), digests)
+    return with_digests(read(onnx_ir.to_proto(model), ReadOptions(hashing=hashing)), digests)
 
 
 def _digest(tensor: Any) -> str:

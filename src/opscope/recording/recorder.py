@@ -9,7 +9,8 @@ from functools import cached_property, wraps
 from pathlib import Path
 from typing import Any, Self, TypeVar, cast
 
-from opscope.readers import load_hashing
+from opscope.readers import read
+from opscope.readers.input.options import WITH_WEIGHTS
 from opscope.recording import folders, graphs, switches
 from opscope.recording.naming import name_of
 from opscope.support.errors import OpscopeError, one_line
@@ -48,7 +49,7 @@ class Recorder:
         """
         if self._is_on:
             with self._guarded(name):
-                self._own.add(graphs.as_model(graph) or load_hashing("everything", graph), name)
+                self._own.add(graphs.as_model(graph) or read(graph, WITH_WEIGHTS), name)
 
     def watch(self, passes: _Pass) -> _Pass:
         """Dump the graph after each call of a pass, or after each pass of a pass manager.

@@ -174,7 +174,7 @@ def _uses(flow: Flow, value: Value) -> Iterator[tuple[Node, int]]:
     """Yield each op that takes the value's numbers, however they were moved, and at which place."""
     model, reached, seen = flow.model, [value.id], {value.id}
     for id in reached:
-        for node in map(model.nodes.__getitem__, flow.users.get(id, ())):
+        for node in flow.users.get(id, ()):
             traits, position = model.traits_of(node), node.operands.index(id)
             yield node, position
             onward: list[int | None] = []

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from opscope.analysis.flow import Flow
+from opscope.running.capped import in_child
 from opscope.running.findings import Findings, Wanted
 from opscope.running.locating.judging import Question, judge
 from opscope.running.locating.reference import Reference
@@ -16,7 +17,6 @@ from opscope.running.non_finite import inspect
 from opscope.running.program import Program, Tensor
 from opscope.running.tensors import Array
 from opscope.running.wiring import Wiring
-from opscope.support.child import in_child
 
 _Result = TypeVar("_Result")
 

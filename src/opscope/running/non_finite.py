@@ -46,7 +46,7 @@ class _Inspector:
         for id, tensor in self._program.values(inputs):
             array = flattened(tensor)
             self._seen[id] = statistics_of(array, with_histogram=self._wanted.statistics)
-            if (op := wiring.maker.get(id)) and is_real(array.dtype):
+            if (op := wiring.producer.get(id)) and is_real(array.dtype):
                 self._look_at(op, id, array)
             if id in outputs:
                 is_sound = id not in self._spoiled and not self._seen[id].nan
@@ -93,7 +93,7 @@ class _Inspector:
     def _operands(self, op: Node) -> Iterator[tuple[str, str, Statistics]]:
         """Yield the role, the type and the numbers of all that an op reads."""
         roles = {id: op.role(at) for at, id in enumerate(op.operands)}
-        for id in self._wiring.reads(op):
+        for id in self._wiring.taken(op):
             value = self._wiring.model.values[id]
             role = f"{roles.get(id, 'captured')} {quoted(value.name)}"
             if id in self._seen:
@@ -104,7 +104,7 @@ class _Inspector:
 
     def _add_slices(self, inputs: dict[int, Array]) -> None:
         wiring, blamed = self._wiring, list(self._blamed.values())[:_MOST_SLICES]
-        ops = [wiring.maker[id] for id in blamed]
+        ops = [wiring.producer[id] for id in blamed]
         wanted = {*blamed, *(id for op in ops for id in wiring.needs[op.id])}
         run = self._program.values(inputs, wiring.behind(blamed))
         kept: dict[int, Tensor] = {id: tensor for id, tensor in run if id in wanted}

@@ -5,10 +5,10 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from opscope.running.capped import in_child
 from opscope.running.onnx import runtime
 from opscope.running.onnx.file import open_onnx
 from opscope.running.tensors import Array
-from opscope.support.child import in_child
 
 _FEWEST_RUNS, _MOST_RUNS = 3, 20
 _SECONDS = 2.0

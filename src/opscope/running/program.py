@@ -70,7 +70,7 @@ class Program(ABC):
                     live[id] = tensor
                 yield id, tensor
         for id in wiring.outputs:
-            if id not in wiring.users:
+            if id not in wiring.passed:
                 yield id, self.literal(id)
 
 

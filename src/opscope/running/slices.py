@@ -19,11 +19,13 @@ def files_of_slice(
     inside, outputs = {op.id for op in ops}, set(wiring.outputs)
     leaving: list[int] = []
     for op in (op for op in ops if op.id in chosen):
-        used = [id for id in results(op) if wiring.users[id] or id in outputs]
+        used = [id for id in results(op) if wiring.users.get(id, []) or id in outputs]
         leaving += (
             id
             for id in used or results(op)
-            if id in outputs or not used or any(it.id not in inside for it in wiring.users[id])
+            if id in outputs
+            or not used
+            or any(it.id not in inside for it in wiring.users.get(id, []))
         )
     leaving = [id for id in leaving if id in wiring.varying] or leaving
     border = border_of(wiring, ops)

@@ -13,7 +13,8 @@ from opscope.analysis.flow import Flow
 from opscope.compare.comparison import compare
 from opscope.compare.result import Comparison
 from opscope.ir import TensorType
-from opscope.readers import load_hashing
+from opscope.readers import read
+from opscope.readers.input.options import STRUCTURE_ONLY
 from opscope.readers.input.source import name_of, opened
 from opscope.readers.recognition import main_file
 from opscope.running import jobs
@@ -96,8 +97,8 @@ class Trial:
         model = side_of(given, self._given)
         wiring, name = model.wiring, "the dump" if isinstance(dump, Mapping) else name_of(dump)
         tensors = _tensors(dump)
-        ids = {wiring.name(id): id for id in wiring.users}
-        made = {ids[it]: it for it in tensors if it in ids and ids[it] in wiring.maker}
+        ids = {wiring.name(id): id for id in wiring.passed}
+        made = {ids[it]: it for it in tensors if it in ids and ids[it] in wiring.producer}
         if not made:
             example = some([wiring.name(id) for id in wiring.outputs])
             raise OpscopeError(
@@ -139,7 +140,7 @@ def side_of(source: object, given: Given) -> Side:
     if isinstance(content, bytes):
         file = io.BytesIO(content)
         file.name = name = "the model" if name == "<bytes>" else name
-    model = load_hashing("nothing", file)
+    model = read(file, STRUCTURE_ONLY)
     if model.format != "onnx" or _is_saved(content):
         raise OpscopeError(
             f"{name}: only ONNX files are run, and this is none; "

@@ -4,13 +4,15 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from opscope.analysis.flow import Flow
+from opscope.analysis.flow.view import View
 from opscope.ir import Node
+from opscope.ir.kinds import Kind, kind_named
 
 RANDOM = "random", True
 """The detail of an op that drew random numbers, where its type alone does not tell."""
 
 
-class Wiring:
+class Wiring(View):
     """The steps of a run in order, and the values that pass between them. Literals are no steps."""
 
     def __init__(self, flow: Flow) -> None:
@@ -18,17 +20,12 @@ class Wiring:
         main = self.model.main
         self.inputs, self.outputs = main.inputs, main.outputs
         on_top = set(main.nodes)
-        self.ops = [op for op in flow.order if op.id in on_top and not self._is_literal(op)]
-        self.position = {op.id: index for index, op in enumerate(self.ops)}
-        self.maker = {id: op for op in self.ops for id in results(op)}
-        passed = {*self.inputs, *self.maker}
-        self.needs = {op.id: [id for id in self.reads(op) if id in passed] for op in self.ops}
-        self.users: dict[int, list[Node]] = {id: [] for id in passed}
-        for op in self.ops:
-            for id in self.needs[op.id]:
-                self.users[id].append(op)
+        ops = [op for op in flow.order if op.id in on_top and not self._is_literal(op)]
+        super().__init__(ops, lambda op: self.needs[op.id])
+        self.passed = {*self.inputs, *self.producer}
+        self.needs = {op.id: [id for id in self.taken(op) if id in self.passed] for op in ops}
 
-    def reads(self, op: Node) -> list[int]:
+    def taken(self, op: Node) -> list[int]:
         """Return all that an op and its bodies read, once each."""
         read = [id for inner in self._within(op) for id in inner.operands]
         read += (
@@ -36,30 +33,22 @@ class Wiring:
         )
         return [id for id in dict.fromkeys(read) if id is not None]
 
-    def kind(self, op: Node) -> str:
-        return self.model.traits_of(op).kind
+    def kind(self, op: Node) -> Kind:
+        return kind_named(self.model.traits_of(op).kind)
 
     def name(self, value: int) -> str:
         return self.model.values[value].name
 
-    def in_order(self, ops: Iterable[Node]) -> list[Node]:
-        return sorted({op.id: op for op in ops}.values(), key=lambda op: self.position[op.id])
-
     def behind(self, values: Iterable[int]) -> list[Node]:
         """Return the ops that these values depend on, in order."""
-        wanted, found = set(values), []
-        for op in reversed(self.ops):
-            if not wanted.isdisjoint(op.results):
-                wanted.update(self.needs[op.id])
-                found.append(op)
-        return found[::-1]
+        return self.in_order(self.upstream(values))
 
     @cached_property
     def varying(self) -> set[int]:
         """The values that depend on the numbers in the inputs, or on chance."""
         varying = set(self.inputs)
         for op in self.ops:
-            is_fed = self.kind(op) != "shape" and not varying.isdisjoint(self.needs[op.id])
+            is_fed = self.kind(op) is not Kind.SHAPE and not varying.isdisjoint(self.needs[op.id])
             if is_fed or op.id in self.random:
                 varying.update(results(op))
         return varying
@@ -70,7 +59,7 @@ class Wiring:
         return {op.id for op in self.ops if any(map(self._is_random, self._within(op)))}
 
     def _is_literal(self, op: Node) -> bool:
-        return not op.operands and self.kind(op) == "constant"
+        return not op.operands and self.kind(op) is Kind.CONSTANT
 
     def _is_random(self, op: Node) -> bool:
         traits = self.model.traits_of(op)

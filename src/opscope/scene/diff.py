@@ -82,7 +82,7 @@ def _sides(
 
 def _neighbours(flow: Flow, ops: list[Node]) -> set[int]:
     made = (id for node in ops for id in node.results if id is not None)
-    users = {user for id in made for user in flow.users.get(id, ())}
+    users = {user.id for id in made for user in flow.users.get(id, ())}
     return users.union(*map(flow.producers, ops)) - {node.id for node in ops}
 
 

@@ -13,8 +13,9 @@ from onnx import TensorProto, helper, numpy_helper
 
 import opscope
 from opscope.ir import Quantization, SequenceType, TensorType
-from opscope.readers import load_hashing
+from opscope.readers import read
 from opscope.readers.formats.onnx import fields
+from opscope.readers.input.options import STRUCTURE_ONLY
 from tests.helpers.support import BERT, DATA, Svg, corpus, corpus_files, manifest, op, value
 
 
@@ -210,7 +211,7 @@ def test_weights_are_skipped_wherever_they_are():
     flag = helper.make_tensor_value_info("flag", TensorProto.BOOL, [])
     graph = helper.make_graph([node], "g", [flag], [out("y")], [big("raw"), listed])
     file = CountingFile(helper.make_model(graph).SerializeToString())
-    model = load_hashing("nothing", file)
+    model = read(file, STRUCTURE_ONLY)
     assert file.bytes_read < 20_000  # of 6 MB
     hashed = {v.name for v in opscope.load(file).values.values() if v.digest}
     assert hashed == {"c"}

@@ -13,7 +13,7 @@ import opscope
 from benchmarks import generate
 from opscope import Builder, TensorType
 from opscope.readers.formats.onnx.shapes import piecewise
-from opscope.support import guard
+from opscope.support import child
 from tests.helpers.support import Svg, corpus, value
 
 HEADS = """<ir_version: 8, opset_import: ["": 17]>
@@ -50,10 +50,8 @@ def test_sizes_are_expressions_that_agree_with_a_run():
 
 @pytest.mark.parametrize(("stated", "is_inferred"), [("[2]", False), ("[n]", True), ("[?]", True)])
 def test_a_file_that_states_every_size_is_not_inferred(monkeypatch, stated, is_inferred):
-    calls, start = [], guard.started
-    monkeypatch.setattr(
-        guard, "started", lambda work, **caps: calls.append(1) or start(work, **caps)
-    )
+    calls, start = [], child.started
+    monkeypatch.setattr(child, "started", lambda work, caps: calls.append(1) or start(work, caps))
     model = parser.parse_model(f"""<ir_version: 8, opset_import: ["": 17]>
         g (float[2] x) => (float[2] z) <float{stated} y> {{ y = Relu(x)  z = Neg(y) }}""")
     assert (shapes(opscope.load(model))["y"], bool(calls)) == ((2,), is_inferred)
@@ -118,6 +116,6 @@ def test_inference_in_pieces_finds_what_it_finds_whole(monkeypatch, size, dims):
     whole = opscope.load(content, dims=dims)
     monkeypatch.setattr(piecewise, "FEWEST_OPS", 0)
     monkeypatch.setattr(piecewise, "infer", partial(piecewise.infer, size=size))
-    monkeypatch.setattr(guard, "started", lambda work, **_: nullcontext(work))
+    monkeypatch.setattr(child, "started", lambda work, _: nullcontext(work))
     assert opscope.load(content, dims=dims) == whole
     assert sum(bool(shape) for shape in shapes(whole).values()) > 200

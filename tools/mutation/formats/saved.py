@@ -4,7 +4,8 @@ import json
 from pathlib import Path
 
 import opscope
-from opscope.readers import load_hashing
+from opscope.readers import read
+from opscope.readers.input.options import WITH_WEIGHTS
 from tools.mutation.mutators import json_value
 from tools.mutation.trial import Target
 
@@ -13,7 +14,7 @@ _SOURCES = ("onnx/legacy_scripted_loop_if.onnx", "tflite/quantized_cnn.tflite")
 
 
 def _samples() -> list[bytes]:
-    models = (load_hashing("everything", _DATA / name) for name in _SOURCES)
+    models = (read(_DATA / name, WITH_WEIGHTS) for name in _SOURCES)
     documents = [json.loads(opscope.draw(model).text("json")) for model in models]
     for traits in (traits for document in documents for traits in document["traits"].values()):
         traits.pop("headline", None)  # these long lists would draw most of the mutations

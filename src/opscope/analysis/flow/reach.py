@@ -69,7 +69,8 @@ class _Walk:
     def _neighbours(self, point: Point) -> list[Point]:
         model, (side, id) = self._flow.model, point
         if side == "value":
-            ops = [model.values[id].producer] if self._is_up else self._flow.users.get(id, [])
+            users = (user.id for user in self._flow.users.get(id, ()))
+            ops = [model.values[id].producer] if self._is_up else users
             return [(self.first_side, op) for op in ops if op is not None]
         if side == self.first_side:
             return [("start" if self._is_up else "end", id)]

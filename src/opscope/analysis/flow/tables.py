@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 
 from opscope.analysis.flow.links import Link, indirect_links
+from opscope.analysis.flow.view import View
 from opscope.analysis.flow.writes import Writes, find_writes
 from opscope.analysis.signatures import Signature, signatures
 from opscope.ir import Graph, Model, Node, OpTraits
@@ -38,18 +39,13 @@ class Flow:
         return callers
 
     @cached_property
-    def users(self) -> dict[int, list[int]]:
-        """The ops that take each value as an operand, once each. An unused value has no entry."""
-        users: dict[int, list[int]] = {}
-        for node in self.model.nodes.values():
-            for value in node.operands:
-                if value is None:
-                    continue
-                if (its_users := users.get(value)) is None:
-                    users[value] = [node.id]
-                elif its_users[-1] != node.id:
-                    its_users.append(node.id)
-        return users
+    def whole(self) -> View:
+        """All ops, with their operands."""
+        return View(list(self.model.nodes.values()))
+
+    @property
+    def users(self) -> dict[int, list[Node]]:
+        return self.whole.users
 
     @cached_property
     def by_type(self) -> list[tuple[OpTraits, list[int]]]:

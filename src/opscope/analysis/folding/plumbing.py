@@ -31,7 +31,7 @@ def idle_waits(flow: Flow, fixed: Collection[int], no_ops: Collection[int]) -> s
         and is_pure(model.traits_of(node))
         and len(node.results) == 1
         and flow.outputs.isdisjoint(node.results)
-        and all(user in no_ops for user in flow.users[node.results[0] or 0])
+        and all(user.id in no_ops for user in flow.users[node.results[0] or 0])
     }
 
 

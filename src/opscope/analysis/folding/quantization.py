@@ -20,7 +20,7 @@ def quantized_pairs(flow: Flow, fixed: Collection[int]) -> dict[int, int]:
         stored = node.results[0] if len(node.results) == 1 else None
         if stored is None or model.traits_of(node).kind != Kind.QUANTIZE or stored in flow.outputs:
             continue
-        users = [model.nodes[id] for id in flow.users.get(stored, ())]
+        users = flow.users.get(stored, [])
         if users and all(_undoes(flow, node, user) for user in users):
             ops = [op.id for op in (node, *users)]
             found |= {} if any(id in fixed for id in ops) else dict.fromkeys(ops, stored)

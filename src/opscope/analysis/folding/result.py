@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable
 from functools import cached_property
 
 from opscope.analysis.flow import Flow
+from opscope.analysis.flow.view import View
 from opscope.analysis.folding.bodies import summarized_bodies
 from opscope.analysis.folding.handovers import (
     Handovers,
@@ -143,6 +144,14 @@ class Folding:
             edges[user].append((None, measured))
         return edges
 
+    @cached_property
+    def view(self) -> View:
+        """The shown ops, with the values on their operands' edges as those are first made."""
+        edges, source = self.edges, self.source
+        return View(
+            self.shown, lambda op: [source(it.id).id for at, it in edges[op.id] if at is not None]
+        )
+
     def arriving(self, node: Node) -> list[int]:
         """Return what a shown op takes in: the values on its edges, then its bodies' outputs."""
         used = [value.id for _, value in self.edges[node.id]]
@@ -164,13 +173,7 @@ class Folding:
 
     def behind(self, values: Iterable[int | None], seen: set[int]) -> list[Node]:
         """Return the folded ops, other than those `seen`, that these values come through."""
-        found, stack, folded_maker = [], list(values), self._folded_makers.get
-        while stack:
-            if (node := folded_maker(stack.pop())) and node.id not in seen:
-                seen.add(node.id)
-                stack += node.operands
-                found.append(node)
-        return found
+        return list(self._among_folded.upstream(values, seen=seen))
 
     def results_of_writes(self, writers: Iterable[int]) -> list[Value]:
         """Return a result of each of these in-place ops, for an edge from it to carry."""
@@ -192,15 +195,13 @@ class Folding:
         return absorbed, seen
 
     @cached_property
-    def _folded_makers(self) -> dict[int | None, Node]:
-        """The op that makes each value, if it is folded."""
-        nodes = map(self.model.nodes.__getitem__, self.folded)
-        return {id: node for node in nodes for id in node.results if id is not None}
+    def _among_folded(self) -> View:
+        return View(list(map(self.model.nodes.__getitem__, self.folded)))
 
     @cached_property
     def _inlined(self) -> set[int | None]:
         """The values that no edge stands for."""
-        found = set(self._folded_makers)
+        found: set[int | None] = set(self._among_folded.producer)
         if self._inlines:
             found.update([id for id, v in self.model.values.items() if v.kind in LITERAL_KINDS])
         found.difference_update([id for id, carried in self._bridges.items() if carried])

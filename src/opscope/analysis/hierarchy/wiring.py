@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Hashable, Iterable
-from functools import cached_property
 
 from msgspec import Struct
 
+from opscope.analysis.flow.view import View
 from opscope.analysis.folding import Folding
 from opscope.analysis.folding.quantization import uncalibrated
 from opscope.analysis.hierarchy.fingerprints import Fingerprints
@@ -36,7 +36,10 @@ class BlockWiring:
         self._folding, self._values = folding, folding.model.values
         self._fingerprints = fingerprints
         self.ops = ops_in([root])
-        self.position = {node.id: index for index, node in enumerate(self.ops)}
+        self._view = View(
+            self.ops, lambda op: [folding.source(id).id for id in folding.arriving(op)]
+        )
+        self.position = self._view.position
         self._body_inputs: dict[int, tuple[int, Hashable]] = {
             value: (self.position[node.id], (role, index))
             for node in self.ops
@@ -81,25 +84,18 @@ class BlockWiring:
 
     def is_own(self, input: Input, reader: int, block: range) -> bool:
         """Return whether no other block reads this input as the op at position `reader` does."""
-        readers = self._readers.get(input.value)
-        if not readers or (readers[0][0] in block and readers[-1][0] in block):
+        readers = self._view.users.get(input.value)
+        if not readers or all(self.position[readers[end].id] in block for end in (0, -1)):
             return True
         if (spans := self._spans.get(input.value)) is None:
             spans = self._spans[input.value] = {}
-            for position, id in readers:
-                way = self._input(id), self._context(position)
-                spans[way] = spans.get(way, (position,))[0], position
+            for op in readers:
+                position = self.position[op.id]
+                for own in (it for it in self._inputs_of(op) if it.value == input.value):
+                    way = own, self._context(position)
+                    spans[way] = spans.get(way, (position,))[0], position
         first, last = spans.get((input, self._context(reader)), (reader, reader))
         return first in block and last in block
-
-    @cached_property
-    def _readers(self) -> dict[int, list[tuple[int, int]]]:
-        """For each value, the positions of the ops that read it, and the ids by which they do."""
-        readers: dict[int, list[tuple[int, int]]] = {}
-        for position, node in enumerate(self.ops):
-            for id in self._folding.arriving(node):
-                readers.setdefault(self._folding.source(id).id, []).append((position, id))
-        return readers
 
     def _ops_in(self, block: range) -> list[Node]:
         return self.ops[block.start : block.stop]

@@ -31,14 +31,9 @@ class Search:
         self.idiom_of: dict[int, Idiom] = {}
         self.kinds = self._kinds()
         self._by_kind: dict[Kind, list[Node]] = defaultdict(list)
-        self._positions = {node.id: position for position, node in enumerate(folding.shown)}
-        self._users: dict[int | None, dict[int, Node]] = defaultdict(dict)
-        source, edges = folding.source, folding.edges
+        self._view, source = folding.view, folding.source
         for node in folding.shown:
             self._by_kind[self.kinds[node.id]].append(node)
-            for operand, value in edges[node.id]:
-                if operand is not None:
-                    self._users[source(value.id).producer][node.id] = node
         outputs = (value for id in self.flow.outputs for value in folding.carried_by(id))
         self._making_outputs = {source(value).producer for value in outputs}
         writing = self.flow.ops_where(lambda it: it.writes) | self.flow.writes.seen_by.keys()
@@ -59,13 +54,13 @@ class Search:
         return self.model.nodes[id]
 
     def users(self, node: Node) -> list[Node]:
-        return list(self._users[node.id].values())
+        return self._view.users_of(node)
 
     def only_user(self, node: Node, *kinds: Kind) -> Node | None:
-        users = self._users[node.id]
+        users = self._view.users_of(node)
         if len(users) != 1 or node.id in self._making_outputs:
             return None
-        (user,) = users.values()
+        (user,) = users
         return user if not kinds or self.kinds[user.id] in kinds else None
 
     def same(self, a: int | None, b: int | None) -> bool:
@@ -150,10 +145,10 @@ class Search:
         members = {node.id: node for node in ops if node.id in self.kinds}
         for inner in filter(None, set(map(self.idiom_of.get, members))):
             members |= {node.id: node for node in inner.ops}
-        ids = sorted(members, key=self._positions.__getitem__)
+        ids = sorted(members, key=self._view.position.__getitem__)
         if len(ids) < 2 or not self._never_inside.isdisjoint(ids[:-1]):
             return False
-        if not members.keys() >= {user for id in ids[:-1] for user in self._users[id]}:
+        if any(user.id not in members for id in ids[:-1] for user in self.users(members[id])):
             return False
         if len(self.model.graphs) > 1 and len({self.flow.graph_of[id].id for id in ids}) > 1:
             return False

@@ -17,8 +17,9 @@ from opscope.measure.costs import Costs
 from opscope.measure.counting import inlined
 from opscope.measure.counting.counter import count
 from opscope.measure.gaps import needed_dims
-from opscope.readers import load, load_hashing
+from opscope.readers import load_with, read
 from opscope.readers.completion import pin
+from opscope.readers.input.options import STRUCTURE_ONLY, ReadOptions
 from opscope.shapes.pinning import BATCH, checked, open_sizes, with_numbers
 from opscope.support import collector
 from opscope.support.errors import OpscopeError, collecting_warnings, warn
@@ -28,11 +29,11 @@ if TYPE_CHECKING:
     from opscope.running.feeds import Feeds
 
 
-def measure(source: object, reading: Mapping[str, Any], timer: Timer) -> Costs:
-    """Read a model with these options of `load`, count its ops, and time them if asked."""
-    dims = checked(reading.get("dims") or {})
+def measure(source: object, reading: ReadOptions, timer: Timer) -> Costs:
+    """Read a model once, count its ops, and time them if asked."""
+    dims = checked(reading.dims or {})
     source = _runnable(source) if timer.run else source
-    whole = load(source, **{name: it for name, it in reading.items() if name != "dims"})
+    whole = load_with(source, reading._replace(dims=None))
     model = within_signature(whole)
     if left_out := len(whole.nodes) - len(model.nodes):
         signature = quoted(whole.metadata[SIGNATURE])
@@ -107,7 +108,7 @@ def _place_profile(costs: Costs, timer: Timer, dims: Mapping[str, int] | None) -
         return
     ran = None
     if timer.optimized is not None:  # with the model's sizes, to check those of the profile by
-        model = load_hashing("nothing", timer.optimized)
+        model = read(timer.optimized, STRUCTURE_ONLY)
         own = {name: dims[name] for name in open_sizes(model) if dims and name in dims}
         ran = _counted(model, own)
     _place(costs, timer.profile, ran, file_name(timer.profile) or "the profile")
@@ -119,7 +120,7 @@ def _run(costs: Costs, source: Any, feeds: "Feeds") -> None:
     with tempfile.TemporaryDirectory(prefix="opscope-") as folder:
         files = profile(source, feeds.arrays, Path(folder))
         with collecting_warnings([]):  # about files that the user never sees
-            ran = count(Flow(load_hashing("nothing", files.optimized)))
+            ran = count(Flow(read(files.optimized, STRUCTURE_ONLY)))
             _place(costs, files.profile, ran, f"{files.runtime}, {feeds.origin}")
 
 

@@ -54,16 +54,13 @@ def _sources(
     side: Side, value: Value, paired: Container[int], weights: Container[int] = ()
 ) -> set[int]:
     """Return the nearest computed values behind this one that are paired, and these `weights`."""
-    found, seen, pending = set(), {value.id}, [value.id]
-    while pending:
-        id = pending.pop()
-        if id in weights or (id in paired and id not in side.literals):
-            found.add(id)
-        elif (producer := side.model.values[id].producer) is not None:
-            operands = {id for id in side.model.nodes[producer].operands if id is not None}
-            pending += operands - seen
-            seen |= operands
-    return found
+
+    def is_found(id: int) -> bool:
+        return id in weights or (id in paired and id not in side.literals)
+
+    behind = side.flow.whole.upstream([value.id], is_found)
+    met = {value.id, *(id for op in behind for id in op.operands if id is not None)}
+    return set(filter(is_found, met))
 
 
 def _chain(side: Side, value: Value) -> Iterator[Value]:

@@ -8,6 +8,7 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from opscope.analysis.flow import Flow
+from opscope.analysis.flow.view import View
 from opscope.ir import Model, Node, TensorType
 from opscope.ir.kinds import Kind
 from opscope.ir.traits import category
@@ -74,11 +75,6 @@ def _main_weight(model: Model, node: Node) -> tuple[int, int] | None:
 
 
 def _visits(flow: Flow) -> dict[int, int]:
-    model = flow.model
-    visits: dict[int, int] = {}
-    pending = [model.values[id].producer for id in reversed(model.main.outputs)]
-    while pending:
-        if (id := pending.pop()) is not None and id not in visits:
-            visits[id] = len(visits)
-            pending += reversed(flow.producers(model.nodes[id]))
-    return visits
+    first_operand_first = View(flow.whole.ops, lambda op: op.operands[::-1])
+    walk = first_operand_first.upstream(reversed(flow.model.main.outputs))
+    return {op.id: number for number, op in enumerate(walk)}

@@ -46,7 +46,7 @@ class ValueSizes:
 
 def _picked_items(flow: Flow, id: int) -> list[int | None]:
     """Return the items that are taken from a tuple, if nothing else is done with it."""
-    users = [flow.model.nodes[user] for user in flow.users.get(id, ())]
+    users = flow.users.get(id, [])
     are_picks = all(user.meaning.kind is Kind.TUPLE_ITEM for user in users)
     return [it for user in users for it in user.results] if are_picks else []
 

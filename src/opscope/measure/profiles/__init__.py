@@ -9,7 +9,8 @@ from opscope.measure.profiles import engines, onnxruntime, pytorch, table, tflit
 from opscope.measure.profiles.events import Event
 from opscope.measure.profiles.timings import Profile
 from opscope.measure.profiles.xla import op_profile, trace
-from opscope.readers import load_hashing
+from opscope.readers import read
+from opscope.readers.input.options import STRUCTURE_ONLY
 from opscope.readers.input.source import opened
 from opscope.support.errors import OpscopeError
 from opscope.support.words import quoted
@@ -37,7 +38,7 @@ def read_profile(given: object, model: Model) -> Profile:
         text = source.text()
         head = "".join(text[:200].split())
         if head.startswith("<"):
-            profile: Profile | None = engines.read_openvino(load_hashing("nothing", text.encode()))
+            profile: Profile | None = engines.read_openvino(read(text.encode(), STRUCTURE_ONLY))
         elif head.startswith(("{", "[{", "[]")):
             profile = _from_json(text, model)
         else:

@@ -7,14 +7,14 @@ from opscope.ir.importer import Importer
 from opscope.readers.descriptor import (
     Format,
 )
-from opscope.readers.input.live import Example
+from opscope.readers.input.options import ReadOptions
 
 _OWN_KEYS = frozenset(
     {"op", "label", "name", "scope", "kind", "dtype", "shape", "output", "attributes"}
 )
 
 
-def from_digraph(graph: Any, example: Example) -> Model:
+def from_digraph(graph: Any, options: ReadOptions) -> Model:
     importer = Importer(str(graph.name or "graph"))
     keys = {node: f"n{index}" for index, node in enumerate(graph)}
     ordered = True

@@ -9,7 +9,7 @@ from opscope.dot import labels, parser
 from opscope.ir import Importer, Model, OpTraits, ScalarType, TensorType, Type
 from opscope.ir.model import ROOT_DEPTH, TITLE
 from opscope.readers.formats.torch import ops
-from opscope.readers.input.live import Example
+from opscope.readers.input.options import ReadOptions
 
 
 class _Operation(NamedTuple):
@@ -23,7 +23,7 @@ class _Operation(NamedTuple):
     """The lines of its label that say something else."""
 
 
-def from_operation_graph(graph: Any, example: Example) -> Model:
+def from_operation_graph(graph: Any, options: ReadOptions) -> Model:
     operations = [
         _Operation(
             node.node_id,

@@ -102,15 +102,11 @@ class AnchoredRun:
 
     def evaluate(self, op: Node) -> None:
         """Compute an op's results, and whatever they need that is not there yet."""
-        wiring, missing = self.wiring, {op.id: op} if op.id not in self._done else {}
-        pending = list(missing.values())
-        while pending:
-            for id in wiring.needs[pending.pop().id]:
-                maker = wiring.maker.get(id)
-                if maker and maker.id not in self._done and maker.id not in missing:
-                    missing[maker.id] = maker
-                    pending.append(maker)
-        for one in wiring.in_order(missing.values()):
+        wiring = self.wiring
+        missing = wiring.upstream(
+            wiring.needs[op.id], lambda id: wiring.producer[id].id in self._done
+        )
+        for one in wiring.in_order([op, *missing]) if op.id not in self._done else ():
             self._compute(one)
 
     def impose(self, value: int, anchor: Anchor | None) -> None:
@@ -130,7 +126,7 @@ class AnchoredRun:
 
     def only_passes_on(self, value: int) -> bool:
         """Return whether an op returns its operand, where neither its kind nor the diff say so."""
-        maker, first = self.wiring.maker[value], self.reference.first(self.anchors[value].theirs)
+        maker, first = self.wiring.producer[value], self.reference.first(self.anchors[value].theirs)
         operand = self.firsts(self.wiring.needs[maker.id]).get(first)
         if operand is None or self.wiring.kind(maker) == "reshape":
             return False
@@ -169,7 +165,7 @@ class AnchoredRun:
         self.anchors.update({value: anchor} if anchor else {})
         stale = [value]
         while stale:
-            for user in self.wiring.users[stale.pop()]:
+            for user in self.wiring.users.get(stale.pop(), []):
                 if user.id in self._done:
                     self._done.remove(user.id)
                     stale += results(user)
@@ -192,7 +188,7 @@ class AnchoredRun:
                 self.failed.add(id)
                 continue
             self.failed.discard(id)
-            is_last = id in self.outputs and not self.wiring.users[id]
+            is_last = id in self.outputs and not self.wiring.users.get(id, [])
             tensor = flattened(made[id]) if is_last else made[id]
             if anchor := self.imposed[id] if id in self.imposed else self._match(id, tensor):
                 self.anchors[id] = anchor

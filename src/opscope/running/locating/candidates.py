@@ -20,12 +20,15 @@ def candidates(run: AnchoredRun, value: int, taken: set[int], *, widely: bool) -
     """
     wiring, reference, first = run.wiring, run.reference, run.reference.first
     reshaped = (
-        id for op in wiring.users[value] if wiring.kind(op) == Kind.RESHAPE for id in results(op)
+        id
+        for op in wiring.users.get(value, [])
+        if wiring.kind(op) == Kind.RESHAPE
+        for id in results(op)
     )
     likely = [it for id in (value, *reshaped) for it in run.hints.likely.get(id, ())]
     sources = run.trails[value].sources if widely else ()
     near = [id for source in sources for id in reference.soon_after(source)]
-    if wiring.maker[value].id in wiring.random:
+    if wiring.producer[value].id in wiring.random:
         dice = (op for op in reference.wiring.ops if op.id in reference.wiring.random)
         near += (id for op in dice for id in results(op))
     found: dict[int, list[Anchor]] = {}
@@ -58,7 +61,7 @@ def _ways(run: AnchoredRun, value: int, theirs: int) -> list[Anchor]:
         return []
     expected = run.reference[theirs]
     anchors = [Anchor(theirs, it, error_of(expected, it.seen(array))) for it in layouts]
-    operands = run.wiring.needs[run.wiring.maker[value].id]
+    operands = run.wiring.needs[run.wiring.producer[value].id]
     habits = {run.anchors[id].layout.rearrangement for id in operands if id in run.anchors}
     usual = [it for it in anchors[1:] if it.layout.rearrangement in habits] + anchors[:1]
     best = min(anchors, key=lambda it: it.error)

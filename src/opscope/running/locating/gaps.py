@@ -54,7 +54,9 @@ def _note_ops(found: Findings, run: AnchoredRun, ops: list[Node], hidden: list[i
     their_dice = [op for op in theirs.behind(theirs.outputs) if op.id in theirs.random]
     if (our_dice := [op for op in ops if op.id in ours.random]) or their_dice:
         found.leave_unjudged("ops that draw random numbers", their_dice, our_dice)
-    if makers := [ours.maker[id] for id in hidden if id not in run.anchors and id in ours.varying]:
+    if makers := [
+        ours.producer[id] for id in hidden if id not in run.anchors and id in ours.varying
+    ]:
         what = "ops without a counterpart, of which only an index, a mask or a constant agrees"
         found.leave_unjudged(what, (), ours.in_order(makers))
     if failed := [op for op in ops if not run.failed.isdisjoint(op.results)]:

@@ -36,8 +36,10 @@ def hints_from(
         else list(zip(ours.outputs, theirs.outputs, strict=False)),
     )
     if by_name:
-        named = {theirs.name(id): id for id in theirs.maker}
-        hints.likely = {id: [named[ours.name(id)]] for id in ours.maker if ours.name(id) in named}
+        named = {theirs.name(id): id for id in theirs.producer}
+        hints.likely = {
+            id: [named[ours.name(id)]] for id in ours.producer if ours.name(id) in named
+        }
     pairs = [(old, new) for old, new in pairs if new.id in ours.position]
     counterparts = {new.id: old.id for old, new in pairs}
     for old, new in pairs:
@@ -45,10 +47,10 @@ def hints_from(
             hints.kept_ops[new.id] = old.id
             hints.edited_ops.update([new.id] * (old.attributes != new.attributes))
         for their_value, value in zip(results(old), results(new), strict=False):
-            if their_value in theirs.maker:
+            if their_value in theirs.producer:
                 hints.likely.setdefault(value, []).append(their_value)
-                users = {counterparts.get(user.id) for user in ours.users[value]}
-                if users == {user.id for user in theirs.users[their_value]}:
+                users = {counterparts.get(user.id) for user in ours.users.get(value, [])}
+                if users == {user.id for user in theirs.users.get(their_value, [])}:
                     hints.trusted[value] = their_value
     return hints
 

@@ -85,7 +85,7 @@ class Mender:
             return certain(run, value, run.outputs[value])
         if hints.is_complete:
             return certain(run, value, value) if value in hints.trusted else None
-        touching = self._wiring.maker[value], *self._wiring.users[value]
+        touching = self._wiring.producer[value], *self._wiring.users.get(value, [])
         if list(map(self._wiring.kind, touching)) == ["quantize", "dequantize"]:
             return None  # they share a scale, so they are judged as one
         outlook = self._look(value, self._horizon)
@@ -109,7 +109,7 @@ class Mender:
             return None
         first, trusted = run.reference.first, run.hints.trusted.get(value)
         is_unexpected = trusted in run.reference.records and first(trusted) != first(anchor.theirs)
-        traits = self._wiring.model.traits_of(self._wiring.maker[value])
+        traits = self._wiring.model.traits_of(self._wiring.producer[value])
         if category(traits) == "quantization":  # it should equal what it was made of
             is_unexpected |= first(anchor.theirs) not in map(first, run.trails[value].sources)
         if not (is_unexpected or any(anchor.layout.rearrangement) or run.only_passes_on(value)):
@@ -161,7 +161,7 @@ class Mender:
             reached = self._score(value)
             if outlook.exits:
                 for exit in outlook.exits:
-                    run.evaluate(self._wiring.maker[exit])
+                    run.evaluate(self._wiring.producer[exit])
                 left = (
                     run.anchors[id].error if id in run.anchors else math.inf for id in outlook.exits
                 )
@@ -180,7 +180,7 @@ class Mender:
         run, anchor = self._run, self._run.anchors[value]
         if anchor.error <= FLOAT32.piece or value in run.outputs or run.hints.is_complete:
             return
-        match self._wiring.users[value]:
+        match self._wiring.users.get(value, []):
             case [user] if self._wiring.kind(user) in ("add", "sub", "mul", "div"):
                 run.impose(value, None)
                 run.evaluate(user)
@@ -227,7 +227,7 @@ class Mender:
         return len((run.firsts(reached).keys() - run.firsts([value])) & run.reference.telling)
 
     def _is_used(self, value: int) -> bool:
-        return bool(self._wiring.users[value]) or value in self._run.outputs
+        return bool(self._wiring.users.get(value, [])) or value in self._run.outputs
 
     def _onward(self, values: list[int]) -> Iterator[Node]:
         """Evaluate and yield the users of these values in order. The list may grow meanwhile."""
@@ -245,7 +245,9 @@ class Mender:
             yield op
 
     def _users(self, values: Iterable[int]) -> Iterator[Node]:
-        return (op for id in values for op in self._wiring.users[id] if op.id in self._wanted)
+        return (
+            op for id in values for op in self._wiring.users.get(id, []) if op.id in self._wanted
+        )
 
 
 def _noise(precision: Precision) -> float:

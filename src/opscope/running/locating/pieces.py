@@ -26,27 +26,20 @@ class Pieces:
         self._mended = set(mended)
 
     def of(self, value: int) -> Piece:
-        wiring, inputs = self._wiring, dict[int, None]()
-        ops = [wiring.maker[value]]
-        seen = {ops[0].id}
-        for op in ops:
-            for id in wiring.needs[op.id]:
-                maker = wiring.maker.get(id)
-                if maker is None or (id in self._run.anchors and not self._is_unproven(id)):
-                    inputs[id] = None
-                elif maker.id not in seen:
-                    seen.add(maker.id)
-                    ops.append(maker)
-        inputs = {
-            id: None for id in inputs if id not in wiring.maker or wiring.maker[id].id not in seen
-        }
-        return Piece(value, wiring.in_order(ops), self._theirs(value, [*inputs]), [*inputs])
+        wiring, last = self._wiring, self._wiring.producer[value]
+
+        def is_border(id: int) -> bool:
+            return id in self._run.anchors and not self._is_unproven(id)
+
+        ops = [last, *wiring.upstream(wiring.needs[last.id], is_border, {last.id})]
+        inputs = border_of(wiring, ops)
+        return Piece(value, wiring.in_order(ops), self._theirs(value, inputs), inputs)
 
     def our_slice(self, piece: Piece) -> Slice:
         """Return the subject's side, with the reshapes after it that restore the usual shape."""
         run, ops, last = self._run, list(piece.ours), piece.value
         while not run.anchors[last].layout.is_direct:
-            onward = [op for op in self._wiring.users[last] if self._only_moves(op, last)]
+            onward = [op for op in self._wiring.users.get(last, []) if self._only_moves(op, last)]
             if not onward:
                 break
             ops.append(onward[0])
@@ -88,7 +81,7 @@ class Pieces:
         """
         if value in self._mended or value not in self._wiring.varying:
             return False
-        run, maker = self._run, self._wiring.maker[value]
+        run, maker = self._run, self._wiring.producer[value]
         moves = category(self._wiring.model.traits_of(maker)) == "movement"
         is_odd = maker.id in run.hints.edited_ops or not run.anchors[value].layout.is_direct
         return (moves and is_odd) or run.only_passes_on(value)
@@ -97,19 +90,16 @@ class Pieces:
         reference, wiring = self._reference, self._reference.wiring
         last = self._run.anchors[value].theirs
         own = reference.first(last)
-        if own in self._run.firsts(inputs) or last not in wiring.maker:
+        if own in self._run.firsts(inputs) or last not in wiring.producer:
             return []
-        ops = [wiring.maker[last]]
-        seen = {ops[0].id}
-        for op in ops:
-            for id in wiring.needs[op.id]:
-                maker, record = wiring.maker.get(id), reference.records.get(id)
-                is_claimed = record and record.first != own and record.first in self._claimed
-                is_border = is_claimed or (record and id not in wiring.varying)
-                if maker and maker.id not in seen and not is_border:
-                    seen.add(maker.id)
-                    ops.append(maker)
-        return wiring.in_order(ops)
+
+        def is_border(id: int) -> bool:
+            if id == last or not (record := reference.records.get(id)):
+                return False
+            is_claimed = record.first != own and record.first in self._claimed
+            return is_claimed or id not in wiring.varying
+
+        return wiring.in_order(wiring.upstream([last], is_border))
 
     @cached_property
     def _claimed(self) -> set[int]:

@@ -20,7 +20,7 @@ def precision_of_op(
     model = wiring.model
     is_quantized = with_quantizing and quantizes(wiring, op)
     found = [FLOAT64]
-    for id in (*wiring.reads(op), *results(op)):
+    for id in (*wiring.taken(op), *results(op)):
         declared = model.values[id].type
         dtype = dtypes.get(id) or (isinstance(declared, TensorType) and declared.dtype) or ""
         found.append(precision_of(dtype, quantized=is_quantized))

@@ -69,7 +69,7 @@ class Reference:
         return self.records[value].first
 
     def position(self, value: int) -> int:
-        maker = self.wiring.maker.get(value)
+        maker = self.wiring.producer.get(value)
         return self.wiring.position[maker.id] if maker else -1
 
     def identical(self, array: Array, its_magnitude: float) -> int | None:

@@ -35,7 +35,7 @@ def differing_weights(
 def weights_of(program: Program, ops: list[Node]) -> dict[int, Array]:
     """Return the stored tensors of real numbers that these ops take."""
     wiring = program.wiring
-    stored = (id for op in ops for id in op.operands if id is not None and id not in wiring.users)
+    stored = (id for op in ops for id in op.operands if id is not None and id not in wiring.passed)
     return only_weights({id: program.literal(id) for id in stored})
 
 

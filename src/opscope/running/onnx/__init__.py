@@ -1,1 +1,1 @@
-"""Running ONNX models in onnxruntime. All of it belongs in a child; see `support/child.py`."""
+"""Running ONNX models in onnxruntime. All of it belongs in a child; see `running/capped.py`."""

@@ -27,7 +27,8 @@ from opscope.readers.completion import completed
 from opscope.readers.formats.torch.fx import scope_of
 from opscope.readers.formats.torch.ops import Catalog
 from opscope.readers.formats.torch.scopes import module_scope
-from opscope.readers.input.live import Example, tracing
+from opscope.readers.input.live import tracing
+from opscope.readers.input.options import ReadOptions
 from opscope.running.closeness import FLOAT32, error_of
 from opscope.running.jobs import Side
 from opscope.running.store import Store
@@ -60,7 +61,7 @@ def trace(program: Any, args: Sequence[Any] | None, kwargs: Mapping[str, Any] | 
     if isinstance(program, torch.export.ExportedProgram):
         program = program.module()
     name = getattr(program, "__name__", type(program).__name__)
-    arguments = Example(args, kwargs).required(f"{name} is a live program")
+    arguments = ReadOptions(args, kwargs).example_inputs(f"{name} is a live program")
     with tracing(f"{name} does not run on these args", "fix them"):
         try:
             real = run_once(program, *arguments)

@@ -62,7 +62,7 @@ class Precision:
         result = node.results[0] if node.results else None
         if result is None or not self.is_quantized:
             return None
-        users = (self._model.nodes[id] for id in self._folding.flow.users.get(result, ()))
+        users = self._folding.flow.users.get(result, ())
         pairs = (id for user in users for id in user.results if id in self._folding.quantized)
         type = self.stored(next(pairs, None) or result)
         return type.quantization if type else None

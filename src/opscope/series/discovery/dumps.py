@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from opscope.ir import Model
-from opscope.readers import companions, load_hashing
+from opscope.readers import companions, read
 from opscope.readers.input import logs
 from opscope.readers.input.compiles import Compile
+from opscope.readers.input.options import ReadOptions
 from opscope.readers.input.source import Hashing
 from opscope.readers.reading import read_entry
 from opscope.support.errors import OpscopeError
@@ -61,7 +62,7 @@ class Dump(NamedTuple):
 
     def read(self, input_format: str | None, hashing: Hashing) -> Model:
         if not self.entry:
-            model = load_hashing(hashing, self.path, input_format=input_format)
+            model = read(self.path, ReadOptions(input_format=input_format, hashing=hashing))
             return self.annotate(model) if self.annotate else model
         try:
             return read_entry(self.entry, str(self.path), hashing)

@@ -10,7 +10,20 @@ from opscope.series.lineage import Event, Kind, Life
 from opscope.series.result import Series
 from opscope.series.steps import Step
 from opscope.support.words import plural, quoted, shorten
-from opscope.writers.reports.ansi import BOLD, DIM, GREEN, PLAIN, RED, YELLOW, Brush
+from opscope.writers.reports.document import (
+    BOLD,
+    DIM,
+    GREEN,
+    PLAIN,
+    RED,
+    YELLOW,
+    Block,
+    Column,
+    Line,
+    Span,
+    Table,
+    heading,
+)
 
 _MOST_HISTORIES = 12
 _MOST_LISTED = 3
@@ -33,14 +46,14 @@ class _Row(NamedTuple):
     words: str
 
 
-def lines(series: Series, full: bool, paint: Brush) -> Iterator[str]:
+def lines(series: Series, full: bool) -> Iterator[Block]:
     query = quoted(series.query or "")
     if not series.histories:
-        yield paint(f"no op matches {query} at any step", BOLD)
+        yield heading(f"no op matches {query} at any step")
         return
     count = len(series.histories)
     verb = "matches" if count == 1 else "match"
-    yield paint(f"{series.graph.name}: {plural(count, 'op')} {verb} {query}", BOLD)
+    yield heading(f"{series.graph.name}: {plural(count, 'op')} {verb} {query}")
     alike: dict[tuple[str, tuple[_Row, ...]], list[History]] = {}
     for history in series.histories:
         alike.setdefault((history.life.latest.node.op, tuple(_rows(history))), []).append(history)
@@ -49,20 +62,19 @@ def lines(series: Series, full: bool, paint: Brush) -> Iterator[str]:
     for (op, rows), histories in shown:
         times = f"{len(histories):,}× " * (len(histories) > 1)
         labels = _few([_label(history.life.latest) for history in histories], full)
-        yield from ("", f"{paint(times + op, BOLD)}  {paint(labels, DIM)}")
-        width = max(len(row.name) for row in rows)
-        for number, name, kind, words in rows:
-            step = paint(f"{number:>{digits}}  {name:{width}}")
-            yield f"  {step}  {paint(words, _COLOURS[kind])}"
-        if sources := [line for history in histories for line in history.source_lines]:
-            yield f"  from {paint(_few(sources, full))}"
-        if not all(history.complete for history in histories):
-            yield paint("  it has more ancestors than these", DIM)
-    if left_out := count - sum(len(histories) for _, histories in shown):
-        yield from (
-            "",
-            paint(f"and {plural(left_out, 'more op')}; narrow the query, or see --full", DIM),
+        yield from (Line(), Line([Span(times + op, BOLD), Span(f"  {labels}", DIM)]))
+        columns = [Column("step", is_numeric=True, width=digits), Column("pass"), Column("what")]
+        cells = (
+            [Span(str(it.number)), Span(it.name), Span(it.words, _COLOURS[it.kind])] for it in rows
         )
+        yield Table(columns, [*cells], 2)
+        if sources := [line for history in histories for line in history.source_lines]:
+            yield Line(f"from {_few(sources, full)}", 2)
+        if not all(history.complete for history in histories):
+            yield Line(Span("it has more ancestors than these", DIM), 2)
+    if left_out := count - sum(len(histories) for _, histories in shown):
+        advice = f"and {plural(left_out, 'more op')}; narrow the query, or see --full"
+        yield from (Line(), Line(Span(advice, DIM)))
 
 
 def title(step: Step) -> str:

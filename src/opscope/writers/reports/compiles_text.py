@@ -5,13 +5,19 @@ from pathlib import PurePath
 
 from opscope.readers.input.compiles import Compile
 from opscope.support.words import plural, shorten
-from opscope.writers.reports.ansi import BOLD, DIM, YELLOW, Brush
+from opscope.writers.reports.document import (
+    DIM,
+    YELLOW,
+    Line,
+    Span,
+    heading,
+)
 
 _MOST_COMPILES = 12
 _LONGEST_REASON = 160
 
 
-def lines(compiles: Sequence[Compile], full: bool, paint: Brush) -> Iterator[str]:
+def lines(compiles: Sequence[Compile], full: bool) -> Iterator[Line]:
     def reason(text: str) -> str:
         return text if full else shorten(text, _LONGEST_REASON)
 
@@ -22,7 +28,7 @@ def lines(compiles: Sequence[Compile], full: bool, paint: Brush) -> Iterator[str
     again = sum(one.recompiles is not None for one in compiles)
     breaks = len({it for one in compiles for it in one.breaks})
     counts = f"{plural(breaks, 'graph break')} and {plural(again, 'recompile')}"
-    yield paint(f"{plural(len(compiles) - again, 'frame')} compiled, with {counts}", BOLD)
+    yield heading(f"{plural(len(compiles) - again, 'frame')} compiled, with {counts}")
     shown = compiles if full else compiles[:_MOST_COMPILES]
     width = max(len(names[one.id]) for one in shown)
     for one in shown:
@@ -31,13 +37,14 @@ def lines(compiles: Sequence[Compile], full: bool, paint: Brush) -> Iterator[str
             one.resumes and f"resumes after {names.get(one.resumes, one.resumes)}",
             not one.graph and "no graph",
         ]
-        yield f"  {names[one.id]:{width}}  {', '.join(it for it in facts if isinstance(it, str))}"
+        said = ", ".join(it for it in facts if isinstance(it, str))
+        yield Line(f"{names[one.id]:{width}}  {said}", 2)
         notes = [f"breaks at {place(it.source)}: {reason(it.reason)}" for it in one.breaks]
         if one.recompiles:
             why = f": {reason(one.recompile_reason)}" if one.recompile_reason else ""
             notes.insert(0, f"recompiles {names.get(one.recompiles, one.recompiles)}{why}")
         if one.failure:
             notes.append(f"gave up: {reason(one.failure)}")
-        yield from (f"  {'':{width}}    {paint(note, YELLOW)}" for note in notes)
+        yield from (Line(Span(note, YELLOW), width + 6) for note in notes)
     if more := len(compiles) - len(shown):
-        yield paint(f"  and {more:,} more; see --full", DIM)
+        yield Line(Span(f"and {more:,} more; see --full", DIM), 2)

@@ -1,7 +1,7 @@
-"""A comparison as terminal text, as Markdown and as JSON."""
+"""A comparison as a report and as JSON."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from opscope.compare.explaining import patterns
@@ -10,67 +10,61 @@ from opscope.compare.result import Change, Comparison, Rewrite
 from opscope.ir import Model, Node
 from opscope.measure.savings import Savings
 from opscope.support.words import plural
-from opscope.writers.reports.ansi import BOLD, DIM, GREEN, RED, YELLOW, Brush
 from opscope.writers.reports.cost import changes
 from opscope.writers.reports.cost.data import totals
-from opscope.writers.reports.markdown import cell, code
+from opscope.writers.reports.document import (
+    DIM,
+    GREEN,
+    RED,
+    YELLOW,
+    Block,
+    Column,
+    Line,
+    Span,
+    Table,
+    Words,
+    heading,
+)
 
 _MOST_PATTERNS = 60
-_PLACES_COLUMN = 48
+_PLACES_COLUMN = 45
 
 
-def text(comparison: Comparison, savings: Savings | None = None, *, colour: bool = False) -> str:
-    paint = Brush(colour)
-    lines = [paint(patterns.headline(comparison), BOLD)]
-    lines += [f"  {paint(line, YELLOW)}" for line in patterns.interface_lines(comparison)]
+def report(comparison: Comparison, savings: Savings | None = None) -> Iterator[Block]:
+    yield heading(patterns.headline(comparison))
+    yield from (Line(Span(it, YELLOW), 2) for it in patterns.interface_lines(comparison))
     shown, left_out = _patterns(comparison)
-    lines += [f"  {line}" for line in pattern_lines(shown, paint, savings)]
+    yield pattern_table(shown, 2, savings)
     if savings:
-        lines.append(paint("cost", BOLD))
-        lines += [f"  {line}" for line in changes.total_lines(savings.old, savings.new)]
-    lines += [paint(note, DIM) for note in left_out + _gaps(savings) + footnotes(comparison)]
-    return "".join(f"{line}\n" for line in lines)
+        yield heading("cost")
+        yield from (Line(it, 2) for it in changes.total_lines(savings.old, savings.new))
+    yield from (Line(Span(it, DIM)) for it in left_out + _gaps(savings) + footnotes(comparison))
 
 
-def pattern_lines(
-    shown: list[patterns.Pattern], paint: Brush, savings: Savings | None = None
-) -> Iterator[str]:
-    width = max((len(f"{len(pattern.occurrences):,}") for pattern in shown), default=0)
+def pattern_table(
+    shown: list[patterns.Pattern], indent: int, savings: Savings | None = None
+) -> Table:
+    columns = [
+        Column("count", is_numeric=True),
+        Column("what", width=_PLACES_COLUMN),
+        Column("where", gap=3),
+    ]
+    rows: list[Sequence[Words] | Line] = []
     for pattern in shown:
-        first = pattern.occurrences[0]
-        if not isinstance(first, Rewrite):
-            words = paint(pattern.text, YELLOW)
-        elif first.removed and first.added:
-            removed, _, added = pattern.text.partition(" → ")
-            words = f"{paint(removed, RED)} → {paint(added, GREEN)}"
-        else:
-            words = paint(pattern.text, RED if first.removed else GREEN)
-        notes = "".join(
-            f"; {note}" for note in filter(None, (*pattern.notes, _saved(pattern, savings)))
-        )
-        gap = " " * max(3, _PLACES_COLUMN - len(pattern.text + notes))
-        count = f"{len(pattern.occurrences):>{width},}×"
-        yield f"{count}  {words}{notes}{gap}{paint(pattern.places, DIM)}".rstrip()
+        notes = (Span(f"; {it}") for it in (*pattern.notes, _saved(pattern, savings)) if it)
+        count = f"{len(pattern.occurrences):,}×"
+        rows.append([count, [*_coloured(pattern), *notes], Span(pattern.places, DIM)])
+    return Table(columns, rows, indent)
 
 
-def markdown(comparison: Comparison, savings: Savings | None = None) -> str:
-    blocks = [f"**{patterns.headline(comparison)}**"]
-    if interface := patterns.interface_lines(comparison):
-        blocks.append("\n".join(f"- {code(line)}" for line in interface))
-    shown, left_out = _patterns(comparison)
-    if shown:
-        rows = [
-            f"| {len(p.occurrences):,}× | {' '.join([cell(p.text), *p.notes])} "
-            f"| {p.places and cell(p.places)} |" + f" {_saved(p, savings)} |" * bool(savings)
-            for p in shown
-        ]
-        header = "| count | what | where |" + " cost |" * bool(savings)
-        blocks.append("\n".join([header, "|--:|---|---|" + "---|" * bool(savings), *rows]))
-    if savings:
-        blocks.append("\n".join(f"- {it}" for it in changes.total_lines(savings.old, savings.new)))
-        blocks += map(code, _gaps(savings))
-    blocks += [f"_{note}_" for note in left_out + footnotes(comparison)]
-    return "\n\n".join(blocks) + "\n"
+def _coloured(pattern: patterns.Pattern) -> list[Span]:
+    first = pattern.occurrences[0]
+    if not isinstance(first, Rewrite):
+        return [Span(pattern.text, YELLOW)]
+    if first.removed and first.added:
+        removed, arrow, added = pattern.text.partition(" → ")
+        return [Span(removed, RED), Span(arrow), Span(added, GREEN)]
+    return [Span(pattern.text, RED if first.removed else GREEN)]
 
 
 def _saved(pattern: patterns.Pattern, savings: Savings | None) -> str:

@@ -1,4 +1,4 @@
-"""A graph's passes as text."""
+"""A graph's passes as a report."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -11,9 +11,17 @@ from opscope.series.result import Series
 from opscope.series.steps import Step
 from opscope.support.words import plural, shorten
 from opscope.writers.reports import blame_text, compiles_text
-from opscope.writers.reports.ansi import BOLD, DIM, YELLOW, Brush
 from opscope.writers.reports.cost import changes
-from opscope.writers.reports.diff_report import pattern_lines
+from opscope.writers.reports.diff_report import pattern_table
+from opscope.writers.reports.document import (
+    BOLD,
+    DIM,
+    YELLOW,
+    Block,
+    Line,
+    Span,
+    heading,
+)
 
 _MOST_PATTERNS = 4
 _MOST_INTERFACE_LINES = 2
@@ -21,21 +29,17 @@ _MOST_GRAPHS = 6
 _WIDEST_NAME_COLUMN = 52
 
 
-def write(
-    series: Series, costs: Mapping[Step, Costs] = {}, *, full: bool = False, colour: bool = False
-) -> str:
-    paint = Brush(colour)
+def report(series: Series, costs: Mapping[Step, Costs], *, full: bool) -> Iterator[Block]:
     if series.query is None:
-        lines = [paint(_headline(series), BOLD), *_steps(series.steps, full, paint)]
+        yield from (heading(_headline(series)), *_steps(series.steps, full))
     else:
-        lines = list(blame_text.lines(series, full, paint))
+        yield from blame_text.lines(series, full)
     if costs:
-        lines += ["", *changes.by_step(costs, paint)]
+        yield from (Line(), *changes.by_step(costs))
     if series.graph.compiles and series.query is None:
-        lines += ["", *compiles_text.lines(series.graph.compiles, full, paint)]
+        yield from (Line(), *compiles_text.lines(series.graph.compiles, full))
     if notes := list(_notes(series, full)):
-        lines += ["", *(paint(note, DIM) for note in notes)]
-    return "".join(f"{line}\n" for line in lines)
+        yield from (Line(), *(Line(Span(note, DIM)) for note in notes))
 
 
 def _headline(series: Series) -> str:
@@ -53,40 +57,42 @@ def _headline(series: Series) -> str:
     )
 
 
-def _steps(steps: list[Step], full: bool, paint: Brush) -> Iterator[str]:
+def _steps(steps: list[Step], full: bool) -> Iterator[Block]:
     def is_listed(step: Step) -> bool:
         return full or step.comparison is not None or step is steps[0]
 
     digits = len(str(steps[-1].number))
     width = min(max(len(step.name) for step in steps if is_listed(step)), _WIDEST_NAME_COLUMN)
-    indent = " " * (digits + 2)
     for listed, group in groupby(steps, is_listed):
         if not listed:
-            yield indent + paint(f"… {len(list(group)):,} unchanged", DIM)
+            yield Line(Span(f"… {len(list(group)):,} unchanged", DIM), digits + 2)
             continue
         for step in group:
-            name = paint(blame_text.title(step).ljust(width), BOLD if step.changed else DIM)
-            if step.comparison and step.changed:
-                summary = patterns.headline(step.comparison)
-            elif step.comparison:
-                counts = f"{len(step.comparison.old.nodes):,} → {plural(step.ops, 'op')}"
-                summary = paint(f"{counts}, the same but for where constants are defined", DIM)
-            else:
-                summary = plural(step.ops, "op") if step is steps[0] else paint("unchanged", DIM)
-            yield f"{step.number:>{digits}}  {name}  {summary}"
+            name = Span(blame_text.title(step).ljust(width), BOLD if step.changed else DIM)
+            number = Span(f"{step.number:>{digits}}  ")
+            yield Line([number, name, Span("  "), _summary(step, is_first=step is steps[0])])
             if step.comparison:
-                yield from (f"{indent}  {line}" for line in _details(step.comparison, full, paint))
+                yield from _details(step.comparison, full, digits + 4)
 
 
-def _details(comparison: Comparison, full: bool, paint: Brush) -> Iterator[str]:
+def _summary(step: Step, is_first: bool) -> Span:
+    if step.comparison and step.changed:
+        return Span(patterns.headline(step.comparison))
+    if step.comparison:
+        counts = f"{len(step.comparison.old.nodes):,} → {plural(step.ops, 'op')}"
+        return Span(f"{counts}, the same but for where constants are defined", DIM)
+    return Span(plural(step.ops, "op")) if is_first else Span("unchanged", DIM)
+
+
+def _details(comparison: Comparison, full: bool, indent: int) -> Iterator[Block]:
     interface = patterns.interface_lines(comparison)
     found = patterns.rewrite_patterns(comparison) + patterns.change_patterns(comparison)
     shown = found if full else list(map(_brief, found[:_MOST_PATTERNS]))
     shown_interface = interface if full else interface[:_MOST_INTERFACE_LINES]
-    yield from pattern_lines(shown, paint)
-    yield from (paint(line, YELLOW) for line in shown_interface)
+    yield pattern_table(shown, indent)
+    yield from (Line(Span(line, YELLOW), indent) for line in shown_interface)
     if more := len(found) - len(shown) + len(interface) - len(shown_interface):
-        yield paint(f"and {more:,} more; see --full", DIM)
+        yield Line(Span(f"and {more:,} more; see --full", DIM), indent)
 
 
 def _brief(pattern: patterns.Pattern) -> patterns.Pattern:

@@ -6,7 +6,7 @@ from opscope.scene.cards.card import line_text
 from opscope.scene.scene import Box, Edge, Scene, nested
 from opscope.scene.theme import Tone
 from opscope.support.words import visible
-from opscope.writers.reports.ansi import BOLD, DIM, Brush
+from opscope.writers.reports.document import BOLD, DIM, PLAIN, Span, painted
 
 # The terminal's own palette, which suits its background whichever that is.
 _COLOURS: dict[Tone, str] = {
@@ -52,7 +52,7 @@ def _apart(name: str) -> str:
 
 class _Printer:
     def __init__(self, scene: Scene, colour: bool) -> None:
-        self.paint = Brush(colour)
+        self._colour = colour
         self._arriving: dict[Box, list[Edge]] = {box: [] for box in scene.boxes}
         self._results: dict[Box, dict[int, str]] = {box: {} for box in scene.boxes}
         self._by_id = {box.id: box for box in scene.boxes}
@@ -60,6 +60,9 @@ class _Printer:
             if edge.target.children is None:
                 self._arriving[edge.target].append(edge)
                 self._results[edge.source][edge.source_port] = edge.label
+
+    def paint(self, text: str, style: str = PLAIN) -> str:
+        return painted(Span(text, style), self._colour)
 
     def line(self, box: Box) -> str:
         card = box.card

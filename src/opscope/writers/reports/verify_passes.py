@@ -1,25 +1,32 @@
-"""The verdict on a series of passes, as text and as data."""
+"""The verdict on a series of passes, as a report and as data."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from opscope.running.bisection import Verdict
 from opscope.series.steps import Step
-from opscope.writers.reports.ansi import BOLD, GREEN, RED, YELLOW, Brush
+from opscope.writers.reports.document import (
+    GREEN,
+    RED,
+    YELLOW,
+    Line,
+    Span,
+    heading,
+)
 from opscope.writers.reports.verify_report import Report
 
 
-def text(verdict: Verdict, *, no_source: bool, colour: bool = False) -> str:
-    paint, before, after = Brush(colour), _named(verdict.before), _named(verdict.after)
+def report(verdict: Verdict, *, no_source: bool) -> Iterator[Line]:
+    before, after = _named(verdict.before), _named(verdict.after)
     if verdict.found.agree:
         but = ", as far as they could be judged" * bool(verdict.unjudged or verdict.found.unjudged)
-        headline = paint(f"the numbers are kept from {before} to {after}{but}", f"{BOLD} {GREEN}")
+        yield heading(f"the numbers are kept from {before} to {after}{but}", GREEN)
     else:
         is_sure = verdict.found.culprits or not verdict.found.is_undecided
         does = "changes the numbers" if is_sure else "may change the numbers"
-        headline = paint(f"{after} is the first that {does}, against {before}", f"{BOLD} {RED}")
-    report = Report(verdict.trial, verdict.found, no_source=no_source).text(colour=colour)
-    notes = "".join(f"{paint(f'not judged: {what}', YELLOW)}\n" for what in verdict.unjudged)
-    return f"{headline}\n{report}{notes}"
+        yield heading(f"{after} is the first that {does}, against {before}", RED)
+    yield from Report(verdict.trial, verdict.found, no_source=no_source).blocks()
+    yield from (Line(Span(f"not judged: {what}", YELLOW)) for what in verdict.unjudged)
 
 
 def data(verdict: Verdict, *, no_source: bool) -> dict[str, Any]:

@@ -1,10 +1,10 @@
-"""A verification as terminal text, as Markdown and as JSON."""
+"""A verification as a report and as JSON."""
 
 import json
 import math
 import sys
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from opscope.compare.explaining.patterns import op_list
 from opscope.ir import Model, Node
@@ -12,20 +12,26 @@ from opscope.running.closeness import Deviation
 from opscope.running.findings import Culprit, Findings, OutputError, Unjudged
 from opscope.running.trial import Trial
 from opscope.support.words import plural, quoted, some, without_home
-from opscope.writers.reports.ansi import BOLD, DIM, GREEN, PLAIN, RED, YELLOW, Brush
 from opscope.writers.reports.diff_report import node_data
-from opscope.writers.reports.markdown import code
+from opscope.writers.reports.document import (
+    BOLD,
+    DIM,
+    GREEN,
+    PLAIN,
+    RED,
+    YELLOW,
+    Line,
+    Span,
+    heading,
+)
 
 _MOST_CULPRITS = 20
 _MOST_LINES = 5
 _MOST_OPS_IN_ONE_PLACE = 10
 
 
-class _Line(NamedTuple):
-    words: str
-    style: str = PLAIN
-    depth: int = 0
-    aside: str = ""
+def _line(words: str, style: str = PLAIN, depth: int = 0, aside: str = "") -> Line:
+    return Line([Span(words, style), Span(aside and f"   {aside}", DIM)], 3 * depth)
 
 
 class Report:
@@ -57,23 +63,6 @@ class Report:
             return "the outputs differ, and no op that could be judged is to blame"
         return "the outputs differ, though no op is beyond its tolerance: small errors add up"
 
-    def text(self, *, colour: bool = False) -> str:
-        paint = Brush(colour)
-        lines = (
-            "   " * depth + paint(words, style) + (aside and f"   {paint(aside, DIM)}")
-            for words, style, depth, aside in self._lines()
-        )
-        return "".join(f"{line}\n" for line in lines)
-
-    def markdown(self) -> str:
-        first, *rest = self._lines()
-        items = (
-            f"{'  ' * line.depth}- {' '.join(code(it) for it in (line.words, line.aside) if it)}\n"
-            for line in rest
-            if line.words
-        )
-        return f"**{first.words}**\n\n{''.join(items)}"
-
     def json(self) -> str:
         return json.dumps(self.data(), allow_nan=False) + "\n"
 
@@ -100,29 +89,29 @@ class Report:
             "notes": found.notes,
         }
 
-    def _lines(self) -> Iterator[_Line]:
+    def blocks(self) -> Iterator[Line]:
         found, is_single = self._found, self._trial.is_single
-        yield _Line(self.headline, f"{BOLD} {GREEN if found.agree else RED}")
+        yield heading(self.headline, GREEN if found.agree else RED)
         outputs = [it for it in found.outputs if not (is_single and it.agrees)]
         outputs.sort(key=lambda it: (it.agrees, -it.deviation.error))
         yield from map(self._output_line, outputs[:_MOST_LINES])
         yield from _more(outputs[_MOST_LINES:], "output", 0)
         for number, culprit in enumerate(found.culprits[:_MOST_CULPRITS], 1):
-            yield _Line("")
-            yield _Line(f"{number}. {self._title(culprit)}", BOLD, aside=self._module(culprit))
-            yield from (_Line(words, depth=1) for words in self._explanation(culprit))
+            yield _line("")
+            yield _line(f"{number}. {self._title(culprit)}", BOLD, aside=self._module(culprit))
+            yield from (_line(words, depth=1) for words in self._explanation(culprit))
         yield from _more(found.culprits[_MOST_CULPRITS:], "culprit", 0)
         yield from self._ranking_lines()
         yield from self._overflow_lines()
-        yield from [_Line("")] * bool(found.culprits or found.ranking or found.overflows)
-        yield from (_Line(f"not judged: {_unjudged(it)}", YELLOW) for it in found.unjudged)
-        yield from (_Line(note, DIM) for note in found.notes)
+        yield from [_line("")] * bool(found.culprits or found.ranking or found.overflows)
+        yield from (_line(f"not judged: {_unjudged(it)}", YELLOW) for it in found.unjudged)
+        yield from (_line(note, DIM) for note in found.notes)
         verb = "looked at" if is_single else "compared"
-        yield _Line(f"{verb} {plural(found.pieces, 'value')}, on {self._trial.origin}", DIM)
+        yield _line(f"{verb} {plural(found.pieces, 'value')}, on {self._trial.origin}", DIM)
 
-    def _output_line(self, output: OutputError) -> _Line:
+    def _output_line(self, output: OutputError) -> Line:
         words = self._described(output.deviation)
-        return _Line(f"output {quoted(output.name)}: {words}", PLAIN if output.agrees else RED)
+        return _line(f"output {quoted(output.name)}: {words}", PLAIN if output.agrees else RED)
 
     def _explanation(self, culprit: Culprit) -> Iterator[str]:
         if source := self._source(culprit):
@@ -137,29 +126,29 @@ class Report:
             alone = " alone" * (len(self._found.culprits) > 1)
             yield f"mending it{alone} removes {share} of the outputs' error"
 
-    def _ranking_lines(self) -> Iterator[_Line]:
+    def _ranking_lines(self) -> Iterator[Line]:
         if not (ranking := self._found.ranking):
             return
-        yield _Line("")
-        yield _Line(
+        yield _line("")
+        yield _line(
             "ranked by own error, with the share of the outputs' error that mending removes",
             BOLD,
         )
         for piece in ranking:
             effect = "" if piece.effect is None else f"{max(piece.effect, 0):.0%}"
             where = self._module(piece) or piece.new[-1].name or piece.value
-            yield _Line(
+            yield _line(
                 f"{piece.error:<8.2g}{effect:>4}  {self._title(piece)}", depth=1, aside=where
             )
 
-    def _overflow_lines(self) -> Iterator[_Line]:
+    def _overflow_lines(self) -> Iterator[Line]:
         if not (overflows := self._found.overflows):
             return
-        yield _Line("")
-        yield _Line(f"{plural(len(overflows), 'value')} would overflow float16", BOLD)
+        yield _line("")
+        yield _line(f"{plural(len(overflows), 'value')} would overflow float16", BOLD)
         for op, value, largest in overflows[:_MOST_CULPRITS]:
             words = f"{op.op} makes {quoted(value)}, up to {largest:.3g} in size"
-            yield _Line(words, depth=1, aside=self._new.scope_path(op.scope))
+            yield _line(words, depth=1, aside=self._new.scope_path(op.scope))
         yield from _more(overflows[_MOST_CULPRITS:], "value", 1)
 
     def _described(self, deviation: Deviation) -> str:
@@ -248,5 +237,5 @@ def _unjudged(one: Unjudged) -> str:
     return f"{one.what}: {names} ({kinds})" if ops else one.what
 
 
-def _more(rest: Sequence[object], noun: str, depth: int) -> list[_Line]:
-    return [_Line(f"{plural(len(rest), f'more {noun}')}; --json has all", DIM, depth)] * bool(rest)
+def _more(rest: Sequence[object], noun: str, depth: int) -> list[Line]:
+    return [_line(f"{plural(len(rest), f'more {noun}')}; --json has all", DIM, depth)] * bool(rest)

@@ -11,8 +11,9 @@ import pytest
 
 import opscope
 from opscope.analysis.summary import summarize
-from opscope.readers import load_hashing, registry
+from opscope.readers import read, registry
 from opscope.readers.formats.tensorflow import messages, sstable
+from opscope.readers.input.options import WITH_WEIGHTS
 from opscope.readers.input.source import opened
 from tests.helpers.support import DATA, op
 from tools import fuzz
@@ -24,7 +25,7 @@ RAMP = np.arange(240, dtype="float32") / 64
 
 
 def digests(path):
-    values = load_hashing("everything", path).values.values()
+    values = read(path, WITH_WEIGHTS).values.values()
     return {it.name: it.digest for it in values if it.kind == "weight"}
 
 

@@ -9,7 +9,8 @@ import pytest
 
 import opscope
 from opscope.analysis.summary import summarize
-from opscope.readers import load_hashing
+from opscope.readers import read
+from opscope.readers.input.options import WITH_WEIGHTS
 from tests.helpers.support import DATA
 
 KINDS = ("layers", "graph")
@@ -21,7 +22,7 @@ def model_of(kind):
 
 @pytest.mark.parametrize(("kind", "op"), [("layers", "Dense"), ("graph", "_FusedMatMul")])
 def test_a_weight_goes_on_in_the_next_shard(kind, op):
-    model = load_hashing("everything", model_of(kind))
+    model = read(model_of(kind), WITH_WEIGHTS)
     summary = summarize(model)
     assert (summary["op_types"][op], summary["parameters"]) == (2, 222)
     assert [it["shape"] for it in summary["inputs"]] == [(None, 8)]

@@ -17,7 +17,7 @@ from opscope.ir import TensorType
 from opscope.readers.common import tensors
 from opscope.readers.common.tensors import Contents
 from opscope.readers.input.source import Hashing
-from opscope.support import guard, limits
+from opscope.support import child, limits
 from opscope.support.errors import OpscopeError, import_extra
 
 _CHUNK = 1 << 24
@@ -40,7 +40,7 @@ def listing(file: IO[bytes], hashing: Hashing) -> Listing:
     with _for_the_child(file, hashing) as (place, size):
         work = partial(_work, place, hashing, limits.GROWTH.current() * _MB)
         try:
-            listed = guard.contained(work, seconds=10 + size / 10**7, memory=4 * 10**9)
+            listed = child.contained(work, child.Caps(seconds=10 + size / 10**7, memory=4 * 10**9))
         except Exception as error:  # h5py maps the library's failures to many Python types
             raise OpscopeError(f"damaged HDF5 ({error}); save or download it again") from None
     found = msgspec.msgpack.decode(listed, type=Listing)
@@ -57,7 +57,7 @@ def _for_the_child(file: IO[bytes], hashing: Hashing) -> Iterator[tuple[IO[bytes
     whose weights are all wanted is copied too.
     """
     name = file.name if isinstance(file, io.BufferedReader) else None
-    if guard.forks() and (name or hashing != "everything"):
+    if child.forks() and (name or hashing != "everything"):
         yield file, file.seek(0, io.SEEK_END)
     elif isinstance(name, str) and Path(name).is_file():
         yield Path(name).resolve(), Path(name).stat().st_size

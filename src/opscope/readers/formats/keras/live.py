@@ -8,20 +8,21 @@ from opscope.ir import Model
 from opscope.readers.formats.keras import config, legacy, listed, state
 from opscope.readers.formats.keras.convert import convert
 from opscope.readers.formats.keras.weights import Path, Weight, Weights, layers_in
-from opscope.readers.input.live import Example, noting_unread, tracing
+from opscope.readers.input.live import noting_unread, tracing
+from opscope.readers.input.options import ReadOptions
 from opscope.readers.input.source import Hashing
 from opscope.support.errors import one_line
 from opscope.support.words import quoted
 
 
-def from_model(model: Any, example: Example) -> Model:
+def from_model(model: Any, options: ReadOptions) -> Model:
     with tracing("the model has no configuration", "give each layer a get_config()"):
         root = json.loads(model.to_json())
     legacy.upgrade(root)
     causes: list[str] = []
-    weights = _weights(model, root, example.hashing, causes.append)
+    weights = _weights(model, root, options.hashing, causes.append)
     converted = convert(root, weights, {}, causes.append)
-    return noting_unread(converted, causes) if example.hashing == "everything" else converted
+    return noting_unread(converted, causes) if options.hashing == "everything" else converted
 
 
 def _weights(

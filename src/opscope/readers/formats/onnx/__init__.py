@@ -6,7 +6,7 @@ from typing import Any
 from opscope.ir import Model
 from opscope.readers.common.protobuf import leading_fields
 from opscope.readers.descriptor import FileReader, Format, Late
-from opscope.readers.input.live import Example
+from opscope.readers.input.options import ReadOptions
 from opscope.readers.input.source import Source, opened
 from opscope.support import collector
 from opscope.support.errors import OpscopeError
@@ -47,7 +47,7 @@ def _is_printed(source: Source) -> bool:
     return is_json or bool(_PRINTED.match(source.head_text()))
 
 
-def from_proto(proto: Any, example: Example) -> Model:
+def from_proto(proto: Any, options: ReadOptions) -> Model:
     from google.protobuf.message import EncodeError
 
     try:
@@ -57,7 +57,7 @@ def from_proto(proto: Any, example: Example) -> Model:
             "the model is over protobuf's 2 GB; load it without external data"
         ) from None
     with opened(content) as source, collector.paused():
-        source.hashing = example.hashing
+        source.hashing = options.hashing
         return read(source)
 
 

@@ -11,7 +11,7 @@ from opscope.readers.formats.onnx import parse
 from opscope.readers.formats.onnx.convert import convert
 from opscope.readers.formats.onnx.core import messages
 from opscope.readers.input.source import Source
-from opscope.support import guard, limits
+from opscope.support import child, limits
 from opscope.support.errors import OpscopeError, TextError
 from opscope.support.words import shorten
 
@@ -51,10 +51,9 @@ def _from_json(source: Source) -> bytes:
 def _from_syntax(source: Source) -> bytes:
     text = source.text()
     try:
-        return guard.contained(
-            partial(_parsed, text), seconds=3 + len(text) / 10**6, memory=10**9 + 100 * len(text)
-        )
-    except Exception as error:  # the C++ side maps its failures to many Python types
+        caps = child.Caps(seconds=3 + len(text) / 10**6, memory=10**9 + 100 * len(text))
+        return child.contained(partial(_parsed, text), caps)
+    except child.ChildError as error:
         raise _damaged(error) from None
 
 

@@ -10,7 +10,8 @@ from opscope.readers.common.unread import unknown_fields
 from opscope.readers.formats.tensorflow import NO_VARIABLES, messages, variables
 from opscope.readers.formats.tensorflow.context import MAIN, Context, Held, Signature
 from opscope.readers.formats.tensorflow.convert import Converter
-from opscope.readers.input.live import Example, noting_unread
+from opscope.readers.input.live import noting_unread
+from opscope.readers.input.options import ReadOptions
 from opscope.readers.input.source import Hashing, opened
 from opscope.readers.reading import lacks_weights
 
@@ -18,23 +19,23 @@ _Captures = Sequence[tuple[Any, Any]]
 """The tensors from outside a function, each with the placeholder that stands for it."""
 
 
-def from_graph_def(graph: Any, example: Example) -> Model:
-    return _convert(graph, example.hashing, Context(), (), ())
+def from_graph_def(graph: Any, options: ReadOptions) -> Model:
+    return _convert(graph, options.hashing, Context(), (), ())
 
 
-def from_graph(graph: Any, example: Example, signature: Signature | None = None) -> Model:
+def from_graph(graph: Any, options: ReadOptions, signature: Signature | None = None) -> Model:
     captures, held = list(getattr(graph, "captures", ())), getattr(graph, "variables", ())
     proto = graph.as_graph_def(add_shapes=True)
-    return _convert(proto, example.hashing, Context(signature), captures, held)
+    return _convert(proto, options.hashing, Context(signature), captures, held)
 
 
-def from_concrete_function(function: Any, example: Example) -> Model:
+def from_concrete_function(function: Any, options: ReadOptions) -> Model:
     ends = (function.inputs, function.outputs)
     signature = Signature(*({it.name.removesuffix(":0"): it.name for it in end} for end in ends))
     own = len(function.inputs) - len(function.captured_inputs)
     captures = list(zip(function.captured_inputs, function.inputs[own:], strict=True))
     proto = function.graph.as_graph_def(add_shapes=True)
-    return _convert(proto, example.hashing, Context(signature), captures, function.variables)
+    return _convert(proto, options.hashing, Context(signature), captures, function.variables)
 
 
 def _convert(

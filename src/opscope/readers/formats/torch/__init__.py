@@ -15,14 +15,15 @@ from opscope.readers.descriptor import (
     for_any_model,
     no_weights_in,
 )
-from opscope.readers.input.live import Example, class_names
+from opscope.readers.input.live import class_names
+from opscope.readers.input.options import ReadOptions
 
 _TRAITS = Late("torch.ops:traits_of_saved")
 _RESPELLED = Late("torch.respelling:respelled")
 _TORCHFUZZ_FIELDS = ("nodes", "root_node_id", "target_spec")
 
 
-def _is_program(thing: object, example: Example) -> bool:
+def _is_program(thing: object, options: ReadOptions) -> bool:
     """Return whether this is some tensors, or a function that is PyTorch's rather than JAX's."""
     if "torch" not in sys.modules:
         return False
@@ -30,9 +31,9 @@ def _is_program(thing: object, example: Example) -> bool:
         is_nest = isinstance(thing, list | tuple | Mapping) or is_dataclass(thing)
         held = Late("torch.eager.nests:tensors_in")({"": thing}) if is_nest else ()
         return bool(held) or ("torch", "Tensor") in class_names(thing)
-    if "jax" not in sys.modules or example.trace or example.backward:
+    if "jax" not in sys.modules or options.trace or options.backward:
         return True
-    given = Late("torch.eager.nests:walk")({"": (example, getattr(thing, "__self__", None))})
+    given = Late("torch.eager.nests:walk")({"": (options, getattr(thing, "__self__", None))})
     return any(package == "torch" for _, it in given for package, _ in class_names(it))
 
 

@@ -16,40 +16,41 @@ from opscope.readers.formats.torch.eager import autograd, distributed, nests, ow
 from opscope.readers.formats.torch.eager.state import Undo
 from opscope.readers.formats.torch.fx import convert, example_of, placement_of, type_of
 from opscope.readers.formats.torch.programs import Placeholder, Program
-from opscope.readers.input.live import Example, tracing
+from opscope.readers.input.live import tracing
+from opscope.readers.input.options import ReadOptions
 from opscope.readers.input.source import Hashing
 from opscope.support.errors import OpscopeError, one_line
 
 
-def from_program(program: Any, example: Example) -> Model:
+def from_program(program: Any, options: ReadOptions) -> Model:
     """Trace a module or a function: by export where that works, and else by running it once."""
     if not callable(program):
         return autograd.of_tensors(nests.tensors_in({"": program}))
     program = internals.uncompiled(program)
     is_module = isinstance(program, torch.nn.Module)
     name = type(program).__name__ if is_module else getattr(program, "__name__", "function")
-    arguments = example.required(f"{name} is a {'module' if is_module else 'function'}")
+    arguments = options.example_inputs(f"{name} is a {'module' if is_module else 'function'}")
     if is_module and any(
         map(torch.nn.parameter.is_lazy, chain(program.parameters(), program.buffers()))
     ):
         program = _initialised_copy(program, name, arguments)
-    if example.trace == "export":
+    if options.trace == "export":
         if is_module and distributed.is_parallel(program, arguments):
             raise OpscopeError(
                 f'torch.export would miss the collectives of {name}; drop trace="export"'
             )
         try:
-            return _from_program(exporting.export(program, arguments), name, example.hashing)
+            return _from_program(exporting.export(program, arguments), name, options.hashing)
         except Exception as error:
             cause, advice = one_line(error), exporting.advice_on(error)
             raise OpscopeError(
                 f"torch.export could not trace {name} ({cause}); {advice}"
             ) from error
-    if not example.must_run and (exported := _exported(program, arguments)):
-        return _from_program(exported, name, example.hashing)
+    if not options.must_run and (exported := _exported(program, arguments)):
+        return _from_program(exported, name, options.hashing)
     with tracing(f"{name} does not run on these args", _advice_on_running(arguments)):
         run = runs.of_call(
-            program, name, arguments, backward=example.backward, hashing=example.hashing
+            program, name, arguments, backward=options.backward, hashing=options.hashing
         )
     return run.model
 
@@ -84,10 +85,10 @@ def _advice_on_running(arguments: nests.Arguments) -> str:
     return "check them"
 
 
-def from_exported(program: torch.export.ExportedProgram, example: Example) -> Model:
-    if example.must_run:
-        return from_program(program.module(), example)
-    return _from_program(program, "main", example.hashing)
+def from_exported(program: torch.export.ExportedProgram, options: ReadOptions) -> Model:
+    if options.must_run:
+        return from_program(program.module(), options)
+    return _from_program(program, "main", options.hashing)
 
 
 def _from_program(exported: torch.export.ExportedProgram, name: str, hashing: Hashing) -> Model:
@@ -134,20 +135,20 @@ def _bound(number: Any) -> int | None:
     return int(number) if getattr(number, "is_Integer", False) else None
 
 
-def from_graph_module(module: fx.GraphModule, example: Example) -> Model:
+def from_graph_module(module: fx.GraphModule, options: ReadOptions) -> Model:
     """Return a module's graph. Example arguments give shapes to one that has none."""
-    if example.must_run:
-        return from_program(module, example)
+    if options.must_run:
+        return from_program(module, options)
     name = type(module).__name__
-    if example.args is not None:
+    if options.args is not None:
         from torch.fx.passes.fake_tensor_prop import FakeTensorProp
 
         module = fx.GraphModule(module, copy.deepcopy(module.graph))  # shares the weights
-        args, _ = example.required(name)
+        args, _ = options.example_inputs(name)
         with tracing(f"{name} does not run on these args", "fix or drop them"):
             FakeTensorProp(module, internals.new_fake_mode()).propagate(*args)
-    return convert(module.graph, name, example.hashing)
+    return convert(module.graph, name, options.hashing)
 
 
-def from_graph(graph: fx.Graph, example: Example) -> Model:
-    return convert(graph, "graph", example.hashing)
+def from_graph(graph: fx.Graph, options: ReadOptions) -> Model:
+    return convert(graph, "graph", options.hashing)

@@ -15,18 +15,19 @@ from opscope.readers.common.tensors import Contents
 from opscope.readers.formats.torch import calls, contents
 from opscope.readers.formats.torchscript.convert import Converter
 from opscope.readers.formats.torchscript.stored import Stored, Values
-from opscope.readers.input.live import Example, noting_unread
+from opscope.readers.input.live import noting_unread
+from opscope.readers.input.options import ReadOptions
 from opscope.readers.input.source import Hashing
 from opscope.readers.input.streams import digest_of
 
 _PLAIN = Element | complex | torch.device | torch.dtype | torch.qscheme | Enum | None
 
 
-def from_script(script: Any, example: Example) -> Model:
+def from_script(script: Any, options: ReadOptions) -> Model:
     name, graph = getattr(script, "original_name", None) or script.name, script.inlined_graph
-    values = _LiveValues(script, graph, example.hashing)
+    values = _LiveValues(script, graph, options.hashing)
     model = Converter(str(graph), name, values).run()
-    return noting_unread(model, values.gaps) if example.hashing == "everything" else model
+    return noting_unread(model, values.gaps) if options.hashing == "everything" else model
 
 
 class _LiveValues(Values):

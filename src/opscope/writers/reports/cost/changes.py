@@ -1,6 +1,6 @@
 """Words for how costs change from one graph to the next."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from opscope.measure.costs import Costs
@@ -9,9 +9,17 @@ from opscope.measure.savings import Saving
 from opscope.measure.units import bytes_text, flops_text, macs_text, share_text
 from opscope.series.steps import Step
 from opscope.support.words import shorten
-from opscope.writers.reports.ansi import BOLD, DIM, PLAIN, Brush
-from opscope.writers.reports.columns import padded, width_of
 from opscope.writers.reports.cost.data import totals
+from opscope.writers.reports.document import (
+    BOLD,
+    DIM,
+    Block,
+    Column,
+    Line,
+    Span,
+    Table,
+    Words,
+)
 
 _LONGEST_NAME = 40
 _TOTALS: dict[str, tuple[str, Callable[[float], str]]] = {
@@ -38,9 +46,10 @@ def total_lines(old: Costs, new: Costs) -> list[str]:
     return lines
 
 
-def by_step(costs: Mapping[Step, Costs], paint: Brush) -> Iterator[str]:
+def by_step(costs: Mapping[Step, Costs]) -> Iterator[Block]:
     """Yield a table of the totals at the first step, and at each step that changes one."""
-    rows, before = [["cost by step", *(noun for noun, _ in _TOTALS.values())]], None
+    rows: list[Sequence[Words] | Line] = []
+    before = None
     digits = len(str(max(step.number for step in costs)))
     for step, its_costs in costs.items():
         after = totals(its_costs)
@@ -51,12 +60,10 @@ def by_step(costs: Mapping[Step, Costs], paint: Brush) -> Iterator[str]:
         if any(cells):
             rows.append([f"{step.number:>{digits}}  {shorten(step.name, _LONGEST_NAME)}", *cells])
         before = after
-    first, *widths = (max(map(width_of, column)) for column in zip(*rows, strict=True))
-    for row in rows:
-        line = "  ".join([padded(row[0], first), *map(str.rjust, row[1:], widths)]).rstrip()
-        yield paint(line, BOLD if row is rows[0] else PLAIN)
+    columns = [Column("cost by step"), *(Column(it, is_numeric=True) for it, _ in _TOTALS.values())]
+    yield Table(columns, rows, heading_style=BOLD)
     worst = max(costs, key=lambda step: sum(costs[step].uncounted.values()))
-    yield from (paint(line, DIM) for line in gap_lines({f"step {worst.number}": costs[worst]}))
+    yield from (Line(Span(line, DIM)) for line in gap_lines({f"step {worst.number}": costs[worst]}))
 
 
 def _exact(numbers: Mapping[str, Any], key: str) -> tuple[int, bool]:

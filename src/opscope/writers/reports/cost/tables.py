@@ -1,6 +1,6 @@
-"""Costs as a table for a terminal or for Markdown, with the largest rows first."""
+"""Costs as a table, with the largest rows first."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -16,11 +16,21 @@ from opscope.measure.units import (
     time_text,
     with_prefix,
 )
-from opscope.support.words import ELLIPSIS, exact_and_rounded, plural, shorten, some, visible
-from opscope.writers.reports.ansi import BOLD, DIM, PLAIN, YELLOW, Brush
-from opscope.writers.reports.columns import padded, width_of
+from opscope.support.words import ELLIPSIS, exact_and_rounded, plural, shorten, some
 from opscope.writers.reports.cost.report import Report
-from opscope.writers.reports.markdown import cell, code
+from opscope.writers.reports.document import (
+    BOLD,
+    DIM,
+    PLAIN,
+    YELLOW,
+    Block,
+    Column,
+    Line,
+    Span,
+    Table,
+    Words,
+    heading,
+)
 
 _MOST_ROWS = 32
 _SMALLEST_SHARE = 0.005
@@ -45,50 +55,34 @@ class _Line(NamedTuple):
     remark: str = ""
 
 
-def text(report: Report, *, colour: bool = False) -> str:
-    paint, ((title, headline), *facts) = Brush(colour), _summary(report)
-    out = [paint(f"{shorten(title, 60)}: {headline}", BOLD)]
-    out += [*(paint(f"  {noun:<11}  {fact}") for noun, fact in facts), ""]
-    headings = _headings(report)
-    lines = [_Line(0, _FIRST_HEADINGS[report.by], "", 0, headings, DIM), *_lines(report)]
-    labels = [visible(f"{'  ' * it.depth}{it.name}{it.detail and '  '}{it.detail}") for it in lines]
-    label_width = max(map(width_of, labels))
-    widths = [max(len(line.numbers[at]) for line in lines) for at in range(len(headings))]
-    for line, label in zip(lines, labels, strict=True):
-        name = visible("  " * line.depth + line.name)
-        ranked, *others = (it.rjust(w) for it, w in zip(line.numbers, widths, strict=True))
-        share = "share" if line is lines[0] else share_text(line.share)
-        parts = [
-            paint(name, line.style) + paint(padded(label, label_width)[len(name) :], DIM),
-            paint(f"{ranked}  {share:>5}", line.style),
-            paint(_bar(line.share).ljust(_BAR_WIDTH), YELLOW),
-            paint("  ".join(others).rstrip(), DIM if line.style == DIM else PLAIN),
-        ]
-        out.append("  ".join(parts).rstrip())
-        if line.remark:
-            out.append(paint(f"{'  ' * line.depth}  uneven: {line.remark}", YELLOW))
-    if notes := _notes(report):
-        out += ["", *(paint(note, YELLOW) for note in notes)]
-    return "".join(f"{line}\n" for line in out)
-
-
-def markdown(report: Report) -> str:
+def blocks(report: Report) -> Iterator[Block]:
     (title, headline), *facts = _summary(report)
-    ranked, *others = _headings(report)
-    table = [[_FIRST_HEADINGS[report.by], ranked, "share", "", *others]]
-    table.append(["---", "--:", "--:", "---", *["--:"] * len(others)])
-    for line in _lines(report):
-        words = [line.name, line.detail, line.remark and f"uneven: {line.remark}"]
-        label = "&emsp;" * line.depth + " ".join(map(cell, filter(None, words)))
-        numbers = line.numbers[0], share_text(line.share), _bar(line.share), *line.numbers[1:]
-        table.append([label, *(it.replace("<", "&lt;") for it in numbers)])
-    blocks = [
-        f"{code(title)}: **{headline}**",
-        "\n".join(f"- {noun}: {code(fact)}" for noun, fact in facts),
-        "\n".join(f"| {' | '.join(row)} |" for row in table),
-        *map(code, _notes(report)),
+    yield heading(f"{shorten(title, 60)}: {headline}")
+    yield from (Line(f"{noun:<11}  {fact}", 2) for noun, fact in facts)
+    yield Line()
+    ranked, *others = (Column(it, is_numeric=True) for it in _headings(report))
+    share, bar = Column("share", is_numeric=True), Column(width=_BAR_WIDTH)
+    rows = [row for line in _lines(report) for row in _rows(line)]
+    yield Table([Column(_FIRST_HEADINGS[report.by]), ranked, share, bar, *others], rows, 0, DIM)
+    if notes := _notes(report):
+        yield Line()
+        yield from (Line(Span(note, YELLOW)) for note in notes)
+
+
+def _rows(line: _Line) -> Iterator[Sequence[Words] | Line]:
+    label = (
+        Span("  " * line.depth + line.name, line.style),
+        Span(line.detail and f"  {line.detail}", DIM),
+    )
+    ranked, *others = line.numbers
+    yield [
+        label,
+        *(Span(it, line.style) for it in (ranked, share_text(line.share))),
+        Span(_bar(line.share), YELLOW),
+        *(Span(it, DIM if line.style == DIM else PLAIN) for it in others),
     ]
-    return "\n\n".join(filter(None, blocks)) + "\n"
+    if line.remark:
+        yield Line(Span(f"uneven: {line.remark}", YELLOW), 2 * line.depth + 2)
 
 
 def _summary(report: Report) -> Iterator[tuple[str, str]]:

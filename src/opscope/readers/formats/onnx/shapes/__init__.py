@@ -15,7 +15,7 @@ from opscope.readers.formats.onnx.shapes.walking import (
     may_have_bodies,
     with_bodies,
 )
-from opscope.support import guard, limits
+from opscope.support import child, limits
 from opscope.support.errors import warn
 from opscope.support.phases import phase
 from opscope.support.words import shorten
@@ -52,14 +52,14 @@ class Inference:
             yield partial(messages.ModelProto.FromString, self._content)
             return
         memory = 10**9 + native.largest_result(self._content)
-        with guard.started(self._work, seconds=self._seconds, memory=memory) as result:
+        with child.started(self._work, child.Caps(self._seconds, memory)) as result:
             yield partial(self._typed, result)
 
     @phase("inferring shapes")
     def _typed(self, result: Callable[[], bytes]) -> messages.ModelProto:
         try:
             return messages.ModelProto.FromString(result())
-        except guard.WorkFailedError as error:
+        except child.ChildError as error:
             _give_up("failed", shorten(" ".join(str(error).split()), 160))
             return messages.ModelProto.FromString(self._content)
 

@@ -1,4 +1,4 @@
-"""Guarded work ends in the same ways in the command, in someone's program and as on Windows."""
+"""Work in a child ends in the same ways in the command, in someone's program and as on Windows."""
 
 import multiprocessing
 import os
@@ -9,12 +9,12 @@ from functools import partial
 
 import pytest
 
-from opscope.support import guard
+from opscope.support import child
 
 ENDINGS = """
 import itertools, os, signal
 from functools import partial
-from opscope.support import guard, process
+from opscope.support import child, process
 {setting}
 for work in (
     partial(bytes, 300_000),
@@ -25,16 +25,16 @@ for work in (
     partial(bytes, 3),
 ):
     try:
-        print(len(guard.contained(work, seconds=0.6, memory=10**8)))
-    except guard.WorkFailedError as error:
+        print(len(child.contained(work, child.Caps(0.6, 10**8))))
+    except child.ChildError as error:
         print(str(error)[:17])
 """
 AS_ON_WINDOWS = "import os, signal; del os.fork, signal.setitimer"
-contained = partial(guard.contained, seconds=10, memory=10**8)
+contained = partial(child.contained, caps=child.Caps(10, 10**8))
 
 
 @pytest.mark.parametrize("place", ["command", "library", "windows"])
-def test_how_guarded_work_can_end(place, tmp_path):
+def test_how_work_in_a_child_can_end(place, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(AS_ON_WINDOWS * (place == "windows"))
     path = os.pathsep.join([str(tmp_path), *sys.path])
     program = ENDINGS.format(setting="process.claim()" * (place != "library"))
@@ -69,12 +69,12 @@ def test_threads_each_get_their_own_result():
 
 
 def test_work_that_nobody_waits_for_does_not_answer_the_next():
-    with guard.started(partial(bytes, 1), seconds=10, memory=10**8):
+    with child.started(partial(bytes, 1), child.Caps(10, 10**8)):
         pass
     assert contained(partial(bytes, 2)) == bytes(2)
 
 
 def test_a_frozen_program_is_not_started_again(monkeypatch):
-    monkeypatch.setattr("opscope.support.guard.spawned._idle", [])
+    monkeypatch.setattr("opscope.support.child.processes._idle", [])
     monkeypatch.setattr(sys, "executable", "/opt/trainer/trainer")
     assert id_of_child() == own_id()
