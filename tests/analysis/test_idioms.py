@@ -145,3 +145,81 @@ def test_a_vector_that_is_added_twice_is_no_bias():
             y = Add(b, mask)
         }""")
     assert idioms_in(opscope.load(model)) == set()
+
+
+def _attention(scores):
+    return lambda x, mask: scores(x @ x.mT * 0.35, mask).softmax(-1) @ x
+
+
+NEAR_MISSES = {
+    "a sum put back on the other axis": lambda x, _: (e := x.exp()) / e.sum(-1)[None, :],
+    "a gate on the other axis": lambda x, _: (row := x[0]) * row.sigmoid()[:, None],
+    "a gate from other bits": lambda x, _: x * x.view(x.int().dtype).sigmoid(),
+    "squares in float16": lambda x, _: x * (x.half().pow(2).float().mean(-1, True) + 1e-6).rsqrt(),
+    "flags that are added to the scores": _attention(lambda scores, mask: scores + mask),
+    "scores that are added to themselves": _attention(lambda scores, _: scores + scores),
+}
+
+
+def drawn(torch, formula, dtype="float32", size=8):
+    module = type("Formula", (torch.nn.Module,), {"forward": lambda _, x, mask: formula(x, mask)})
+    args = torch.ones(size, size, dtype=getattr(torch, dtype)), torch.ones(size, size).bool()
+    return str(opscope.draw(module(), args=args))
+
+
+@pytest.mark.parametrize("name", NEAR_MISSES)
+def test_a_near_miss_stays_raw(torch, name):
+    assert "▸" not in drawn(torch, NEAR_MISSES[name])
+
+
+def test_a_shift_that_overflows_is_no_part_of_a_softmax(torch):
+    def shifted(by):
+        return drawn(torch, lambda x, _: (e := (x - by(x)).exp()) / e.sum(-1, True))
+
+    assert "sub(" not in shifted(lambda x: x.amax(-1, True))
+    assert "sub(" in shifted(lambda x: x.mean(-1, True))
+
+
+def test_one_less_than_the_size_is_no_rounding(torch):
+    def divided(by):
+        norm = lambda x, _: x * ((x * x).sum(-1, True) / by + 1e-5).rsqrt()  # noqa: E731
+        return drawn(torch, norm, "bfloat16", size=256)
+
+    assert "RMSNorm" in divided(256)
+    assert "RMSNorm" not in divided(255)
+
+
+def test_attention_says_which_flag_hides_a_score(torch):
+    hidden = _attention(lambda scores, mask: scores.masked_fill(mask, -1e9))
+    kept = _attention(lambda scores, mask: torch.where(mask, scores, -1e9))
+    assert "masked where = true" in drawn(torch, hidden)
+    assert "masked where = false" in drawn(torch, kept)
+
+
+def shown(body):
+    weights = "float[2,2] w = {1, -2, 3, 4}, float[2] b = {1, 2}, int8[2,2] i = {1, 2, 3, 4}"
+    text = f"""<ir_version: 8, opset_import: ["": 17]>
+        g (float[3,2] x) => (float[3,2] y) <{weights}, float k = {{0.1}}> {{ {body} }}"""
+    return str(opscope.draw(parser.parse_model(text)))
+
+
+def test_a_card_names_the_op_that_alters_its_weight():
+    linear = "t = {}(w) m = MatMul(x, t) y = Add(m, b)"
+    assert "weight 2×2 ← Relu" in shown(linear.format("Relu"))
+    assert "weight 2×2 ← Transpose" in shown(linear.format("Transpose<other=1>"))
+    assert "weight 2×2 · bias" in shown(linear.format("Transpose"))
+
+
+@pytest.mark.parametrize(
+    ("zero_point", "factor", "folds"), [(", z", "k", True), ("", "k", False), (", z", "s", False)]
+)
+def test_a_quantized_linear_needs_its_zero_point_and_both_scales(zero_point, factor, folds):
+    text = shown(f"""q, s, z = DynamicQuantizeLinear(x) m = MatMulInteger(q, i{zero_point})
+        c = Cast<to=1>(m) t = Mul(s, {factor}) y = Mul(c, t)""")
+    assert ("▸ Linear" in text) == folds
+
+
+def test_the_attribute_that_makes_an_op_opaque_is_on_its_card():
+    text = shown("s = Sigmoid<slope=2.0>(x) y = Mul(x, s)")
+    assert "slope = 2" in text
+    assert "SiLU" not in text

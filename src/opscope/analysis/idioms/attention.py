@@ -9,11 +9,15 @@ from opscope.analysis.idioms.evaluation import Step, run, step_of
 from opscope.analysis.idioms.search import Search, Shape
 from opscope.ir import Attribute, Node
 from opscope.ir.kinds import Kind
+from opscope.ir.meaning import Operand
 from opscope.ir.numbers import float32
 from opscope.ir.op import operand_of
 
 _LONGEST_CHAIN = 10
 _KEYS_LAST = 0, 2, 3, 1
+_LOW_SCORE = -1e4
+_SELECTS = {"condition": Operand(0), "data": Operand(1), "other": Operand(2)}
+"""The operands of a call that only selects."""
 
 
 @dataclass
@@ -22,6 +26,8 @@ class _Parts:
     scale: float = 1.0
     """NaN if it is only known when the model runs."""
     masks: list[int] = field(default_factory=list)
+    hides_where: list[bool] = field(default_factory=list)
+    """For each mask that selects, the value at which it hides a score."""
     kv_heads: Attribute = None
     shape: Shape | None = None
     """That of the queries, with their heads as the second axis."""
@@ -93,7 +99,10 @@ def _spelled_out(search: Search, softmax: list[Node]) -> None:
     if (unmerge := search.only_user(last)) and _keeps_matrices(search, unmerge):
         parts.ops.append(last := unmerge)
     parts.ops += heads.join(search, last)
-    _add(search, parts, {"scale": "computed" if math.isnan(scale) else float32(scale)})
+    settings: dict[str, Attribute] = {"scale": "computed" if math.isnan(scale) else float32(scale)}
+    if hiding := tuple(parts.hides_where):
+        settings["masked where"] = hiding if hiding[1:] else hiding[0]
+    _add(search, parts, settings)
 
 
 def _add(search: Search, parts: _Parts, settings: dict[str, Attribute]) -> None:
@@ -119,29 +128,48 @@ def _back_to_scores(search: Search, parts: _Parts, value: int | None) -> Node | 
             value = node.operands[0]
         elif scaled := _scaling(search, node):
             value, parts.scale = scaled[0], parts.scale * scaled[1]
-        elif (masked := _masking(search, node)) and (
-            parts.scale == 1 or search.kinds[node.id] != Kind.ADD
-        ):
-            value = masked[0]
-            parts.masks.insert(0, masked[1])
+        elif parts.scale == 1 and (added := _added_mask(search, node)):
+            value = added[0]
+            parts.masks.insert(0, added[1])
+        elif selected := _selecting_mask(search, node):
+            value = selected[0]
+            parts.masks.insert(0, selected[1])
+            parts.hides_where.insert(0, selected[2])
         else:
             return None
     return None
 
 
-def _masking(search: Search, node: Node) -> tuple[int, int] | None:
-    """Return the scores and the mask, if the op adds a mask or fills in a very low number."""
-    given = [id for id in node.operands if id is not None]
-    scores = [id for id in given if _leads_to_a_product(search, id)]
-    others = [id for id in given if id not in scores[:1]]
-    if not scores or not others:
+def _added_mask(search: Search, node: Node) -> tuple[int, int] | None:
+    """Return the scores and the mask, if the op adds one of floats. One of flags hides nothing."""
+    if search.kinds[node.id] != Kind.ADD or not search.is_simple_sum(node):
         return None
-    if search.kinds[node.id] == Kind.ADD and search.is_simple_sum(node):
-        return scores[0], others[0]
-    choices = (node.meaning.arguments.get(term) for term in ("data", "other"))
-    fills = [*map(search.number, others[1:]), *choices]
-    is_low = any(isinstance(fill, int | float) and fill <= -1e4 for fill in fills)
-    return (scores[0], others[0]) if is_low and search.kinds[node.id] == Kind.SELECT else None
+    for scores, mask in node.operands[:2], node.operands[1::-1]:
+        if scores is not None and mask is not None and _leads_to_a_product(search, scores):
+            is_a_mask = _may_be_float(search, mask) and not search.same(scores, mask)
+            return (scores, mask) if is_a_mask else None
+    return None
+
+
+def _selecting_mask(search: Search, node: Node) -> tuple[int, int, bool] | None:
+    """Return the scores, the mask, and the flag at which the op fills in a very low number."""
+    if search.kinds[node.id] != Kind.SELECT:
+        return None
+    arguments = _SELECTS if node.bodies else node.meaning.arguments
+    given = {
+        term: node.operands[it.position] for term, it in arguments.items() if type(it) is Operand
+    }
+    for kept, filled in ("data", "other"), ("other", "data"):
+        scores, mask = given.get(kept), given.get("condition")
+        fill = search.number(given[filled]) if filled in given else arguments.get(filled)
+        is_low = isinstance(fill, int | float) and fill <= _LOW_SCORE
+        if is_low and scores is not None and mask is not None:
+            return scores, mask, filled == "data"
+    return None
+
+
+def _may_be_float(search: Search, value: int | None) -> bool:
+    return "float" in (search.dtype(value) or "float")
 
 
 def _leads_to_a_product(search: Search, value: int) -> bool:
@@ -258,8 +286,7 @@ def _keeps_matrices(search: Search, node: Node) -> bool:
         search.shape(node.results[0] if node.results else None),
     )
     if kind in (Kind.CAST, Kind.COPY, Kind.IDENTITY):
-        dtype = getattr(search.model.values[node.results[0] or 0].type, "dtype", None)
-        return dtype is None or "float" in dtype
+        return _may_be_float(search, node.results[0])
     if (
         kind not in (Kind.RESHAPE, Kind.BROADCAST)
         or not before

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
+from opscope.analysis.idioms.alignment import is_aligned
 from opscope.analysis.idioms.evaluation import REDUCTIONS, Spelled, Step, step_of
 from opscope.analysis.idioms.probing import ENTRY, formula_of
 from opscope.analysis.idioms.search import Search
@@ -135,9 +136,8 @@ class _Finder:
         )
 
     def _keeps_floats(self, node: Node) -> bool:
-        result = node.results[0]
-        dtype = None if result is None else getattr(self._model.values[result].type, "dtype", None)
-        return dtype is None or ("float" in dtype and "float8" not in dtype)
+        dtype = self._search.dtype(node.results[0])
+        return not dtype or ("float" in dtype and "float8" not in dtype)
 
     def _region(self, ops: list[Node], entry: int, parameters: list[int]) -> _Region:
         indices = {value: ENTRY - number for number, value in enumerate([entry, *parameters])}
@@ -160,14 +160,15 @@ class _Finder:
         sizes = [shape[axis] if shape and -len(shape) <= axis < 0 else None for axis in along]
         known = [size for size in sizes if isinstance(size, int)]
         size = math.prod(known) if len(known) == len(sizes) and all(known) else _UNKNOWN_SIZE
-        values = self._model.values
-        dtypes = {getattr(values[op.results[0] or 0].type, "dtype", "") for op in region.ops}
+        dtypes = [search.dtype(op.results[0]) for op in region.ops]
         coarsest = next((dtype for dtype in _COARSEST_FIRST if dtype in dtypes), "")
+        if coarsest and coarsest not in (search.dtype(region.entry), dtypes[-1]):
+            return False  # it would hide a loss of range or of digits
         match = formula_of(region.steps, len(region.parameters), size, coarsest)
         if (
             not match
             or bool(along) == (match.kind in (Kind.GELU, Kind.SILU))
-            or not self._is_aligned(region, along)
+            or not is_aligned(search, region.entry, region.ops, region.steps)
         ):
             return False
         parameters = dict(match.parameters)
@@ -175,36 +176,3 @@ class _Finder:
             parameters["axis"] = along[0] if len(along) == 1 else along
         operands = dict(zip(match.roles, region.parameters, strict=True))
         return search.add(match.name, match.kind, region.ops, parameters, operands)
-
-    def _is_aligned(self, region: _Region, along: tuple[int, ...]) -> bool:
-        """Return whether each value in the region lines up with the entry, axis for axis."""
-        shape_of, whole = self._search.shape, self._search.shape(region.entry)
-        if not whole:
-            return not any(step.kind in (Kind.RESHAPE, Kind.BROADCAST) for step in region.steps)
-        rank = len(whole)
-        kept = tuple(axis for axis in range(rank) if axis - rank not in along)
-        for op, step in zip(region.ops, region.steps, strict=True):
-            is_binary = len(step.operands) == 2 and step.kind not in (*REDUCTIONS, Kind.RSQRT)
-            if not is_binary and step.kind not in (Kind.RESHAPE, Kind.BROADCAST):
-                continue
-            shapes = [
-                shape_of(id) for id in op.operands if id is not None and id not in region.parameters
-            ]
-            computed = [
-                s
-                for s, o in zip(shapes, step.operands, strict=False)
-                if s is not None and type(o) is int
-            ]
-            result = shape_of(op.results[0])
-            if is_binary and len({len(s) for s in computed if s}) > 1:
-                return False  # a reduction dropped its axis, so the rest have shifted
-            if step.kind in (Kind.RESHAPE, Kind.BROADCAST) and result is not None:
-                if self._search.placement(op) not in (None, kept, tuple(range(rank))):
-                    return False
-                fits = (
-                    size in (1, None, own) or own is None
-                    for size, own in zip(result, whole, strict=False)
-                )
-                if len(result) == rank and not all(fits):
-                    return False
-        return True

@@ -14,9 +14,19 @@ def find(search: Search) -> None:
             continue
         scales = [op for id in rescale.operands if (op := search.maker(id, Kind.MUL))]
         weight = product.operands[1]
-        if len(scales) != 1 or quantize.results[1] not in scales[0].operands:
+        _, scale, zero_point = quantize.results
+        if (
+            len(scales) != 1
+            or scale not in scales[0].operands
+            or zero_point not in product.operands[2:3]
+        ):
             continue
-        if weight is None or not search.folding.is_inlined(weight):
+        stored = [weight, *(id for id in scales[0].operands if id != scale)]
+        if (
+            weight is None
+            or len(stored) != 2
+            or not all(search.folding.is_inlined(id or 0) for id in stored)
+        ):
             continue
         ops, operands = [product, cast, *scales, rescale], {"weight": weight}
         add = search.only_user(rescale, Kind.ADD)

@@ -24,8 +24,10 @@ _PARAMETERS = {"scale": 1.7, "bias": 0.3}
 _TOLERANCE = 1e-9
 _CANCELLATION = 1e-13
 _UNDERFLOW = 1e-290
+_LARGEST_EXPONENT = 650
+_MASKED = -1e9
 
-_STORED_BITS = {"float16": 10, "bfloat16": 7}
+_STORED_BITS = {"float16": 11, "bfloat16": 8}
 _WRITTEN_DIGITS = 1e-6
 """How far off a constant may be that its author wrote with six or seven digits."""
 _CUBIC, _SLOPE = 0.044715, math.sqrt(2 / math.pi)
@@ -73,7 +75,7 @@ def _candidates(
         it
         for operands in adding
         for it in (operands[-1], operands[0])
-        if type(it) is float and it > 0
+        if type(it) is float and 0 < it < math.inf
     ]
     for epsilon in dict.fromkeys([*added, math.fsum(added)]):
         shown = (("epsilon", epsilon if epsilon in added else float32(epsilon)),)
@@ -89,7 +91,7 @@ def _computes(steps: list[Step], match: Match, formula: _Formula, size: int) -> 
     for row in _rows(steps):
         found = run(steps, {ENTRY: row} | given, size)
         if found is None or not all(map(math.isfinite, found)):
-            if row is _ROW:
+            if row is _ROW or (match.kind is Kind.SOFTMAX and abs(max(row)) < _LARGEST_EXPONENT):
                 return False
             continue  # a plain spelling overflows where a careful one does not
         wanted = [x * scale + bias for x in formula(row)]
@@ -110,6 +112,7 @@ def _computes(steps: list[Step], match: Match, formula: _Formula, size: int) -> 
 def _rows(steps: list[Step]) -> Iterator[Row]:
     """Yield rows of all magnitudes, and rows around each constant, its root and its log."""
     yield _ROW
+    yield [_MASKED, *_ROW[1:]]
     constants = {abs(it) for step in steps for it in step.operands if type(it) is float}
     marks = [
         mark for it in constants if 0 < it < 1e100 for mark in (it, math.sqrt(it), math.log(it))
@@ -133,12 +136,17 @@ def _ideal(operand: int | float, size: int, dtype: str) -> int | float:
         if size
         else _IRRATIONALS
     ):
-        room = ideal * _WRITTEN_DIGITS
-        if bits := _STORED_BITS.get(dtype):  # half a step, and a little for short printing
-            room = 0.6 * 2.0 ** (math.floor(math.log2(ideal)) - bits)
-        if abs(abs(operand) - ideal) <= room and operand not in (0.5, 1, 2, 3):
+        is_near = abs(abs(operand) - ideal) <= ideal * _WRITTEN_DIGITS
+        if bits := _STORED_BITS.get(dtype):
+            is_near = _rounded(abs(operand), bits) == _rounded(ideal, bits)
+        if is_near and operand not in (0.5, 1, 2, 3):
             return math.copysign(ideal, operand)
     return operand
+
+
+def _rounded(number: float, bits: int) -> float:
+    fraction, exponent = math.frexp(number)
+    return math.ldexp(round(math.ldexp(fraction, bits), 0), exponent - bits)
 
 
 def _indices(step: Step) -> list[int]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from opscope.analysis.folding import Folding
 from opscope.analysis.idioms.evaluation import step_of
-from opscope.ir import Attribute, Node
+from opscope.ir import Attribute, Node, TensorType
 from opscope.ir.kinds import Kind
 from opscope.ir.op import Op, Range, if_known, operands_of, shape_of
 
@@ -77,6 +77,11 @@ class Search:
     def shape(self, value: int | None) -> Shape | None:
         return shape_of(self.model, value)
 
+    def dtype(self, value: int | None) -> str:
+        """Return the type of a value's elements, or nothing if that is unknown."""
+        type = None if value is None else self.model.values[value].type
+        return (type.dtype or "") if isinstance(type, TensorType) else ""
+
     def axes(self, node: Node) -> tuple[int, ...] | None:
         """Return the axes along which an op works, counted from the end."""
         return if_known(Op.of(self.model, node).axes_from_end) or None
@@ -121,6 +126,10 @@ class Search:
         data = None if value is None else self.model.values[value].data
         if value is None or not data or self.folding.source(value).kind == "weight":
             return None
+        if self.flow.opaque and any(
+            op.meaning.unknown for op in self.folding.behind([value], set())
+        ):
+            return None
         return data[0] if isinstance(data[0], int | float) and len(set(data)) == 1 else None
 
     def is_parameter(self, value: int) -> bool:
@@ -163,7 +172,7 @@ class Search:
     def _kinds(self) -> dict[int, Kind]:
         """Return the kind of each shown op that does just what that says, and UNKNOWN for others.
 
-        This sees through a scale by -1, and a call that only selects.
+        This sees through a product with -1, and a call that only selects.
         """
         kinds: dict[int, Kind] = {}
         for node in self.folding.shown:
@@ -173,16 +182,20 @@ class Search:
                 if meaning.is_plain and node.operands and node.results
                 else Kind.UNKNOWN
             )
-            if (
-                kind is Kind.AFFINE
-                and (step := step_of(self.model, node))
-                and step[1][1:] == [-1, 0]
-            ):
+            if kind in (Kind.AFFINE, Kind.MUL) and self._negates(node):
                 kind = Kind.NEG
             elif node.bodies and meaning.kind is Kind.CALL and self._only_selects(node):
                 kind = Kind.SELECT
             kinds[node.id] = kind
         return kinds
+
+    def _negates(self, node: Node) -> bool:
+        match step_of(self.model, node):
+            case (Kind.AFFINE, [_, -1, 0]) | (Kind.MUL, [int(), float(-1)]):
+                return True
+            case Kind.MUL, [int(), int(factor)]:
+                return self.number(factor) == -1
+        return False
 
     def _only_selects(self, call: Node) -> bool:
         if len(call.operands) != 3 or len(call.bodies) != 1:

@@ -103,6 +103,8 @@ def count_op(model: Model, sizes: ValueSizes, node: Node, rule: Rule) -> OpCost:
         flops = made and made * window
     else:
         flops = _sum(sizes.elements, operands[:1])
+    if flops is not None and "activation" in node.meaning.arguments:
+        flops = None if made is None else flops + made
     is_known = not (flops is None or read is None or written is None)
     return OpCost(node, macs, flops, read, written, "" if is_known else "shape")
 

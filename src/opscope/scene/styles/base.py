@@ -81,18 +81,19 @@ class Style(ABC):
             yield from (setting(name, fit(fact)) for name, fact in facts.items() if fact)
 
     def _headline(self, node: Node) -> list[str]:
+        """Return the attributes that tell most, and those that make the op opaque."""
         traits = self._model.traits_of(node)
+        unknown = [name for name in node.meaning.unknown if name in node.attributes]
         if traits.headline is None:
-            return list(node.attributes)[:_UNLISTED_HEADLINES]
+            return list(dict.fromkeys([*node.attributes][:_UNLISTED_HEADLINES] + unknown))
 
         def says_something(name: str) -> bool:
             value = node.attributes[name]
             items = value if isinstance(value, tuple) else (value,)
             return any((name, item) not in traits.neutral for item in items)
 
-        return [
-            name for name in traits.headline if name in node.attributes and says_something(name)
-        ]
+        listed = [it for it in traits.headline if it in node.attributes and says_something(it)]
+        return list(dict.fromkeys(listed + unknown)) if unknown else listed
 
 
 @lru_cache(maxsize=4096)

@@ -21,6 +21,7 @@ from opscope.scene.styles.base import Style, setting
 from opscope.scene.styles.parameters import add_parameter_tables
 from opscope.support.words import ELLIPSIS, plural
 
+_KEEPS_NUMBERS = Kind.IDENTITY, Kind.COPY, Kind.CAST, Kind.RESHAPE, Kind.TRANSPOSE, Kind.BROADCAST
 _MOST_ROWS = {"low": 0, "normal": 10, "full": 48}
 
 
@@ -43,7 +44,7 @@ class ModelStyle(Style):
 
     def idiom_card(self, idiom: Idiom, scope: int, outer_scope: int) -> Card:
         rows = [
-            self._operand_row(role, self._unstretched(id), with_origin=False)
+            self._operand_row(role, self._unstretched(id), with_origin=False) + self._altered_by(id)
             for role, id in idiom.operands.items()
             if self.folding.is_inlined(id)
         ]
@@ -57,6 +58,19 @@ class ModelStyle(Style):
             family_of_kind(idiom.kind),
         )
         return shared_card("box", tone, head, () if self._detail == "low" else tuple(rows), note)
+
+    def _altered_by(self, id: int) -> Line:
+        """Return the last folded op that changes the numbers of an idiom's weight, if any does."""
+        model, value = self._model, self._model.values[id]
+        while value.data is None and value.producer is not None:
+            op = model.nodes[value.producer]
+            if not op.operands or op.operands[0] is None or op.meaning.kind is Kind.DEQUANTIZE:
+                break
+            dtype = getattr(value.type, "dtype", None) or "float"
+            if op.meaning.unknown or op.meaning.kind not in _KEEPS_NUMBERS or "float" not in dtype:
+                return (Span(f" ← {self.op_name(op)}", "muted"),)
+            value = model.values[op.operands[0]]
+        return ()
 
     def _unstretched(self, id: int) -> Value:
         """Return a weight as it is stored, where only broadcasts lie between it and this value."""

@@ -30,8 +30,12 @@ _HEADLINE = (
     *("dim", "dim0", "dim1", "dims", "index", "start", "end", "size", "shape", "split_size", "k"),
     *("value", "fill_value", "min", "max", "dtype", "p", "equation", "is_causal", "scale"),
     *("approximate", "a", "b", "self", "args", "#0", "#1", "#2", "#3", "zero_point", "reduce_op"),
+    *("alpha", "beta", "rounding_mode"),
 )
-_NEUTRAL = (("stride", 1), ("padding", 0), ("dilation", 1), ("groups", 1), ("is_causal", False))
+_NEUTRAL = (
+    *((name, 1) for name in ("stride", "dilation", "groups", "alpha", "beta")),
+    *(("padding", 0), ("is_causal", False), ("rounding_mode", None)),
+)
 
 _WRAPPER = re.compile(
     r"higher_order\.(invoke_subgraph|wrap\w*|tag_activation_checkpoint|hints_wrapper)"

@@ -1,5 +1,6 @@
 """What PyTorch's ops mean, as overloads, functions, methods, operators and modules."""
 
+import re
 from functools import lru_cache
 from string import ascii_lowercase
 
@@ -7,7 +8,7 @@ from opscope.ir.decoding import Arguments, Row, Table, broad, row
 from opscope.ir.kinds import Kind
 from opscope.ir.meaning import NO_SHAPES, Operand
 from opscope.ir.usual import ARITHMETIC
-from opscope.readers.common.conversions import choice, listed, packed, unless
+from opscope.readers.common.conversions import choice, listed, packed
 from opscope.readers.common.unordered import Unordered
 from opscope.readers.formats.torch.ops import memory
 
@@ -16,6 +17,7 @@ _OTHER = "other|b|exponent|y:other"
 _AXES = "dim|dims|axis:axes"
 _WINDOW = "stride:strides padding:pads dilation:dilations"
 _OWN_LIBRARIES = ("", "aten", "prims", "prim")
+_DTYPE = re.compile(r"(torch\.)?(b?float|u?int|bool|complex)\w*")
 _TESTS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 
 _transposed = choice(
@@ -56,6 +58,14 @@ def _weighed(arguments: Arguments) -> None:
     """An `alpha` makes of a sum an elementwise op that is no plain sum."""
     if arguments.pop("alpha", 1) != 1:
         arguments["kind"] = Kind.ELEMENTWISE
+
+
+def _viewed_as(arguments: Arguments) -> None:
+    """A `view` that is given a dtype in place of sizes reads the same bits as other numbers."""
+    first = next(iter(listed(arguments.get("shape"))), None)
+    if "dtype" in arguments or (isinstance(first, str) and _DTYPE.fullmatch(first)):
+        arguments.pop("shape", None)
+        arguments |= {"kind": Kind.BITCAST, "gives": NO_SHAPES}
 
 
 def _pooled(arguments: Arguments) -> None:
@@ -335,9 +345,7 @@ _REST = {
         for rank in (1, 2, 3)
     },
     "dropout native_dropout feature_dropout alpha_dropout Dropout": broad(Kind.DROPOUT),
-    "view reshape _unsafe_view": row(
-        Kind.RESHAPE, f"{_SELF} *size|shape:shape; dtype", unless("dtype", None)
-    ),
+    "view reshape _unsafe_view": row(Kind.RESHAPE, f"{_SELF} *size|shape:shape; dtype", _viewed_as),
     "flatten Flatten": row(
         Kind.RESHAPE,
         f"{_SELF} start_dim end_dim",
@@ -351,7 +359,8 @@ _REST = {
     "permute": row(Kind.TRANSPOSE, f"{_SELF} *dims:order"),
     "prims.transpose": row(Kind.TRANSPOSE, "a:data permutation:order"),
     "transpose": row(Kind.TRANSPOSE, f"{_SELF} dim0 dim1", packed("axes", "dim0", "dim1")),
-    "t": row(Kind.TRANSPOSE, _SELF),
+    "t numpy_T": row(Kind.TRANSPOSE, _SELF),
+    "mT": row(Kind.TRANSPOSE, _SELF, axes=(-2, -1)),
     "expand": row(Kind.BROADCAST, f"{_SELF} *size:shape"),
     "repeat tile": row(Kind.TILE, f"{_SELF} *repeats|dims:repeats"),
     "cat concat concatenate": row(Kind.CONCAT, f"tensors:data {_AXES}", axes=0),
