@@ -48,6 +48,13 @@ def _softmax_of_a_layer():
     return model
 
 
+def _softmax_of_an_attention():
+    type = "float[batch_size, sequence_length, past_sequence_length]"
+    model = _parsed(f"net ({type} x) => ({type} y) {{ y = Softmax(x) }}")
+    model.graph.node[0].name = "/model/layers.0/self_attn/Softmax"
+    return model
+
+
 _SCRIPT = f"raise SystemExit({SCRIPT_STATUS})"
 
 # Each is a file or folder to copy, a text, or a function that returns an ONNX model.
@@ -66,7 +73,7 @@ _FILES = {
     "again.onnx": _bert_with_an_identity,
     "edited.onnx": lambda: _bert_with_an_identity("LogSoftmax"),
     "dynamic.onnx": lambda: _one_add("float[batch, seq]"),
-    "smollm2.onnx": lambda: _one_add("float[batch_size, sequence_length, past_sequence_length]"),
+    "smollm2.onnx": _softmax_of_an_attention,
     "minilm.onnx": lambda: _one_add("float[batch_size, sequence_length]"),
     "expected.pt2": DATA / "torch/blocks.pt2",
     "actual.pt2": BUNDLED / "pt2/dynamic_shapes.pt2",

@@ -51,7 +51,7 @@ def pattern_table(
     ]
     rows: list[Sequence[Words] | Line] = []
     for pattern in shown:
-        notes = (Span(f"; {it}") for it in (*pattern.notes, _saved(pattern, savings)) if it)
+        notes = (Span(f"; {it}", DIM) for it in (*pattern.notes, _saved(pattern, savings)) if it)
         count = f"{len(pattern.occurrences):,}×"
         rows.append([count, [*_coloured(pattern), *notes], Span(pattern.places, DIM)])
     return Table(columns, rows, indent)

@@ -11,7 +11,7 @@ PLAIN, BOLD, DIM, RED, GREEN, YELLOW = "", "bold", "dim", "red", "green", "yello
 
 _FIRST_COMBINING_MARK = "\u0300"
 _NARROW = str.maketrans("", "", "…≥")
-_OWN_WORDS = re.compile(r"(?:[\w ,.;'%×→≥?…/+()\-█▏▎▍▌▋▊▉]|: )*")
+_OWN_WORDS = re.compile(r"(?:[\w ,.;'%×→≥?…/+()\-█▏▎▍▌▋▊▉]|: |<\d)*")
 _MARKUP = re.compile(r"_|\w\.[^\W\d]|^\s*(?:[-+]|\d+[.)])\s|[0-9a-f]{7}")
 
 
@@ -132,11 +132,15 @@ def _lines(block: Block) -> Iterator[Line]:
         yield Line(spans, indent)
 
 
-def _literal(words: Words, always_as_code: bool = False) -> str:
-    """Return words that Markdown shows as they are. A dim span is an aside, and stands apart."""
+def _literal(words: Words, is_a_name: bool = False) -> str:
+    """Return words that Markdown shows as they are. A name is code, but for the asides after it."""
     parts = groupby(_spans(words), lambda span: span.style == DIM)
     texts = (visible("".join(span.text for span in part)).strip() for _, part in parts)
-    return " ".join(_code(it) if always_as_code or _is_markup(it) else it for it in texts if it)
+    found = ""
+    for text in filter(None, texts):
+        written = _code(text) if (is_a_name and not found) or _is_markup(text) else text
+        found += f" {written}" if found and not written.startswith(";") else written
+    return found
 
 
 def _is_markup(text: str) -> bool:
@@ -149,7 +153,7 @@ def _code(text: str) -> str:
 
 
 def _items(lines: list[Line]) -> Iterator[str]:
-    levels = sorted({line.indent for line in lines})
+    levels = sorted({line.indent for line in lines if line.words})
     depth = -1
     for line in lines:
         if text := _literal(line.words):

@@ -58,7 +58,7 @@ class _Line(NamedTuple):
 def blocks(report: Report) -> Iterator[Block]:
     (title, headline), *facts = _summary(report)
     yield heading(f"{shorten(title, 60)}: {headline}")
-    yield from (Line(f"{noun:<11}  {fact}", 2) for noun, fact in facts)
+    yield from (Line([Span(f"{noun:<11}  ", DIM), Span(fact)], 2) for noun, fact in facts)
     yield Line()
     ranked, *others = (Column(it, is_numeric=True) for it in _headings(report))
     share, bar = Column("share", is_numeric=True), Column(width=_BAR_WIDTH)
@@ -106,7 +106,7 @@ def _summary(report: Report) -> Iterator[tuple[str, str]]:
     held += [f"buffers {bytes_text(stored.buffer_bytes)}"] if stored.buffers else []
     if stored.constant_bytes > _MUCH * stored.weight_bytes:
         held.append(f"constants {bytes_text(stored.constant_bytes)}")
-    yield "parameters", f"{'; '.join(held)}"
+    yield "parameters", "; ".join(held)
     read, written = (amount(it, bytes_text(everything[it])) for it in ("read", "written"))
     yield "traffic", f"{read} read, {written} written"
     if (peak := costs.peak) and peak.live:
