@@ -115,7 +115,7 @@ def numbers(text, dtype):
 
 def cards(text, dtype):
     """Return each idiom's card, and the ops that are on none."""
-    folding = fold(Flow(opscope.load(built(text, dtype, dtype))), tidy=True)
+    folding = fold(Flow(opscope.load(built(text, dtype, dtype))), simplify=True)
     idioms = find_idioms(folding)
     inside = {op.id for idiom in idioms for op in idiom.ops}
     raw = [op.op for op in folding.shown if op.id not in inside]

@@ -91,9 +91,9 @@ def test_a_slice_has_all_that_leads_to_its_op_and_nothing_later(model, pick):
     needed, pending = {id}, [id]
     while pending:
         node = model.nodes[pending.pop()]
-        makers = {model.values[value].producer for value in node.operands} - {None} - needed
-        needed |= makers
-        pending += makers
+        producers = {model.values[value].producer for value in node.operands} - {None} - needed
+        needed |= producers
+        pending += producers
     computing = {op for op in needed if model.nodes[op].op == "MatMul" or model.nodes[op].bodies}
     assert computing <= part.nodes.keys()
     if len(model.graphs) == 1:

@@ -17,7 +17,9 @@ def edges(model):
     made = (
         (model.values[id].producer, node) for node in model.nodes.values() for id in node.operands
     )
-    return {(model.nodes[maker].name, node.name) for maker, node in made if maker is not None}
+    return {
+        (model.nodes[producer].name, node.name) for producer, node in made if producer is not None
+    }
 
 
 def shapes(model):

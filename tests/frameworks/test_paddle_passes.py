@@ -24,7 +24,7 @@ def run(folder, pir):
     return subprocess.check_output(command, env=os.environ | environment, cwd=folder)
 
 
-def makers(dumps, query):
+def producers(dumps, query):
     return [
         history.life.events[0].step.name for history in opscope.passes(dumps, blame=query).histories
     ]
@@ -35,12 +35,12 @@ def test_a_fresh_dump_folder(tmp_path, capfd):
     announced = re.findall(r"Running IR pass \[(\w+)\]", capfd.readouterr().err)
     assert len(announced) > 20
     assert [step.name for step in opscope.passes(tmp_path).steps] == announced
-    assert makers(tmp_path, "op:fc") == ["fc_fuse_pass"] * 2
+    assert producers(tmp_path, "op:fc") == ["fc_fuse_pass"] * 2
 
 
 def test_a_fresh_pir_log(tmp_path):
     (log := tmp_path / "log").write_bytes(run(tmp_path, pir=True))
-    assert makers(log, "op:relu_") == ["inplace_pass"]
+    assert producers(log, "op:relu_") == ["inplace_pass"]
 
 
 if __name__ == "__main__":

@@ -212,7 +212,7 @@ def test_tolerances_can_be_given(runtime):
         opscope.verify(old, new, rtol=-1)
 
 
-def test_one_model_names_each_maker_of_nan_but_no_heir_and_no_mask(runtime, tmp_path):
+def test_one_model_names_each_producer_of_nan_but_no_heir_and_no_mask(runtime, tmp_path):
     body = "a = Neg(x) b = Sqrt(a) c = Relu(b) m = Add(x, mask) s = Softmax(m) y = Add(c, s)"
     mask = np.triu(np.full((4, 8), -np.inf), 1)
     result = opscope.verify(parsed(body, mask=mask), output=tmp_path / "bug")

@@ -60,7 +60,7 @@ def test_a_long_repeat_opens_in_runs():
     assert {title for title in titles if "×" in title} == runs
 
 
-def test_a_cache_is_a_pile_with_one_bundle_and_a_tag_at_each_user():
+def test_a_cache_is_a_stack_with_one_bundle_and_a_tag_at_each_user():
     result = foldable(stack(12, cache=True), depth=0)
     assert "past.0 … past.11  ×12" in [line_text(card.head) for card in result.closed.values()]
     assert [edge.label for edge in result.scene.edges if not edge.value] == ["12 values"]

@@ -117,7 +117,7 @@ def check_every_edge_is_accounted_for(model, scene, holders):
     in_repeats = {id for box in scene.boxes if box.children for id in box.hidden}
     wanted, dead = (
         Counter(),
-        fold(Flow(model), tidy=True).dead if "unused op" in scene.caption else (),
+        fold(Flow(model), simplify=True).dead if "unused op" in scene.caption else (),
     )
     for id, target in holders.items():
         is_drawn = target.id == str(id)

@@ -178,15 +178,15 @@ def test_a_functions_parameter_leads_on_to_the_callers_operand(hlo):
     model = opscope.load(corpus("hlo/transformer.compiled.hlo.txt"))
     fusion = next(node for node in model.nodes.values() if node.name == "ynn_fusion.5")
     for key, operand in zip("12", fusion.operands, strict=True):
-        maker = f"%{model.values[operand].producer}"
+        producer = f"%{model.values[operand].producer}"
         hlo.jump("name:dot_general.35")
         hlo.press(key)
         assert hlo.title.startswith("param_")
         hlo.section("Passed in by").locator("button").first.click()
-        assert hlo.title.endswith(maker)
+        assert hlo.title.endswith(producer)
         hlo.jump("name:dot_general.35")
         hlo.press(key, "1")
-        assert hlo.title.endswith(maker)
+        assert hlo.title.endswith(producer)
 
 
 def test_each_branch_is_passed_its_own_operand(show):

@@ -30,6 +30,6 @@ def test_its_counts_and_sums_are_those_of_the_whole_page(show, monkeypatch):
         return page.all("#outline-rows li:nth-child(-n+3) .figure").all_text_contents()
 
     cases = [(BERT, {}), (BERT, {"heat": "flops"}), (transformer_hlo(400), {})]
-    sealed = [figures(model, **options) for model, options in cases]
+    elided = [figures(model, **options) for model, options in cases]
     monkeypatch.delenv("OPSCOPE_MAX_PAGE_OPS")
-    assert sealed == [figures(model, **options) for model, options in cases]
+    assert elided == [figures(model, **options) for model, options in cases]

@@ -89,8 +89,8 @@ def test_minimap_and_breadcrumbs(llama):
 
 def test_a_repeat_opens_and_closes_under_the_pointer(bert):
     bert.press("End")
-    pile = bert.card("×11")
-    corner = pile.bounding_box()
+    stack = bert.card("×11")
+    corner = stack.bounding_box()
     bert.mouse.click(corner["x"], corner["y"])
     opened = bert.card("×11", "[data-open=true]").bounding_box()
     assert (opened["x"], opened["y"]) == approx((corner["x"], corner["y"]), abs=1)

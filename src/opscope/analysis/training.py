@@ -96,9 +96,9 @@ def _is_used_as_a_weight(flow: Flow, value: Value) -> bool:
 
 def _returned(model: Model) -> Iterator[Value]:
     for value in map(model.values.__getitem__, model.main.outputs):
-        maker = None if value.producer is None else model.nodes[value.producer]
-        is_tuple = maker is not None and model.traits_of(maker).kind == Kind.TUPLE
-        items = maker.operands if maker and is_tuple else [value.id]
+        producer = None if value.producer is None else model.nodes[value.producer]
+        is_tuple = producer is not None and model.traits_of(producer).kind == Kind.TUPLE
+        items = producer.operands if producer and is_tuple else [value.id]
         yield from (model.values[id] for id in items if id is not None)
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from opscope.running.closeness import FLOAT32, Precision, Tolerance
 from opscope.running.findings import Findings, Wanted
-from opscope.running.jobs import Side
+from opscope.running.jobs import Runnable
 from opscope.running.trial import Given, Trial, side_of
 from opscope.series.steps import Step
 
@@ -73,7 +73,7 @@ class _Bisection:
         found = self._compared(old, new).found
         return found.agree and found.precision <= precision
 
-    def _open(self, step: int) -> Side:
+    def _open(self, step: int) -> Runnable:
         return side_of(self._steps[step][1], self._given)
 
     def _compare(self, old: int, new: int) -> Verdict:

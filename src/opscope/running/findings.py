@@ -15,7 +15,7 @@ _BINS = 16
 
 
 class Statistics(NamedTuple):
-    """The numbers in one value, in a run in which nothing is mended."""
+    """The numbers in one value, in a run in which nothing is substituted."""
 
     least: float | None
     greatest: float | None
@@ -69,7 +69,7 @@ class Culprit:
     precision: str = ""
     """The coarsest number format in the ops."""
     effect: float | None = None
-    """The share of the outputs' error that goes when only this is mended, if that was measured."""
+    """The share of the outputs' error that goes when only this is fixed, if that was measured."""
     facts: list[str] = field(default_factory=list)
     """What else the numbers show, such as a weight that differs."""
 

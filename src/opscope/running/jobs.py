@@ -22,7 +22,7 @@ _Result = TypeVar("_Result")
 
 
 @dataclass
-class Side:
+class Runnable:
     """A graph, with a way to its values: an ONNX file, a live program, or a record of a run."""
 
     flow: Flow
@@ -46,19 +46,19 @@ class Side:
         return OnnxProgram(self.wiring, self.name, stack.enter_context(open_onnx(self.onnx)))
 
 
-def on_program(side: Side, work: Callable[..., _Result], *args: Any) -> _Result:
+def on_program(side: Runnable, work: Callable[..., _Result], *args: Any) -> _Result:
     """Return `work(program, *args)`. An ONNX file runs in a child, and a live program here."""
     if side.live:
         return work(side.live, *args)
     return in_child(_on_opened, replace(side), work, *args)
 
 
-def inspected(side: Side, inputs: dict[int, Array], wanted: Wanted) -> Findings:
+def inspected(side: Runnable, inputs: dict[int, Array], wanted: Wanted) -> Findings:
     return on_program(side, inspect, inputs, wanted)
 
 
 def compared(
-    reference: Side, their_inputs: dict[int, Array], subject: Side, question: Question
+    reference: Runnable, their_inputs: dict[int, Array], subject: Runnable, question: Question
 ) -> Findings:
     with tempfile.TemporaryDirectory(prefix="opscope-") as folder:
         theirs = reference if subject.live else replace(reference, live=None)
@@ -72,13 +72,13 @@ def compared(
     return found
 
 
-def _on_opened(side: Side, work: Callable[..., _Result], *args: Any) -> _Result:
+def _on_opened(side: Runnable, work: Callable[..., _Result], *args: Any) -> _Result:
     with ExitStack() as stack:
         return work(side.open(stack), *args)
 
 
 def _judge(
-    subject: Program, side: Side, inputs: dict[int, Array], question: Question, folder: Path
+    subject: Program, side: Runnable, inputs: dict[int, Array], question: Question, folder: Path
 ) -> Findings:
     with ExitStack() as stack:
         program = side.open(stack)

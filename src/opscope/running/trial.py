@@ -21,7 +21,7 @@ from opscope.running import jobs
 from opscope.running.closeness import Tolerance
 from opscope.running.feeds import GivenInputs, feeds_for, fitted
 from opscope.running.findings import Findings, Unjudged, Wanted
-from opscope.running.jobs import Side
+from opscope.running.jobs import Runnable
 from opscope.running.locating.hints import Hints, hints_for_dump, hints_from, paired
 from opscope.running.locating.judging import Question
 from opscope.running.tensors import SUFFIXES, Array, TensorFile, as_array
@@ -77,7 +77,7 @@ class Trial:
             found.swap_sides()
         return found
 
-    def _set_up_models(self, old: Side, new: Side) -> None:
+    def _set_up_models(self, old: Runnable, new: Runnable) -> None:
         # The subject is run op by op. Next to a live program, that must be the file, in its child.
         self.old, self.new, self._is_swapped = old, new, bool(new.live and not old.live)
         reference, subject = (new, old) if self._is_swapped else (old, new)
@@ -119,14 +119,14 @@ class Trial:
             self._inputs = {
                 id: fitted(tensors[values[id].name], values[id], name) for id in wiring.inputs
             }
-        dumped = Side(model.flow, name, recorded=_Dump(tensors, made, self._inputs))
+        dumped = Runnable(model.flow, name, recorded=_Dump(tensors, made, self._inputs))
         self.old, self.new = (model, dumped) if self._is_swapped else (dumped, model)
         self._hints, self._their_inputs = hints_for_dump(wiring, set(made)), {}
 
 
-def side_of(source: object, given: Given) -> Side:
+def side_of(source: object, given: Given) -> Runnable:
     """Return the side for an ONNX model or a live PyTorch program."""
-    if isinstance(source, Side):
+    if isinstance(source, Runnable):
         return source
     source = getattr(source, "model_proto", source)  # what `torch.onnx.export` returns is callable
     if callable(source) or hasattr(source, "graph_signature"):
@@ -146,10 +146,10 @@ def side_of(source: object, given: Given) -> Side:
             f"{name}: only ONNX files are run, and this is none; "
             "dump its tensors by name, or from Python, pass the live PyTorch module"
         )
-    return Side(Flow(model), name, onnx=content)
+    return Runnable(Flow(model), name, onnx=content)
 
 
-def inputs_of(side: Side, given: Given) -> tuple[dict[int, Array], str]:
+def inputs_of(side: Runnable, given: Given) -> tuple[dict[int, Array], str]:
     """Return a side's inputs by id, and where they came from in words."""
     wiring = side.wiring
     if side.live:
@@ -166,7 +166,7 @@ def inputs_of(side: Side, given: Given) -> tuple[dict[int, Array], str]:
     return dict(zip(wiring.inputs, feeds.arrays.values(), strict=True)), feeds.origin
 
 
-def _for_both(given: Given, reference: Side, subject: Side) -> Given:
+def _for_both(given: Given, reference: Runnable, subject: Runnable) -> Given:
     """Give each size that is open in the reference the number that the subject has fixed it at."""
     theirs, ours = reference.wiring, subject.wiring
     dims: dict[str, int] = {}
@@ -181,7 +181,7 @@ def _for_both(given: Given, reference: Side, subject: Side) -> Given:
 
 
 def _handed_on(
-    arrays: dict[int, Array], reference: Side, subject: Side, hints: Hints
+    arrays: dict[int, Array], reference: Runnable, subject: Runnable, hints: Hints
 ) -> Iterator[tuple[int, Array]]:
     for value in map(subject.wiring.model.values.__getitem__, subject.wiring.inputs):
         if value.id not in hints.inputs:

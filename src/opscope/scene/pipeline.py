@@ -28,8 +28,8 @@ from opscope.scene.edges import levels
 from opscope.scene.edges.bundles import bundle
 from opscope.scene.edges.literals import place_literals
 from opscope.scene.edges.outputs import list_outputs_on_cards
-from opscope.scene.edges.piles import merge_pills, pile_up
 from opscope.scene.edges.ports import label_beside_arrowheads, number_ports
+from opscope.scene.edges.stacks import merge_pills, stack_pills
 from opscope.scene.edges.tags import add_tags
 from opscope.scene.edges.wiring import connect
 from opscope.scene.options import Direction, Options
@@ -48,7 +48,7 @@ _SHRINKING = 0.8
 _MOST_BOXES_TO_FIT = 400
 _TIGHT = 60
 _SMALLEST_BUDGET = 2
-_SEALED = "in a page this large only the first block of a repeat opens"
+_ELIDED = "in a page this large only the first block of a repeat opens"
 
 
 class Draft:
@@ -62,31 +62,33 @@ class Draft:
         self.options, self.overlay = options, overlay or marks(flow.model)
         style = STYLES[options.style]
         self.depth = style.default_depth if options.depth is None else options.depth
-        self.tidies = style.folds and self.depth != "all"
+        self.is_simplified = style.folds and self.depth != "all"
         """Whether plumbing, thin frames and the like are left out."""
         keep, hide = self.overlay.ops, _hidden(flow.model, options.hide)
-        served = within_signature(flow.model) if self.tidies else flow.model
+        served = within_signature(flow.model) if self.is_simplified else flow.model
         self.outside_signature = 0
         if served is not flow.model and set(keep) <= served.nodes.keys():
             self.outside_signature = len(flow.model.nodes) - len(served.nodes)
             flow, hide = Flow(served), hide & served.nodes.keys()
         self.inputs_as_weights = (
-            weights_among_inputs(flow) - self.overlay.values.keys() if self.tidies else set()
+            weights_among_inputs(flow) - self.overlay.values.keys() if self.is_simplified else set()
         )
-        if self.tidies:
+        if self.is_simplified:
             flow = as_its_author_sees_it(flow, self.inputs_as_weights)
         self.folding = (
-            fold(flow, keep, hide, tidy=self.tidies) if style.folds else unfolded(flow, keep, hide)
+            fold(flow, keep, hide, simplify=self.is_simplified)
+            if style.folds
+            else unfolded(flow, keep, hide)
         )
         self.style = style(self.folding, options.detail)
-        idioms = self.idioms = find_idioms(self.folding) if self.tidies else []
+        idioms = self.idioms = find_idioms(self.folding) if self.is_simplified else []
         self.root = (
             group_ops(self.folding, idioms) if style.nests else group_by_function(self.folding)
         )
         self.opened: set[Group] = set()
         self.closed_cards: dict[Box, Card] = {}
         """For the page, the card that each frame has when it is closed."""
-        self.sealed: dict[Group, Group] = {}
+        self.elided: dict[Group, Group] = {}
         """The blocks that a huge page cannot open, each with the first of its repeat."""
         self.budget = 0
         """How many boxes may show, if the picture has had to shrink to fit."""
@@ -128,23 +130,23 @@ def _choose_and_keep_every_block(draft: Draft) -> None:
     _find_repeats(draft, inside_copies=not is_huge)
     _choose_open_groups(draft)
     firsts = unfold_repeats(draft.root, draft.opened)
-    draft.sealed = firsts if is_huge else {}
+    draft.elided = firsts if is_huge else {}
     cut_into_parts(draft.root, draft.folding, opening.BOX_BUDGET)
 
 
 def _box_what_is_open(draft: Draft) -> None:
     draft.boxes = Boxes(
-        draft.root, draft.opened, draft.overlay, draft.style, thin_frames=not draft.tidies
+        draft.root, draft.opened, draft.overlay, draft.style, thin_frames=not draft.is_simplified
     )
 
 
 def _box_everything(draft: Draft) -> None:
-    everything = set(groups_in([draft.root])) - draft.sealed.keys()
+    everything = set(groups_in([draft.root])) - draft.elided.keys()
     boxes = draft.boxes = Boxes(draft.root, everything, draft.overlay, draft.style, tooltips=False)
     draft.closed_cards = {frame: boxes.closed_card(*group) for frame, group in boxes.opened.items()}
     frames = {group: frame for frame, (group, _) in boxes.opened.items()}
     for block, box in boxes.closed.items():
-        box.link = frames[draft.sealed[block]].id
+        box.link = frames[draft.elided[block]].id
 
 
 def _connect(draft: Draft) -> None:
@@ -152,9 +154,9 @@ def _connect(draft: Draft) -> None:
     place_literals(draft.edges)
 
 
-def _pile_and_bundle(draft: Draft) -> None:
-    draft.edges = pile_up(draft.boxes, draft.edges)
-    if draft.tidies or draft.budget:
+def _stack_and_bundle(draft: Draft) -> None:
+    draft.edges = stack_pills(draft.boxes, draft.edges)
+    if draft.is_simplified or draft.budget:
         draft.edges = list_outputs_on_cards(draft.boxes, draft.edges)
         draft.edges = merge_pills(draft.boxes, draft.edges, of_any_graph=0 < draft.budget < _TIGHT)
     draft.edges = bundle(draft.edges)
@@ -188,7 +190,7 @@ PICTURE: tuple[Step, ...] = (
     _choose_open_groups,
     _box_what_is_open,
     _connect,
-    _pile_and_bundle,
+    _stack_and_bundle,
     _finish_style,
     _tag_long_edges,
 )
@@ -245,8 +247,8 @@ class Foldable(Struct):
 def compose_foldable(flow: Flow, options: Options, overlay: Overlay | None = None) -> Foldable:
     draft = Draft(flow, options._replace(direction="down"), overlay)
     scene, boxes = _run(draft, PAGE), draft.boxes
-    if draft.sealed:
-        scene.caption = " · ".join(filter(None, (scene.caption, _SEALED)))
+    if draft.elided:
+        scene.caption = " · ".join(filter(None, (scene.caption, _ELIDED)))
     opened = {
         frame
         for frame, (group, _) in boxes.opened.items()

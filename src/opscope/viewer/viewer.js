@@ -214,8 +214,8 @@ export class Viewer {
   goToValue(pane, value) {
     const { model, scene } = pane.graph;
     const producer = model.producerOf(value);
-    const maker = producer && !scene.isFolded(producer) ? scene.boxOf(producer) : undefined;
-    this.goTo({ pane, value, box: maker ?? scene.pillOf(value) });
+    const source = producer && !scene.isFolded(producer) ? scene.boxOf(producer) : undefined;
+    this.goTo({ pane, value, box: source ?? scene.pillOf(value) });
   }
 
   /** @param {Selection} selection */

@@ -1,4 +1,4 @@
-"""Rules for plumbing, which only tidy pictures fold: ops that do nothing, tuples and dead code."""
+"""The plumbing that a simplified picture folds: ops that do nothing, tuples and dead code."""
 
 from collections.abc import Collection, Mapping
 
@@ -23,10 +23,10 @@ def idle_waits(flow: Flow, fixed: Collection[int], no_ops: Collection[int]) -> s
     model = flow.model
     awaited = (id for op in no_ops for id in model.nodes[op].operands[1:] if id is not None)
     tokens = (model.values[id] for id in awaited if isinstance(model.values[id].type, TokenType))
-    makers = (model.nodes[token.producer] for token in tokens if token.producer is not None)
+    producers = (model.nodes[token.producer] for token in tokens if token.producer is not None)
     return {
         node.id
-        for node in makers
+        for node in producers
         if node.id not in fixed
         and is_pure(model.traits_of(node))
         and len(node.results) == 1

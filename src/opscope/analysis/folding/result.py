@@ -22,12 +22,12 @@ LITERAL_KINDS = ("weight", "constant", "function")
 
 
 def fold(
-    flow: Flow, keep: Collection[int] = (), hide: Collection[int] = (), *, tidy: bool = False
+    flow: Flow, keep: Collection[int] = (), hide: Collection[int] = (), *, simplify: bool = False
 ) -> "Folding":
     """Apply the rules. The ops in `keep` never fold, and edges bridge over those in `hide`.
 
     Args:
-        tidy: Whether to fold plumbing too: ops that do nothing, tuples and dead code.
+        simplify: Whether to fold plumbing too: ops that do nothing, tuples and dead code.
     """
     model = flow.model
     summarized = summarized_bodies(flow, keep)
@@ -35,23 +35,23 @@ def fold(
     fixed = {*keep, *in_summaries, *_owners(flow)}
 
     not_plumbing = fixed | flow.opaque
-    bookkeeping = bookkeeping_ops(flow, not_plumbing, of_inputs_too=tidy)
-    bookkeeping |= no_ops(flow, not_plumbing) if tidy else set()
+    bookkeeping = bookkeeping_ops(flow, not_plumbing, of_inputs_too=simplify)
+    bookkeeping |= no_ops(flow, not_plumbing) if simplify else set()
     static = static_part(flow, fixed, bookkeeping)
-    pairs = quantized_pairs(flow, not_plumbing | static.ops) if tidy else {}
+    pairs = quantized_pairs(flow, not_plumbing | static.ops) if simplify else {}
     bookkeeping |= pairs.keys()
     handed = handovers(flow, bookkeeping, implicit_broadcasts(flow, not_plumbing, static.values))
     awaited = awaited_tuples(flow, not_plumbing, handed)
     side = side_computations(flow, static.ops - awaited - handed.ops, handed.sources)
     folded = in_summaries | handed.ops | awaited | side
-    folded |= idle_waits(flow, not_plumbing, bookkeeping) if tidy else set()
-    if tidy and model.nodes and len(folded) == len(model.nodes):
+    folded |= idle_waits(flow, not_plumbing, bookkeeping) if simplify else set()
+    if simplify and model.nodes and len(folded) == len(model.nodes):
         return fold(flow, keep, hide)  # a graph of nothing but plumbing is about its plumbing
-    dead = dead_code(flow, not_plumbing) - folded if tidy else set()
+    dead = dead_code(flow, not_plumbing) - folded if simplify else set()
     hidden = set(hide) - fixed - folded - dead
     tuples = (
         packing_ops(flow, not_plumbing | folded | dead, static.values, handed.sources)
-        if tidy
+        if simplify
         else set()
     )
     folding = Folding(flow, folded | dead | hidden | tuples, handed, hidden | tuples, inlines=True)

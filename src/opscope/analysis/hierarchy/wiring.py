@@ -132,8 +132,8 @@ class BlockWiring:
     def _input(self, id: int) -> Input:
         value, pick = self._folding.source(id), self._fingerprints.picks.get(id)
         if value.producer in self.position:
-            maker = self.ops[at := self.position[value.producer]]
-            slot = 0 if maker.results[0] == value.id else maker.position_of(value.id)
+            producer = self.ops[at := self.position[value.producer]]
+            slot = 0 if producer.results[0] == value.id else producer.position_of(value.id)
             return Input(value.id, at, slot, pick)
         return Input(value.id, *self._body_inputs.get(value.id, (OUTSIDE, None)), pick)
 

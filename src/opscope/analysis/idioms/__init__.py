@@ -44,4 +44,6 @@ def find_idioms(folding: Folding) -> list[Idiom]:
 def idiom_names(flow: Flow) -> dict[int, str]:
     """Return the name of the idiom that each op is in, as the default picture finds them."""
     seen = as_its_author_sees_it(flow, weights_among_inputs(flow))
-    return {op.id: idiom.name for idiom in find_idioms(fold(seen, tidy=True)) for op in idiom.ops}
+    return {
+        op.id: idiom.name for idiom in find_idioms(fold(seen, simplify=True)) for op in idiom.ops
+    }

@@ -80,7 +80,7 @@ def _spelled_out(search: Search, softmax: list[Node]) -> None:
     keys, is_swapped = _back_to_heads(
         search, parts, scores.operands[1], may_swap=contracted[1] == -2
     )
-    transposer = search.maker(keys, Kind.TRANSPOSE)
+    transposer = search.producer(keys, Kind.TRANSPOSE)
     keys_last = transposer is not None and search.order(transposer) == _KEYS_LAST
     if contracted[1] == -2 and not (is_swapped or keys_last):
         return
@@ -118,7 +118,7 @@ def _add(search: Search, parts: _Parts, settings: dict[str, Attribute]) -> None:
 def _back_to_scores(search: Search, parts: _Parts, value: int | None) -> Node | None:
     """Go back from the softmax, over masks and then scales, to the product of queries and keys."""
     for _ in range(_LONGEST_CHAIN):
-        node = search.maker(value)
+        node = search.producer(value)
         if node is None or node.id in search.idiom_of:
             return None
         if search.kinds[node.id] == Kind.MATMUL:
@@ -175,7 +175,7 @@ def _may_be_float(search: Search, value: int | None) -> bool:
 def _leads_to_a_product(search: Search, value: int) -> bool:
     pending = [value]
     for id in islice(pending, 2 * _LONGEST_CHAIN):  # which grows as it is walked
-        node = search.maker(
+        node = search.producer(
             id,
             Kind.MATMUL,
             Kind.ADD,
@@ -204,7 +204,7 @@ def _on_to_values(search: Search, parts: _Parts, node: Node) -> tuple[Node, int]
         if not (user := search.only_user(node)):
             return None
         if search.kinds[user.id] == Kind.MATMUL:
-            own = [at for at, id in enumerate(user.operands) if search.maker(id) is node]
+            own = [at for at, id in enumerate(user.operands) if search.producer(id) is node]
             contracted = search.summed_axes(user)
             if (
                 len(own) != 1
@@ -228,7 +228,9 @@ def _replaces_nan(search: Search, test: Node, select: Node) -> bool:
         return False
     operands = select.operands
     return (
-        len(operands) == 3 and search.maker(operands[0]) is test and search.number(operands[1]) == 0
+        len(operands) == 3
+        and search.producer(operands[0]) is test
+        and search.number(operands[1]) == 0
     )
 
 
@@ -238,7 +240,7 @@ def _back_to_heads(
     """Go back over scales and reshapes of the batch, and say whether the matrix was transposed."""
     is_swapped = False
     for _ in range(_LONGEST_CHAIN):
-        node = search.maker(value)
+        node = search.producer(value)
         if node is None or node.id in search.idiom_of or not search.only_user(node):
             break
         order = search.kinds[node.id] == Kind.TRANSPOSE and search.order(node)
@@ -266,15 +268,15 @@ def _take_heads(
     order: tuple[int, ...] = heads.HEADS_FIRST,
 ) -> None:
     """Take in the repeating and the splitting of heads before a value that only it uses."""
-    maker = search.maker(value)
-    if not maker or not search.only_user(maker):
+    producer = search.producer(value)
+    if not producer or not search.only_user(producer):
         return
-    repeat = search.idiom_of.get(maker.id)
+    repeat = search.idiom_of.get(producer.id)
     if repeat and repeat.kind == Kind.TILE:
-        parts.ops.append(maker)
+        parts.ops.append(producer)
         parts.kv_heads, value = repeat.parameters["heads"], repeat.ops[0].operands[0]
-        maker = search.maker(value)
-    if maker and search.only_user(maker):
+        producer = search.producer(value)
+    if producer and search.only_user(producer):
         parts.ops += heads.split(search, value, order).ops
 
 
@@ -319,16 +321,16 @@ def _scalar(search: Search, value: int, depth: int = 4) -> float | None:
     """Return the number that a folded scalar holds, or NaN if only a run would tell."""
     if (number := search.number(value)) is not None:
         return number
-    shape, producer = search.shape(value), search.model.values[value].producer
-    if not search.folding.is_inlined(value) or producer is None:
+    shape, made_by = search.shape(value), search.model.values[value].producer
+    if not search.folding.is_inlined(value) or made_by is None:
         return None
-    maker = search.model.nodes[producer]
-    first = maker.operands[0] if maker.operands else None
-    if search.model.traits_of(maker).stretches and first is not None and depth:
+    producer = search.model.nodes[made_by]
+    first = producer.operands[0] if producer.operands else None
+    if search.model.traits_of(producer).stretches and first is not None and depth:
         return _scalar(search, first, depth - 1)
     if any(size != 1 for size in shape or ()):
         return None
-    step = step_of(search.model, maker) if depth else None
+    step = step_of(search.model, producer) if depth else None
     operands = (
         [_scalar(search, o, depth - 1) if type(o) is int else o for o in step[1]]
         if step

@@ -20,11 +20,11 @@ class Chain(NamedTuple):
 def split(search: Search, value: int | None, order: tuple[int, ...] = HEADS_FIRST) -> Chain:
     """Return the reshape that splits the last axis into heads, with a transpose into this order."""
     ops, nothing = [], Chain([], value)
-    if transpose := search.maker(value, Kind.TRANSPOSE):
+    if transpose := search.producer(value, Kind.TRANSPOSE):
         if search.order(transpose) != order:
             return nothing
         ops, value = [transpose], transpose.operands[0]
-    reshape = search.maker(value, Kind.RESHAPE)
+    reshape = search.producer(value, Kind.RESHAPE)
     if not reshape or any(node.id in search.idiom_of for node in (*ops, reshape)):
         return nothing
     if not _has_heads(search.shape(reshape.operands[0]), search.shape(reshape.results[0])):
@@ -91,7 +91,7 @@ def _is_single_at(shape: Shape | None, axis: int) -> bool:
 
 
 def _only_adds_axes(search: Search, value: int | None) -> Node | None:
-    node = search.maker(value, Kind.RESHAPE, Kind.SLICE, Kind.BROADCAST)
+    node = search.producer(value, Kind.RESHAPE, Kind.SLICE, Kind.BROADCAST)
     before, after = (search.shape(node.operands[0]), search.shape(value)) if node else (None, None)
     if not (node and before and after and search.only_user(node)) or len(after) != 5:
         return None

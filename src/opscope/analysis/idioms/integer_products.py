@@ -7,12 +7,12 @@ from opscope.ir.kinds import Kind
 
 def find(search: Search) -> None:
     for product in search.of_kind(Kind.MATMUL):
-        quantize = search.maker(product.operands[0], Kind.QUANTIZE) if product.operands else None
+        quantize = search.producer(product.operands[0], Kind.QUANTIZE) if product.operands else None
         cast = quantize and search.only_user(product, Kind.CAST)
         rescale = cast and search.only_user(cast, Kind.MUL)
         if not (quantize and cast and rescale and len(quantize.results) == 3):
             continue
-        scales = [op for id in rescale.operands if (op := search.maker(id, Kind.MUL))]
+        scales = [op for id in rescale.operands if (op := search.producer(id, Kind.MUL))]
         weight = product.operands[1]
         _, scale, zero_point = quantize.results
         if (

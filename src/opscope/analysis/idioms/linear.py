@@ -23,7 +23,7 @@ def find(search: Search) -> None:
             continue
         ops = [product]
         flatten, unflatten = (
-            search.maker(data, Kind.RESHAPE),
+            search.producer(data, Kind.RESHAPE),
             search.only_user(product, Kind.RESHAPE),
         )
         if flatten and unflatten and _only_flattens(search, flatten, unflatten):

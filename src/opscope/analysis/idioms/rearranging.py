@@ -12,10 +12,10 @@ def find(search: Search) -> None:
     def following(node: Node) -> Node | None:
         user = search.only_user(node, *_KINDS)
         is_free = user and user.id not in search.idiom_of and user.scope == node.scope
-        return user if user and is_free and search.maker(user.operands[0]) is node else None
+        return user if user and is_free and search.producer(user.operands[0]) is node else None
 
     for first in search.of_kind(*_KINDS):
-        before = search.maker(first.operands[0], *_KINDS) if first.operands else None
+        before = search.producer(first.operands[0], *_KINDS) if first.operands else None
         if before and before.id not in search.idiom_of and following(before) is first:
             continue
         run = [first]

@@ -32,7 +32,7 @@ def _with_rotated_half(
     search: Search, concat: Node, first: int | None, second: int | None
 ) -> tuple[list[Node], int, dict[str, int]] | None:
     """Match `x * cos + concat(-high, low) * sin`."""
-    negate, by_sin = search.maker(first, Kind.NEG), search.only_user(concat, Kind.MUL)
+    negate, by_sin = search.producer(first, Kind.NEG), search.only_user(concat, Kind.MUL)
     add = by_sin and search.only_user(by_sin, Kind.ADD)
     halves = negate and _halves(search, second, negate.operands[0])
     if not (negate and by_sin and add and halves and search.is_simple_sum(add)):
@@ -42,7 +42,9 @@ def _with_rotated_half(
     cos = [
         (op, table) for op, factor, table in terms if op is not by_sin and search.same(factor, x)
     ]
-    sin = [table for op, factor, table in terms if op is by_sin and search.maker(factor) is concat]
+    sin = [
+        table for op, factor, table in terms if op is by_sin and search.producer(factor) is concat
+    ]
     if len(cos) != 1 or len(sin) != 1 or not _are_tables(search, cos[0][1], sin[0]):
         return None
     return [*cuts, negate, concat, by_sin, cos[0][0], add], x, {"cos": cos[0][1], "sin": sin[0]}
@@ -52,7 +54,7 @@ def _half_by_half(
     search: Search, concat: Node, left: int | None, right: int | None
 ) -> tuple[list[Node], int, dict[str, int]] | None:
     """Match `concat(low * cos - high * sin, high * cos + low * sin)`."""
-    sub, add = search.maker(left, Kind.SUB), search.maker(right, Kind.ADD)
+    sub, add = search.producer(left, Kind.SUB), search.producer(right, Kind.ADD)
     if not (sub and add and len(sub.operands) == len(add.operands) == 2):
         return None
     others = [term for id in add.operands for term in _terms(search, id)]
@@ -73,7 +75,7 @@ def _half_by_half(
 
 
 def _terms(search: Search, value: int | None) -> list[_Term]:
-    product = search.maker(value, Kind.MUL)
+    product = search.producer(value, Kind.MUL)
     match product and product.operands:
         case (int(a), int(b)) if product and step_of(search.model, product):
             return [(product, a, b), (product, b, a)]
@@ -82,7 +84,10 @@ def _terms(search: Search, value: int | None) -> list[_Term]:
 
 def _halves(search: Search, low: int | None, high: int | None) -> tuple[list[Node], int] | None:
     """Return the ops that cut these two halves from the last axis of one value, and that value."""
-    a, b = search.maker(low, Kind.SLICE, Kind.SPLIT), search.maker(high, Kind.SLICE, Kind.SPLIT)
+    a, b = (
+        search.producer(low, Kind.SLICE, Kind.SPLIT),
+        search.producer(high, Kind.SLICE, Kind.SPLIT),
+    )
     if not (a and b) or (x := a.operands[0]) is None or not search.same(x, b.operands[0]):
         return None
     if a is b:
@@ -113,8 +118,8 @@ def _same_table(search: Search, a: int, b: int) -> bool:
 def _are_tables(search: Search, cos: int, sin: int) -> bool:
     """Return False if the two are one, or are known to be the other way round."""
     origins = _origin(search, cos), _origin(search, sin)
-    makers = (search.model.values[id].producer for id in origins)
-    kinds = [id is not None and search.model.nodes[id].meaning.kind for id in makers]
+    producers = (search.model.values[id].producer for id in origins)
+    kinds = [id is not None and search.model.nodes[id].meaning.kind for id in producers]
     return origins[0] != origins[1] and kinds[0] != Kind.SIN and kinds[1] != Kind.COS
 
 

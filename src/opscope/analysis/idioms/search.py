@@ -46,7 +46,7 @@ class Search:
                 if node.id not in self.idiom_of:
                     yield node
 
-    def maker(self, value: int | None, *kinds: Kind) -> Node | None:
+    def producer(self, value: int | None, *kinds: Kind) -> Node | None:
         """Return the shown op that makes the value, if it is of one of these kinds, or any."""
         id = None if value is None else self.folding.source(value).producer
         if id is None or id not in self.kinds or (kinds and self.kinds[id] not in kinds):
@@ -136,8 +136,8 @@ class Search:
         """Return whether the value could be a learned vector, such as a scale or a bias."""
         if self.folding.is_inlined(value):
             return self.number(value) is None
-        maker = self.maker(value)
-        if maker and maker.meaning.kind not in (Kind.SLICE, Kind.TUPLE_ITEM, Kind.GATHER):
+        producer = self.producer(value)
+        if producer and producer.meaning.kind not in (Kind.SLICE, Kind.TUPLE_ITEM, Kind.GATHER):
             return False
         sizes = self.shape(self.folding.handovers.unstretched.get(value, value))
         return sizes is not None and sum(size != 1 for size in sizes) == 1

@@ -156,8 +156,8 @@ def _descriptions(side: Side, value: Value | None) -> Iterator[str]:
     elif value.producer is None:
         yield f"{value.kind} {quoted(value.name)}"
     else:
-        maker = side.model.nodes[value.producer]
-        yield f"{maker.op} {quoted(value.name)}"
-        weight = side.landmarks.get(maker.id)
-        yield f"{maker.op} of {quoted(side.weights[weight].name)}" if weight else maker.op
-        yield f"{maker.op} in {quoted(side.model.scope_path(maker.scope))}"
+        producer = side.model.nodes[value.producer]
+        yield f"{producer.op} {quoted(value.name)}"
+        weight = side.landmarks.get(producer.id)
+        yield f"{producer.op} of {quoted(side.weights[weight].name)}" if weight else producer.op
+        yield f"{producer.op} in {quoted(side.model.scope_path(producer.scope))}"

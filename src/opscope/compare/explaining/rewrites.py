@@ -38,15 +38,15 @@ def find_rewrites(
     ]
     groups = UnionFind((which, node.id) for which in (_OLD, _NEW) for node in free[which])
 
-    def makers(values: _Survivor) -> list[_Op]:
+    def producers(values: _Survivor) -> list[_Op]:
         ops = ((which, v.producer) for which, v in enumerate(values) if v.producer is not None)
         return [op for op in ops if op in groups]
 
     replaced = [(use.old, use.new) for use in uses if use.old and use.new]
-    survivors = [values for values in replaced if len(makers(values)) == 2]
+    survivors = [values for values in replaced if len(producers(values)) == 2]
     survivors += _inner_survivors(pairing, sources, free, survivors)
     for values in survivors:
-        groups.join(*makers(values))
+        groups.join(*producers(values))
     for which, side in enumerate(sides):
         borders = {values[which].id for values in survivors}
         if not pairing.same_format:
@@ -64,7 +64,7 @@ def find_rewrites(
     )
     for (x, y), count in counts.items():
         values = pairing.old.model.values[x], pairing.new.model.values[y]
-        if len(ops := makers(values)) == 1:
+        if len(ops := producers(values)) == 1:
             rewrites[groups.leader(ops[0])].replaced.append(Replacement(*values, count))
     return list(rewrites.values())
 
@@ -98,19 +98,22 @@ def _ties(side: Side, nodes: list[Node], borders: set[int]) -> Iterator[tuple[in
     starts: dict[int, int] = {}
     first_users: dict[int, int] = {}
     for node in nodes:
-        makers = [
-            (maker, maker in free and id not in borders)
+        producers = [
+            (producer, producer in free and id not in borders)
             for id in node.operands
-            if id is not None and (maker := values[id].producer) is not None
+            if id is not None and (producer := values[id].producer) is not None
         ]
         start = starts[node.id] = max(
-            (starts.get(maker, -1) if inner else position[maker] for maker, inner in makers),
+            (
+                starts.get(producer, -1) if inner else position[producer]
+                for producer, inner in producers
+            ),
             default=-1,
         )
-        for maker in (maker for maker, inner in makers if inner):
-            first = first_users.setdefault(maker, node.id)
-            if first == node.id or (side.model.nodes[maker].operands and starts[first] == start):
-                yield maker, node.id
+        for producer in (producer for producer, inner in producers if inner):
+            first = first_users.setdefault(producer, node.id)
+            if first == node.id or (side.model.nodes[producer].operands and starts[first] == start):
+                yield producer, node.id
         for owner in side.flow.callers[side.flow.graph_of[node.id].id][:1]:
             if owner.id in free:
                 yield owner.id, node.id

@@ -59,15 +59,15 @@ def _main_weight(model: Model, node: Node) -> tuple[int, int] | None:
     found = []
     for id in node.operands:
         for _ in range(_LONGEST_WAY_TO_A_WEIGHT):
-            if id is None or (producer := model.values[id].producer) is None:
+            if id is None or (made_by := model.values[id].producer) is None:
                 break
-            maker = model.nodes[producer]
-            is_stored = category(model.traits_of(maker)) in ("movement", "quantization")
-            is_stored = is_stored and model.traits_of(maker).kind not in (
+            producer = model.nodes[made_by]
+            is_stored = category(model.traits_of(producer)) in ("movement", "quantization")
+            is_stored = is_stored and model.traits_of(producer).kind not in (
                 Kind.GATHER,
                 Kind.EMBEDDING,
             )
-            id = maker.operands[0] if is_stored and maker.operands else None
+            id = producer.operands[0] if is_stored and producer.operands else None
         value = None if id is None else model.values[id]
         if value and value.kind == "weight" and isinstance(value.type, TensorType):
             found.append((value.type.size or 0, value.id))

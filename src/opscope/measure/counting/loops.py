@@ -63,14 +63,14 @@ class _Reader:
 
     def counted_while(self, loop: Node, condition: Graph, body: Graph) -> int | None:
         """Return the trips of a loop whose counter goes up in fixed steps to a fixed bound."""
-        test = self._maker(condition.outputs[0]) if condition.outputs else None
+        test = self._origin_op(condition.outputs[0]) if condition.outputs else None
         if not (test and test.operands and test.meaning.arguments.get("test") == "<"):
             return None
         initial, returned = self._items(loop.operands), self._items(body.outputs)
         slot = self._slot(test.operands[0], condition)
         if slot is None or slot >= min(len(initial), len(returned)):
             return None
-        advance = self._maker(returned[slot])
+        advance = self._origin_op(returned[slot])
         if not (advance and advance.operands and advance.meaning.kind is Kind.ADD):
             return None
         if self._slot(advance.operands[0], body) != slot:
@@ -95,17 +95,17 @@ class _Reader:
     def _origin(self, value: int | None) -> int | None:
         """Return the value of which this one is only a copy."""
         for _ in range(_LONGEST_CHAIN):
-            maker = self._producer(value)
+            producer = self._producer(value)
             if not (
-                maker
-                and len(maker.operands) == 1
-                and maker.meaning.kind in (Kind.IDENTITY, Kind.COPY)
+                producer
+                and len(producer.operands) == 1
+                and producer.meaning.kind in (Kind.IDENTITY, Kind.COPY)
             ):
                 break
-            value = maker.operands[0]
+            value = producer.operands[0]
         return value
 
-    def _maker(self, value: int | None) -> Node | None:
+    def _origin_op(self, value: int | None) -> Node | None:
         return self._producer(self._origin(value))
 
     def _constant(self, value: int | None) -> object:
@@ -115,20 +115,20 @@ class _Reader:
 
     def _items(self, values: Sequence[int | None]) -> Sequence[int | None]:
         """Return what a loop carries, also where that is packed into one tuple."""
-        maker = self._maker(values[0]) if len(values) == 1 else None
-        return maker.operands if maker and maker.meaning.kind is Kind.TUPLE else values
+        producer = self._origin_op(values[0]) if len(values) == 1 else None
+        return producer.operands if producer and producer.meaning.kind is Kind.TUPLE else values
 
     def _slot(self, value: int | None, graph: Graph) -> int | None:
         """Return which of the carried values this one is, inside one of the loop's graphs."""
         if (origin := self._origin(value)) in graph.inputs:
             return graph.inputs.index(origin)
-        maker = self._producer(origin)
+        producer = self._producer(origin)
         if (
-            maker
-            and maker.meaning.kind is Kind.TUPLE_ITEM
-            and [*maker.operands[:1]] == graph.inputs
+            producer
+            and producer.meaning.kind is Kind.TUPLE_ITEM
+            and [*producer.operands[:1]] == graph.inputs
         ):
-            return if_known(lambda: Op.of(self._model, maker).integers("index")[0])
+            return if_known(lambda: Op.of(self._model, producer).integers("index")[0])
         return None
 
 

@@ -28,10 +28,10 @@ class ValueSizes:
     def _fill_in(self, flow: Flow, id: int) -> None:
         """Give a size to a value whose type has none, if what it is for implies one."""
         value = flow.model.values[id]
-        maker = None if value.producer is None else flow.model.nodes[value.producer]
-        if maker and maker.operands and isinstance(value.type, SequenceType):
-            if flow.model.traits_of(maker).kind == Kind.SPLIT:
-                whole = maker.operands[0]
+        producer = None if value.producer is None else flow.model.nodes[value.producer]
+        if producer and producer.operands and isinstance(value.type, SequenceType):
+            if flow.model.traits_of(producer).kind == Kind.SPLIT:
+                whole = producer.operands[0]
                 self.elements[id], self.bytes[id] = self.elements[whole], self.bytes[whole]
             return
         if value.type is None and (items := _picked_items(flow, id)):
@@ -39,7 +39,7 @@ class ValueSizes:
                 known = [size for item in items if (size := sizes[item]) is not None]
                 sizes[id] = sum(known) if len(known) == len(items) else None
             return
-        is_extra = maker and id != maker.results[0]
+        is_extra = producer and id != producer.results[0]
         if value.kind == "function" or (is_extra and not (id in flow.users or id in flow.outputs)):
             self.elements[id] = self.bytes[id] = 0
 

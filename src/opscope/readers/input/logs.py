@@ -68,7 +68,7 @@ def pick(names: Sequence[str], step: int | str) -> int:
     return found[0]
 
 
-def tidied(log: str) -> str:
+def cleaned(log: str) -> str:
     """Return a log without the stray spaces and nulls that terminals and web pages put in."""
     log = log.replace("\xa0", " ").replace("\0", "")
     return "\n".join(map(str.rstrip, log.split("\n")))

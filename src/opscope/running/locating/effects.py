@@ -1,4 +1,4 @@
-"""Runs the subject on its own values, with or without a piece mended, to compare the outputs."""
+"""Runs the subject on its own values, with or without one substitution, and compares outputs."""
 
 import math
 from collections.abc import Callable
@@ -7,7 +7,7 @@ import numpy as np
 
 from opscope.ir import Node
 from opscope.running.closeness import error_of, is_real
-from opscope.running.locating.anchoring import AnchoredRun
+from opscope.running.locating.matching import MatchedRun
 from opscope.running.locating.pieces import Piece, border_of
 from opscope.running.program import Patch, Tensor, flattened
 from opscope.running.tensors import Array
@@ -15,7 +15,7 @@ from opscope.support.errors import OpscopeError
 
 
 class FreeRuns:
-    def __init__(self, run: AnchoredRun, ops: list[Node], inputs: dict[int, Array]) -> None:
+    def __init__(self, run: MatchedRun, ops: list[Node], inputs: dict[int, Array]) -> None:
         self._run, self._ops, self._inputs = run, ops, inputs
         self.pinned: set[int] = set()
         """The values that are the reference's in every run, because they depend on chance."""
@@ -41,36 +41,36 @@ class FreeRuns:
         return math.hypot(*(error_of(self._run.reference[b], outputs[a]) for a, b in pairs))
 
     def effect(self, piece: Piece, before: float) -> float | None:
-        """Return the share of the outputs' error that goes when one piece is mended."""
+        """Return the share of the outputs' error that goes when one piece is substituted."""
         reaching: dict[int, Tensor] = {}
 
-        def mend(id: int, tensor: Tensor) -> Tensor:
+        def substitute(id: int, tensor: Tensor) -> Tensor:
             if id in piece.inputs:
                 reaching[id] = tensor
-            return self._mended(piece, reaching, tensor) if id == piece.value else tensor
+            return self._substitute(piece, reaching, tensor) if id == piece.value else tensor
 
         try:
-            after = self.error(self.outputs(mend))
+            after = self.error(self.outputs(substitute))
         except OpscopeError:  # another fault leaves it operands that do not fit
             return None
         return 1 - after / before if math.isfinite(after) else None
 
-    def _mended(self, piece: Piece, reaching: dict[int, Tensor], tensor: Tensor) -> Tensor:
+    def _substitute(self, piece: Piece, reaching: dict[int, Tensor], tensor: Tensor) -> Tensor:
         """Return what the reference's ops make of the values that reach a piece in this run."""
         run, reference = self._run, self._run.reference
-        anchor = run.anchors[piece.value]
-        border = border_of(reference.wiring, piece.theirs) if piece.theirs else [anchor.theirs]
+        match = run.matches[piece.value]
+        border = border_of(reference.wiring, piece.theirs) if piece.theirs else [match.theirs]
         if reference.program is None or not all(id in reference.records for id in border):
             return _without_own_error(tensor, run.own(piece.value), run.fed(piece.value))
         ours, fed = run.firsts(piece.inputs), {id: reference[id] for id in border}
         for id, recorded in fed.items():
             if (counterpart := ours.get(reference.first(id))) is not None:
-                seen = run.anchors[counterpart].layout.seen(reaching[counterpart])
+                seen = run.matches[counterpart].layout.seen(reaching[counterpart])
                 if seen.size == recorded.size:
                     fed[id] = np.asarray(seen.reshape(recorded.shape), recorded.dtype, order="C")
         made = dict(reference.program.values(fed, piece.theirs))
-        result, recorded = flattened(made[anchor.theirs]), reference[anchor.theirs]
-        return anchor.layout.fed(result if result.shape == recorded.shape else recorded)
+        result, recorded = flattened(made[match.theirs]), reference[match.theirs]
+        return match.layout.fed(result if result.shape == recorded.shape else recorded)
 
 
 def _without_own_error(tensor: Array, own: Array, right: Array) -> Array:

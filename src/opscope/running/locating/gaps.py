@@ -2,12 +2,12 @@
 
 from opscope.ir import Node
 from opscope.running.findings import Findings, statistics_of
-from opscope.running.locating.anchoring import AnchoredRun
+from opscope.running.locating.matching import MatchedRun
 from opscope.support.words import plural, quoted, some
 
 
 def note_the_gaps(
-    found: Findings, run: AnchoredRun, ops: list[Node], hidden: list[int], sides: tuple[str, str]
+    found: Findings, run: MatchedRun, ops: list[Node], hidden: list[int], sides: tuple[str, str]
 ) -> None:
     """Add to the findings all that a run of these ops could not judge."""
     _note_lone_outputs(found, run, sides)
@@ -16,7 +16,7 @@ def note_the_gaps(
     _note_namesakes(found, run)
 
 
-def _note_lone_outputs(found: Findings, run: AnchoredRun, sides: tuple[str, str]) -> None:
+def _note_lone_outputs(found: Findings, run: MatchedRun, sides: tuple[str, str]) -> None:
     """Name the outputs that one side lacks. A dump may lack some, but NEW none of OLD's."""
     hints = run.hints
     theirs = run.reference.wiring, sides[0], sides[1], {id for _, id in hints.outputs}
@@ -31,7 +31,7 @@ def _note_lone_outputs(found: Findings, run: AnchoredRun, sides: tuple[str, str]
         found.is_undecided = True
 
 
-def _note_outputs_without_numbers(found: Findings, run: AnchoredRun) -> None:
+def _note_outputs_without_numbers(found: Findings, run: MatchedRun) -> None:
     arrays = [run.reference[theirs] for _, theirs in run.hints.outputs]
     for output, array in zip(found.outputs, arrays, strict=True):
         numbers = statistics_of(array, with_histogram=False)
@@ -47,29 +47,29 @@ def _note_outputs_without_numbers(found: Findings, run: AnchoredRun) -> None:
     found.is_undecided |= bool(arrays) and not any(array.size for array in arrays)
 
 
-def _note_ops(found: Findings, run: AnchoredRun, ops: list[Node], hidden: list[int]) -> None:
+def _note_ops(found: Findings, run: MatchedRun, ops: list[Node], hidden: list[int]) -> None:
     ours, theirs, judged = run.wiring, run.reference.wiring, {op.id for op in ops}
     if beyond := [op for op in ours.behind(ours.outputs) if op.id not in judged]:
         found.leave_unjudged("ops that lead to nothing that both sides have", (), beyond)
-    their_dice = [op for op in theirs.behind(theirs.outputs) if op.id in theirs.random]
-    if (our_dice := [op for op in ops if op.id in ours.random]) or their_dice:
-        found.leave_unjudged("ops that draw random numbers", their_dice, our_dice)
-    if makers := [
-        ours.producer[id] for id in hidden if id not in run.anchors and id in ours.varying
+    their_random_ops = [op for op in theirs.behind(theirs.outputs) if op.id in theirs.random]
+    if (our_random_ops := [op for op in ops if op.id in ours.random]) or their_random_ops:
+        found.leave_unjudged("ops that draw random numbers", their_random_ops, our_random_ops)
+    if producers := [
+        ours.producer[id] for id in hidden if id not in run.matches and id in ours.varying
     ]:
         what = "ops without a counterpart, of which only an index, a mask or a constant agrees"
-        found.leave_unjudged(what, (), ours.in_order(makers))
+        found.leave_unjudged(what, (), ours.in_order(producers))
     if failed := [op for op in ops if not run.failed.isdisjoint(op.results)]:
         found.leave_unjudged("ops that did not run on the other side's values", (), failed)
         found.is_undecided = True
 
 
-def _note_namesakes(found: Findings, run: AnchoredRun) -> None:
+def _note_namesakes(found: Findings, run: MatchedRun) -> None:
     ours, theirs = run.wiring, run.reference.wiring
     names = [
         ours.name(id)
         for id, other in run.hints.trusted.items()
-        if id in run.trails and id not in run.anchors and id in ours.varying
+        if id in run.trails and id not in run.matches and id in ours.varying
         if ours.name(id) == theirs.name(other) and "float" in run.dtypes.get(id, "")
     ]
     if names and not found.culprits:

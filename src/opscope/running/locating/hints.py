@@ -16,7 +16,7 @@ class Hints:
     likely: dict[int, list[int]] = field(default_factory=dict)
     """The values that may be each value's counterpart."""
     trusted: dict[int, int] = field(default_factory=dict)
-    """The counterpart of each value of which the maker and all users have counterparts."""
+    """The counterpart of each value of which the producer and all users have counterparts."""
     kept_ops: dict[int, int] = field(default_factory=dict)
     """The counterpart of each op that kept its type."""
     edited_ops: set[int] = field(default_factory=set)

@@ -26,14 +26,14 @@ from opscope.running.findings import (
     statistics_of,
 )
 from opscope.running.locating import weights
-from opscope.running.locating.anchoring import AnchoredRun
 from opscope.running.locating.effects import FreeRuns
 from opscope.running.locating.gaps import note_the_gaps
 from opscope.running.locating.hints import Hints
-from opscope.running.locating.mending import Mender
+from opscope.running.locating.matching import MatchedRun
 from opscope.running.locating.pieces import Piece, Pieces, border_of
 from opscope.running.locating.precisions import coarsest, precision_of_op
 from opscope.running.locating.reference import Reference
+from opscope.running.locating.substituting import Substituter
 from opscope.running.program import Program, Tensor
 from opscope.running.tensors import Array, as_npz
 from opscope.running.wiring import results
@@ -71,7 +71,7 @@ class _Judge:
         self._their_dtypes = {id: record.dtype.name for id, record in reference.records.items()}
         theirs = coarsest(reference.wiring, reference.wiring.ops, self._their_dtypes)
         floor = theirs if theirs > coarsest(self._wiring, self._ops, {}) else FLOAT64
-        self._run = AnchoredRun(
+        self._run = MatchedRun(
             subject, question.inputs, reference, hints, question.tolerance, floor, folder
         )
         self._free = FreeRuns(self._run, self._ops, question.inputs)
@@ -83,15 +83,15 @@ class _Judge:
         outputs = self._free.outputs(watch=self._note_dtype)
         found.precision = max(found.precision, coarsest(self._wiring, self._ops, run.dtypes))
         outputs_agree = all(it.agrees for it in self._output_errors(outputs))
-        mender = Mender(run, self._ops, outputs_agree)
-        mender.mend_all()
-        self._pieces = Pieces(run, mender.mended)
-        self._sort_out(mender.mended)
+        substituter = Substituter(run, self._ops, outputs_agree)
+        substituter.substitute_all()
+        self._pieces = Pieces(run, substituter.substituted)
+        self._sort_out(substituter.substituted)
         outputs = self._free.outputs() if self._free.pinned else outputs
         found.outputs = list(self._output_errors(outputs))
-        found.pieces = sum(id in run.anchors for op in self._ops for id in op.results)
-        self._rank(set(mender.mended))
-        note_the_gaps(found, run, self._ops, mender.hidden, self._question.sides)
+        found.pieces = sum(id in run.matches for op in self._ops for id in op.results)
+        self._rank(set(substituter.substituted))
+        note_the_gaps(found, run, self._ops, substituter.hidden, self._question.sides)
         if wanted.effects:
             self._measure_effects(self._free.error(outputs))
         if wanted.statistics:
@@ -111,15 +111,17 @@ class _Judge:
             agrees = tolerance.allows(expected, actual, precision.output, precision)
             yield OutputError(self._wiring.name(ours), deviation(expected, actual), agrees)
 
-    def _sort_out(self, mended: list[int]) -> None:
-        """Make a culprit of each mended value, unless chance or the reference's rounding did it."""
+    def _sort_out(self, substituted: list[int]) -> None:
+        """Make a culprit of each substituted value, unless chance or rounding explains it."""
         run, found, theirs = self._run, self._found, self._reference.wiring
         by_op: dict[int, Culprit] = {}
-        for piece in map(self._pieces.of, mended):
-            our_dice = tuple(op for op in piece.ours if op.id in self._wiring.random)
-            their_dice = tuple(op for op in piece.theirs if op.id in theirs.random)
-            if our_dice or their_dice:
-                self._leave_to_chance(piece, on_both_sides=bool(our_dice and their_dice))
+        for piece in map(self._pieces.of, substituted):
+            our_random_ops = tuple(op for op in piece.ours if op.id in self._wiring.random)
+            their_random_ops = tuple(op for op in piece.theirs if op.id in theirs.random)
+            if our_random_ops or their_random_ops:
+                self._leave_to_chance(
+                    piece, on_both_sides=bool(our_random_ops and their_random_ops)
+                )
                 continue
             expected, actual = self._compared(piece.value)
             precision = self._precision(piece)
@@ -130,8 +132,10 @@ class _Judge:
                 culprit.facts += self._weight_facts(piece)
                 found.culprits.append(culprit)
                 self._named.append((piece, culprit))
-        dice = (op for op in self._ops if op.id in self._wiring.random)
-        lucky = {id for op in dice for id in results(op) if id in run.anchors} - {*mended}
+        random_ops = (op for op in self._ops if op.id in self._wiring.random)
+        lucky = {id for op in random_ops for id in results(op) if id in run.matches} - {
+            *substituted
+        }
         self._free.pinned |= lucky
 
     def _leave_to_chance(self, piece: Piece, *, on_both_sides: bool) -> None:
@@ -145,8 +149,8 @@ class _Judge:
             self._found.leave_unjudged("ops next to a random one", (), rest)
 
     def _compared(self, value: int) -> tuple[Array, Array]:
-        anchor = self._run.anchors[value]
-        return self._reference[anchor.theirs], anchor.layout.seen(self._run.own(value))
+        match = self._run.matches[value]
+        return self._reference[match.theirs], match.layout.seen(self._run.own(value))
 
     def _precision(self, piece: Piece) -> Precision:
         """Return the coarsest format in either side of a piece."""
@@ -156,8 +160,8 @@ class _Judge:
             precision_of_op(wiring, op, dtypes, with_quantizing=op.id not in kept)
             for op in piece.theirs
         )
-        result = precision_of(dtypes[self._run.anchors[piece.value].theirs])
-        if self._run.anchors[piece.value].layout.scaling:
+        result = precision_of(dtypes[self._run.matches[piece.value].theirs])
+        if self._run.matches[piece.value].layout.scaling:
             result = max(result, INT8)
         return max(self._run.trails[piece.value].precision, result, *theirs)
 
@@ -181,16 +185,18 @@ class _Judge:
             are_paired = all(op.id in self._question.hints.kept_ops for op in piece.ours)
             yield from weights.differing_weights(self._subject, piece.ours, theirs, are_paired)
 
-    def _rank(self, mended: set[int]) -> None:
+    def _rank(self, substituted: set[int]) -> None:
         """List the pieces that are off the most, where all are a little off or none is to blame."""
-        found, anchors = self._found, self._run.anchors
+        found, matches = self._found, self._run.matches
         is_unexplained = not (found.agree or found.culprits or found.is_undecided)
         if not (found.precision.is_coarse or self._question.tolerance.is_given or is_unexplained):
             return
         least = 0 if is_unexplained else FLOAT32.piece / 10
-        made = (id for op in self._ops for id in results(op) if id in anchors and id not in mended)
+        made = (
+            id for op in self._ops for id in results(op) if id in matches and id not in substituted
+        )
         off = sorted(
-            (id for id in made if anchors[id].error > least), key=lambda id: -anchors[id].error
+            (id for id in made if matches[id].error > least), key=lambda id: -matches[id].error
         )
         for piece in map(self._pieces.of, off[: self._affordable_runs() + _LONGEST_RANKING]):
             self._named.append((piece, self._culprit(piece)))
@@ -226,12 +232,12 @@ class _Judge:
             if not isinstance(tensor, np.ndarray):
                 return
             found.new_values[id] = statistics_of(tensor)
-            if anchor := run.anchors.get(id):
-                error = error_of(reference[anchor.theirs], anchor.layout.seen(tensor))
+            if match := run.matches.get(id):
+                error = error_of(reference[match.theirs], match.layout.seen(tensor))
                 found.new_values[id] = found.new_values[id]._replace(
-                    error=error, own_error=anchor.error
+                    error=error, own_error=match.error
                 )
-                errors.setdefault(reference.first(anchor.theirs), (error, anchor.error))
+                errors.setdefault(reference.first(match.theirs), (error, match.error))
 
         self._free.outputs(watch=watch)
         for first, twins in reference.twins.items():

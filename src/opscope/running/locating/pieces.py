@@ -1,11 +1,11 @@
-"""The ops of both models that lie between an anchored value and the anchors before it."""
+"""The ops of both models that lie between a matched value and the matches before it."""
 
 from functools import cached_property
 from typing import NamedTuple
 
 from opscope.ir import Node
 from opscope.ir.traits import category
-from opscope.running.locating.anchoring import AnchoredRun
+from opscope.running.locating.matching import MatchedRun
 from opscope.running.program import Slice
 from opscope.running.wiring import Wiring, results
 
@@ -21,15 +21,15 @@ class Piece(NamedTuple):
 class Pieces:
     """Cuts pieces out of a run that is over."""
 
-    def __init__(self, run: AnchoredRun, mended: list[int]) -> None:
+    def __init__(self, run: MatchedRun, substituted: list[int]) -> None:
         self._run, self._wiring, self._reference = run, run.wiring, run.reference
-        self._mended = set(mended)
+        self._substituted = set(substituted)
 
     def of(self, value: int) -> Piece:
         wiring, last = self._wiring, self._wiring.producer[value]
 
         def is_border(id: int) -> bool:
-            return id in self._run.anchors and not self._is_unproven(id)
+            return id in self._run.matches and not self._is_unproven(id)
 
         ops = [last, *wiring.upstream(wiring.needs[last.id], is_border, {last.id})]
         inputs = border_of(wiring, ops)
@@ -38,7 +38,7 @@ class Pieces:
     def our_slice(self, piece: Piece) -> Slice:
         """Return the subject's side, with the reshapes after it that restore the usual shape."""
         run, ops, last = self._run, list(piece.ours), piece.value
-        while not run.anchors[last].layout.is_direct:
+        while not run.matches[last].layout.is_direct:
             onward = [op for op in self._wiring.users.get(last, []) if self._only_moves(op, last)]
             if not onward:
                 break
@@ -59,7 +59,7 @@ class Pieces:
             (id for id in border if id in wiring.varying),
             key=lambda id: order.get(reference.first(id), len(order)),
         )
-        last = self._run.anchors[piece.value].theirs
+        last = self._run.matches[piece.value].theirs
         return Slice(
             piece.theirs,
             {id: reference[id] for id in fed},
@@ -75,20 +75,20 @@ class Pieces:
         return is_same and category(self._wiring.model.traits_of(op)) == "movement"
 
     def _is_unproven(self, value: int) -> bool:
-        """Return whether a value is anchored only because its maker passed its operand on.
+        """Return whether a value is matched only because its producer passed its operand on.
 
         That op may have been meant to do more, or to give another shape.
         """
-        if value in self._mended or value not in self._wiring.varying:
+        if value in self._substituted or value not in self._wiring.varying:
             return False
-        run, maker = self._run, self._wiring.producer[value]
-        moves = category(self._wiring.model.traits_of(maker)) == "movement"
-        is_odd = maker.id in run.hints.edited_ops or not run.anchors[value].layout.is_direct
+        run, producer = self._run, self._wiring.producer[value]
+        moves = category(self._wiring.model.traits_of(producer)) == "movement"
+        is_odd = producer.id in run.hints.edited_ops or not run.matches[value].layout.is_direct
         return (moves and is_odd) or run.only_passes_on(value)
 
     def _theirs(self, value: int, inputs: list[int]) -> list[Node]:
         reference, wiring = self._reference, self._reference.wiring
-        last = self._run.anchors[value].theirs
+        last = self._run.matches[value].theirs
         own = reference.first(last)
         if own in self._run.firsts(inputs) or last not in wiring.producer:
             return []
@@ -103,7 +103,7 @@ class Pieces:
 
     @cached_property
     def _claimed(self) -> set[int]:
-        return set(self._run.firsts([*self._run.anchors]))
+        return set(self._run.firsts([*self._run.matches]))
 
 
 def border_of(wiring: Wiring, ops: list[Node]) -> list[int]:

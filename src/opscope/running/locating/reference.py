@@ -69,8 +69,8 @@ class Reference:
         return self.records[value].first
 
     def position(self, value: int) -> int:
-        maker = self.wiring.producer.get(value)
-        return self.wiring.position[maker.id] if maker else -1
+        producer = self.wiring.producer.get(value)
+        return self.wiring.position[producer.id] if producer else -1
 
     def identical(self, array: Array, its_magnitude: float) -> int | None:
         """Return the first value with exactly these elements, in whatever shape."""

@@ -30,7 +30,7 @@ from opscope.readers.formats.torch.scopes import module_scope
 from opscope.readers.input.live import tracing
 from opscope.readers.input.options import ReadOptions
 from opscope.running.closeness import FLOAT32, error_of
-from opscope.running.jobs import Side
+from opscope.running.jobs import Runnable
 from opscope.running.store import Store
 from opscope.running.tensors import as_array
 from opscope.running.torch.program import (
@@ -56,7 +56,7 @@ _AFTER_WRITES = "view after writes"
 _Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 
 
-def trace(program: Any, args: Sequence[Any] | None, kwargs: Mapping[str, Any] | None) -> Side:
+def trace(program: Any, args: Sequence[Any] | None, kwargs: Mapping[str, Any] | None) -> Runnable:
     """Run a module or a function, and return the side that holds its ops and their values."""
     if isinstance(program, torch.export.ExportedProgram):
         program = program.module()
@@ -111,7 +111,7 @@ def _copy(tensor: Any) -> Any:
     return tensor.detach().clone()
 
 
-def _is_faithful(side: Side, real: object) -> bool:
+def _is_faithful(side: Runnable, real: object) -> bool:
     """Return whether the traced ops make what the program does, which compiled code need not."""
     assert side.recorded is not None
     if any(
@@ -152,7 +152,7 @@ class _Tracer(TorchDispatchMode):  # type: ignore[misc]
         self.node: fx.Node | None = None
         """The node that is running, if the program is a graph."""
 
-    def side(self, arguments: _Arguments) -> Side:
+    def side(self, arguments: _Arguments) -> Runnable:
         def call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
             self._add_inputs(args, kwargs)
             with self._watching():
@@ -172,7 +172,7 @@ class _Tracer(TorchDispatchMode):  # type: ignore[misc]
         kinds = ", ".join(sorted({type(it).__name__ for it in others}))
         return self._finish([f"{plural(len(others), 'output')} of type {kinds}"] * bool(others))
 
-    def side_as_one_op(self, arguments: _Arguments, result: object) -> Side:
+    def side_as_one_op(self, arguments: _Arguments, result: object) -> Runnable:
         def call(*args: Any, **kwargs: Any) -> list[Any]:
             return _outputs(run_once(self._program, args, kwargs))
 
@@ -334,14 +334,14 @@ class _Tracer(TorchDispatchMode):  # type: ignore[misc]
             stack.enter_context(self)
             yield
 
-    def _finish(self, unseen: list[str]) -> Side:
+    def _finish(self, unseen: list[str]) -> Runnable:
         flow = Flow(completed(self._graph.finish(format="fx", traits=self._traits)))
         program = TorchProgram(Wiring(flow), self._name, self._calls, self._literals, self._folder)
         values = flow.model.values.values()
         self._arrays.renumber(
             {self._keys[it.name]: it.id for it in values if it.name in self._keys}
         )
-        return Side(flow, self._name, live=program, recorded=self._arrays, unseen=tuple(unseen))
+        return Runnable(flow, self._name, live=program, recorded=self._arrays, unseen=tuple(unseen))
 
     def _traits(self, domain: str, op: str) -> OpTraits:
         """Return an op's traits in a trace, where a write makes a value and a draw is noted."""

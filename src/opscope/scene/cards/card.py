@@ -82,7 +82,7 @@ class Card(Struct, frozen=True, cache_hash=True):
     dashed: bool = False
 
     stacked: bool = False
-    """Whether it is drawn as the top of a pile, because it stands for several."""
+    """Whether it is drawn as the top of a stack, because it stands for several."""
 
     root: bool = False
     """Whether it has the thick outline of the op at which a graph ends."""

@@ -1,4 +1,4 @@
-"""Piles, bundles and tags for the page, where groups open and close in place.
+"""Stacks, bundles and tags for the page, where groups open and close in place.
 
 They are decided among the children of one group at a time, so they hold whichever groups are open.
 """
@@ -6,7 +6,7 @@ They are decided among the children of one group at a time, so they hold whichev
 from opscope.scene.boxes import Boxes
 from opscope.scene.cards.card import Card
 from opscope.scene.edges.bundles import bundle_edge
-from opscope.scene.edges.piles import piles
+from opscope.scene.edges.stacks import stacks
 from opscope.scene.edges.tags import Ends, Tags, estimate_rows, trunks
 from opscope.scene.scene import BUNDLE_PORTS, Box, Edge, each_box, insert_beside, remove
 
@@ -15,9 +15,9 @@ _FEWEST_AT_AN_OP = 17
 
 
 def thin_out(boxes: Boxes, edges: list[Edge]) -> dict[Box, Card]:
-    """Change the edges in place, and return the closed card of each new pile."""
+    """Change the edges in place, and return the closed card of each new stack."""
     siblings = _siblings(boxes.canvas, edges)
-    if closed := _pile_up(boxes, edges, siblings):
+    if closed := _stack_pills(boxes, edges, siblings):
         siblings = _siblings(boxes.canvas, edges)
     edges += _cut(boxes.canvas, edges, siblings)
     return closed
@@ -40,16 +40,18 @@ def _siblings(canvas: Box, edges: list[Edge]) -> Ends:
     return ends.__getitem__
 
 
-def _pile_up(boxes: Boxes, edges: list[Edge], siblings: Ends) -> dict[Box, Card]:
-    """Put each pile of pills into a group of its own."""
+def _stack_pills(boxes: Boxes, edges: list[Edge], siblings: Ends) -> dict[Box, Card]:
+    """Put each stack of pills into a group of its own."""
     closed = {}
-    for pills, card in list(piles(boxes, edges, siblings)):
-        pile = Box(f"{pills[0].id}.pile", "group", Card("frame", "group", card.head), ordered=False)
-        insert_beside({pills[0]: [pile]}, {})
+    for pills, card in list(stacks(boxes, edges, siblings)):
+        stack = Box(
+            f"{pills[0].id}.stack", "group", Card("frame", "group", card.head), ordered=False
+        )
+        insert_beside({pills[0]: [stack]}, {})
         remove(set(pills))
-        pile.children, closed[pile] = pills, card
+        stack.children, closed[stack] = pills, card
         for pill in pills:
-            pill.parent = pile
+            pill.parent = stack
     return closed
 
 

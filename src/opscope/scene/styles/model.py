@@ -14,8 +14,8 @@ from opscope.ir.traits import category
 from opscope.ir.vocabulary import family_of_kind
 from opscope.scene.boxes import Boxes
 from opscope.scene.cards.card import HEAD_SIZE, LABEL_SIZE, Card, Line, Span, fit, shared_card
+from opscope.scene.cards.compute_types import ComputeTypes
 from opscope.scene.cards.labels import LONGEST_VALUE, brief_attribute, slice_text
-from opscope.scene.cards.precision import Precision
 from opscope.scene.scene import Edge
 from opscope.scene.styles.base import Style, setting
 from opscope.scene.styles.parameters import add_parameter_tables
@@ -85,7 +85,9 @@ class ModelStyle(Style):
         return next((source for source in sources if source.kind == "weight"), value)
 
     def edge_label(self, value: Value, from_pill: bool) -> str:
-        stored = self._precision.stored(value.id) if value.id in self.folding.quantized else None
+        stored = (
+            self._compute_types.stored(value.id) if value.id in self.folding.quantized else None
+        )
         if stored is None:
             return super().edge_label(value, from_pill)
         return (
@@ -95,14 +97,14 @@ class ModelStyle(Style):
         )
 
     @cached_property
-    def _precision(self) -> Precision:
-        return Precision(self.folding)
+    def _compute_types(self) -> ComputeTypes:
+        return ComputeTypes(self.folding)
 
     def _compute_type(self, ops: list[Node]) -> Line:
         """Return the type in which these ops multiply, loudly if it was left a float."""
-        if not self._precision.is_quantized:
+        if not self._compute_types.is_quantized:
             return ()
-        types = [type for node in ops if (type := self._precision.of_product(node))]
+        types = [type for node in ops if (type := self._compute_types.of_product(node))]
         unquantized = [type for type in types if "float" in type and "float8" not in type]
         if unquantized:
             return (Span(f"  {fit(unquantized[0])}", "accent", bold=True),)
@@ -137,7 +139,8 @@ class ModelStyle(Style):
             yield (Span(fit(cut, 48)),)
             return
         quantizes = (
-            self._precision.is_quantized and category(self._model.traits_of(node)) != "quantization"
+            self._compute_types.is_quantized
+            and category(self._model.traits_of(node)) != "quantization"
         )
         quiet = calibration_operands(self.folding.flow, node) if quantizes and not full else ()
         for position, id in enumerate(node.operands):
@@ -151,7 +154,7 @@ class ModelStyle(Style):
                     yield self._operand_row("value", self._model.values[id])
         if node.attributes or full:
             yield from self.setting_rows(node)
-        if full and (quantization := self._precision.of_result(node)):
+        if full and (quantization := self._compute_types.of_result(node)):
             stored = {"scale": quantization.scale, "zero point": quantization.zero_point}
             yield from (setting(name, fit(data_text(v, None))) for name, v in stored.items() if v)
 
@@ -178,7 +181,7 @@ class ModelStyle(Style):
                 text = text.replace(str(2**63 - 1), "int64 max")  # a slice's "to the end"
             if len(text) <= LONGEST_VALUE:
                 return setting(role, fit(text))
-        stored = self._precision.stored(value.id) if self._precision.is_quantized else None
+        stored = self._compute_types.stored(value.id) if self._compute_types.is_quantized else None
         type, with_origin = self.labels.brief_type(stored or value.type), with_origin and not stored
         producer = None if source.producer is None else self._model.nodes[source.producer]
         origin = ""

@@ -26,8 +26,8 @@ export function borderOf({ model, scene }, group) {
   const parameters = new Set([...nested].flatMap((graph) => graph.inputs));
   const operands = new Set(present([...ops].flatMap((op) => op.operands)));
   const entering = [...operands].filter((value) => {
-    const maker = model.producerOf(value);
-    if (maker) return !ops.has(maker) && !scene.isFolded(maker);
+    const producer = model.producerOf(value);
+    if (producer) return !ops.has(producer) && !scene.isFolded(producer);
     return value.kind === "input" && !parameters.has(value);
   });
   const results = present([...ops].flatMap((op) => (scene.isFolded(op) ? [] : op.results)));

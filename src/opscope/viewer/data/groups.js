@@ -15,7 +15,7 @@ const subgroups = new WeakMap();
 const parameters = new WeakMap();
 
 /**
- * Returns the groups in a group, but for idioms and piles, which read as one op or value.
+ * Returns the groups in a group, but for idioms and stacks, which read as one op or value.
  * @param {Box} group
  */
 export function subgroupsOf(group) {
@@ -59,8 +59,8 @@ export function parametersIn(graph, group) {
     for (const value of present(op.operands)) {
       if (value.parameters) weights.add(value);
       // A weight may be behind an op that is folded into a card elsewhere.
-      const maker = model.producerOf(value);
-      if (maker && users.has(maker) && scene.isFolded(maker)) ops.add(maker);
+      const producer = model.producerOf(value);
+      if (producer && users.has(producer) && scene.isFolded(producer)) ops.add(producer);
     }
   }
   const total = [...weights].reduce((sum, weight) => sum + weight.parameters, 0);

@@ -151,8 +151,8 @@ export class Model {
       if (answer) return answer;
       for (const user of present(next.results).flatMap((value) => this.usersOf(value)))
         near.add(user);
-      for (const maker of present(next.operands.map((v) => v && this.producerOf(v))))
-        near.add(maker);
+      for (const producer of present(next.operands.map((v) => v && this.producerOf(v))))
+        near.add(producer);
     }
   }
 }

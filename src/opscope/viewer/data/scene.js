@@ -19,7 +19,7 @@ import { planOf, sizeOf } from "#viewer/layout/plan.js";
  * @property {number} item Its place among its parent's children.
  * @property {BoxRow["kind"]} kind
  * @property {number} ops How many it stands for, with those inside it.
- * @property {number} face Its row of `faces`, which gives the next two.
+ * @property {number} rendering Its row of `renderings`, which gives the next two.
  * @property {Shape[] | undefined} card A group that has none cannot close.
  * @property {Size} size
  * @property {Op | undefined} op
@@ -53,7 +53,7 @@ import { planOf, sizeOf } from "#viewer/layout/plan.js";
 
 /** @type {Op[]} */
 const NO_OPS = [];
-/** @type {Direction[]} In the order in which faces, frames and labels are listed. */
+/** @type {Direction[]} In the order in which rendered cards, frames and labels are listed. */
 export const DIRECTIONS = ["down", "right"];
 
 export class Scene {
@@ -62,7 +62,7 @@ export class Scene {
   /** @type {Map<Value, Box>} */ #pills = new Map();
   /** @type {Map<Box, Box[]>} */ #otherEnds = new Map();
   #graphBoxes;
-  #faceAt;
+  #renderedAt;
 
   /**
    * @param {SceneData} data
@@ -72,7 +72,7 @@ export class Scene {
     /** The direction that the page was written with. */
     this.firstDirection = data.direction;
     this.direction = data.direction;
-    this.#faceAt = cached((/** @type {Direction} */ direction) => facesOf(tables, direction));
+    this.#renderedAt = cached((/** @type {Direction} */ direction) => renderingsOf(tables, direction));
     this.#ofOp = new RowMap(tables.ops.length);
     this.#build(data.canvas, tables);
     const boxesAt = (/** @type {number[]} */ steps) => summed(steps).map((at) => this.boxes[at]);
@@ -96,7 +96,7 @@ export class Scene {
   turn(direction) {
     if (direction === this.direction) return;
     this.direction = direction;
-    for (const box of this.boxes) Object.assign(box, this.#faceAt(direction)(box.face));
+    for (const box of this.boxes) Object.assign(box, this.#renderedAt(direction)(box.rendering));
   }
 
   /**
@@ -110,7 +110,7 @@ export class Scene {
   /** @param {Op} op */
   isFolded(op) {
     const box = this.boxOf(op);
-    return box?.op !== op && !(box && isSealed(box));
+    return box?.op !== op && !(box && isElided(box));
   }
 
   /** @param {Value} value */
@@ -157,13 +157,13 @@ export class Scene {
    * @param {Tables} tables
    */
   #build(canvas, tables) {
-    const [faceAt, columns] = [this.#faceAt(this.direction), tables.boxes];
+    const [renderedAt, columns] = [this.#renderedAt(this.direction), tables.boxes];
     const planAt = cached((/** @type {number} */ row) => planOf(tables.plans[row]));
     /** @type {[row: number, parent?: Box][]} */
     const pending = [[canvas]];
     for (let next = pending.pop(); next; next = pending.pop()) {
       const [row, parent] = next;
-      const [kind, face, op] = [columns.kind[row], columns.face[row], columns.op[row]];
+      const [kind, rendering, op] = [columns.kind[row], columns.rendering[row], columns.op[row]];
       const [hidden, value, levelRow] = [
         columns.hidden[row],
         columns.value[row],
@@ -179,9 +179,9 @@ export class Scene {
         item: siblings.length,
         kind,
         ops: level ? 0 : Number(op >= 0) + hidden.length,
-        face,
-        card: faceAt(face).card,
-        size: faceAt(face).size,
+        rendering,
+        card: renderedAt(rendering).card,
+        size: renderedAt(rendering).size,
         op: op < 0 ? undefined : tables.ops[op],
         hidden: hidden.length ? hidden.map((row) => tables.ops[row]) : NO_OPS,
         value: value < 0 ? undefined : tables.values[value],
@@ -203,7 +203,7 @@ export class Scene {
 }
 
 /** @type {(tables: Tables, direction: Direction) => (row: number) => Pick<Box, "card" | "size">} */
-function facesOf({ faces, drawings, sizes }, direction) {
+function renderingsOf({ renderings, drawings, sizes }, direction) {
   const side = DIRECTIONS.indexOf(direction);
   const sizeAt = cached((/** @type {number} */ row) => {
     const { width, height, inputs, outputs, labels, headroom, footroom } = rowOf(sizes, row);
@@ -212,7 +212,7 @@ function facesOf({ faces, drawings, sizes }, direction) {
   return cached((row) =>
     row < 0
       ? { card: undefined, size: sizeOf(0, 0, [], []) }
-      : { card: drawings[faces.cards[row][side]], size: sizeAt(faces.sizes[row][side]) },
+      : { card: drawings[renderings.cards[row][side]], size: sizeAt(renderings.sizes[row][side]) },
   );
 }
 
@@ -270,7 +270,7 @@ export function matchingGroups(arrangement, scene) {
  * Returns whether a box is a later block of a repeat, whose inside a huge page leaves out.
  * @param {Box} box
  */
-export function isSealed({ kind, level }) {
+export function isElided({ kind, level }) {
   return kind === "group" && !level;
 }
 

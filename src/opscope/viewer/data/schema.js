@@ -125,7 +125,7 @@
 
 /**
  * A box's rows of `drawings` and `sizes`, when the flow runs down and when it runs right.
- * @typedef {object} Face
+ * @typedef {object} RenderedCard
  * @property {number[]} cards
  * @property {number[]} sizes
  */
@@ -137,7 +137,7 @@
  */
 
 /**
- * How an edge is drawn. Like a `Face`, it has `labels` for each direction.
+ * How an edge is drawn. Like a `RenderedCard`, it has `labels` for each direction.
  * @typedef {object} EdgeLook
  * @property {EdgeLabels[]} labels
  * @property {boolean} arrives
@@ -205,10 +205,10 @@
  */
 
 /**
- * A box. A group's face is the one that it has when closed.
+ * A box. A group's rendered card is the one that it has when closed.
  * @typedef {object} BoxRow
  * @property {"op" | "group" | "value" | "tag" | "note"} kind
- * @property {number} face
+ * @property {number} rendering
  * @property {number} op
  * @property {number[]} hidden
  * @property {number} value
@@ -356,7 +356,7 @@
  * @property {Columns<OpRow>} ops
  * @property {Columns<SizeRow>} sizes
  * @property {Shape[][]} drawings
- * @property {Columns<Face>} faces
+ * @property {Columns<RenderedCard>} renderings
  * @property {Columns<EdgeLook>} edgeLooks
  * @property {PlanData[]} plans
  * @property {Columns<LevelRow>} levels

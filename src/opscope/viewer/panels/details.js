@@ -19,7 +19,7 @@ import { rangeOf } from "#viewer/panels/ranges.js";
 const FIRST_USERS = 6;
 const FIRST_CALLERS = 2;
 const FIRST_OP_TYPES = 12;
-const SEALED = "It repeats the first block, to which a double click leads.";
+const ELIDED = "It repeats the first block, to which a double click leads.";
 const FIRST_DETAILS = 12;
 const MOST_STEPS_TO_A_WEIGHT = 4;
 
@@ -127,7 +127,7 @@ class Details {
   ofGroup(group) {
     const {
       title = nameOf(group),
-      summary = SEALED,
+      summary = ELIDED,
       details = "",
       children = [],
     } = group.level ?? {};
@@ -210,7 +210,7 @@ class Details {
   }
 
   /**
-   * Returns a link to a value's maker, and to a weight behind a transpose or a cast.
+   * Returns a link to a value's producer, and to a weight behind a transpose or a cast.
    * @param {Value} value
    */
   #origin(value) {

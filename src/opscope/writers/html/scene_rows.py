@@ -37,7 +37,7 @@ class _Link(Struct, gc=False):
 
 
 class _Surroundings(NamedTuple):
-    """All that decides a box's face, besides its card."""
+    """All that decides how a box's card is rendered."""
 
     ports: PortOrder
     label_widths: tuple[float, ...]
@@ -54,7 +54,7 @@ class SceneWriter:
         self.tables, self._markup = tables, Markup(LIGHT_AND_DARK)
         self.plan_once = cache(make_plan)
         self.card, self.look = cache(self._add_card), cache(self._add_look)
-        self.face, self.frames = cache(self._add_face), cache(_frames)
+        self.rendering, self.frames = cache(self._add_rendering), cache(_frames)
         self._plans: dict[int, int] = {}  # by identity, as `plan_once` keeps them all alive
 
     def plan(self, plan: Plan) -> int:
@@ -66,7 +66,7 @@ class SceneWriter:
         elements = self._markup.card(card, width, height, marked, shade)
         return self.tables.drawings.add_unhashable(elements)
 
-    def _add_face(self, card: Card, around: _Surroundings) -> int:
+    def _add_rendering(self, card: Card, around: _Surroundings) -> int:
         ports, numbered = around.ports, bool(card.ports) or around.has_head_labels
         cards, sizes = [], []
         for direction in _DIRECTIONS:
@@ -83,7 +83,7 @@ class SceneWriter:
             can_close = card.outline != "frame"
             cards.append(self.card(card, width, height, around.marked, 0) if can_close else NONE)
             sizes.append(self.tables.sizes.add(schema.SizeRow(*size)))
-        return self.tables.faces.add(schema.Face(tuple(cards), tuple(sizes)))
+        return self.tables.renderings.add(schema.RenderedCard(tuple(cards), tuple(sizes)))
 
     def _add_look(
         self, label: str, head: str, port: str, arrives: bool, dashed: bool, is_link: bool
@@ -168,7 +168,7 @@ class SceneRows:
             self._rows[index] = self._tables.boxes.add(
                 BoxRow(
                     box.kind,
-                    self._writer.face(self._foldable.closed.get(box, box.card), around),
+                    self._writer.rendering(self._foldable.closed.get(box, box.card), around),
                     self._model.ops[int(box.edge_id)] if _is_an_op(box) else NONE,
                     tuple([self._model.ops[id] for id in box.hidden]),
                     self._model.values[box.value.id] if box.value else NONE,

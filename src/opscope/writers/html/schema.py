@@ -126,7 +126,7 @@ class Frame(_Row, frozen=True):
     title_beside: bool
 
 
-class Face(_Row, frozen=True):
+class RenderedCard(_Row, frozen=True):
     """A box's rows of `drawings` and `sizes`, when the flow runs down and when it runs right."""
 
     cards: Sequence[int]
@@ -139,7 +139,7 @@ class EdgeLabels(_Row, frozen=True):
 
 
 class EdgeLook(_Row, frozen=True):
-    """How an edge is drawn. Like a `Face`, it has `labels` for each direction."""
+    """How an edge is drawn. Like a `RenderedCard`, it has `labels` for each direction."""
 
     labels: Sequence[EdgeLabels]
     arrives: bool
@@ -206,10 +206,10 @@ class LevelRow(_Row, frozen=True):
 
 
 class BoxRow(_Row, frozen=True):
-    """A box. A group's face is the one that it has when closed."""
+    """A box. A group's rendered card is the one that it has when closed."""
 
     kind: Literal["op", "group", "value", "tag", "note"]
-    face: int
+    rendering: int
     op: int = NONE
     hidden: Sequence[int] = ()
     value: int = NONE
@@ -352,7 +352,7 @@ class Tables(_Row, frozen=True):
     ops: Columns[OpRow] = field(default_factory=lambda: Columns(OpRow))
     sizes: Columns[SizeRow] = field(default_factory=lambda: Columns(SizeRow))
     drawings: Table[Sequence[Shape]] = field(default_factory=Table)
-    faces: Columns[Face] = field(default_factory=lambda: Columns(Face))
+    renderings: Columns[RenderedCard] = field(default_factory=lambda: Columns(RenderedCard))
     edge_looks: Columns[EdgeLook] = field(default_factory=lambda: Columns(EdgeLook))
     plans: Table[PlanData] = field(default_factory=Table)
     levels: Columns[LevelRow] = field(default_factory=lambda: Columns(LevelRow))

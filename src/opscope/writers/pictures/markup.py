@@ -21,7 +21,7 @@ from opscope.writers.pictures import scripts
 
 DASHES = "4 3"
 EDGE_WIDTH = "1.1"
-_PILE_STEPS = (6, 3)
+_STACK_STEPS = (6, 3)
 
 
 class Shape(Struct, frozen=True, gc=False):
@@ -55,7 +55,7 @@ class Markup:
         if card.has_band:
             elements.append(_head_band(width, card.head_height, theme.tones[card.tone].fill))
         if card.stacked:
-            elements += [_pile_edge(width, height, corner, step, stroke) for step in _PILE_STEPS]
+            elements += [_stack_edge(width, height, corner, step, stroke) for step in _STACK_STEPS]
         if emphasis := card.emphasis(theme, marked):
             thick = {"fill": "none", "stroke": emphasis, "stroke-width": "3"}
             elements.append(Shape(tag, shape | thick))
@@ -111,7 +111,7 @@ def _head_band(width: float, height: float, fill: str) -> Shape:
     return Shape("path", {"d": path, "fill": fill})
 
 
-def _pile_edge(width: float, height: float, corner: float, step: int, stroke: str) -> Shape:
+def _stack_edge(width: float, height: float, corner: float, step: int, stroke: str) -> Shape:
     """Return what shows of a sheet that lies under a card, a little to the right."""
     r, right = short(corner), width + step
     path = (

@@ -28,7 +28,7 @@ from opscope.writers.reports.document import (
 _MOST_HISTORIES = 12
 _MOST_LISTED = 3
 LONGEST_CHANGE = 110
-_TIDYING = ("renamed", "moved")
+_COSMETIC = ("renamed", "moved")
 _COLOURS: dict[Kind, str] = {
     "present": PLAIN,
     "made": GREEN,
@@ -84,9 +84,9 @@ def title(step: Step) -> str:
 
 
 def _rows(history: History) -> Iterator[_Row]:
-    """Yield a row for each kind of thing that a step did, but for the tidying of an ancestor."""
+    """Yield a row for each kind of thing that a step did, but for an ancestor's cosmetics."""
     events = [
-        event for event in history.events if event.kind not in _TIDYING or history.is_own(event)
+        event for event in history.events if event.kind not in _COSMETIC or history.is_own(event)
     ]
     for step, its_events in groupby(events, key=lambda event: event.step):
         kinds: dict[Kind, list[Event]] = {}

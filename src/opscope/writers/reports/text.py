@@ -87,7 +87,7 @@ class _Printer:
         else:
             call = f"%{box.id} = ▸ {title} ({operands})"
             details.append(line_text(card.note))
-        results = self._results[self._maker(box)]
+        results = self._results[self._producer(box)]
         if types := ", ".join(filter(None, (results[port] for port in sorted(results)))):
             call += f" → {types}"
         if any(details):
@@ -95,7 +95,7 @@ class _Printer:
         call += "  ◀ root" * card.root
         return call + (f"  {self.paint('◀ marked', _REVERSED)}" if box.marked else "")
 
-    def _maker(self, box: Box) -> Box:
+    def _producer(self, box: Box) -> Box:
         """Return the box from which this one's results leave."""
         parent = box.parent
         return parent if parent and parent.edge_id == box.id else box
@@ -105,7 +105,7 @@ class _Printer:
             (edge,) = self._arriving[self._by_id[edge.source.link]]
         source = edge.source
         if _goes_by_name(source) and source.card.stacked and edge.value:
-            return _apart(visible(edge.value.name))  # one of a pile
+            return _apart(visible(edge.value.name))  # one of a stack
         if _goes_by_name(source):
             return _apart(source.card.head[0].text)
         several = len(self._results[source]) > 1

@@ -124,14 +124,14 @@ class Report:
         if (effect := culprit.effect) is not None:
             share = f"{effect:.0%}" if effect >= 0.005 else "none"
             alone = " alone" * (len(self._found.culprits) > 1)
-            yield f"mending it{alone} removes {share} of the outputs' error"
+            yield f"fixing it{alone} removes {share} of the outputs' error"
 
     def _ranking_lines(self) -> Iterator[Line]:
         if not (ranking := self._found.ranking):
             return
         yield _line("")
         yield _line(
-            "ranked by own error, with the share of the outputs' error that mending removes",
+            "ranked by own error, with the share of the outputs' error that a fix removes",
             BOLD,
         )
         for piece in ranking:

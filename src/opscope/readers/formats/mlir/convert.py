@@ -20,11 +20,11 @@ from opscope.readers.formats.mlir import (
     statements,
     syntax,
 )
-from opscope.readers.formats.mlir.forms import Form, Forms, Instance
 from opscope.readers.formats.mlir.functions import Function
 from opscope.readers.formats.mlir.locations import Locations
 from opscope.readers.formats.mlir.statements import Statement
 from opscope.readers.formats.mlir.syntax import Argument, Parts
+from opscope.readers.formats.mlir.templates import Instance, StatementTemplate, StatementTemplates
 from opscope.readers.formats.mlir.types import Types
 from opscope.readers.formats.xla import constants, finish, ops
 from opscope.support.errors import warn
@@ -49,7 +49,7 @@ class _Region:
 
 
 class _Meaning(Struct, gc=False):
-    """What all ops of one form say, if their operands have the same types."""
+    """What all ops of one template say, if their operands have the same types."""
 
     types: list[Type | None]
     settings: dict[str, Attribute]
@@ -67,7 +67,7 @@ class Converter:
             raise self._scanner.expected("a module or a function")
         self._top, self._aliases = statements.split(self._scanner)
         self._types, self._locations = Types(self._aliases), Locations(self._aliases.written)
-        self._forms = Forms(self._parts)
+        self._templates = StatementTemplates(self._parts)
         self._meanings: dict[tuple[object, ...], _Meaning] = {}
         self._callees: dict[str, Importer] = {}
         self._defined: dict[str, Type | None] = {}
@@ -129,14 +129,14 @@ class Converter:
                 region.block += 1
                 self._add_block(region, statement, jumps.get(statement.name, []))
             elif not syntax.is_function(statement):
-                instance = self._forms.instance(statement)
-                if (form := instance.form).is_terminator:
+                instance = self._templates.instance(statement)
+                if (template := instance.template).is_terminator:
                     self._add_outputs(region, instance)
                     continue
-                if form.is_unknown_syntax:
-                    self._unknown_syntax[form.op] = None
-                bodies = {"body": self._reducer(builder, instance)} if form.applies else {}
-                for role, own, inner in _regions(statement, form) if statement.regions else ():
+                if template.is_unknown_syntax:
+                    self._unknown_syntax[template.op] = None
+                bodies = {"body": self._reducer(builder, instance)} if template.applies else {}
+                for role, own, inner in _regions(statement, template) if statement.regions else ():
                     bodies[role] = builder.body()
                     yield self._walk(_Region(bodies[role], own, inner))
                 self._add_op(region, statement, instance, bodies)
@@ -154,7 +154,7 @@ class Converter:
     def _add_op(
         self, region: _Region, statement: Statement, instance: Instance, bodies: dict[str, Importer]
     ) -> None:
-        builder, op, operands = region.builder, instance.form.op, instance.operands
+        builder, op, operands = region.builder, instance.template.op, instance.operands
         meaning = self._meaning(statement, instance)
         results, types, details = statement.results, meaning.types, meaning.details
         data = None
@@ -168,7 +168,7 @@ class Converter:
                 builder.describe_value(results[0], digest=digest)
         for position, name in enumerate(results):
             self._defined[name] = types[position]
-        if successors := instance.form.successors:
+        if successors := instance.template.successors:
             jumps = [_jump(statement, label) for label in dict.fromkeys(successors)]
             results, types = results + jumps, types + [TokenType()] * len(jumps)
         may_write = meaning.may_write and not successors
@@ -193,12 +193,12 @@ class Converter:
             builder.describe_op(details=details | meaning.channel)
 
     def _meaning(self, statement: Statement, instance: Instance) -> _Meaning:
-        key = (instance.form, *map(self._defined.get, instance.operands))
+        key = (instance.template, *map(self._defined.get, instance.operands))
         if meaning := self._meanings.get(key):
             return meaning
-        op, callees = instance.form.op, dict[str, Importer]()
-        written = dict(instance.form.parts.attributes)
-        parts = replace(instance.form.parts, operands=instance.operands, attributes=written)
+        op, callees = instance.template.op, dict[str, Importer]()
+        written = dict(instance.template.parts.attributes)
+        parts = replace(instance.template.parts, operands=instance.operands, attributes=written)
         for role in ("callee", "decomposition") if ops.base_name(op) != "custom_call" else ():
             if role in written and (callee := self._callees.get(attributes.symbol(written[role]))):
                 callees[role] = callee
@@ -214,7 +214,7 @@ class Converter:
 
     def _add_outputs(self, region: _Region, instance: Instance) -> None:
         region.builder.output(*instance.operands)
-        written = instance.form.parts.attributes
+        written = instance.template.parts.attributes
         if not (written or region.blocks):
             return
         said = {name: attributes.parse(text) for name, text in written.items()}
@@ -244,7 +244,7 @@ class Converter:
 
     def _written(self, instance: Instance) -> tuple[str, ...]:
         """Return the roles that mark what an op may write in memory, if there is any."""
-        op, parts, outs = instance.form.op, instance.form.parts, None
+        op, parts, outs = instance.template.op, instance.template.parts, None
         if listed := _OUTS.search(parts.skeleton):
             outs = listed[1].count("%")
         elif op.startswith("linalg."):
@@ -257,7 +257,7 @@ class Converter:
 
     def _reducer(self, builder: Importer, instance: Instance) -> Importer:
         """Return the body that `applies stablehlo.add` stands for."""
-        op = instance.form.applies
+        op = instance.template.applies
         type = self._defined.get(instance.operands[-1]) if instance.operands else None
         body, type = builder.body(), _unsharded(type)
         operands = [body.input(name, type) for name in ("%lhs", "%rhs")]
@@ -337,10 +337,12 @@ class Converter:
                 yield replace(model.values[id], name=location.name)
 
 
-def _regions(statement: Statement, form: Form) -> list[tuple[str, list[Argument], list[Statement]]]:
+def _regions(
+    statement: Statement, template: StatementTemplate
+) -> list[tuple[str, list[Argument], list[Statement]]]:
     """Return the role, the arguments and the statements of each region that is not empty."""
     op, count = statement.name, len(statement.regions)
-    arguments = dialects.arguments_by_region(op, form.parts.arguments, count)
+    arguments = dialects.arguments_by_region(op, template.parts.arguments, count)
     regions = zip(dialects.body_roles(op, count), arguments, statement.regions, strict=True)
     return [region for region in regions if region[-1]]
 

@@ -57,7 +57,7 @@ def dumps(log: str) -> list[logs.Entry]:
     """Return the dumps under a log's banners, each as a whole module."""
     sections = [
         _Section(banner, printed_op(text), line)
-        for banner, text, line in logs.sections(logs.tidied(log), BANNER)
+        for banner, text, line in logs.sections(logs.cleaned(log), BANNER)
     ]
     compiles = _compiles(sections)
     found: list[logs.Entry] = []

@@ -12,12 +12,12 @@ from opscope.readers.common.unread import opaque
 from opscope.readers.formats.onnx import (
     constants,
     details,
-    forms,
     ops,
     provenance,
     scopes,
     shapes,
     stored,
+    templates,
     value_types,
 )
 from opscope.readers.formats.onnx.core import messages
@@ -55,14 +55,14 @@ class _Converter:
                 ops.domain_of(function.domain),
                 text(function.name),
                 function.overload,
-            ): forms.Function(
+            ): templates.Function(
                 function,
                 self._main.function(_function_name(function)),
-                forms.settings(function.attribute_proto, source),
+                templates.settings(function.attribute_proto, source),
             )
             for function in proto.functions
         }
-        self._forms: dict[Hashable, forms.Forms] = {}
+        self._templates: dict[Hashable, templates.NodeTemplates] = {}
         self._opsets: dict[str, int] = {}
         for function in reversed(proto.functions):  # they may use domains that the model does not
             self._opsets |= _opsets(function.opset_import)
@@ -79,10 +79,10 @@ class _Converter:
             self._add_graph(*self._pending.pop())
         metadata = _metadata(self._proto)
         traits = ops.lookup(self._opsets, {key[:2] for key in self._functions})
-        del self._proto, self._functions, self._forms  # binding can then have their memory
+        del self._proto, self._functions, self._templates  # binding can then have their memory
         return self._main.finish(format="onnx", metadata=metadata, traits=traits)
 
-    def _add_function(self, function: forms.Function) -> None:
+    def _add_function(self, function: templates.Function) -> None:
         proto, importer, defaults = function
         for name in map(text, proto.input):
             importer.input(name)
@@ -134,8 +134,8 @@ class _Converter:
         (names,) = text_lists([[node.name for node in nodes]])
         is_quantized = any(name.endswith("_quant") for name in names)
         weight_scopes = provenance.weight_scopes(nodes) if is_quantized else {}
-        fresh = forms.Forms(opsets, self._opsets, self._functions, self._source)
-        form_of, digests = self._forms.setdefault(tuple(opsets.items()), fresh).of, {}
+        fresh = templates.NodeTemplates(opsets, self._opsets, self._functions, self._source)
+        template_of, digests = self._templates.setdefault(tuple(opsets.items()), fresh).of, {}
         for node, name, name_scope, operands, results in zip(
             nodes,
             names,
@@ -149,7 +149,7 @@ class _Converter:
             )
             if scope is None and weight_scopes and "/" not in name:
                 scope = next((weight_scopes[it] for it in operands if it in weight_scopes), None)
-            pattern, digest, graphs, callee, is_placed = form_of(node, len(operands))
+            pattern, digest, graphs, callee, is_placed = template_of(node, len(operands))
             bodies = self._bodies(graphs, callee, importer, opsets) if graphs or callee else None
             scope = name_scope if scope is None else scope
             importer.op_like(pattern, operands, results, name, scope, source, origin, bodies)

@@ -16,7 +16,7 @@ _FORMAT = "paddle-pir-text"
 
 def in_log(log: str) -> list[logs.Entry]:
     """Return the programs under a log's banners, or else those that it prints in turn."""
-    sections = logs.sections(logs.tidied(log), _BANNER) if "IRPrinting" in log else ()
+    sections = logs.sections(logs.cleaned(log), _BANNER) if "IRPrinting" in log else ()
     titled = logs.without_echoes(
         logs.Entry(
             banner["title"].removeprefix("after "),

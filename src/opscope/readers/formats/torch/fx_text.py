@@ -10,7 +10,7 @@ from typing import Any
 
 from opscope.ir import Importer, Model
 from opscope.readers.formats.torch import calls, expressions, ops, printouts
-from opscope.readers.formats.torch.plain_lines import Form, Forms, Line
+from opscope.readers.formats.torch.plain_lines import CallTemplate, CallTemplates, Line
 from opscope.readers.formats.torch.printouts import Forward, Printout
 from opscope.readers.input.source import Source
 from opscope.support.errors import OpscopeError, warn
@@ -44,20 +44,20 @@ def read(source: Source) -> Model:
 
 def parse(printout: Printout) -> Model:
     builder, catalog = Importer(printout.title), ops.Catalog()
-    pending, forms = [(printout.forward, builder)], Forms(catalog)
+    pending, templates = [(printout.forward, builder)], CallTemplates(catalog)
     warnings.filterwarnings("ignore", module=expressions.FILE_NAME)  # about odd escapes in strings
     while pending:
-        pending += _ForwardReader(*pending.pop(), catalog, forms).run()
+        pending += _ForwardReader(*pending.pop(), catalog, templates).run()
     return builder.finish(format="fx-text", traits=catalog.traits)
 
 
 class _ForwardReader:
     def __init__(
-        self, forward: Forward, builder: Importer, catalog: ops.Catalog, forms: Forms
+        self, forward: Forward, builder: Importer, catalog: ops.Catalog, templates: CallTemplates
     ) -> None:
         self._forward, self._builder, self._catalog = forward, builder, catalog
-        self._signature, self._statements = self._parse_around_plain_lines(forms)
-        self._noted: set[tuple[Form, bool]] = set()
+        self._signature, self._statements = self._parse_around_plain_lines(templates)
+        self._noted: set[tuple[CallTemplate, bool]] = set()
         self._sources = _sources(forward.lines)
         self._names: dict[str, str] = {}  # what each variable is called in the model
         self._weights: set[str] = set()
@@ -94,8 +94,10 @@ class _ForwardReader:
         last = self._statements[-1]
         raise self._error(last.lineno, 1, "the graph ends without a return; is the text cut short?")
 
-    def _parse_around_plain_lines(self, forms: Forms) -> tuple[ast.arguments, list[_Statement]]:
-        rest, runs = forms.cut(self._forward)
+    def _parse_around_plain_lines(
+        self, templates: CallTemplates
+    ) -> tuple[ast.arguments, list[_Statement]]:
+        rest, runs = templates.cut(self._forward)
         with suppress(OpscopeError):
             function, statements = self._parse(rest), list[_Statement]()
             for statement in function.body:
@@ -185,8 +187,8 @@ class _ForwardReader:
 
     def _add_plain(self, line: Line) -> bool:
         """Add a line's op, unless a variable is no value, as `math` in `math.floor(x)`."""
-        names, name, form, call = self._names, line.name, line.form, line.form.call
-        if form.is_method and line.variables[0] not in names:
+        names, name, template, call = self._names, line.name, line.template, line.template.call
+        if template.is_method and line.variables[0] not in names:
             return False
         if "torch" in names or not self._submodules.keys().isdisjoint(line.variables):
             return False
@@ -195,13 +197,13 @@ class _ForwardReader:
         if line.annotation is not None:
             type, details = expressions.annotated_with(line.annotation)
             self._describe(name, details)
-        if (form, returns) not in self._noted:
-            self._noted.add((form, returns))
+        if (template, returns) not in self._noted:
+            self._noted.add((template, returns))
             call.note(self._catalog, returns=returns)
         names[name] = name
         self._builder.op(
             call.op,
-            [variables[place] for place in form.places],
+            [variables[place] for place in template.places],
             name,
             type=type,
             name=name,

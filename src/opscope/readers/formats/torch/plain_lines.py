@@ -25,7 +25,7 @@ _VARIABLE = re.compile(
 _SELF = re.compile(r"(?<![\w.])self\b")
 
 
-class Form(Struct, eq=False):
+class CallTemplate(Struct, eq=False):
     """A call without its variables."""
 
     call: calls.Call
@@ -38,14 +38,14 @@ class Line(Struct, gc=False):
     lineno: int
     name: str
     annotation: str | None
-    form: Form
+    template: CallTemplate
     variables: list[str]
 
 
-class Forms:
+class CallTemplates:
     def __init__(self, catalog: ops.Catalog) -> None:
         self._catalog = catalog
-        self._known: dict[tuple[str, ...], Form | None] = {}
+        self._known: dict[tuple[str, ...], CallTemplate | None] = {}
 
     def cut(self, forward: Forward) -> tuple[list[str], dict[int, list[Line]]]:
         """Return the lines with a `pass` for each run of plain ones, and the runs by its number."""
@@ -75,10 +75,10 @@ class Forms:
                 self._known[between] = self._parse(between)
             except (SyntaxError, ValueError, RecursionError, MemoryError):
                 self._known[between] = None  # the line is read again in its place
-        form = self._known[between]
-        return Line(index + 1, name, annotation, form, pieces[1::2]) if form else None
+        template = self._known[between]
+        return Line(index + 1, name, annotation, template, pieces[1::2]) if template else None
 
-    def _parse(self, between: tuple[str, ...]) -> Form | None:
+    def _parse(self, between: tuple[str, ...]) -> CallTemplate | None:
         """Return the call around these gaps, unless something other than an operand fills one."""
         places = {f"_{place}": place for place in range(len(between) - 1)}
         code = "".join(text + name for text, name in zip(between, [*places, ""], strict=True))
@@ -92,4 +92,6 @@ class Forms:
         call.details |= ops.defined_in(applied.defined_in)
         if sorted(call.operands) != sorted(places):
             return None
-        return Form(call, [places[one] for one in call.operands], applied.defined_in == ops.METHOD)
+        return CallTemplate(
+            call, [places[one] for one in call.operands], applied.defined_in == ops.METHOD
+        )

@@ -251,7 +251,7 @@ class _InstructionReader:
     def __init__(self, scanner: Scanner, frames: dict[str, str]) -> None:
         self._scanner, self._frames = scanner, frames
         self._source_in = cache(partial(_source_in, frames))
-        self._form_of = lru_cache(maxsize=4096)(_form_of)
+        self._template_of = lru_cache(maxsize=4096)(_template_of)
 
     def whole_line(self) -> Instruction | None:
         """Read an instruction if it is a line as XLA prints them."""
@@ -261,10 +261,10 @@ class _InstructionReader:
         root, name, shape, opcode, names, given, before, role, callee, op_name, place, after = (
             line.groups("")
         )
-        form, source = self._form_of(shape, before, after), self._source_in(place)
-        if form is None or source is None:
+        template, source = self._template_of(shape, before, after), self._source_in(place)
+        if template is None or source is None:
             return None
-        shape, type, settings = form
+        shape, type, settings = template
         scanner.position = line.end()
         operands, literal = [], ""
         if opcode in _WITH_LITERAL:
@@ -308,7 +308,7 @@ class _InstructionReader:
         )
 
 
-def _form_of(shape: str, before: str, after: str) -> tuple[str, Type, Settings] | None:
+def _template_of(shape: str, before: str, after: str) -> tuple[str, Type, Settings] | None:
     """Return a line's shape without comments, its type and its settings."""
     shape = f"({_COMMENT.sub('', shape[1:-1])})" if shape.startswith("(") else shape
     settings = _settings_in(before, after, isinstance(type_of(shape), TensorType))

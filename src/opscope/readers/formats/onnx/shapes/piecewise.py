@@ -31,7 +31,7 @@ class _Pieces:
         self._initializers = {tensor.name: tensor for tensor in graph.initializer}
         self._inputs = {value.name: value for value in graph.input}
         self._declared = {value.name: value for value in (*graph.value_info, *graph.output)}
-        self._makers: dict[str, int] = {}
+        self._producers: dict[str, int] = {}
         self._types: dict[str, bytes] = {}
         """The serialized ValueInfoProto of each result so far."""
 
@@ -45,7 +45,7 @@ class _Pieces:
         self._provide({name for node in nodes for name in node.input[:]} - made.keys(), piece.graph)
         piece.graph.node.extend(nodes)
         piece.graph.value_info.extend(self._declared[it] for it in made if it in self._declared)
-        self._makers |= made
+        self._producers |= made
 
         inferred = messages.ModelProto.FromString(infer_shapes(piece.SerializeToString())).graph
         for value in inferred.value_info[:]:
@@ -58,7 +58,7 @@ class _Pieces:
         """Add to an empty piece all that it takes from outside."""
         nodes, again, level = self._model.graph.node, set[int](), wanted
         for _ in range(_LONGEST_SHAPE_COMPUTATION):
-            places = {self._makers[name] for name in level if self._has_elements(name)} - again
+            places = {self._producers[name] for name in level if self._has_elements(name)} - again
             level = {name for place in places for name in nodes[place].input}
             again, wanted = again | places, wanted | level
         piece.node.extend(nodes[place] for place in sorted(again))
@@ -72,9 +72,9 @@ class _Pieces:
 
     def _has_elements(self, name: str) -> bool:
         """Return whether inference may know the elements of an earlier piece's result."""
-        if name not in self._types or name not in self._makers:
+        if name not in self._types or name not in self._producers:
             return False
-        if self._model.graph.node[self._makers[name]].op_type == "Constant":
+        if self._model.graph.node[self._producers[name]].op_type == "Constant":
             return True
         type = fields.value_type(messages.ValueInfoProto.FromString(self._types[name]).type)
         return (

@@ -52,7 +52,7 @@ def in_log(log: str) -> Iterator[Event]:
         except (ValueError, RecursionError):
             broken.append(line)
         else:
-            payload = logs.tidied(found[2].replace("\n\t", "\n")[1:])
+            payload = logs.cleaned(found[2].replace("\n\t", "\n")[1:])
             yield Event.of(record, payload, line + 1)
     if broken:
         warn(f"{plural(len(broken), 'damaged record')} skipped, the first in line {broken[0]}")

@@ -1,6 +1,6 @@
-"""An op's form: its text without its operands, its location and a constant's one number.
+"""An op's template: its text without its operands, its location and a constant's one number.
 
-A large file has few forms, so each is parsed once.
+A large file has few templates, so each is parsed once.
 """
 
 import re
@@ -26,10 +26,10 @@ _TERMINATORS = ("return", "return_v1", "yield", "condition", "fetch", "warp_yiel
 _LONGEST = 4096
 
 
-class Form(Struct, eq=False):
+class StatementTemplate(Struct, eq=False):
     op: str
     parts: Parts
-    """Those of the first op of this form. Nobody may change them."""
+    """Those of the first op of this template. Nobody may change them."""
 
     successors: list[str]
     is_terminator: bool
@@ -40,18 +40,18 @@ class Form(Struct, eq=False):
 
 
 class Instance(Struct, gc=False):
-    """A form, and what one op adds to it."""
+    """A template, and what one op adds to it."""
 
-    form: Form
+    template: StatementTemplate
     operands: list[str]
     location: str
     number: str = ""
 
 
-class Forms:
+class StatementTemplates:
     def __init__(self, parts_of: Callable[[Statement], Parts]) -> None:
         self._parts_of = parts_of
-        self._known: dict[tuple[object, ...], Form] = {}
+        self._known: dict[tuple[object, ...], StatementTemplate] = {}
 
     def instance(self, statement: Statement) -> Instance:
         text, location, number = statement.text, "", ""
@@ -66,14 +66,14 @@ class Forms:
         del pieces[1::3]
         kind = statement.is_generic, len(statement.results), not statement.regions, not number
         key = (statement.name, kind, *pieces)
-        if form := self._known.get(key):
-            operands = dialects.inputs_first(operands) if form.is_custom_reduce else operands
-            return Instance(form, operands, location, number)
+        if template := self._known.get(key):
+            operands = dialects.inputs_first(operands) if template.is_custom_reduce else operands
+            return Instance(template, operands, location, number)
         parts = self._parts_of(statement)
         is_as_cut = (parts.operands, parts.location) == (operands, location)
         first = _alone(statement, parts)
         if is_as_cut and _CLOSED_QUOTES.fullmatch(text) and not _names_a_value(parts):
-            self._known[key] = first.form
+            self._known[key] = first.template
         return first
 
 
@@ -81,10 +81,10 @@ def _alone(statement: Statement, parts: Parts) -> Instance:
     op = "func.call" if statement.name == "call" else statement.name
     ends = ops.base_name(op) in _TERMINATORS and not (statement.results or statement.regions)
     is_unknown = not (statement.is_generic or dialects.is_known(op) or dialects.is_familiar(op))
-    form = Form(op, parts, successors(statement), ends, is_unknown)
+    template = StatementTemplate(op, parts, successors(statement), ends, is_unknown)
     if not statement.is_generic and dialects.is_reduce(op):
-        form.is_custom_reduce, form.applies = True, dialects.untangle_reduce(parts)
-    return Instance(form, parts.operands, parts.location)
+        template.is_custom_reduce, template.applies = True, dialects.untangle_reduce(parts)
+    return Instance(template, parts.operands, parts.location)
 
 
 def _one_number(statement: Statement, text: str) -> re.Match[str] | None:

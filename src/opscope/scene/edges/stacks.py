@@ -1,4 +1,4 @@
-"""Piles up inputs or outputs that are wired alike, such as the 64 tensors of a key-value cache."""
+"""Stacks inputs or outputs that are wired alike, such as the 64 tensors of a key-value cache."""
 
 import re
 from collections.abc import Hashable, Iterator
@@ -9,14 +9,14 @@ from opscope.scene.cards.card import Card
 from opscope.scene.edges.tags import Ends, own_ends
 from opscope.scene.scene import Box, Edge, remove
 
-_FEWEST_IN_A_PILE = 4
+_FEWEST_IN_A_STACK = 4
 _ENDS: tuple[value_cards.End, ...] = "input", "output"
 _NUMBERS = re.compile(r"\d+")
 
 
-def pile_up(boxes: Boxes, edges: list[Edge]) -> list[Edge]:
+def stack_pills(boxes: Boxes, edges: list[Edge]) -> list[Edge]:
     buried: set[Box] = set()
-    for (top, *rest), card in piles(boxes, edges, own_ends):
+    for (top, *rest), card in stacks(boxes, edges, own_ends):
         top.card, top.tooltip = card, "\n".join(pill.tooltip for pill in (top, *rest))
         buried.update(rest)
     remove(buried)
@@ -34,7 +34,7 @@ def merge_pills(boxes: Boxes, edges: list[Edge], *, of_any_graph: bool) -> list[
             continue
         for end in _ENDS:
             pills = [box for box in frame.children or () if box in boxes.pills and box.op == end]
-            if len(pills) > _FEWEST_IN_A_PILE:
+            if len(pills) > _FEWEST_IN_A_STACK:
                 count = len(graphs[id].inputs if end == "input" else graphs[id].outputs)
                 pills[0].card = value_cards.merged_pill([boxes.pills[p] for p in pills], count, end)
                 pills[0].tooltip = "\n".join(pill.tooltip for pill in pills)
@@ -54,9 +54,9 @@ def merge_pills(boxes: Boxes, edges: list[Edge], *, of_any_graph: bool) -> list[
     return list(kept.values())
 
 
-def piles(boxes: Boxes, edges: list[Edge], ends_of: Ends) -> Iterator[tuple[list[Box], Card]]:
+def stacks(boxes: Boxes, edges: list[Edge], ends_of: Ends) -> Iterator[tuple[list[Box], Card]]:
     """Yield each set of pills that a group or a repeat makes alike, with its card."""
-    if len(boxes.pills) < _FEWEST_IN_A_PILE:
+    if len(boxes.pills) < _FEWEST_IN_A_STACK:
         return
     ends: dict[Box, set[Hashable]] = {pill: set() for pill in boxes.pills}
     for edge in edges:
@@ -71,6 +71,6 @@ def piles(boxes: Boxes, edges: list[Edge], ends_of: Ends) -> Iterator[tuple[list
             kind = pill.card.tone, _NUMBERS.sub("", value.name), value.type, value.cut
             alike.setdefault((pill.parent, kind, frozenset(ends[pill])), []).append(pill)
     for pills in alike.values():
-        if len(pills) >= _FEWEST_IN_A_PILE:
+        if len(pills) >= _FEWEST_IN_A_STACK:
             end: value_cards.End = "output" if pills[0].card.tone == "output" else "input"
             yield pills, value_cards.pill([boxes.pills[pill] for pill in pills], end)

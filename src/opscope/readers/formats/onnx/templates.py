@@ -22,7 +22,7 @@ class Settings(NamedTuple):
     graphs: dict[str, messages.GraphProto]
 
 
-class Form(NamedTuple):
+class NodeTemplate(NamedTuple):
     """What ops that are spelled alike have in common, whatever they are called and wired to."""
 
     pattern: Pattern
@@ -40,8 +40,8 @@ class Function(NamedTuple):
     defaults: Settings
 
 
-class Forms:
-    """The forms of the ops in graphs that import the opsets `own`."""
+class NodeTemplates:
+    """The templates of the ops in graphs that import the opsets `own`."""
 
     def __init__(
         self,
@@ -52,21 +52,21 @@ class Forms:
     ) -> None:
         self._own, self._of_model = own, of_model
         self._functions, self._source = functions, source
-        self._known: dict[tuple[bytes, int], Form] = {}
+        self._known: dict[tuple[bytes, int], NodeTemplate] = {}
 
-    def of(self, node: messages.NodeProto, operands: int) -> Form:
-        """Return an op's form. This strips the op of its name, wiring and provenance."""
+    def of(self, node: messages.NodeProto, operands: int) -> NodeTemplate:
+        """Return an op's template. This strips the op of its name, wiring and provenance."""
         node.ClearField("name")
         node.ClearField("input")
         node.ClearField("output")
         node.ClearField("metadata_props")
-        if not (form := self._known.get(key := (node.SerializeToString(), operands))):
-            form = self._decode(node, operands)
-            if not form.graphs:
-                self._known[key] = form
-        return form
+        if not (template := self._known.get(key := (node.SerializeToString(), operands))):
+            template = self._decode(node, operands)
+            if not template.graphs:
+                self._known[key] = template
+        return template
 
-    def _decode(self, node: messages.NodeProto, operands: int) -> Form:
+    def _decode(self, node: messages.NodeProto, operands: int) -> NodeTemplate:
         op, domain = text(node.op_type), ops.domain_of(node.domain)
         constant = self._constant(node.attribute[:]) if op == "Constant" and not domain else None
         attributes, facts, graphs = settings([] if constant else node.attribute, self._source)
@@ -83,7 +83,7 @@ class Forms:
         shared = Node(
             -1, op, domain=domain, roles=roles, attributes=attributes, details=as_details(facts)
         )
-        return Form(
+        return NodeTemplate(
             Pattern(shared, (constant.type,), constant.data) if constant else Pattern(shared),
             constant.digest if constant else "",
             graphs,

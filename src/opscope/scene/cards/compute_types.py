@@ -9,7 +9,7 @@ from opscope.ir.kinds import Kind
 from opscope.ir.traits import category
 
 
-class Precision:
+class ComputeTypes:
     def __init__(self, folding: Folding) -> None:
         self._folding, self._model = folding, folding.model
 

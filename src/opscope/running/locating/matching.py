@@ -1,7 +1,7 @@
 """Runs the subject so that no op inherits an error that can be taken from it.
 
-A result that agrees with a value of the reference is *anchored*, and its users get the reference's
-tensor in its place. Any other is *loose*: it is either a step inside a rewrite, or wrong.
+A result that agrees with a value of the reference is *matched*, and its users get the reference's
+tensor in its place. Any other is *unmatched*: it is either a step inside a rewrite, or wrong.
 """
 
 import math
@@ -38,10 +38,10 @@ _MOST_SOURCES = 4
 _SAMPLE = 48
 _UNRELATED = 0.7  # an error that no tolerance comes near
 _FEWEST_ELEMENTS_TO_GUESS = 16  # fewer can agree by chance, at a coarse precision
-_MOST_GROWTH = 4  # of the tolerance, along a row of loose values
+_MOST_GROWTH = 4  # of the tolerance, along a row of unmatched values
 
 
-class Anchor(NamedTuple):
+class Match(NamedTuple):
     """A value's counterpart in the reference."""
 
     theirs: int
@@ -53,15 +53,15 @@ class Anchor(NamedTuple):
 
 
 class Trail(NamedTuple):
-    """What lies between a value and the anchors before it."""
+    """What lies between a value and the matches before it."""
 
     precision: Precision = FLOAT64
     depth: int = 0
     sources: tuple[int, ...] = ()
-    """The last few of those anchors' counterparts."""
+    """The last few of those matches' counterparts."""
 
 
-class AnchoredRun:
+class MatchedRun:
     """The subject's values, each computed when it is first asked for."""
 
     def __init__(
@@ -77,27 +77,27 @@ class AnchoredRun:
         self.program, self.wiring = program, program.wiring
         self.reference, self.hints, self.tolerance = reference, hints, tolerance
         self.outputs = dict(reversed(hints.outputs))
-        self.anchors: dict[int, Anchor] = {}
+        self.matches: dict[int, Match] = {}
         self.trails: dict[int, Trail] = {}
         self.dtypes = {id: array.dtype.name for id, array in inputs.items()}
         self.failed: set[int] = set()
-        """The values that could not be computed from what their makers were fed."""
-        self.imposed: dict[int, Anchor | None] = {}
-        """The values whose anchor is decided, whatever their numbers say."""
+        """The values that could not be computed from what their producers were fed."""
+        self.imposed: dict[int, Match | None] = {}
+        """The values whose match is decided, whatever their numbers say."""
         self._floor, self._done = floor, set[int]()
         self._own, self._scalings = Store(folder), scalings(self.wiring)
         for id, array in inputs.items():
             self._own[id], self.trails[id] = array, Trail()
             if (theirs := hints.inputs.get(id)) in reference.records:
-                self.anchors[id] = Anchor(theirs, Layout(array.shape, array.dtype, array.shape))
+                self.matches[id] = Match(theirs, Layout(array.shape, array.dtype, array.shape))
 
     def fed(self, value: int) -> Tensor:
         """Return the tensor that a value's users get."""
-        anchor = self.anchors.get(value)
-        return anchor.layout.fed(self.reference[anchor.theirs]) if anchor else self._own[value]
+        match = self.matches.get(value)
+        return match.layout.fed(self.reference[match.theirs]) if match else self._own[value]
 
     def own(self, value: int) -> Tensor:
-        """Return the tensor that a value's maker made."""
+        """Return the tensor that a value's producer made."""
         return self._own[value] if value in self._own else self.fed(value)
 
     def evaluate(self, op: Node) -> None:
@@ -109,28 +109,33 @@ class AnchoredRun:
         for one in wiring.in_order([op, *missing]) if op.id not in self._done else ():
             self._compute(one)
 
-    def impose(self, value: int, anchor: Anchor | None) -> None:
-        """Anchor a value here, or nowhere, and forget all that was computed from it."""
-        self._own[value], self.imposed[value] = self.own(value), anchor
-        self._set(value, anchor)
+    def impose(self, value: int, match: Match | None) -> None:
+        """Match a value here, or nowhere, and forget all that was computed from it."""
+        self._own[value], self.imposed[value] = self.own(value), match
+        self._set(value, match)
 
-    def withdraw(self, value: int, anchor: Anchor | None) -> None:
-        """Undo `impose`, for a value that had this anchor before."""
+    def withdraw(self, value: int, match: Match | None) -> None:
+        """Undo `impose`, for a value that had this match before."""
         del self.imposed[value]
-        self._set(value, anchor)
+        self._set(value, match)
 
     def firsts(self, values: Iterable[int]) -> dict[int, int]:
-        """Return the anchored ones of these values, by what their counterparts go by."""
+        """Map the first of each group of equal reference values to the value that matches it."""
         first = self.reference.first
-        return {first(self.anchors[id].theirs): id for id in values if id in self.anchors}
+        return {first(self.matches[id].theirs): id for id in values if id in self.matches}
 
     def only_passes_on(self, value: int) -> bool:
         """Return whether an op returns its operand, where neither its kind nor the diff say so."""
-        maker, first = self.wiring.producer[value], self.reference.first(self.anchors[value].theirs)
-        operand = self.firsts(self.wiring.needs[maker.id]).get(first)
-        if operand is None or self.wiring.kind(maker) == "reshape":
+        producer, first = (
+            self.wiring.producer[value],
+            self.reference.first(self.matches[value].theirs),
+        )
+        operand = self.firsts(self.wiring.needs[producer.id]).get(first)
+        if operand is None or self.wiring.kind(producer) == "reshape":
             return False
-        counterpart = self.reference.wiring.model.nodes.get(self.hints.kept_ops.get(maker.id, -1))
+        counterpart = self.reference.wiring.model.nodes.get(
+            self.hints.kept_ops.get(producer.id, -1)
+        )
         records = (
             (self.reference.records.get(id) for id in results(counterpart)) if counterpart else ()
         )
@@ -138,7 +143,7 @@ class AnchoredRun:
         return (
             not does_the_same
             and self.dtypes[value] == self.dtypes[operand]
-            and self.wiring.kind(maker) != "dequantize"
+            and self.wiring.kind(producer) != "dequantize"
         )
 
     def scaling(self, value: int, array: Array) -> Scaling | None:
@@ -154,15 +159,14 @@ class AnchoredRun:
     def layouts(self, value: int, array: Array, theirs: int) -> Iterator[Layout]:
         record = self.reference.records[theirs]
         if self.outputs.get(value) == theirs:  # its callers would not undo another layout
-            yield from [Layout(array.shape, array.dtype, array.shape)] * (
-                array.shape == record.shape
-            )
+            if array.shape == record.shape:
+                yield Layout(array.shape, array.dtype, array.shape)
         else:
             yield from layouts(array, record.shape, record.dtype, self.scaling(value, array))
 
-    def _set(self, value: int, anchor: Anchor | None) -> None:
-        self.anchors.pop(value, None)
-        self.anchors.update({value: anchor} if anchor else {})
+    def _set(self, value: int, match: Match | None) -> None:
+        self.matches.pop(value, None)
+        self.matches.update({value: match} if match else {})
         stale = [value]
         while stale:
             for user in self.wiring.users.get(stale.pop(), []):
@@ -182,7 +186,7 @@ class AnchoredRun:
         trail = self._trail(op)
         for id in results(op):
             self.trails[id] = trail
-            self.anchors.pop(id, None)
+            self.matches.pop(id, None)
             self._own.discard(id)
             if id not in made:
                 self.failed.add(id)
@@ -190,9 +194,9 @@ class AnchoredRun:
             self.failed.discard(id)
             is_last = id in self.outputs and not self.wiring.users.get(id, [])
             tensor = flattened(made[id]) if is_last else made[id]
-            if anchor := self.imposed[id] if id in self.imposed else self._match(id, tensor):
-                self.anchors[id] = anchor
-            if not anchor or anchor.error or id in self.imposed:
+            if match := self.imposed[id] if id in self.imposed else self._match(id, tensor):
+                self.matches[id] = match
+            if not match or match.error or id in self.imposed:
                 self._own[id] = tensor
 
     def _trail(self, op: Node) -> Trail:
@@ -203,16 +207,16 @@ class AnchoredRun:
         shape_operands = self.wiring.model.traits_of(op).shape_operands
         only_shapes = {id for at, id in enumerate(op.operands) if at in shape_operands}
         for id in self.wiring.needs[op.id]:
-            anchor, trail = self.anchors.get(id), self.trails[id]
-            if not anchor or anchor.is_ambiguous or anchor.layout.scaling:
+            match, trail = self.matches.get(id), self.trails[id]
+            if not match or match.is_ambiguous or match.layout.scaling:
                 precision = max(precision, trail.precision)
-            depth = depth if anchor else max(depth, trail.depth)
+            depth = depth if match else max(depth, trail.depth)
             if id not in only_shapes:
-                sources.update([anchor.theirs] if anchor else trail.sources)
+                sources.update([match.theirs] if match else trail.sources)
         latest = sorted(sources, key=self.reference.position, reverse=True)[:_MOST_SOURCES]
         return Trail(max(precision, self._floor), depth + 1, tuple(latest))
 
-    def _match(self, value: int, array: Tensor) -> Anchor | None:
+    def _match(self, value: int, array: Tensor) -> Match | None:
         """Return the nearest of the reference's values that agree with this one."""
         if not isinstance(array, np.ndarray):
             return None
@@ -228,16 +232,16 @@ class AnchoredRun:
             if first is not None and (hinted or self._is_plausible(value, first)):
                 same = hinted + reference.in_each_shape(first, array.shape)
                 theirs = min(same, key=lambda id: records[id].shape != array.shape)
-                return Anchor(theirs, Layout(array.shape, array.dtype, records[theirs].shape))
+                return Match(theirs, Layout(array.shape, array.dtype, records[theirs].shape))
             candidates = likely + self._as_large(value, array, size)
-        found: dict[int, Anchor] = {}
+        found: dict[int, Match] = {}
         for theirs in candidates:
             if reference.first(theirs) not in found and (
-                anchor := self._agreeing(value, array, theirs)
+                match := self._agreeing(value, array, theirs)
             ):
                 is_safe = theirs in likely or array.size >= _FEWEST_ELEMENTS_TO_GUESS
-                if is_safe or anchor.error <= FLOAT32.piece:
-                    found[reference.first(theirs)] = anchor
+                if is_safe or match.error <= FLOAT32.piece:
+                    found[reference.first(theirs)] = match
         if not found:
             return None
         best = min(
@@ -283,16 +287,16 @@ class AnchoredRun:
         plausible = islice((id for id in found if self._is_plausible(value, id)), _MOST_CANDIDATES)
         return [id for first in plausible for id in reference.in_each_shape(first, array.shape)]
 
-    def _agreeing(self, value: int, array: Array, theirs: int) -> Anchor | None:
+    def _agreeing(self, value: int, array: Array, theirs: int) -> Match | None:
         found = None
         for layout in self.layouts(value, array, theirs):
             expected, actual = self.reference[theirs], layout.seen(array)
             if not self.tolerance.is_given and _are_plainly_unlike(expected, actual):
                 continue
             if self.allows(value, expected, actual):
-                anchor = Anchor(theirs, layout, error_of(expected, actual))
-                found = anchor if not found or anchor.error < found.error else found
-                if anchor.error <= FLOAT32.piece:
+                match = Match(theirs, layout, error_of(expected, actual))
+                found = match if not found or match.error < found.error else found
+                if match.error <= FLOAT32.piece:
                     break
         return found
 
