@@ -44,7 +44,7 @@ def message_table(root: Any) -> dict[str, Any]:
             elif inner := field.message_type:
                 type = "bytes" if short_name(inner).startswith(_NEVER_READ) else short_name(inner)
                 pending += [inner] if type != "bytes" and inner not in pending else []
-            fields.append(f"{field.number} {field.name}:{type}{'*' * field.is_repeated}")
+            fields.append(f"{field.number} {field.name}:{type}{'*' if field.is_repeated else ''}")
         messages[short_name(message)] = " ".join(fields)
     return messages | enums
 

@@ -35,9 +35,10 @@ def of_packet(its_overloads: list[Any]) -> Schema:
         schema = schemas.of_overload(overload)
         tags.update(schema.tags)
         for position, argument in enumerate(overload._schema.arguments):
-            if not argument.kwarg_only:
-                aliases.update([positional(position)] * (argument.name in schema.aliases))
-                writes.update([positional(position)] * (argument.name in schema.writes))
+            if not argument.kwarg_only and argument.name in schema.aliases:
+                aliases.add(positional(position))
+            if not argument.kwarg_only and argument.name in schema.writes:
+                writes.add(positional(position))
     return Schema((), {}, tuple(sorted(tags)), tuple(sorted(aliases)), tuple(sorted(writes)))
 
 

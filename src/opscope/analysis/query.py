@@ -164,7 +164,9 @@ def _shape_pattern(text: str) -> str:
     is_whole = re.fullmatch(_BRACKETED, text)
     sides = (text[1:-1].replace(" ", "").removesuffix(",") or "scalar") if is_whole else text
     pattern = re.escape(sides).replace(",", "×").replace("x", "[x×]")
-    return f"^{pattern}$" if is_whole else rf"(?<!\d){pattern}" + r"(?!\d)" * text[-1].isdigit()
+    if is_whole:
+        return f"^{pattern}$"
+    return rf"(?<!\d){pattern}(?!\d)" if text[-1].isdigit() else rf"(?<!\d){pattern}"
 
 
 def _fields(model: Model) -> dict[str, Callable[[Node], Iterable[str]]]:

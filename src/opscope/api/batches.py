@@ -59,7 +59,7 @@ def draw_all(
     """
     written, errors = draw_each(sources, Path(folder), format, executor, progress, options)
     if errors:
-        more = f" (and {plural(len(errors) - 1, 'more file')} failed)" * (len(errors) > 1)
+        more = f" (and {plural(len(errors) - 1, 'more file')} failed)" if len(errors) > 1 else ""
         raise OpscopeError(errors[0] + more)
     return written
 

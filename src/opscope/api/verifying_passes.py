@@ -76,5 +76,5 @@ def _stretches(
         if failed:
             unjudged.append(f"{some(failed)}, after which the graph does not run ({cause})")
         if len(runnable) > 1:
-            origin = "the compile's inputs" + " and seeded random ones" * (not are_real)
+            origin = "the compile's inputs" + ("" if are_real else " and seeded random ones")
             yield Stretch(runnable, Given(args=args, origin=origin))

@@ -26,7 +26,9 @@ class Quantization(Struct, frozen=True, omit_defaults=True):
         parts = {"scale": self.scale, "zero point": self.zero_point}
         facts = [f"{name} {v[0] if len(v) == 1 else list(v)}" for name, v in parts.items() if v]
         facts += [] if self.axis is None else [f"per axis {self.axis}"]
-        return ", ".join(facts + [f"hash {self.digest[:8]}"] * bool(self.digest)) or "quantized"
+        return (
+            ", ".join(facts + ([f"hash {self.digest[:8]}"] if self.digest else [])) or "quantized"
+        )
 
 
 class _Type(Struct, frozen=True, omit_defaults=True, tag_field="kind", cache_hash=True):

@@ -21,7 +21,9 @@ def in_columns(
     boxes: Sequence[Box], edges: Sequence[Edge], count: int
 ) -> tuple[list[Box], list[Edge]]:
     """Return the graph with a group for each column, ahead of all other boxes."""
-    columns = [Box(0, 0, group=True, follows=(index - 1,) * bool(index)) for index in range(count)]
+    columns = [
+        Box(0, 0, group=True, follows=(index - 1,) if index else ()) for index in range(count)
+    ]
     shifted = [
         replace(
             box,

@@ -242,7 +242,7 @@ class _Hooks:
     ) -> Any:
         stage = self._stage
         if stage and stage.open_passes and stage.open_passes[-1][0] is observer:
-            name = stage.current_pass + " (failed)" * bool(error_type)
+            name = stage.current_pass + (" (failed)" if error_type else "")
             stage.open_passes.pop()
             with self._guarded(name):
                 stage.dump(name, only_if_changed=bool(stage.open_passes))

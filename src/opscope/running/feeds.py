@@ -48,12 +48,12 @@ def feeds_for(
     sizes = _sizes(inputs, arrays, checked(dims or {}))
     missing = [value for value in inputs if value.name not in arrays]
     flow = Flow(with_numbers(model, sizes) if sizes else model)
-    origins = [f"inputs from {where}"] * bool(arrays)
+    origins = [f"inputs from {where}"] if arrays else []
     if missing:
         made = {value.name: _random(flow, flow.model.values[value.id]) for value in missing}
         chosen = ", ".join(f"{name}={size}" for name, size in sizes.items())
         which = f"values for {some(list(made))}" if arrays else "inputs"
-        origins.append(f"seeded random {which}" + f" ({chosen})" * bool(chosen))
+        origins.append(f"seeded random {which}" + (f" ({chosen})" if chosen else ""))
         arrays |= made
     ordered = {value.name: arrays[value.name] for value in inputs}
     return Feeds(ordered, " and ".join(origins) or "no inputs", sizes)

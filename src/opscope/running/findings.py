@@ -40,7 +40,7 @@ def statistics_of(array: Array, *, with_histogram: bool = True) -> Statistics:
     if not finite.size:
         return Statistics(None, None, None, nan, infinite)
     least, greatest = float(finite.min()), float(finite.max())
-    counts = [finite.size] * with_histogram
+    counts = [finite.size] if with_histogram else []
     if with_histogram and (half_span := greatest / 2 - least / 2):  # a whole span may overflow
         bins = (finite.astype(np.float64) / 2 - least / 2) / half_span * _BINS
         counts = np.bincount(np.minimum(bins.astype(int), _BINS - 1), minlength=_BINS).tolist()

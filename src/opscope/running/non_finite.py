@@ -120,8 +120,10 @@ def in_words(statistics: Statistics) -> str:
     least, greatest = statistics.least, statistics.greatest
     parts = [] if least is None else [f"from {least:.4g} to {greatest:.4g}"]
     parts = [f"all {least:.4g}"] if parts and least == greatest else parts
-    parts += [f"{statistics.nan:,} NaN"] * bool(statistics.nan)
-    parts += [f"{statistics.infinite:,} infinite"] * bool(statistics.infinite)
+    if statistics.nan:
+        parts.append(f"{statistics.nan:,} NaN")
+    if statistics.infinite:
+        parts.append(f"{statistics.infinite:,} infinite")
     return ", ".join(parts) or "empty"
 
 

@@ -46,7 +46,7 @@ def compose_diff(comparison: Comparison, options: Options) -> Scene:
             frame.children.append(panel)
         top.append(frame)
     left_out = len(found[_MOST_PATTERNS:])
-    notes = [f"{plural(left_out, 'rarer pattern')} not shown"] * bool(left_out)
+    notes = [f"{plural(left_out, 'rarer pattern')} not shown"] if left_out else []
     caption = " · ".join(notes + footnotes(comparison))
     title = fit(options.title or patterns.headline(comparison), 200)
     return Scene(list(each_box(top)), edges, THEMES[options.theme], title, caption)

@@ -176,7 +176,9 @@ def split(op: Op) -> list[Tensor]:
     found, start = [], 0
     for length in lengths:
         part = _taken(tensor, {axis: (start, length, 1)})
-        found.append(Tensor(None, _without_axes(part.shape or (), [axis] * drops), part.data))
+        found.append(
+            Tensor(None, _without_axes(part.shape or (), [axis] if drops else []), part.data)
+        )
         start += length
     return found
 

@@ -50,7 +50,7 @@ def _in_xml(content: bytes, random: Random) -> Mutation:
     elif not part:
         element.text = _changed(element.text or "", other.text or "", random)
     elif drops:
-        place += " (empty)" * (element.attrib.pop(name) == "" and element.tag == "data")
+        place += " (empty)" if element.attrib.pop(name) == "" and element.tag == "data" else ""
     else:
         element.set(name, _changed(element.attrib[name], other.attrib[name], random))
     was_changed = ElementTree.tostring(root) != ElementTree.tostring(

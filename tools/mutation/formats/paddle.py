@@ -36,7 +36,9 @@ def _in_a_program(content: bytes, random: Random) -> Mutation:
         ops = _parts("ops", content)
         users = {op.type for op in ops if any(pair[0].name in it.names for it in _filled(op))}
         is_a_list = pair[0].name in ("feed", "fetch")
-        place += " of no op" if is_a_list or not users else " of an input" * ("feed" in users)
+        place += (
+            " of no op" if is_a_list or not users else (" of an input" if "feed" in users else "")
+        )
     return Mutation(place, mutated)
 
 
@@ -59,7 +61,7 @@ def _in_dot(content: bytes, random: Random) -> Mutation:
     at = next((at for at, (a, b) in enumerate(zip_longest(content, mutated)) if a != b), 0)
     node = re.findall(rb"^\s*(node_\d+)", content[:at], re.MULTILINE)[-1:]
     is_alone = node and len(re.findall(rb"%b\b" % node[0], content)) == 1
-    return Mutation(place + " of no op" * bool(is_alone), mutated)
+    return Mutation(place + (" of no op" if is_alone else ""), mutated)
 
 
 def _in_json(content: bytes, random: Random) -> Mutation:

@@ -28,13 +28,13 @@ def _remark(model: Any, table: Any) -> str:
     if isinstance(table, tflite.Buffer):
         entries = map(model.Metadata, range(model.MetadataLength()))
         places = {model.Buffers(entry.Buffer())._tab.Pos for entry in entries}
-        return "metadata" * (table._tab.Pos in places)
+        return "metadata" if table._tab.Pos in places else ""
     if isinstance(table, tflite.Tensor):
         is_dynamic = table.ShapeSignatureLength() and table.ShapeSignature(0) == -1
         is_empty = not (model.BuffersLength() and model.Buffers(table.Buffer()).DataLength())
-        return "dynamic batch " * is_dynamic + "no contents" * is_empty
+        return ("dynamic batch " if is_dynamic else "") + ("no contents" if is_empty else "")
     if isinstance(table, tflite.QuantizationParameters):
-        return "one scale" * (table.ScaleLength() <= 1)
+        return "one scale" if table.ScaleLength() <= 1 else ""
     return ""
 
 
@@ -43,7 +43,7 @@ def _mutate(content: bytes, random: Random) -> Mutation:
     place, mutated = flatbuffer.field(tflite, "Model", _UNIONS, _remark)(content, random)
     if place.startswith("Operator.CustomOptions changed"):
         with suppress(Exception):
-            place += "same values" * (_custom_options(content) == _custom_options(mutated))
+            place += "same values" if _custom_options(content) == _custom_options(mutated) else ""
     return Mutation(place, mutated)
 
 

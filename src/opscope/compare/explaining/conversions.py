@@ -41,7 +41,8 @@ def _split(old: Model, new: Model, rewrite: Rewrite) -> Iterator[Rewrite]:
         lost, made_up = [], []
     rewrite.removed = [node for node in rewrite.removed if node not in lost]
     rewrite.added = [node for node in rewrite.added if node not in made_up]
-    yield from [rewrite] if rewrite.removed or rewrite.added else []
+    if rewrite.removed or rewrite.added:
+        yield rewrite
     yield from (Rewrite(removed=[node]) for node in lost)
     yield from (Rewrite(added=[node]) for node in made_up)
 

@@ -88,7 +88,7 @@ def footnotes(comparison: Comparison) -> list[str]:
 def _renamings(comparison: Comparison) -> list[str]:
     renamings = comparison.renamings
     listed = [f"{noun} {quoted(a)} → {quoted(b)}" for noun, a, b in renamings[:_MOST_RENAMINGS]]
-    more = f" and {len(renamings) - len(listed):,} more" * (len(renamings) > len(listed))
+    more = f" and {len(renamings) - len(listed):,} more" if len(renamings) > len(listed) else ""
     return [f"renamed, which callers may notice: {', '.join(listed)}{more}"] if listed else []
 
 

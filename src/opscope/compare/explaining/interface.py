@@ -25,7 +25,7 @@ class Interface:
     def input_changes(self, old: Graph, new: Graph) -> Iterator[InterfaceChange]:
         where, forward = _where(old), self._pairing.forward
         for difference in self._differ.of_details(old.details, new.details):
-            yield InterfaceChange(f"{quoted(old.name)} " * bool(where) + difference.text)
+            yield InterfaceChange((f"{quoted(old.name)} " if where else "") + difference.text)
         olds = [self._old.values[id] for id in old.inputs if (id,) in forward]
         news = [self._new.values[self._pairing.counterpart(value.id)] for value in olds]
         if old.kind == "main":

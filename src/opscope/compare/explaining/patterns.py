@@ -161,4 +161,4 @@ def op_list(nodes: list[Node]) -> str:
         return ", ".join(node.op for node in nodes)
     counts = Counter(node.op for node in nodes)
     listed = [op if count == 1 else f"{op} ×{count}" for op, count in counts.most_common(5)]
-    return f"{len(nodes):,} ops ({', '.join(listed + [ELLIPSIS] * (len(counts) > 5))})"
+    return f"{len(nodes):,} ops ({', '.join(listed + ([ELLIPSIS] if len(counts) > 5 else []))})"

@@ -64,7 +64,7 @@ def _numbers(texts: list[str]) -> str:
 
 
 def _listed(texts: list[str], most: int) -> str:
-    return ",".join([*texts[:most], *[ELLIPSIS] * (len(texts) > most)])
+    return ",".join([*texts[:most], *([ELLIPSIS] if len(texts) > most else [])])
 
 
 def _shared_path(model: Model, scopes: set[int | None]) -> str:

@@ -21,7 +21,7 @@ def paired_weights(
     olds, news = ([v for v in m.values.values() if v.kind == "weight"] for m in (old, new))
     # A name like `onnx::MatMul_412` moves to another weight when the graph changes.
     numbers_hold = by_numbers and Counter(v.name for v in olds) == Counter(v.name for v in news)
-    keys = [_given_name, _telling_contents, *[_name] * numbers_hold]
+    keys = [_given_name, _telling_contents, *([_name] if numbers_hold else [])]
     before: dict[str, Value] = {}
     after: dict[str, Value] = {}
     for key in keys:

@@ -66,7 +66,7 @@ def _ways(run: MatchedRun, value: int, theirs: int) -> list[Match]:
     usual = [it for it in matches[1:] if it.layout.rearrangement in habits] + matches[:1]
     best = min(matches, key=lambda it: it.error)
     is_better = best.error < _CLEARLY_BETTER * matches[0].error
-    return [*dict.fromkeys(usual + [best] * is_better)]
+    return [*dict.fromkeys(usual + ([best] if is_better else []))]
 
 
 def _whatever_the_shape(run: MatchedRun, value: int, theirs: int) -> Match:

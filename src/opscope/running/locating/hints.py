@@ -45,7 +45,8 @@ def hints_from(
     for old, new in pairs:
         if old.op == new.op:
             hints.kept_ops[new.id] = old.id
-            hints.edited_ops.update([new.id] * (old.attributes != new.attributes))
+            if old.attributes != new.attributes:
+                hints.edited_ops.add(new.id)
         for their_value, value in zip(results(old), results(new), strict=False):
             if their_value in theirs.producer:
                 hints.likely.setdefault(value, []).append(their_value)

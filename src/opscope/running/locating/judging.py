@@ -66,7 +66,7 @@ class _Judge:
     ) -> None:
         self._subject, self._reference, self._question = subject, reference, question
         self._wiring, hints = subject.wiring, question.hints
-        ends = [id for id, _ in hints.outputs] + [*hints.trusted] * hints.is_complete
+        ends = [id for id, _ in hints.outputs] + ([*hints.trusted] if hints.is_complete else [])
         self._ops = self._wiring.behind(ends)
         self._their_dtypes = {id: record.dtype.name for id, record in reference.records.items()}
         theirs = coarsest(reference.wiring, reference.wiring.ops, self._their_dtypes)
@@ -143,7 +143,8 @@ class _Judge:
             self._free.pinned.add(piece.value)
         if len(piece.ours) > _MOST_OPS_LEFT_TO_CHANCE or not on_both_sides:
             self._found.is_undecided = True
-            what = "pieces that draw random numbers" + " on one side only" * (not on_both_sides)
+            where = "" if on_both_sides else " on one side only"
+            what = f"pieces that draw random numbers{where}"
             self._found.leave_unjudged(what, piece.theirs, piece.ours)
         elif rest := tuple(op for op in piece.ours if op.id not in self._wiring.random):
             self._found.leave_unjudged("ops next to a random one", (), rest)

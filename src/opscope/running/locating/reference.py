@@ -58,7 +58,8 @@ class Reference:
             if first == id:
                 self._store[id] = array
                 by_magnitude.append((its_magnitude, id))
-                self.telling.update([id] * _is_telling(array))
+                if _is_telling(array):
+                    self.telling.add(id)
         self._by_magnitude = sorted(by_magnitude)
 
     def __getitem__(self, value: int) -> Array:
@@ -105,7 +106,8 @@ class Reference:
                     seen.add(op.id)
                     for made in results(op):
                         heappush(ahead, (steps + 1, made))
-                        yield from [made] * (made in self.records)
+                        if made in self.records:
+                            yield made
 
 
 def _fingerprint(array: Array, its_magnitude: float) -> Hashable:

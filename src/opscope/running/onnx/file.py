@@ -140,7 +140,7 @@ def graphs_in(nodes: Iterable[onnx.NodeProto]) -> list[onnx.GraphProto]:
     pending = list(nodes)
     while pending:
         for attribute in pending.pop().attribute:
-            for graph in [attribute.g] * attribute.HasField("g") + list(attribute.graphs):
+            for graph in [attribute.g] if attribute.HasField("g") else attribute.graphs:
                 graphs.append(graph)
                 pending += graph.node
     return graphs
@@ -157,9 +157,11 @@ def tensors_in(model: onnx.ModelProto) -> Iterator[TensorProto]:
     for graph in model.graph, *bodies:
         yield from graph.initializer
     for attribute in [*defaults, *(it for node in nodes for it in node.attribute)]:
-        yield from [attribute.t] * attribute.HasField("t")
+        if attribute.HasField("t"):
+            yield attribute.t
         yield from attribute.tensors
-        sparse += [attribute.sparse_tensor] * attribute.HasField("sparse_tensor")
+        if attribute.HasField("sparse_tensor"):
+            sparse.append(attribute.sparse_tensor)
         sparse += attribute.sparse_tensors
     for it in sparse:
         yield from (it.values, it.indices)

@@ -102,7 +102,7 @@ class TorchProgram(Program):
         lines += (f"print({names[id]})" for id in part.outputs)
         uses_views = any(self._calls[op.id].function is after_writes for op in part.ops)
         script = _SCRIPT.format(
-            helper=f"\n\n{inspect.getsource(after_writes)}\n" * uses_views,
+            helper=f"\n\n{inspect.getsource(after_writes)}\n" if uses_views else "",
             file=f"{stem}.inputs.npz",
             body="\n".join(lines),
         )
@@ -197,5 +197,5 @@ def _statement(call: Call, operands: list[str], made: list[str]) -> str:
     is_list = schema and len(schema.returns) == 1 and "List" in str(schema.returns[0].type)
     targets = f"[{', '.join(returned)}]" if is_list else ", ".join(returned)
     written = zip(made[len(returned) :], call.unreturned, strict=True)
-    lines = [f"{targets} = " * bool(returned) + f"{function}({listed})"]
+    lines = [(f"{targets} = " if returned else "") + f"{function}({listed})"]
     return "\n".join(lines + [f"{name} = {operands[position]}" for name, position in written])

@@ -170,7 +170,7 @@ class _Tracer(TorchDispatchMode):  # type: ignore[misc]
             raise
         others = [it for it in leaves if not isinstance(it, torch.Tensor | int | float | None)]
         kinds = ", ".join(sorted({type(it).__name__ for it in others}))
-        return self._finish([f"{plural(len(others), 'output')} of type {kinds}"] * bool(others))
+        return self._finish([f"{plural(len(others), 'output')} of type {kinds}"] if others else [])
 
     def side_as_one_op(self, arguments: _Arguments, result: object) -> Runnable:
         def call(*args: Any, **kwargs: Any) -> list[Any]:

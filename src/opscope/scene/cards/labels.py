@@ -107,7 +107,8 @@ def slice_text(taken: dict[int, Range], rank: int) -> str | None:
     first, last = min(by_axis), max(by_axis)
     from_the_end = first < 0 or (last == rank - 1 and first > 2)
     axes = range(first, 0 if first < 0 else rank) if from_the_end else range(last + 1)
-    return f"[{'..., ' * from_the_end}{', '.join(written(by_axis.get(axis)) for axis in axes)}]"
+    items = ", ".join(written(by_axis.get(axis)) for axis in axes)
+    return f"[..., {items}]" if from_the_end else f"[{items}]"
 
 
 @lru_cache(maxsize=1024)

@@ -55,7 +55,7 @@ class HeatCards:
         if not number:
             return (Span("not counted", "accent"),) if is_partial else ()
         words = [
-            Span(f"{'≥ ' * is_partial}{self._heat.text(number)}", bold=True),
+            Span(f"{'≥ ' if is_partial else ''}{self._heat.text(number)}", bold=True),
             Span(f" · {share_text(self._heat.share(number))}"),
         ]
         if blocks := self._blocks.get(ops[0].id):

@@ -68,7 +68,8 @@ def heat_of(costs: Costs, name: str) -> Heat:
         costs.timed.unplaced_time if name == "time" and costs.timed and not costs.whole else 0
     )
     facts = [
-        f"Share of {measure.title}: {'at least ' * bool(unknown)}{measure.text(whole + unplaced)}",
+        f"Share of {measure.title}: {'at least ' if unknown else ''}"
+        f"{measure.text(whole + unplaced)}",
         " in this slice" if costs.whole else " in all",
         f", of which {share_text(unplaced / (whole + unplaced))} is on no op" if unplaced else "",
     ]
@@ -80,9 +81,9 @@ def own_heat(costs: Costs, given: OwnNumbers) -> Heat:
     kept = {op.node.id for op in costs.ops}
     numbers = {id: number for id, number in given.by_id.items() if id in kept}
     whole = sum(map(abs, numbers.values()))
-    by_size = " by magnitude" * any(number < 0 for number in numbers.values())
+    by_size = " by magnitude" if any(number < 0 for number in numbers.values()) else ""
     title = f"Share of {fit(given.title, 60)}{by_size}: {_plain_text(whole)} in all"
-    title += "; inside a listed module, estimated" * given.is_shared
+    title += "; inside a listed module, estimated" if given.is_shared else ""
     return Heat("own", title, numbers, whole, _plain_text)
 
 

@@ -29,7 +29,7 @@ def lines(picture: Picture, *, standalone: bool = True) -> Iterator[str]:
     width, height = short(picture.width), short(picture.height)
     shown = short(picture.width * picture.zoom), short(picture.height * picture.zoom)
     families = (*fonts.LOOKALIKES, "sans-serif") if standalone else (fonts.FAMILY,)
-    colours = [theme.edge, *[theme.link] * any(edge.is_link for edge in scene.edges)]
+    colours = [theme.edge, *([theme.link] if any(edge.is_link for edge in scene.edges) else [])]
     yield (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{shown[0]}" height="{shown[1]}" '
         f'viewBox="0 0 {width} {height}" font-family="{", ".join(families)}" '

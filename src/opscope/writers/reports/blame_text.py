@@ -60,7 +60,7 @@ def lines(series: Series, full: bool) -> Iterator[Block]:
     shown = list(alike.items())[: None if full else _MOST_HISTORIES]
     digits = len(str(series.steps[-1].number))
     for (op, rows), histories in shown:
-        times = f"{len(histories):,}× " * (len(histories) > 1)
+        times = f"{len(histories):,}× " if len(histories) > 1 else ""
         labels = _few([_label(history.life.latest) for history in histories], full)
         yield from (Line(), Line([Span(times + op, BOLD), Span(f"  {labels}", DIM)]))
         columns = [Column("step", is_numeric=True, width=digits), Column("pass"), Column("what")]
@@ -125,4 +125,6 @@ def _label(event: Event) -> str:
 def _few(texts: list[str], full: bool, separator: str = ", ") -> str:
     texts = list(dict.fromkeys(filter(None, texts)))
     shown = texts if full else texts[:_MOST_LISTED]
-    return separator.join(shown) + f" and {len(texts) - len(shown):,} more" * (shown != texts)
+    return separator.join(shown) + (
+        f" and {len(texts) - len(shown):,} more" if shown != texts else ""
+    )

@@ -74,7 +74,7 @@ class _Printer:
         details = [f"after {self._reference(edge)}" for edge in edges if edge.is_write]
         details += map(line_text, card.rows)
         if box.kind == "value":
-            name = f"%{box.id} " * (not _goes_by_name(box))
+            name = "" if _goes_by_name(box) else f"%{box.id} "
             call = f"{self.paint(box.op, DIM)} {name}{_apart(title)}" + (
                 f" = {operands}" if operands else ""
             )
@@ -92,7 +92,7 @@ class _Printer:
             call += f" → {types}"
         if any(details):
             call += "   " + self.paint(" · ".join(filter(None, details)), DIM)
-        call += "  ◀ root" * card.root
+        call += "  ◀ root" if card.root else ""
         return call + (f"  {self.paint('◀ marked', _REVERSED)}" if box.marked else "")
 
     def _producer(self, box: Box) -> Box:

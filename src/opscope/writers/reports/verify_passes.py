@@ -19,7 +19,9 @@ from opscope.writers.reports.verify_report import Report
 def report(verdict: Verdict, *, no_source: bool) -> Iterator[Line]:
     before, after = _named(verdict.before), _named(verdict.after)
     if verdict.found.agree:
-        but = ", as far as they could be judged" * bool(verdict.unjudged or verdict.found.unjudged)
+        but = (
+            ", as far as they could be judged" if verdict.unjudged or verdict.found.unjudged else ""
+        )
         yield heading(f"the numbers are kept from {before} to {after}{but}", GREEN)
     else:
         is_sure = verdict.found.culprits or not verdict.found.is_undecided

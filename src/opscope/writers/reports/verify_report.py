@@ -44,7 +44,7 @@ class Report:
     @property
     def headline(self) -> str:
         found, count = self._found, len(self._found.culprits)
-        but = ", as far as it could be judged" * bool(found.unjudged)
+        but = ", as far as it could be judged" if found.unjudged else ""
         if self._trial.is_single:
             if count:
                 return f"{plural(count, 'op')} {'makes' if count == 1 else 'make'} NaN or infinity"
@@ -52,9 +52,8 @@ class Report:
         if found.agree:
             is_off = any(output.deviation.max_abs for output in found.outputs)
             is_rounded = is_off and found.precision.is_coarse and not self._trial.tolerance.is_given
-            return (
-                f"the numbers agree{f' within {found.precision.name} rounding' * is_rounded}{but}"
-            )
+            within = f" within {found.precision.name} rounding" if is_rounded else ""
+            return f"the numbers agree{within}{but}"
         if count:
             return f"the numbers differ: {plural(count, 'culprit')}"
         if all(output.agrees for output in found.outputs):
@@ -103,7 +102,8 @@ class Report:
         yield from _more(found.culprits[_MOST_CULPRITS:], "culprit", 0)
         yield from self._ranking_lines()
         yield from self._overflow_lines()
-        yield from [_line("")] * bool(found.culprits or found.ranking or found.overflows)
+        if found.culprits or found.ranking or found.overflows:
+            yield _line("")
         yield from (_line(f"not judged: {_unjudged(it)}", YELLOW) for it in found.unjudged)
         yield from (_line(note, DIM) for note in found.notes)
         verb = "looked at" if is_single else "compared"
@@ -123,7 +123,7 @@ class Report:
         yield from culprit.facts
         if (effect := culprit.effect) is not None:
             share = f"{effect:.0%}" if effect >= 0.005 else "none"
-            alone = " alone" * (len(self._found.culprits) > 1)
+            alone = " alone" if len(self._found.culprits) > 1 else ""
             yield f"fixing it{alone} removes {share} of the outputs' error"
 
     def _ranking_lines(self) -> Iterator[Line]:
@@ -152,7 +152,7 @@ class Report:
         yield from _more(overflows[_MOST_CULPRITS:], "value", 1)
 
     def _described(self, deviation: Deviation) -> str:
-        at = f" at {list(deviation.place)}" * bool(deviation.place)
+        at = f" at {list(deviation.place)}" if deviation.place else ""
         if self._trial.is_single:
             places = plural(deviation.non_finite, "place")
             return f"not finite in {places}, first {deviation.actual}{at}"
@@ -238,4 +238,6 @@ def _unjudged(one: Unjudged) -> str:
 
 
 def _more(rest: Sequence[object], noun: str, depth: int) -> list[Line]:
-    return [_line(f"{plural(len(rest), f'more {noun}')}; --json has all", DIM, depth)] * bool(rest)
+    return (
+        [_line(f"{plural(len(rest), f'more {noun}')}; --json has all", DIM, depth)] if rest else []
+    )

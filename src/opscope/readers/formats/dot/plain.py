@@ -56,7 +56,7 @@ def from_dot(graph: parser.Graph) -> Model:
     every_line = tuple(map(positional, range(longest)))
     heading = _one_line(labels.of_subgraph(graph.root))
     runs_across = str(graph.root.attributes.get("rankdir")).upper() in ("LR", "RL")
-    metadata = {TITLE: heading, DIRECTION: "right" * runs_across}
+    metadata = {TITLE: heading, DIRECTION: "right" if runs_across else ""}
     return importer.finish(
         format="dot",
         metadata={key: text for key, text in metadata.items() if text},

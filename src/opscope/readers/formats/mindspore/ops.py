@@ -61,7 +61,8 @@ def traits(domain: str, op: str) -> OpTraits:
     kind = TABLE.kind(domain, op) or vocabulary.kind(op.removesuffix("Ext"))
     writes = next((places for names, places in _WRITES.items() if re.fullmatch(names, op)), ())
     effects = {effect for effect, names in _EFFECTS.items() if re.fullmatch(names, op)}
-    effects.update(["random"] if vocabulary.is_random(op) else [])
+    if vocabulary.is_random(op):
+        effects.add("random")
     return OpTraits(
         kind=kind,
         family=vocabulary.family_of_kind(kind),

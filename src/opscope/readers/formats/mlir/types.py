@@ -41,14 +41,16 @@ class Types:
             element, *encoding = map(self._aliases.expanded, parts)
             dtype, quantization, details = _element(element)
             shape = None if shaped[2] == "*x" else printed.dims(shaped[2], "x")
-            details = [shaped[1]] * (shaped[1] != "tensor") + ops.dynamic_sizes(shape) + details
+            details = (
+                ([shaped[1]] if shaped[1] != "tensor" else []) + ops.dynamic_sizes(shape) + details
+            )
             layout = ", ".join(encoding) or None
             return TensorType(
                 dtype, shape, layout, quantization=quantization, details=", ".join(details) or None
             )
         if tensor := _TORCH.fullmatch(text):
             shape = printed.dims(tensor[2])
-            details = ["mutable"] * (not tensor[1]) + ops.dynamic_sizes(shape)
+            details = (["mutable"] if not tensor[1] else []) + ops.dynamic_sizes(shape)
             return TensorType(printed.dtype(tensor[3]), shape, details=", ".join(details) or None)
         if text.startswith("tuple<") and text.endswith(">"):
             items = split_list(text[6:-1], angles=True)

@@ -153,7 +153,7 @@ def _of_schema(schema: defs.OpSchema, opset: int) -> OpTraits:
     optional = {name: it for name, it in sorted(attributes.items()) if not it.required}
     declared = {name: default_value(it) for name, it in optional.items()}
     defaults = ((name, fields.attribute(it)) for name, it in declared.items() if it.type)
-    incidental = ["consumed_inputs"] * ("consumed_inputs" in optional)
+    incidental = ["consumed_inputs"] if "consumed_inputs" in optional else []
     return replace(
         traits,
         headline=("value",) if op == "ConstantOfShape" else traits.headline,
@@ -162,7 +162,7 @@ def _of_schema(schema: defs.OpSchema, opset: int) -> OpTraits:
             (name, it) for name, it in defaults if isinstance(it, int | float | str | None)
         ),
         element_defaults=tuple(pair for pair in _ELEMENT_DEFAULTS.items() if pair[0] in optional),
-        incidental=(*incidental, *["kernel_shape"] * (op in KERNEL_OPERANDS)),
+        incidental=(*incidental, *(["kernel_shape"] if op in KERNEL_OPERANDS else [])),
         shape_operands=_SHAPE_OPERANDS.get(op, ()),
         carries=_CARRIES.get(op, ()),
         inert_when=(("training_mode", False),) if op == "Dropout" and opset >= 7 else (),

@@ -66,7 +66,8 @@ def traits(domain: str, op: str) -> OpTraits:
     kind = TABLE.kind(domain, op) or vocabulary.kind(base)
     family = vocabulary.family_of_kind(kind)
     effects = {effect for effect, names in _EFFECTS.items() if names.fullmatch(plain)}
-    effects.update(["random"] if vocabulary.is_random(plain) else [])
+    if vocabulary.is_random(plain):
+        effects.add("random")
     # A gradient is made in place only in a buffer that nothing reads afterwards.
     is_in_place = base.endswith("_") and not base.endswith("_grad_")
     writes = _WRITES.get(base, (0,) if is_in_place else ())

@@ -124,8 +124,9 @@ def _tensor_type(
     known = _ELEMENT.fullmatch(element["#"])
     dtype = printed.dtype(known[1]) if known else _text(element["#"])
     shape = tuple(None if size < 0 else int(size) for size in dims)
-    facts = [f"layout {layout}"] * (layout != _DEFAULT_LAYOUT)
-    facts += [f"lod and offset {_text(storage)}"] * any(storage)
+    facts = [f"layout {layout}"] if layout != _DEFAULT_LAYOUT else []
+    if any(storage):
+        facts.append(f"lod and offset {_text(storage)}")
     return TensorType(dtype, shape, details=", ".join(facts) or None)
 
 

@@ -236,7 +236,7 @@ def scope_of(node: fx.Node) -> ScopePath | None:
     if not stack:
         return None
     modules = ((path, getattr(kind, "__name__", str(kind))) for path, kind in stack.values())
-    return ("backward",) * backward + module_scope(modules)
+    return (("backward",) if backward else ()) + module_scope(modules)
 
 
 def example_of(node: fx.Node) -> Any:

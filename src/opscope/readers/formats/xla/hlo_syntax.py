@@ -402,7 +402,8 @@ def _shape(scanner: Scanner) -> str:
         return array[0]
     if not (scanner.sees("(") or scanner.sees("b(")):
         raise scanner.expected("a shape, such as f32[8,16]")
-    return "b" * scanner.accept("b") + "(" + _COMMENT.sub("", scanner.bracketed("(")) + ")"
+    prefix = "b" if scanner.accept("b") else ""
+    return f"{prefix}({_COMMENT.sub('', scanner.bracketed('('))})"
 
 
 @lru_cache(maxsize=1024)
@@ -418,7 +419,7 @@ def type_of(text: str, depth: int = 0) -> Type:
     shape = printed.dims(array[2].replace(" ", ""))
     row_major = "{" + ",".join(map(str, reversed(range(len(shape))))) + "}"
     layout = array[3] or row_major
-    details = ["buffer"] * is_buffer + ops.dynamic_sizes(shape)
+    details = (["buffer"] if is_buffer else []) + ops.dynamic_sizes(shape)
     return TensorType(
         printed.dtype(array[1]),
         shape,

@@ -82,11 +82,11 @@ def _path(stack: str, from_root: bool) -> ScopePath:
     """Return a stack's scope, without the op itself. A backward op is in `backward/`."""
     if _PLAIN.fullmatch(stack):
         levels = _TRANSFORM.sub("", stack).replace(")", "").split("/")[:-1]
-        return ("backward",) * (from_root and "transpose(" in stack) + tuple(levels)
+        return (("backward",) if from_root and "transpose(" in stack else ()) + tuple(levels)
     stack = _REST.split(stack, maxsplit=1)[0]
     *levels, _ = _CONTROL.sub("", _without_transforms(stack)).split("/")
     named = ((jit[1], "jit") if (jit := _JIT.fullmatch(level)) else level for level in levels)
-    return ("backward",) * (from_root and bool(_BACKWARD.search(stack))) + tuple(named)
+    return (("backward",) if from_root and bool(_BACKWARD.search(stack)) else ()) + tuple(named)
 
 
 def _without_transforms(stack: str) -> str:

@@ -72,7 +72,7 @@ def _exact(numbers: Mapping[str, Any], key: str) -> tuple[int, bool]:
 
 def _amount(numbers: Mapping[str, Any], key: str) -> str:
     number, is_partial = _exact(numbers, key)
-    return "≥" * is_partial + _TOTALS[key][1](number)
+    return ("≥" if is_partial else "") + _TOTALS[key][1](number)
 
 
 def saving_text(saving: Saving | None) -> str:

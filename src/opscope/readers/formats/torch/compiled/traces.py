@@ -68,7 +68,7 @@ class _Graph:
             return
         if event.name in _STEPS:
             is_backward = event.name == "aot_backward_graph" or " tangents_" in event.payload
-            self.half = "_backward" * is_backward
+            self.half = "_backward" if is_backward else ""
         self.halves[self.half][event.name] = event
 
     def entries(self) -> Iterator[logs.Entry]:

@@ -193,7 +193,7 @@ class Assembly:
             returns=bool(results),
             type=[seen.type if seen else None for seen in results],
             name=name,
-            scope=("backward",) * place.is_backward + self._owners.scope(place.modules),
+            scope=(("backward",) if place.is_backward else ()) + self._owners.scope(place.modules),
             source=place.source,
         )
         for index, seen in enumerate(results):
