@@ -186,3 +186,27 @@ def test_the_trace_of_another_module_is_refused(torch, tmp_path):
     module, x = nets["unet"]()
     with pytest.raises(OpscopeError, match="another model"):
         opscope.cost(module, args=(x,), profile=trace)
+
+
+def test_a_bilinear_layer_and_the_backward_pass_of_an_lstm(torch):
+    bilinear = opscope.cost(torch.nn.Bilinear(4, 5, 6), args=(torch.ones(3, 4), torch.ones(3, 5)))
+    assert bilinear.macs == 3 * 6 * 4 * 5 + 3 * 6 * 5
+    net, args = torch.nn.LSTM(8, 16), (torch.ones(5, 2, 8),)
+    forward, both = (opscope.cost(net, args=args, backward=flag).macs for flag in (False, True))
+    assert 2 * forward <= both <= 3 * forward
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_quantized_modules_count_as_their_float_forms(torch):
+    nn, quantization = torch.nn, need("torch.ao.quantization")
+    x, mlp = torch.ones(1, 3, 8, 8), nn.Sequential(nn.Linear(8, 16), nn.ReLU(), nn.Linear(16, 2))
+    cnn = nn.Sequential(quantization.QuantStub(), nn.Conv2d(3, 8, 3), quantization.DeQuantStub())
+    cnn.qconfig = quantization.get_default_qconfig()
+    observed = quantization.prepare(cnn.eval())
+    observed(x)
+    for net, quantized in (
+        (mlp, quantization.quantize_dynamic(mlp)),
+        (cnn, quantization.convert(observed)),
+    ):
+        right, found = (opscope.cost(it, args=(x,)) for it in (net, quantized))
+        assert (found.macs, found.parameters, found.uncounted) == (right.macs, right.parameters, {})

@@ -25,8 +25,11 @@ one pixel, and its results get further axes of size 1 up to the `fewest_axes`.
 """
 
 _PRODUCT = """weight bias scale axes weight_axes batch_axes weight_batch_axes transposes_data
-    transposes_weight depth channels flattens weight_scale weight_zero_point"""
-"""A product sums over `axes` and `weight_axes`. With a `depth`, its weight may be packed."""
+    transposes_weight depth channels flattens weight_scale weight_zero_point batch_inside"""
+"""A product sums over `axes` and `weight_axes`. With a `depth`, its weight may be packed.
+
+`batch_inside` says of each factor whether its matrices lie along its first and last axes.
+"""
 
 _WINDOW = "layout kernel strides dilations pads padding rounding sizes keepdims"
 """A layout names axes: C for channels, and digits or one * for space. `pads` has all starts first.
@@ -131,7 +134,7 @@ class Kind(StrEnum):
     MAX_POOL = "max_pool", "reduction", _WINDOW
     REDUCE_WINDOW = "reduce_window", "reduction", _WINDOW
 
-    MOVEMENT = "movement", "movement"
+    MOVEMENT = "movement", "movement", _WINDOW
     IDENTITY = "identity", "movement"
     COPY = "copy", "movement", "device"
     CAST = "cast", "movement", "device"
@@ -146,7 +149,7 @@ class Kind(StrEnum):
     TILE = "tile", "movement", "repeats"
     CONCAT = "concat", "movement", "axes"
     STACK = "stack", "movement", "axes"
-    SPLIT = "split", "movement", "axes sizes length drops"
+    SPLIT = "split", "movement", "axes sizes length count drops"
     SLICE = "slice", "movement", "axes starts ends steps sizes index drops masks"
     GATHER = (
         "gather",
@@ -161,8 +164,8 @@ class Kind(StrEnum):
     RESIZE = "resize", "movement", "layout axes sizes scales"
     DEPTH_TO_SPACE = "depth_to_space", "movement", "layout block"
     SPACE_TO_DEPTH = "space_to_depth", "movement", "layout block"
-    BATCH_TO_SPACE = "batch_to_space", "movement", "block pads"
-    SPACE_TO_BATCH = "space_to_batch", "movement", "block pads"
+    BATCH_TO_SPACE = "batch_to_space", "movement", "block pads pad_order"
+    SPACE_TO_BATCH = "space_to_batch", "movement", "block pads pad_order"
     TUPLE = "tuple", "movement"
     TUPLE_ITEM = "tuple_item", "movement", "index"
 
@@ -172,7 +175,7 @@ class Kind(StrEnum):
     MUL = "mul", "elementwise", _BINARY
     DIV = "div", "elementwise", _BINARY
     FLOOR_DIV = "floor_div", "elementwise", _BINARY
-    MOD = "mod", "elementwise", _BINARY
+    MOD = "mod", "elementwise", f"{_BINARY} floors"
     POW = "pow", "elementwise", _BINARY
     MAXIMUM = "maximum", "elementwise", _BINARY
     MINIMUM = "minimum", "elementwise", _BINARY
@@ -195,9 +198,9 @@ class Kind(StrEnum):
     SQUARE = "square", "elementwise"
     ROTARY_EMBEDDING = "rotary_embedding", "elementwise"
 
-    CONTROL = "control", "control"
+    CONTROL = "control", "control", "closes_a_cycle"
     CALL = "call", "control", "fused"
-    IF = "if", "control", "condition"
+    IF = "if", "control", "condition taken"
     LOOP = "loop", "control", "trips condition sliced axes span"
     SCAN = "scan", "control"
     LOOP_NEST = "loop_nest", "control", "maps reduces"

@@ -122,8 +122,8 @@ class Op:
     def with_data(self, shape: Shape) -> Self:
         """Return the op as it would be on `data` of another shape."""
         other = copy(self)
-        other.operands = list(self.operands)
-        other.operands[self.arguments["data"].position] = Tensor(self.tensor().dtype, shape)
+        other.operands = [*self.operands, Tensor(self.tensor().dtype, shape)]
+        other.arguments = self.arguments | {"data": Operand(len(self.operands))}
         return other
 
     def has(self, term: str) -> bool:

@@ -1,5 +1,6 @@
 """Words for what the costs leave out."""
 
+import shlex
 from collections import defaultdict
 
 from opscope.measure.costs import Costs, count_types
@@ -35,8 +36,6 @@ def gap_notes(costs: Costs) -> list[str]:
         listed += [ELLIPSIS] if len(types) > _MOST_TYPES else []
         notes.append(f"{plural(sum(types.values()), 'op')} {_REASONS[gap]}: {', '.join(listed)}")
     if by_gap and (dims := needed_dims(costs)):
-        options = (
-            f"--dim {name}=N" if name.isidentifier() else f"--dim '{name}=N'" for name in dims
-        )
+        options = (f"--dim {shlex.quote(f'{name}=N')}" for name in dims)
         notes.append(f"the inputs have open sizes; give {' '.join(options)}")
     return notes

@@ -7,7 +7,7 @@ from math import prod
 
 from msgspec.structs import replace
 
-from opscope.ir import Model, TensorType, usual
+from opscope.ir import Model, Node, TensorType, usual
 from opscope.ir.decoding import Table, describe
 from opscope.ir.model import PARAMETERS, SIZE_OF, STATED_TYPE, UNSEEN_CODE
 from opscope.ir.op import Op, if_known, operand_of
@@ -32,7 +32,7 @@ def completed(model: Model) -> Model:
             model.metadata = {UNSEEN_CODE: callback} | model.metadata
         if found := _inferred(model):
             _note_contradictions(model, found)
-            _set_types(model, found)
+            _take_in(model, found)
             model.metadata |= {f"{SIZE_OF} {name}": it.text for name, it in found.sums.items()}
     return model
 
@@ -42,7 +42,7 @@ def pin(model: Model, dims: Mapping[str, int]) -> Model:
     with collector.paused():
         model = with_numbers(model, dims)
         if found := _inferred(model):
-            _set_types(model, found)
+            _take_in(model, found)
     return model
 
 
@@ -66,11 +66,18 @@ def _is_open(type: object) -> bool:
     return type is None
 
 
-def _set_types(model: Model, found: Findings) -> None:
+def _take_in(model: Model, found: Findings) -> None:
     is_required = registry.of_model(model.format).stored_types == "required"
     for id, type in found.types.items():
         if model.values[id].type or not is_required:
             model.values[id].type = type
+    settled = {id: _taking(model.nodes[id], role) for id, role in found.taken.items()}
+    model.nodes = model.nodes | settled if settled else model.nodes
+
+
+def _taking(conditional: Node, role: str | None) -> Node:
+    arguments = conditional.meaning.arguments | {"taken": role}
+    return replace(conditional, meaning=replace(conditional.meaning, arguments=arguments))
 
 
 def _note_contradictions(model: Model, found: Findings) -> None:

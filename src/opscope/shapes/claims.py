@@ -1,5 +1,6 @@
 """Weighs what a file says of a value against what follows from the inputs."""
 
+import re
 from collections.abc import Iterator
 from itertools import count
 from typing import NamedTuple
@@ -17,6 +18,9 @@ _LONGEST_SHOWN = 96
 _HIGHEST_RANK = 64
 _TRIALS = 4
 _ROUND_SIZE = 64
+_MAGNIFICATIONS = 1, 2**6, 2**12
+_MADE_UP_NAME = re.compile(r".*_dim_\d+|unk__\d+")
+"""What exporters call the sizes that they could not work out."""
 
 
 class Verdict(NamedTuple):
@@ -136,10 +140,11 @@ class Claims:
         if stated == found or not self._follows(found):
             return stated, dim, False
         if not self._follows(stated) or self.note_equal(stated, found):  # only another name
-            return found, found if type(found) is int else dim, False
+            is_made_up = type(found) is int or _MADE_UP_NAME.fullmatch(str(dim))
+            return found, as_dim(found) if is_made_up else dim, False
         if is_trusted or (type(found) is int and type(stated) is not int):  # the model fixes it
             return stated if is_trusted else found, dim, False
-        trials = [self._tried(stated, it) == self._tried(found, it) for it in range(_TRIALS)]
+        trials = [self._agree(stated, found, trial) for trial in range(_TRIALS)]
         if all(trials):
             return stated, dim, False
         return found, as_dim(found), not any(trials)
@@ -148,12 +153,22 @@ class Claims:
         """Return whether the sizes of the inputs settle a size."""
         return type(size) is int or (type(size) is Formula and size.symbols <= self._given)
 
-    def _tried(self, size: Size, trial: int) -> Size:
+    def _agree(self, a: Size, b: Size, trial: int) -> bool:
+        """Return whether two sizes are equal for some inputs that are large enough for both."""
+        for magnification in _MAGNIFICATIONS:
+            numbers = [self._tried(size, trial, magnification) for size in (a, b)]
+            if all(type(number) is int and number > 0 for number in numbers):
+                break
+        return bool(numbers[0] == numbers[1])
+
+    def _tried(self, size: Size, trial: int, magnification: int) -> Size:
         """Return a size for some numbers in place of the symbols. The first trial's are round."""
 
         def number(name: str) -> Size:
             seed = crc32(f"{trial} {name}".encode(errors="replace"))
-            return 33 + seed % 31 if trial else _ROUND_SIZE * (1 + seed % 3)
+            if not trial:
+                return _ROUND_SIZE * magnification * (1 + seed % 3)
+            return 33 * magnification + seed % (31 * magnification)
 
         try:
             return substituted(

@@ -69,6 +69,8 @@ def computed(op: Op, operands: list[Tensor], shape: Shape, dtype: str | None) ->
         return None
     if op.kind is Kind.DIV:
         function = _divided if "float" in (dtype or "") else _truncated
+    elif op.get("floors"):
+        function = _floored_remainder
     columns = [[_exact(it, tensor.dtype) for it in stretched(tensor, shape)] for tensor in operands]
     arity = _ARITIES.get(function)
     if arity and arity != len(columns):
@@ -114,6 +116,10 @@ def _truncated(a: Any, b: Any) -> Any:
 
 def _floored(a: Any, b: Any) -> Any:
     return a // b if b != 0 else UNKNOWN
+
+
+def _floored_remainder(a: Any, b: Any) -> Any:
+    return a % b if b != 0 else UNKNOWN
 
 
 def _remainder(a: Any, b: Any) -> Any:

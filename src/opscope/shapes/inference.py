@@ -30,6 +30,8 @@ class Findings(NamedTuple):
     """The values whose stored shapes cannot be right, in program order."""
     sums: dict[str, Formula]
     """The open sizes of inputs that are sums of others."""
+    taken: dict[int, str | None]
+    """For each conditional, the branch that always runs, if shapes or constants settle that."""
 
 
 def infer(model: Model, decode: Callable[[Node], Meaning], *, trusts_stored: bool) -> Findings:
@@ -57,6 +59,7 @@ class _Inference:
         self._entered: set[int] = set()
         self._visits_left = _SPARE_VISITS + 4 * len(model.nodes)
         self._missed_a_call = False
+        self._taken: dict[int, str | None] = {}
 
     def run(self) -> Findings:
         model = self._model
@@ -69,13 +72,14 @@ class _Inference:
                 self._ops[graph_of[node.id]].append(node)
         run_nested(self._walk(model.main, (), {}))
         if self._missed_a_call:  # what holds for the other calls may not hold for that one
+            self._taken = dict.fromkeys(self._taken)
             inner = (graph for graph in model.graphs.values() if graph is not model.main)
             for graph in inner:
                 for id in (*graph.inputs, *(it for op in self._ops[graph.id] for it in op.results)):
                     self._types.pop(id, None)  # type: ignore[arg-type]
         types = {id: it for id, it in self._types.items() if it is not model.values[id].type}
         contradicted = [id for id in self._contradicted if id is not None and id in types]
-        return Findings(types, contradicted, self._claims.sums)
+        return Findings(types, contradicted, self._claims.sums, self._taken)
 
     def _walk(self, graph: Graph, given: Sequence[Tensor], passed: Mapping[str, Any]) -> Walk:
         """Go through a graph whose last inputs are `given`, with the attributes of its call."""
@@ -148,9 +152,11 @@ class _Inference:
 
     def _possible_branches(self, node: Node, bodies: Mapping[str, Graph]) -> Iterable[Graph]:
         (condition,) = self._operands([operand_of(node, "condition")])
+        role = None
         if bodies.keys() == {"then", "else"} and condition.data in ((True,), (False,)):
-            return [bodies["then" if condition.data == (True,) else "else"]]
-        return bodies.values()
+            role = "then" if condition.data == (True,) else "else"
+        self._taken[node.id] = role if self._taken.get(node.id, role) == role else None
+        return [bodies[role]] if role else bodies.values()
 
     def _iterate(
         self, node: Node, bodies: dict[str, Graph], carried: list[Tensor], passed: Mapping[str, Any]

@@ -157,7 +157,9 @@ def _joined(op: Op, tensors: list[Tensor]) -> Tensor:
 
 
 def split(op: Op) -> list[Tensor]:
-    tensor, sizes, count = op.tensor(), op.shape(), len(op.results)
+    if (items := (tensor := op.tensor()).items) is not None:
+        return list(items)
+    sizes, count = op.shape(), op.get("count", len(op.results))
     (axis,) = op.axes(len(sizes))
     whole, drops = sizes[axis], bool(op.get("drops"))
     lengths = list(op.sizes("sizes", ()))
@@ -168,7 +170,7 @@ def split(op: Op) -> list[Tensor]:
             raise UnknownError
         lengths = [length] * (count - 1) + [1 if drops else whole - length * (count - 1)]
     elif not lengths:
-        if op.get("tupled"):
+        if not is_small((count,)) if op.has("count") else op.get("tupled"):
             raise UnknownError
         length = ceiling(whole, count)
         lengths = [length] * (count - 1) + [whole - length * (count - 1)]

@@ -33,7 +33,7 @@ def open_sizes(model: Model) -> list[str]:
     """Return the names under which the inputs' open sizes can be given numbers."""
     inputs = [model.values[id] for id in model.main.inputs]
     dims = (dim for value in inputs for dim in dims_in(value.type) if isinstance(dim, str))
-    unnamed = [BATCH] if any(map(_has_unnamed_batch, inputs)) else []
+    unnamed = [name for value in inputs for name in _unnamed_sizes(value).values()]
     return list(dict.fromkeys(unnamed + [name for dim in dims for name in symbols_in(dim)]))
 
 
@@ -48,7 +48,7 @@ def with_numbers(model: Model, dims: Mapping[str, int]) -> Model:
     texts = {dim for type in types for dim in dims_in(type) if isinstance(dim, str)}
     symbols = {name for text in texts for name in symbols_in(text)}
     if unknown := dims.keys() - symbols - texts - set(open_sizes(model)):
-        has = shorten(", ".join(sorted(symbols)), 200) or "none"
+        has = shorten(", ".join(sorted({*symbols, *open_sizes(model)})), 200) or "none"
         raise OpscopeError(f"no size is named {quoted(min(unknown))}; the model has {has}")
     dims = _with_sums(model, dims)
 
@@ -68,9 +68,11 @@ def with_numbers(model: Model, dims: Mapping[str, int]) -> Model:
 
     values = {id: replace(value, type=pinned(value.type)) for id, value in model.values.items()}
     for value in map(values.__getitem__, model.main.inputs):
-        if BATCH in dims and BATCH not in symbols and _has_unnamed_batch(value):
-            assert isinstance(value.type, TensorType)
-            value.type = replace(value.type, shape=(dims[BATCH], *(value.type.shape or ())[1:]))
+        unnamed = {axis: it for axis, it in _unnamed_sizes(value).items() if it not in symbols}
+        if unnamed and isinstance(value.type, TensorType):
+            shape = enumerate(value.type.shape or ())
+            given = tuple(dims.get(unnamed[at]) if at in unnamed else it for at, it in shape)
+            value.type = replace(value.type, shape=given)
     return replace(model, values=values)
 
 
@@ -101,5 +103,8 @@ def _pinned(text: str, dims: Mapping[str, int]) -> Dim:
     return as_dim(parse(text, lambda name: dims[name] if name in dims else symbol(name)))
 
 
-def _has_unnamed_batch(value: Value) -> bool:
-    return isinstance(value.type, TensorType) and (value.type.shape or ())[:1] == (None,)
+def _unnamed_sizes(input: Value) -> dict[int, str]:
+    """Return names for the open sizes of an input that have none, such as `image.2`, by axis."""
+    shape = (input.type.shape or ()) if isinstance(input.type, TensorType) else ()
+    axes = (axis for axis, size in enumerate(shape) if size is None)
+    return {axis: f"{input.name}.{axis}" if axis else BATCH for axis in axes}

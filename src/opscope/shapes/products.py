@@ -13,6 +13,12 @@ def matmul(op: Op) -> list[Tensor]:
     if op.has("batch_axes"):
         return [Tensor(None, _general(op))]
     (own,), (other,) = op.summed_axes()
+    if op.has("batch_inside"):
+        factors = zip(
+            (data, op.shape("weight")), op.elements("batch_inside"), (own, other), strict=True
+        )
+        (batch, rows), (other_batch, columns) = (_batch_and_free_size(*it) for it in factors)
+        return [Tensor(None, (*broadcast([batch, other_batch]), rows, columns))]
     if op.get("flattens") == "images" and (len(data) > 3 or op.has("lifted")):
         return [Tensor(None, (*data[:-3], *op.sizes("channels"), 1, 1))]
     if op.has("channels"):
@@ -23,6 +29,11 @@ def matmul(op: Op) -> list[Tensor]:
     if op.get("flattens"):
         return [Tensor(None, (prod(data) // weight[other], *columns))]
     return [Tensor(None, (*broadcast([data[:-2], weight[:-2]]), *rows, *columns))]
+
+
+def _batch_and_free_size(shape: Shape, is_inside: bool, summed: int) -> tuple[Shape, Size]:
+    batch, first = (shape[1:-1], shape[0]) if is_inside else (shape[:-2], shape[-2])
+    return batch, first if summed == -1 else shape[-1]
 
 
 def _general(op: Op) -> Shape:

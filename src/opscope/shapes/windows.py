@@ -128,8 +128,12 @@ def between_depth_and_space(op: Op) -> list[Tensor]:
 
 def between_batch_and_space(op: Op) -> list[Tensor]:
     data, blocks, padding = op.shape(), op.integers("block"), op.sizes("pads")
-    blocks *= len(padding) // 2 if len(blocks) == 1 else 1
-    axes = enumerate(zip(blocks, padding[::2], padding[1::2], strict=True), 1)
+    count = len(padding) // 2
+    blocks *= count if len(blocks) == 1 else 1
+    if op.get("pad_order") == "all":  # the batch is listed too, and all starts come first
+        axes = enumerate(zip(blocks[1:], padding[1:count], padding[count + 1 :], strict=True), 1)
+    else:
+        axes = enumerate(zip(blocks, padding[::2], padding[1::2], strict=True), 1)
     if op.kind is Kind.BATCH_TO_SPACE:
         sizes = {axis: data[axis] * block - a - b for axis, (block, a, b) in axes}
         return [Tensor(None, with_sizes(data, sizes | {0: data[0] // prod(blocks)}))]

@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 import opscope
-from opscope.readers.formats.mlir import forms, statements, syntax
+from opscope.readers.formats.mlir import statements, syntax, templates
 from opscope.readers.formats.torch import plain_lines
 from opscope.readers.formats.xla import hlo_syntax, scopes
 from opscope.support.errors import collecting_warnings
@@ -19,7 +19,7 @@ SHORTCUTS = {
     scopes: ("_PLAIN",),
     statements: ("_STATEMENT_LINE", "_ALIAS_LINE"),
     syntax: ("_PLAIN_ARGUMENT",),
-    forms: ("_CLOSED_QUOTES",),
+    templates: ("_CLOSED_QUOTES",),
     plain_lines: ("_LINE",),
 }
 

@@ -112,6 +112,8 @@ class _Counter:
         if any(id not in self._once for id in bodies):  # it calls itself
             op.gap = "trips"
             return {id: 1 for id in bodies if id in self._once}
+        if kind is Kind.IF and (taken := node.meaning.arguments.get("taken")):
+            return {id: int(id == node.bodies[taken]) for id in bodies}
         if kind is Kind.IF:
             self._has_branches = True
             costliest = max(bodies, key=lambda id: self._effort.get(id, 0))
@@ -183,7 +185,8 @@ class _Counter:
 
     def _is_in_a_branch(self, visit: _Visit) -> bool:
         """Return whether a branch leads here. With a gap in it, it may be the costlier one."""
-        return bool(visit.callers) and visit.callers[-1].meaning.kind is Kind.IF
+        meanings = [caller.meaning for caller in visit.callers[-1:]]
+        return any(it.kind is Kind.IF and not it.arguments.get("taken") for it in meanings)
 
     def _weigh(self, ops: list[OpCost]) -> Stored:
         """Add up what the model holds, and give each parameter to the first op that uses it."""

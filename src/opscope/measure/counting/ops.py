@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from opscope.ir import Model, Node
 from opscope.ir.kinds import Kind
 from opscope.ir.op import Op, if_known
-from opscope.measure.costs import OpCost
+from opscope.measure.costs import Gap, OpCost
 from opscope.measure.counting.nests import arithmetic_of_nest
 from opscope.measure.counting.products import arithmetic
 from opscope.measure.counting.sizes import ValueSizes
@@ -31,6 +31,7 @@ class Rule(NamedTuple):
     is_in_place: bool = False
     rearranges: bool = False
     """Whether what it makes from a weight is still that weight."""
+    gap: Gap = ""
 
 
 class Rules:
@@ -56,7 +57,9 @@ def _rule(model: Model, node: Node) -> Rule:
     )
     may_copy = kind in (Kind.CAST, Kind.COPY)
     if category == "control" and kind is not Kind.LOOP_NEST:
-        return rule._replace(way="free")
+        return rule._replace(
+            way="free", gap="trips" if "closes_a_cycle" in meaning.arguments else ""
+        )
     if meaning.unknown:
         return rule._replace(way="unknown", rearranges=False)
     if category == "contraction" or kind is Kind.LOOP_NEST:
@@ -78,7 +81,7 @@ def count_op(model: Model, sizes: ValueSizes, node: Node, rule: Rule) -> OpCost:
     """Return what the op costs when it runs once, without its bodies."""
     way = rule.way
     if way == "view" or way == "free":
-        return OpCost(node)
+        return OpCost(node, gap=rule.gap)
     operands, results = node.operands, node.results
     if rule.unread or rule.tables:
         taken = {at: results[0] for at in rule.tables if results} | dict.fromkeys(rule.unread)

@@ -1,6 +1,7 @@
 """How many elements and bytes each value has."""
 
 import re
+from collections.abc import Sequence
 from functools import cache
 
 from opscope.analysis.flow import Flow
@@ -22,26 +23,32 @@ class ValueSizes:
         self.bytes: dict[int | None, int | None] = {None: 0}
         self.elements.update(zip(values, [size[0] for size in sizes], strict=True))
         self.bytes.update(zip(values, [size[1] for size in sizes], strict=True))
-        for id in [id for id, size in zip(values, sizes, strict=True) if size[0] is None]:
+        for id in [id for id, size in zip(values, sizes, strict=True) if size[1] is None]:
             self._fill_in(flow, id)
 
     def _fill_in(self, flow: Flow, id: int) -> None:
         """Give a size to a value whose type has none, if what it is for implies one."""
         value = flow.model.values[id]
         producer = None if value.producer is None else flow.model.nodes[value.producer]
+        if producer and producer.meaning.kind is Kind.TUPLE:
+            self._add_up(id, producer.operands)
+            return
         if producer and producer.operands and isinstance(value.type, SequenceType):
             if flow.model.traits_of(producer).kind == Kind.SPLIT:
                 whole = producer.operands[0]
                 self.elements[id], self.bytes[id] = self.elements[whole], self.bytes[whole]
             return
         if value.type is None and (items := _picked_items(flow, id)):
-            for sizes in self.elements, self.bytes:
-                known = [size for item in items if (size := sizes[item]) is not None]
-                sizes[id] = sum(known) if len(known) == len(items) else None
+            self._add_up(id, items)
             return
         is_extra = producer and id != producer.results[0]
         if value.kind == "function" or (is_extra and not (id in flow.users or id in flow.outputs)):
             self.elements[id] = self.bytes[id] = 0
+
+    def _add_up(self, id: int, items: Sequence[int | None]) -> None:
+        for sizes in self.elements, self.bytes:
+            known = [size for item in items if (size := sizes[item]) is not None]
+            sizes[id] = sum(known) if len(known) == len(items) else None
 
 
 def _picked_items(flow: Flow, id: int) -> list[int | None]:

@@ -14,6 +14,8 @@ _NO_ACTIVATION = ("none", "linear", "identity", "")
 def fused_activation(arguments: Arguments) -> None:
     """Turn the name of a fused activation into its kind."""
     name = arguments.pop("activation", "")
+    if name.lower() == "glu":
+        raise ValueError  # it halves an axis, so it cannot ride on another op
     if name.lower() not in _NO_ACTIVATION:
         kind = vocabulary.kind(name)
         arguments["activation"] = kind if kind.category == "activation" else Kind.ACTIVATION

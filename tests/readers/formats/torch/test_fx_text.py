@@ -8,6 +8,7 @@ import pytest
 
 import opscope
 from opscope.ir import ScalarType, TensorType
+from opscope.readers.completion import completed
 from opscope.readers.formats.torch import fx_text, printouts
 from tests.helpers.support import DATA, op, sources, value, wiring
 
@@ -123,7 +124,7 @@ def test_a_log_holds_several_graphs(torch, tmp_path):
     model = fx_text.parse(dynamo)
     assert sources(model, op(model, "relu")) == ["linear"]
     with pytest.warns(opscope.OpscopeWarning, match="holds 3 dumps; reading the last, Backward"):
-        assert opscope.load(path) == fx_text.parse(backward)
+        assert opscope.load(path) == completed(fx_text.parse(backward))
 
 
 @pytest.mark.parametrize(

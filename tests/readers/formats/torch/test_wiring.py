@@ -70,7 +70,7 @@ def reached_types(model, name):
     flow = Flow(model)
     spellings = (name, f"l_{name}_", f"L_{name}_")
     (given,) = (id for id in model.main.inputs if model.values[id].name in spellings)
-    reached = reach(flow, flow.users[given], "downstream")
+    reached = reach(flow, [op.id for op in flow.users.get(given, ())], "downstream")
     return {model.traits_of(model.nodes[id]).kind for id in reached}
 
 

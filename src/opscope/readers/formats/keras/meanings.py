@@ -305,7 +305,7 @@ _OPERATIONS = {
     "Power": row(Kind.POW, "data other"),
     "TrueDivide": row(Kind.DIV, "data other"),
     "FloorDivide": row(Kind.FLOOR_DIV, "data other"),
-    "Mod": row(Kind.MOD, "data other"),
+    "Mod": row(Kind.MOD, "data other", floors=True),
     "Sign Tan Log1p Expm1": row(Kind.ELEMENTWISE),
     "Floor Ceil Round": row(Kind.ROUND, "data; ~decimals"),
     "Equal NotEqual Less LessEqual Greater GreaterEqual": row(

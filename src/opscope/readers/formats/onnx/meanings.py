@@ -57,7 +57,7 @@ def _turned_batch(arguments: Arguments) -> None:
         data = 0 if turns[0] and arguments.get("transposes_data") else -1
         data = -2 if arguments.get("transposes_data") and not turns[0] else data
         weight = -1 if arguments.get("transposes_weight") else 0 if turns[1] else -2
-        arguments |= {"axes": data, "weight_axes": weight, "gives": NO_SHAPES}
+        arguments |= {"axes": data, "weight_axes": weight, "batch_inside": turns}
 
 
 def _cropped(arguments: Arguments) -> None:
@@ -170,6 +170,7 @@ _PRODUCTS = {
         Kind.CONV_TRANSPOSE,
         f"data weight bias; {_CONV} output_padding:output_pads output_shape:sizes",
         _auto_pad,
+        lambda it: "padding" in it and it.pop("output_pads", None),  # SAME sets the whole size
         weight_layout="IO*",
     ),
     "ms.ConvTransposeWithDynamicPads": row(
@@ -262,6 +263,12 @@ _LAYERS = {
         "ids ~segments words positions kinds data *~more; ~epsilon|mask_index_type",
         packed("tables", "words", "positions", "kinds"),
         gives="ids[:] data[0], int32: ids[0], ids[:] data[0]",
+    ),
+    "ms.QEmbedLayerNormalization": row(
+        Kind.LAYER_NORM,
+        "ids ~segments words positions kinds data *~more; ~epsilon",
+        packed("tables", "words", "positions", "kinds"),
+        gives="float32: ids[:] data[0], int32: ids[0]",
     ),
     "LpNormalization LRN MeanVarianceNormalization": row(
         Kind.NORMALIZATION, "data; ~axis|axes|epsilon|p|alpha|beta|bias|size"
@@ -379,7 +386,17 @@ _MOVEMENTS = {
     ),
     "NonZero": row(Kind.MOVEMENT, gives="int64: rank(data) ?"),
     "EyeLike ReverseSequence": broad(Kind.MOVEMENT, gives="data[:]"),
-    "ms.ReorderInput ms.ReorderOutput": broad(Kind.MOVEMENT),
+    **{
+        f"ms.Reorder{end}": row(
+            Kind.MOVEMENT,
+            "data; channels channels_last",
+            choice("channels_last", {0: {"gives": first}, 1: {"gives": last}}, default=0),
+        )
+        for end, first, last in (  # the channels are padded to a block whose size the CPU sets
+            ("Input", "data[0] ? data[2:]", "data[0] ? data[1:-1]"),
+            ("Output", "data[0] channels data[2:]", "data[0] data[2:] channels"),
+        )
+    },
     "RandomNormalLike RandomUniformLike Bernoulli": broad(Kind.FILL, gives="data[:]"),
     "STFT": row(Kind.STFT, "data strides window length; onesided"),
 }
@@ -390,7 +407,9 @@ _ELEMENTWISE = {
     "Mul": _binary(Kind.MUL),
     "Div": _binary(Kind.DIV),
     "Pow": _binary(Kind.POW),
-    "Mod": row(Kind.MOD, "data other; ~fmod"),
+    "Mod": row(
+        Kind.MOD, "data other; fmod", choice("fmod", {0: {"floors": True}, 1: {}}, default=0)
+    ),
     "Max": row(Kind.MAXIMUM, "data *other"),
     "Min": row(Kind.MINIMUM, "data *other"),
     "Sum Mean BitShift BitwiseAnd BitwiseOr BitwiseXor BitwiseNot": row(

@@ -171,11 +171,20 @@ _ROWS = {
     ),
     "DepthToSpace": row(Kind.DEPTH_TO_SPACE, "data; block_size:block ~mode"),
     "SpaceToDepth": row(Kind.SPACE_TO_DEPTH, "data; block_size:block ~mode"),
-    "BatchToSpace SpaceToBatch NonZero Roll": broad(Kind.MOVEMENT),
+    **{
+        name: row(kind, "data block starts ends", packed("pads", "starts", "ends"), pad_order="all")
+        for name, kind in (
+            ("BatchToSpace", Kind.BATCH_TO_SPACE),
+            ("SpaceToBatch", Kind.SPACE_TO_BATCH),
+        )
+    },
+    "NonZero": broad(Kind.MOVEMENT, gives="rank(data) ?"),
+    "Roll": broad(Kind.MOVEMENT, gives="data[:]"),
     "Power": row(Kind.POW, "data other"),
     "Negative": row(Kind.NEG),
     "Divide": row(Kind.DIV, "data other; ~m_pythondiv"),
-    "FloorMod Mod": row(Kind.MOD, "data other"),
+    "Mod": row(Kind.MOD, "data other"),
+    "FloorMod": row(Kind.MOD, "data other", floors=True),
     "Floor": row(Kind.ROUND, rounding="down"),
     "Ceiling": row(Kind.ROUND, rounding="up"),
     "Round": row(Kind.ROUND, "data; ~mode"),

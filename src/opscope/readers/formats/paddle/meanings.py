@@ -32,7 +32,7 @@ def base_name(op: str) -> str:
 def _names(domain: str, op: str) -> tuple[str, ...]:
     """Return the names of an op's row. A few mean one thing in PIR and another before it."""
     base = base_name(op).removesuffix("_")
-    return f"{'legacy' if base_name(op) == op else 'pir'}.{base}", base
+    return op, f"{'legacy' if base_name(op) == op else 'pir'}.{base}", base
 
 
 def _pads(arguments: Arguments) -> None:
@@ -51,6 +51,11 @@ def _pooled(arguments: Arguments) -> None:
         arguments["rounding"] = "up"
 
 
+def _sized(arguments: Arguments) -> None:
+    if arguments.pop("output_size", ()):
+        arguments["gives"] = "data[0] ..."
+
+
 def _scaled(arguments: Arguments) -> None:
     if (alpha := arguments.pop("alpha", 1)) != 1:
         arguments["scale"] = alpha
@@ -65,7 +70,7 @@ def _conv(kind: Kind, **fixed: object) -> Row:
         kind,
         f"""{_X} filter|Filter:weight bias|Bias ~residual|ResidualData; {_WINDOW} groups
         output_padding:output_pads output_size activation|fuse_activation""",
-        *(_pads, _padding, _layout, fused_activation, unless("output_size", ())),
+        *(_pads, _padding, _layout, fused_activation, _sized),
         **fixed,
     )
 
@@ -163,8 +168,11 @@ _ROWS = {
     "split split_with_num": row(
         Kind.SPLIT, f"{_X} *~more; axis:axes ~num|sections", gives=NO_SHAPES
     ),
-    "pir.split_with_num": row(Kind.SPLIT, f"{_X} axis:axes; ~num", gives=NO_SHAPES),
-    "pir.split": row(Kind.SPLIT, f"{_X} ~sections axis:axes", gives=NO_SHAPES),
+    "pir.split_with_num": row(Kind.SPLIT, f"{_X} axis:axes; num:count", tupled=True),
+    "pir.split": row(Kind.SPLIT, f"{_X} sections:sizes axis:axes", tupled=True),
+    "builtin.split": row(Kind.SPLIT),
+    "full_with_tensor": row(Kind.FILL, "value shape; dtype"),
+    "pad3d": broad(Kind.PAD, gives="data[0] ..."),
     "slice": row(
         Kind.SLICE,
         f"""{_X} starts|StartsTensor|StartsTensorList ends|EndsTensor|EndsTensorList; axes

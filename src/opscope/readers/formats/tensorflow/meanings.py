@@ -171,6 +171,20 @@ _ROWS = {
     "ResizeBilinear ResizeBicubic ResizeNearestNeighbor ResizeArea": row(
         Kind.RESIZE, f"data sizes; {_IMAGE}", layout=CHANNELS_LAST
     ),
+    "ExtractImagePatches": row(
+        Kind.MOVEMENT,
+        "data; ksizes:kernel strides rates:dilations padding",
+        _in_space,
+        same_or_valid,
+        layout=CHANNELS_LAST,
+        gives="data[0] places kernel*data[-1]",
+    ),
+    "TensorListGetItem": row(
+        Kind.MOVEMENT, "~list ~index shape; element_dtype:dtype", gives="shape"
+    ),
+    "TensorListStack": row(
+        Kind.MOVEMENT, "~list shape; element_dtype:dtype num_elements", gives="num_elements shape"
+    ),
     "CropAndResize": row(
         Kind.RESIZE,
         "data boxes ~batch sizes; ~method|extrapolation_value",
@@ -215,7 +229,8 @@ _ROWS = {
     ),
     "RealDiv Div": row(Kind.DIV, "data other"),
     "FloorDiv": row(Kind.FLOOR_DIV, "data other"),
-    "FloorMod Mod": row(Kind.MOD, "data other"),
+    "Mod": row(Kind.MOD, "data other"),
+    "FloorMod": row(Kind.MOD, "data other", floors=True),
     "AddN Atan2 DivNoNan MulNoNan Xlogy Xdivy TruncateDiv RsqrtGrad SqrtGrad": row(
         Kind.ELEMENTWISE, "data *other"
     ),
@@ -256,7 +271,8 @@ _ROWS = {
     "For": broad(Kind.LOOP),
     "Switch RefSwitch": row(Kind.SWITCH, "data ~condition"),
     "Merge RefMerge": row(Kind.MERGE, "*data"),
-    "Enter RefEnter Exit RefExit NextIteration LoopCond": broad(Kind.CONTROL, gives="data[:]"),
+    "Enter RefEnter Exit RefExit NextIteration": broad(Kind.CONTROL, gives="data[:]"),
+    "LoopCond": broad(Kind.CONTROL, gives="data[:]", closes_a_cycle=True),
     "NoOp": broad(Kind.CONTROL),
 }
 

@@ -142,7 +142,7 @@ _ROWS = {
     "MUL": _binary(Kind.MUL),
     "DIV": _binary(Kind.DIV),
     "FLOOR_DIV": _binary(Kind.FLOOR_DIV),
-    "FLOOR_MOD": _binary(Kind.MOD),
+    "FLOOR_MOD": row(Kind.MOD, "data other", floors=True),
     "ADD_N ATAN2 SIGN": row(Kind.ELEMENTWISE, "data *other"),
     "FLOOR": row(Kind.ROUND, rounding="down"),
     "CEIL": row(Kind.ROUND, rounding="up"),

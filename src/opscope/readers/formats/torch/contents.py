@@ -44,6 +44,19 @@ def digest(weight: Any) -> str:
     return digests[0] if len(digests) == 1 else digest_of(" ".join(digests).encode())
 
 
+def packed_in(script_object: Any) -> list[torch.Tensor]:
+    """Return the weights and biases of a quantized module, which it keeps in an object of C++."""
+    parts = [script_object]
+    with internals.real_tensors():
+        for part in parts:
+            if isinstance(part, list | tuple):
+                parts += part
+            elif internals.script_class(part).startswith(("quantized.", "rnn.", "sparse.")):
+                parts.append(internals.state_of(part))
+    tensors = (part for part in parts if isinstance(part, torch.Tensor))
+    return [it for it in tensors if it.is_quantized or it.is_floating_point()]
+
+
 def _is_plain(tensor: torch.Tensor) -> bool:
     is_dense = tensor.layout == torch.strided and not (tensor.is_quantized or tensor.is_nested)
     return is_dense and not internals.dispatches_in_python(tensor)

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import torch
 from msgspec.structs import replace
 
-from opscope.ir import Importer, Model, OpaqueType, OpTraits, TensorType, Type
-from opscope.ir.model import CAPTION, UNREAD, WHOLE_SIZE
+from opscope.ir import Importer, Model, OpaqueType, OpTraits, TensorType, TupleType, Type
+from opscope.ir.model import CAPTION, PARAMETERS, UNREAD, WHOLE_SIZE
 from opscope.readers.formats.torch import calls, contents, fx, internals
 from opscope.readers.formats.torch.eager import distributed, outside
 from opscope.readers.formats.torch.eager.owners import Owners, tensors_among
@@ -79,9 +79,7 @@ class Assembly:
             if seen.key not in self._labels:
                 self._add_outside(seen, may_be_input=inputs is None)
         for packed, key in self._watcher.packed.items():
-            self._labels[key] = self._fresh("packed")
-            self._builder.weight(key, OpaqueType(internals.script_class(packed)))
-            self._builder.describe_value(key, digest=self._digest(packed))
+            self._add_packed(key, packed)
         saved = self._saved(ops)
         for ran in ops:
             self._add_op(ran, saved)
@@ -151,6 +149,16 @@ class Assembly:
         self._weights.add(self._builder.weight(seen.key, _with_sharding(seen.type, tensor)))
         details = {**seen.placement, **details}
         self._builder.describe_value(seen.key, digest=self._digest(tensor), details=details)
+
+    def _add_packed(self, key: str, packed: torch.ScriptObject) -> None:
+        """Add an object of C++ as a weight, with the type of the matrices that it holds."""
+        held = contents.packed_in(packed)
+        types = [fx.type_of(tensor) for tensor in held if tensor.dim() > 1]
+        type = TupleType(tuple(types)) if types[1:] else next(iter(types), None)
+        details = {PARAMETERS: sum(tensor.numel() for tensor in held)} if held else {}
+        self._labels[key] = self._fresh("packed")
+        self._builder.weight(key, type or OpaqueType(internals.script_class(packed)))
+        self._builder.describe_value(key, digest=self._digest(packed), details=details)
 
     def _digest(self, weight: object) -> str:
         return contents.digest(weight) if self._hashing == "everything" else ""

@@ -219,6 +219,7 @@ _PRODUCTS = {
     "convolution _convolution convolution_overrideable": _conv(
         Kind.CONV, f"{_WINDOW} transposed output_padding:output_pads groups *~flags"
     ),
+    "_convolution_mode": _conv(Kind.CONV, f"{_WINDOW} groups"),
     "mkldnn_convolution cudnn_convolution": _conv(
         Kind.CONV, "; stride:strides padding:pads dilation:dilations groups"
     ),
@@ -325,6 +326,19 @@ _REST = {
         for name, it in _TESTS.items()
     },
     "diff outer": broad(Kind.ELEMENTWISE),
+    "item _local_scalar_dense Int": broad(Kind.SHAPE),
+    "floor_divide": row(Kind.FLOOR_DIV, f"{_SELF} {_OTHER}"),
+    """interpolate upsample_linear1d upsample_bilinear2d upsample_bicubic2d upsample_trilinear3d
+    upsample_nearest1d upsample_nearest2d upsample_nearest3d grid_sampler grid_sampler_2d""": broad(
+        Kind.RESIZE
+    ),
+    """constant_pad_nd reflection_pad1d reflection_pad2d replication_pad1d
+    replication_pad2d""": broad(Kind.PAD),
+    "pixel_shuffle": broad(Kind.DEPTH_TO_SPACE),
+    "pixel_unshuffle": broad(Kind.SPACE_TO_DEPTH),
+    "roll flip": broad(Kind.MOVEMENT, gives="data[:]"),
+    "im2col col2im": broad(Kind.MOVEMENT),
+    "embedding_dense_backward": broad(Kind.SCATTER),
     "softmax _softmax _safe_softmax Softmax": row(
         Kind.SOFTMAX, f"{_SELF} {_AXES} ~half_to_float; dtype ~_stacklevel"
     ),
