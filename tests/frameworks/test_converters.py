@@ -125,10 +125,11 @@ def test_openvino(name, tmp_path):
     }
     taken = ((it.get_node().get_friendly_name(), n) for n in ops for it in ops[n].input_values())
     assert edges(model) == {edge for edge in taken if edge[0] in ops}
-    assert shapes(model) == {
-        name: tuple(n.get_length() if n.is_static else None for n in it.get_output_partial_shape(0))
-        for name, it in ops.items()
-    }
+    ours = shapes(model)
+    assert ours.keys() == ops.keys()
+    for op_name, it in ops.items():  # opscope knows a few sizes that OpenVINO leaves open
+        sizes = zip(it.get_output_partial_shape(0), ours[op_name], strict=True)
+        assert all(size.get_length() == own for size, own in sizes if size.is_static)
     floats = (it.data for it in constants if it.data.dtype.kind == "f" and it.data.ndim)
     assert summarize(model)["parameters"] == sum(data.size for data in floats)
     diff = opscope.diff(DATA / name, tmp_path / "m.xml")

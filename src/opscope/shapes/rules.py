@@ -53,6 +53,9 @@ def joined(a: Tensor, b: Tensor) -> Tensor:
 
 
 def _applied(op: Op, meaning: Meaning) -> list[Tensor]:
+    if meaning.gives.endswith("..."):
+        start = _spelled(op, meaning.gives.removesuffix("...")).shape or ()
+        return [_continued(start, stated) for stated in op.results]
     if meaning.gives:
         return [_spelled(op, template) for template in meaning.gives.split(",")]
     rule = _RULES.get(op.kind) or _BY_CATEGORY.get(op.kind.category)
@@ -63,17 +66,20 @@ def _spelled(op: Op, template: str) -> Tensor:
     """Return the tensor that a part of `Meaning.gives` spells, such as `int64: data[:-1] 2 ?`.
 
     Its words are numbers, `?`, sizes of an operand, `rank(data)`, the `places` of its window,
-    a term for its elements, and products of those. A last `...` leaves the rest to the file.
+    a term for its elements, and products of those. With a last `...`, every result starts so,
+    and the rest is left to the file.
     """
     dtype, _, words = template.rpartition(": ")
     try:
-        shape = tuple([it for word in words.removesuffix("...").split() for it in _sizes(op, word)])
-        if words.endswith("..."):
-            shape += (UNKNOWN,) * (len(op.results[0].shape or ()) - len(shape))
-            return Tensor(None, None if op.results[0].shape is None else shape)
+        shape = tuple([it for word in words.split() for it in _sizes(op, word)])
     except MISFITS:
         return Tensor(dtype.strip() or None)
     return Tensor(dtype.strip() or None, shape)
+
+
+def _continued(start: Shape, stated: Tensor) -> Tensor:
+    rank = len(stated.shape or ())
+    return Tensor("", (*start, *[UNKNOWN] * rank)[:rank] if rank else None)
 
 
 def _sizes(op: Op, word: str) -> Shape:

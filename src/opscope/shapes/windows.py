@@ -4,7 +4,7 @@ from fractions import Fraction
 from math import prod
 
 from opscope.ir.kinds import Kind
-from opscope.ir.op import UNKNOWN, Op, Shape, Tensor
+from opscope.ir.op import UNKNOWN, Op, Shape, Tensor, if_known
 from opscope.shapes.elements import converted
 from opscope.shapes.formulas import Size, ceiling, minimum
 
@@ -99,7 +99,8 @@ def spectrogram(op: Op) -> list[Tensor]:
 
 def pool(op: Op) -> list[Tensor]:
     data = op.shape()
-    sizes = dict(zip(op.layout(len(data)).space, places(op), strict=True))
+    space = op.layout(len(data)).space
+    sizes = dict(zip(space, if_known(lambda: places(op)) or [UNKNOWN] * len(space), strict=True))
     if not op.get("keepdims", True):
         return [Tensor(None, tuple([it for axis, it in enumerate(data) if axis not in sizes]))]
     return [Tensor(None, with_sizes(data, sizes)), Tensor("int64", with_sizes(data, sizes))]

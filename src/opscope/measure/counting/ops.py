@@ -88,6 +88,8 @@ def count_op(model: Model, sizes: ValueSizes, node: Node, rule: Rule) -> OpCost:
         operands = tuple(taken.get(at, id) for at, id in enumerate(operands))
     read, written = _sum(sizes.bytes, operands), _sum(sizes.bytes, results)
     made = sizes.elements[results[0]] if results else 0
+    if results[1:] and not model.ordered_operands:  # the main result may be any of them
+        made = made and max(sizes.elements[id] or 0 for id in results)
     macs: int | None = 0
     flops: int | None = 0
     if way == "map":
