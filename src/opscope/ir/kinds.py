@@ -25,7 +25,7 @@ one pixel, and its results get further axes of size 1 up to the `fewest_axes`.
 """
 
 _PRODUCT = """weight bias scale axes weight_axes batch_axes weight_batch_axes transposes_data
-    transposes_weight depth channels flattens weight_scale weight_zero_point batch_inside"""
+    transposes_weight depth channels flattens weight_scale weight_zero_point bits batch_inside"""
 """A product sums over `axes` and `weight_axes`. With a `depth`, its weight may be packed.
 
 `batch_inside` says of each factor whether its matrices lie along its first and last axes.
@@ -154,7 +154,7 @@ class Kind(StrEnum):
     GATHER = (
         "gather",
         "movement",
-        "indices axes batch_rank by_coordinates scale zero_point block_size",
+        "indices axes batch_rank by_coordinates scale zero_point block_size bits",
     )
     EMBEDDING = "embedding", "movement", "indices"
     SCATTER = "scatter", "movement"

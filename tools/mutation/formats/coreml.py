@@ -54,6 +54,7 @@ _HARMLESS = {
     "settings for training": r"\.updateParams\b",
     "names": r"(layers|models\.description\.input)\.name |functions\.key | at name$",
     "types that are stated twice": r"\.outputs\.type\b.* of const$",
+    "a type that one file leaves out, and is inferred": r"operations\.outputs\.type\S* dropped",
     # A classifier's scores are by default its last layer's, which the sample calls so.
     "spelled-out defaults": r"dropped \(was (0|b'')\)|ProbabilityLayerName dropped \(was b'scores'",
     "the headers and the padding of weights": r" between tensors$",

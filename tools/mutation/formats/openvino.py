@@ -84,6 +84,7 @@ TARGETS = [
             "ids of layers and ports": r"(?<!/edge)@id ",
             "types that are stated twice": rf"(/input|/{_SOURCES}/output)/port(/dim/?|@precision) "
             rf"|/{_SOURCES}/data(/|@shape|@element_type) dropped",
+            "a type that one file leaves out, and is inferred": r"/output/port@precision dropped",
             "spelled-out defaults": r"(/(Const|Parameter|Result)|/rt_info/\w+|: )@version dropped"
             r"|body/rt_info/ dropped|\(empty\) dropped",
         },

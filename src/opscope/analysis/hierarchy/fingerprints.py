@@ -126,10 +126,9 @@ class Fingerprints:
             for position in calibration_operands(self._folding.flow, node):
                 id = node.operands[position]
                 parts[position] = None if id is None else values[id].type
-            if (
-                category(self._model.traits_of(node)) == "quantization"
-                and "scale" in node.attributes
-            ):
+            meaning = node.meaning
+            is_a_setting = "scale" in meaning.arguments and not meaning.positions("scale")
+            if meaning.kind.category == "quantization" and is_a_setting:
                 signature = signature._replace(settings="")
         return signature, is_pinned, results, len(node.operands), *parts
 

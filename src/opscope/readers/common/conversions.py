@@ -21,6 +21,12 @@ def fused_activation(arguments: Arguments) -> None:
         arguments["activation"] = kind if kind.category == "activation" else Kind.ACTIVATION
 
 
+def scaled(arguments: Arguments) -> None:
+    """Turn the factors `alpha` and `beta` into a `scale`, unless both are 1."""
+    if (factors := (arguments.pop("alpha", 1), arguments.pop("beta", 1))) != (1, 1):
+        arguments["scale"] = factors
+
+
 def choice(name: str, options: Mapping[Any, Arguments], default: Any = None) -> Conversion:
     """Return a step that puts the terms for a setting's value in its place. Case does not count."""
 
@@ -51,6 +57,11 @@ def unless(name: str, *usual: Any) -> Conversion:
             arguments["gives"] = NO_SHAPES
 
     return convert
+
+
+def comparisons(names: str) -> dict[str, str]:
+    """Return the `test` of each comparison, given their names from "equal" to "at least"."""
+    return dict(zip(names.split(), ("==", "!=", "<", "<=", ">", ">="), strict=True))
 
 
 def listed(value: Any) -> tuple[Any, ...]:

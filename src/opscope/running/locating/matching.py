@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from opscope.ir import Node
+from opscope.ir.kinds import Kind
 from opscope.running.closeness import (
     FLOAT32,
     FLOAT64,
@@ -131,7 +132,7 @@ class MatchedRun:
             self.reference.first(self.matches[value].theirs),
         )
         operand = self.firsts(self.wiring.needs[producer.id]).get(first)
-        if operand is None or self.wiring.kind(producer) == "reshape":
+        if operand is None or self.wiring.kind(producer) == Kind.RESHAPE:
             return False
         counterpart = self.reference.wiring.model.nodes.get(
             self.hints.kept_ops.get(producer.id, -1)
@@ -143,7 +144,7 @@ class MatchedRun:
         return (
             not does_the_same
             and self.dtypes[value] == self.dtypes[operand]
-            and self.wiring.kind(producer) != "dequantize"
+            and self.wiring.kind(producer) != Kind.DEQUANTIZE
         )
 
     def scaling(self, value: int, array: Array) -> Scaling | None:

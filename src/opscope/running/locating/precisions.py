@@ -24,7 +24,9 @@ def precision_of_op(
         declared = model.values[id].type
         dtype = dtypes.get(id) or (isinstance(declared, TensorType) and declared.dtype) or ""
         found.append(precision_of(dtype, quantized=is_quantized))
-    if is_quantized and isinstance(bits := op.attributes.get("bits"), int):  # of packed weights
+    if is_quantized and isinstance(
+        bits := op.meaning.arguments.get("bits"), int
+    ):  # of packed weights
         found.append(INT4 if bits <= _MOST_BITS_OF_INT4 else INT8)
     return max(found)
 

@@ -181,7 +181,7 @@ class Substituter:
         if match.error <= FLOAT32.piece or value in run.outputs or run.hints.is_complete:
             return
         match self._wiring.users.get(value, []):
-            case [user] if self._wiring.kind(user) in ("add", "sub", "mul", "div"):
+            case [user] if self._wiring.kind(user) in (Kind.ADD, Kind.SUB, Kind.MUL, Kind.DIV):
                 run.impose(value, None)
                 run.evaluate(user)
                 later, first = run.matches.get(results(user)[0]), run.reference.first

@@ -22,6 +22,7 @@ from opscope.scene.styles.parameters import add_parameter_tables
 from opscope.support.words import ELLIPSIS, plural
 
 _KEEPS_NUMBERS = Kind.IDENTITY, Kind.COPY, Kind.CAST, Kind.RESHAPE, Kind.TRANSPOSE, Kind.BROADCAST
+_LEARNED = "weight", "bias", "scale"
 _MOST_ROWS = {"low": 0, "normal": 10, "full": 48}
 
 
@@ -44,7 +45,8 @@ class ModelStyle(Style):
 
     def idiom_card(self, idiom: Idiom, scope: int, outer_scope: int) -> Card:
         rows = [
-            self._operand_row(role, self._unstretched(id), with_origin=False) + self._altered_by(id)
+            self._operand_row(role, self._unstretched(id), with_origin=False)
+            + (self._altered_by(id) if role in _LEARNED else ())
             for role, id in idiom.operands.items()
             if self.folding.is_inlined(id)
         ]

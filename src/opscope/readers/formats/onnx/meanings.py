@@ -9,6 +9,7 @@ from opscope.readers.common.conversions import (
     choice,
     fused_activation,
     packed,
+    scaled,
     unless,
 )
 
@@ -43,11 +44,6 @@ _sequence_layout = choice(
     },
     default=0,
 )
-
-
-def _scaled(arguments: Arguments) -> None:
-    if (factors := (arguments.pop("alpha", 1), arguments.pop("beta", 1))) != (1, 1):
-        arguments["scale"] = factors
 
 
 def _turned_batch(arguments: Arguments) -> None:
@@ -119,33 +115,33 @@ _PRODUCTS = {
     "ms.FusedMatMul ms.TransposeMatMul ms.FusedMatMulActivation": row(
         Kind.MATMUL,
         f"data weight; alpha {_TRANSPOSES} transBatchA transBatchB {_FUSED} ~activation_axis",
-        _scaled,
+        scaled,
         _turned_batch,
         fused_activation,
     ),
     "Gemm ms.FusedGemm": row(
         Kind.LINEAR,
         f"data weight bias; alpha beta {_TRANSPOSES} ~broadcast {_FUSED}",
-        _scaled,
+        scaled,
         fused_activation,
     ),
     "ms.GemmFloat8": row(
         Kind.LINEAR,
         f"data weight bias ~a ~b ~c; alpha beta {_TRANSPOSES} dtype activation",
-        _scaled,
+        scaled,
         fused_activation,
     ),
     "ms.GemmFastGelu": row(Kind.LINEAR, "data weight bias", activation=Kind.GELU),
     "ms.QGemm": row(
         Kind.LINEAR,
         f"data ~a ~b weight ~c ~d bias ~e like; alpha {_TRANSPOSES}",
-        _scaled,
+        scaled,
         dtype="float32",
     ),
     "ms.MatMulNBits": row(
         Kind.MATMUL,
         """data weight weight_scale weight_zero_point ~groups bias; K:depth N:channels
-        ~bits|block_size|accuracy_level|weight_prepacked""",
+        bits ~block_size|accuracy_level|weight_prepacked""",
     ),
     "ms.MatMulBnb4": row(
         Kind.MATMUL,
@@ -362,7 +358,7 @@ _MOVEMENTS = {
     "ms.GatherBlockQuantized": row(
         Kind.GATHER,
         "data indices scale zero_point; gather_axis:axes block_size ~quantize_axis bits",
-        unless("bits", None),
+        lambda it: "bits" in it and it.update(gives=NO_SHAPES),
         _dtype_of("scale"),
         block_size=128,
     ),

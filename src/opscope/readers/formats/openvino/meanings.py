@@ -10,7 +10,15 @@ from opscope.ir.kinds import Kind
 from opscope.ir.meaning import NO_SHAPES, Meaning, Operand
 from opscope.ir.model import Details
 from opscope.ir.usual import ARITHMETIC
-from opscope.readers.common.conversions import MASKS, choice, listed, masks, packed, unless
+from opscope.readers.common.conversions import (
+    MASKS,
+    choice,
+    comparisons,
+    listed,
+    masks,
+    packed,
+    unless,
+)
 
 TIME = "execTimeMcs"
 _WINDOW = "kernel strides dilations pads_begin pads_end auto_pad rounding_type"
@@ -195,14 +203,7 @@ _ROWS = {
     "Select": row(Kind.SELECT, "condition data other"),
     **{
         name: row(Kind.COMPARE, "data other", test=test)
-        for name, test in {
-            "Equal": "==",
-            "NotEqual": "!=",
-            "Less": "<",
-            "LessEqual": "<=",
-            "Greater": ">",
-            "GreaterEqual": ">=",
-        }.items()
+        for name, test in comparisons("Equal NotEqual Less LessEqual Greater GreaterEqual").items()
     },
     **{
         f"Logical{it}": row(Kind.LOGICAL, "data other", test=it.lower())

@@ -11,6 +11,7 @@ from opscope.readers.common.conversions import (
     choice,
     fused_activation,
     packed,
+    scaled,
     starts_then_ends,
     unless,
 )
@@ -56,11 +57,6 @@ def _sized(arguments: Arguments) -> None:
         arguments["gives"] = "data[0] ..."
 
 
-def _scaled(arguments: Arguments) -> None:
-    if (alpha := arguments.pop("alpha", 1)) != 1:
-        arguments["scale"] = alpha
-
-
 def _flattened(arguments: Arguments) -> None:
     arguments["gives"] = f"data[:{arguments.pop('kept', 1):d}] weight[-1]"
 
@@ -92,7 +88,7 @@ _ROWS = {
         Kind.MATMUL,
         f"""{_X} y|Y:weight; transpose_x|transpose_X|trans_x:transposes_data alpha
         transpose_y|transpose_Y|trans_y:transposes_weight""",
-        _scaled,
+        scaled,
     ),
     "legacy.mul": row(
         Kind.MATMUL,

@@ -8,6 +8,7 @@ from opscope.readers.common.conversions import (
     LAYOUTS,
     MASKS,
     choice,
+    comparisons,
     fused_activation,
     masks,
     same_or_valid,
@@ -244,14 +245,7 @@ _ROWS = {
     "SelectV2": row(Kind.SELECT, "condition data other"),
     **{
         name: row(Kind.COMPARE, "data other; ~incompatible_shape_error", test=test)
-        for name, test in {
-            "Equal": "==",
-            "NotEqual": "!=",
-            "Less": "<",
-            "LessEqual": "<=",
-            "Greater": ">",
-            "GreaterEqual": ">=",
-        }.items()
+        for name, test in comparisons("Equal NotEqual Less LessEqual Greater GreaterEqual").items()
     },
     **{
         f"Logical{it}": row(Kind.LOGICAL, "data other", test=it.lower())

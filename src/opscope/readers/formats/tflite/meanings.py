@@ -7,10 +7,12 @@ from opscope.readers.common.conversions import (
     CHANNELS_LAST,
     MASKS,
     choice,
+    comparisons,
     fused_activation,
     masks,
     packed,
     same_or_valid,
+    scaled,
 )
 
 _FUSED = "fused_activation_function:activation"
@@ -24,11 +26,6 @@ def _with_depth(arguments: Arguments) -> None:
     for term, name in ("strides", "stride_d"), ("dilations", "dilation_d_factor"):
         if name in arguments:
             arguments[term] = (arguments.pop(name), *arguments[term])
-
-
-def _scaled(arguments: Arguments) -> None:
-    if (beta := arguments.pop("beta", 1)) != 1:
-        arguments["scale"] = beta
 
 
 def _windowed(kind: Kind, signature: str, **fixed: object) -> Row:
@@ -81,7 +78,7 @@ _ROWS = {
     "MAX_POOL_2D": _windowed(Kind.MAX_POOL, "data;"),
     "AVERAGE_POOL_2D": _windowed(Kind.AVERAGE_POOL, "data;"),
     "L2_POOL_2D": _windowed(Kind.POOL, "data;"),
-    "SOFTMAX": row(Kind.SOFTMAX, "data; beta", _scaled, axes=-1),
+    "SOFTMAX": row(Kind.SOFTMAX, "data; beta", scaled, axes=-1),
     "LOG_SOFTMAX": row(Kind.LOG_SOFTMAX, axes=-1),
     "LOGISTIC": row(Kind.SIGMOID),
     "ELU": row(Kind.ELU),
@@ -151,14 +148,9 @@ _ROWS = {
     "SELECT_V2 STABLEHLO_SELECT": row(Kind.SELECT, "condition data other"),
     **{
         name: _binary(Kind.COMPARE, test=test)
-        for name, test in {
-            "EQUAL": "==",
-            "NOT_EQUAL": "!=",
-            "LESS": "<",
-            "LESS_EQUAL": "<=",
-            "GREATER": ">",
-            "GREATER_EQUAL": ">=",
-        }.items()
+        for name, test in comparisons(
+            "EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL"
+        ).items()
     },
     **{f"LOGICAL_{it}": _binary(Kind.LOGICAL, test=it.lower()) for it in ("AND", "OR", "NOT")},
     "QUANTIZE": row(Kind.QUANTIZE),

@@ -7,7 +7,13 @@ from opscope.ir.decoding import Arguments, Row, Table, broad, row
 from opscope.ir.kinds import Kind
 from opscope.ir.meaning import NO_SHAPES
 from opscope.ir.usual import USUAL
-from opscope.readers.common.conversions import CHANNELS_LAST, choice, listed, starts_then_ends
+from opscope.readers.common.conversions import (
+    CHANNELS_LAST,
+    choice,
+    comparisons,
+    listed,
+    starts_then_ends,
+)
 
 DIALECTS = ("stablehlo", "mhlo", "chlo", "sdy", "func")
 
@@ -17,7 +23,7 @@ _TRIPS = re.compile(r"known_trip_count\W+n\W+(\d{1,18})")
 _MAP = re.compile(r"affine_map<\((.*?)\)(?:\[.*?\])? -> \((.*)\)>")
 _COMBINERS = {"add": Kind.REDUCE_SUM, "maximum": Kind.REDUCE_MAX, "minimum": Kind.REDUCE_MIN}
 _COMBINERS["multiply"] = Kind.REDUCE_PROD
-_TESTS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+_TESTS = comparisons("eq ne lt le gt ge")
 
 
 @lru_cache(maxsize=1024)

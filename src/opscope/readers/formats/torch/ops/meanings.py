@@ -8,7 +8,7 @@ from opscope.ir.decoding import Arguments, Row, Table, broad, row
 from opscope.ir.kinds import Kind
 from opscope.ir.meaning import NO_SHAPES, Operand
 from opscope.ir.usual import ARITHMETIC
-from opscope.readers.common.conversions import choice, listed, packed
+from opscope.readers.common.conversions import choice, comparisons, listed, packed, scaled
 from opscope.readers.common.unordered import Unordered
 from opscope.readers.formats.torch.ops import memory
 
@@ -18,7 +18,7 @@ _AXES = "dim|dims|axis:axes"
 _WINDOW = "stride:strides padding:pads dilation:dilations"
 _OWN_LIBRARIES = ("", "aten", "prims", "prim")
 _DTYPE = re.compile(r"(torch\.)?(b?float|u?int|bool|complex)\w*")
-_TESTS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+_TESTS = comparisons("eq ne lt le gt ge")
 
 _transposed = choice(
     "transposed", {False: {}, True: {"kind": Kind.CONV_TRANSPOSE, "weight_layout": "IO*"}}
@@ -47,11 +47,6 @@ def _names(domain: str, op: str) -> tuple[str, ...]:
 def _named_padding(arguments: Arguments) -> None:
     if isinstance(arguments.get("pads"), str):
         arguments |= {"same": {"padding": "same"}, "valid": {}}[arguments.pop("pads")]
-
-
-def _scaled(arguments: Arguments) -> None:
-    if (factors := (arguments.pop("alpha", 1), arguments.pop("beta", 1))) != (1, 1):
-        arguments["scale"] = factors
 
 
 def _weighed(arguments: Arguments) -> None:
@@ -141,12 +136,12 @@ _PRODUCTS = {
     "addmm addmv baddbmm": row(
         Kind.LINEAR,
         "self|input:bias mat1|mat|batch1:data mat2|vec|batch2:weight; beta alpha",
-        _scaled,
+        scaled,
     ),
     "_addmm_activation": row(
         Kind.LINEAR,
         "self:bias mat1:data mat2:weight; beta alpha use_gelu",
-        _scaled,
+        scaled,
         choice(
             "use_gelu", {False: {"activation": Kind.RELU}, True: {"activation": Kind.GELU}}, False
         ),
@@ -399,6 +394,7 @@ _REST = {
     "to _to_copy convert_element_type": row(
         Kind.CAST, f"{_SELF} *targets; dtype device other:like", _to
     ),
+    "quantize_per_tensor": row(Kind.QUANTIZE, f"{_SELF} scale zero_point dtype:storage", dtype=""),
     "clone contiguous lift_fresh_copy": row(Kind.COPY, f"{_SELF} ~memory_format"),
     **{
         f"quantized_decomposed.{name}_per_{unit}": row(
