@@ -27,7 +27,7 @@ TARGETS = [
             r"|^graph\.name|attributes\.name \w+ \(was b'value'",
             "the compiler's flags and notes": r"\.(flags|bprop_\w+|own_attributes)\b|\.kind ",
             "types that are stated twice": r"^\w+\.outputs\.(tensors|attribute)",
-            "a type that one file leaves out, and is inferred": r"nodes\.attributes\.tensors\.dtype dr",
+            "a type that one file leaves out, and is inferred": r"\.tensors\.dtype dropped",
             "the inferred targets of a function value": r"\.s \w+ \(was b'\d+_"
             r"|type \w+ \(was 2[6-9]\)|attributes\.values dropped",
             "list or tuple, and the width of integers": r"\.type changed \(was ([67]|2[01])\)",
