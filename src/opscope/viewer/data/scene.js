@@ -72,7 +72,9 @@ export class Scene {
     /** The direction that the page was written with. */
     this.firstDirection = data.direction;
     this.direction = data.direction;
-    this.#renderedAt = cached((/** @type {Direction} */ direction) => renderingsOf(tables, direction));
+    this.#renderedAt = cached((/** @type {Direction} */ direction) =>
+      renderingsOf(tables, direction),
+    );
     this.#ofOp = new RowMap(tables.ops.length);
     this.#build(data.canvas, tables);
     const boxesAt = (/** @type {number[]} */ steps) => summed(steps).map((at) => this.boxes[at]);
