@@ -4,7 +4,6 @@ Only the model's own words are used, and only the ops that it says the results d
 missing op, edge, setting or alias gives other numbers.
 """
 
-from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
@@ -16,11 +15,10 @@ from opscope.analysis.flow import Flow, reach
 from opscope.ir import Model, Node, ScalarType, Value
 from opscope.readers.formats.torch.eager import nests, runs
 from opscope.readers.formats.torch.eager.assembly import Run
+from opscope.running.torch import calls
 
-_ENUMS = ("ScalarType", "Layout", "MemoryFormat")
 
-
-def snapshot(tensor: torch.Tensor) -> torch.Tensor:
+def snapshot(tensor: torch.Tensor, _: bool = False) -> torch.Tensor:
     """Return a copy of a tensor with all of its storage, which views of it may reach into."""
     if tensor.layout != torch.strided or not tensor.untyped_storage().nbytes():
         return tensor.detach()
@@ -82,10 +80,9 @@ def _needed(model: Model) -> set[int]:
 
 
 def _apply(node: Node, tensors: dict[int, Any]) -> list[Any]:
-    library, name, overload = node.op.split(".")
-    op = getattr(getattr(getattr(torch.ops, library), name), overload)
+    library, name, _ = node.op.split(".")
     operands = dict(zip(node.roles, map(tensors.__getitem__, node.operands), strict=True))
-    result = op(**dict(_arguments(op, node, operands)))
+    result = calls.overload(node.op)(**dict(calls.arguments(node, operands, _as_object)))
     made = torch.utils._pytree.tree_leaves(result)
     if library == "c10d":
         for work in (it for it in made if isinstance(it, torch.ScriptObject)):
@@ -98,33 +95,12 @@ def _apply(node: Node, tensors: dict[int, Any]) -> list[Any]:
     return made
 
 
-def _arguments(op: Any, node: Node, operands: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    for argument in op._schema.arguments:
-        name, type = argument.name, str(argument.real_type)
-        if name in node.attributes:
-            yield name, _setting(name, node.attributes[name], type, operands)
-        elif name in operands:
-            yield name, operands[name]
-        elif listed := [it for role, it in operands.items() if role.startswith(f"{name}[")]:
-            yield name, listed
-        elif not argument.has_default_value():
-            yield name, None
-
-
-def _setting(role: str, value: Any, type: str, operands: dict[str, Any]) -> Any:
-    if role in operands:
-        return operands[role]
-    if isinstance(value, tuple):
-        return [_setting(f"{role}[{at}]", it, type, operands) for at, it in enumerate(value)]
-    if not isinstance(value, str):
-        return value
+def _as_object(text: str, type: str) -> Any:
     if "ProcessGroup" in type:
-        return dist.distributed_c10d._resolve_process_group(value).boxed()
+        return dist.distributed_c10d._resolve_process_group(text).boxed()
     if "ReduceOp" in type:
-        return _boxed(getattr(dist.ReduceOp, value.upper()))
-    if "Device" in type:
-        return torch.device(value)
-    return getattr(torch, value) if any(name in type for name in _ENUMS) else value
+        return _boxed(getattr(dist.ReduceOp, text.upper()))
+    return calls.as_object(text, type)
 
 
 @cache

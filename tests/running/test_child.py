@@ -8,7 +8,7 @@ import pytest
 import opscope
 from opscope import OpscopeError, OpscopeWarning
 from opscope.running.capped import in_child
-from opscope.running.feeds import feeds_for
+from opscope.running.inputs.feeds import feeds_for
 from opscope.running.onnx import runtime
 from opscope.running.onnx.file import open_onnx
 from opscope.support.child import announce

@@ -4,7 +4,7 @@ import pytest
 
 import opscope
 from opscope import OpscopeError
-from opscope.running.feeds import feeds_for
+from opscope.running.inputs.feeds import feeds_for
 from opscope.running.tensors import TensorFile
 from tests.helpers.support import need
 
@@ -26,7 +26,7 @@ def test_random_inputs_are_valid_and_seeded():
     assert set(ids.flat) == {0, 1, 2, 3, 4}
     assert mask.tolist() == [[1] * 150 + [0] * 50]
     assert (x.shape, x.dtype, x.min() > 0) == ((1, 201), np.float32, True)
-    assert feeds.origin == "seeded random inputs (seq=200, batch=1)"
+    assert feeds.origin == "seeded random inputs (batch=1, seq=200)"
     assert np.array_equal(x, feeds_for(MODEL, dims={"seq": 200}).arrays["x"])
 
 

@@ -66,7 +66,9 @@ def test_two_live_programs(torch, net, x):
 def test_a_run_leaves_the_module_its_inputs_and_the_seed_alone(torch, net, x):
     before, state = copy.deepcopy(net.train().state_dict()), torch.get_rng_state()
     given = x.clone()
-    result = opscope.verify(lambda it: net(it.mul_(1.5)), lambda it: net(it * 1.5), args=(given,))
+    result = opscope.verify(
+        lambda it: net(it.mul_(1.5)), lambda it: net(it.copy_(it * 1.5)), args=(given,)
+    )
     assert result.agree
     assert "not judged: ops that draw random numbers" in str(result)
     net.load_state_dict(before)

@@ -8,9 +8,11 @@ from opscope.analysis.selection import select
 from opscope.analysis.slicing import cut_out
 from opscope.api import inputs as input_files
 from opscope.running import jobs
-from opscope.running.feeds import GivenInputs
+from opscope.running.feeding import first_inputs
+from opscope.running.inputs.feeds import GivenInputs
+from opscope.running.registry import runnable
+from opscope.running.runtime import Given
 from opscope.running.slices import files_of_slice
-from opscope.running.trial import Given, inputs_of, side_of
 from opscope.support import files
 from opscope.support.errors import OpscopeError
 
@@ -58,13 +60,13 @@ def extract(
     if not (scope or around or from_ or to):
         raise OpscopeError("say which ops to extract, with --scope, --around, --from or --to")
     files.check_writable(path)
-    side = side_of(source, given)
-    if path.suffix != (suffix := ".py" if side.live else ".onnx"):
-        raise OpscopeError(f"{path}: end the name in {suffix}")
+    side = runnable(source, given)
+    if path.suffix != side.suffix:
+        raise OpscopeError(f"{path}: end the name in {side.suffix}")
     flow = side.flow
     chosen = select(flow, scope=scope, around=around, radius=radius, start=from_, end=to)
     ops = {op.id for op in cut_out(chosen.folding, chosen.ops).nodes.values()}
-    made = jobs.on_program(side, files_of_slice, ops, inputs_of(side, given)[0], path.stem)
+    made = jobs.on_program(side, files_of_slice, ops, first_inputs(side, given)[0], path.stem)
     placed = {path.with_name(name): content for name, content in made.items()}
     input_files.of_models(source, inputs).protect_from(placed)
     files.write_all(placed)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Executor
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from opscope.api.inputs import of_series
@@ -17,6 +17,7 @@ from opscope.support import collector
 from opscope.support.errors import OpscopeError
 from opscope.support.files import AnyPath, as_paths
 from opscope.support.tasks import Progress
+from opscope.support.words import quoted
 from opscope.writers.reports import passes_json, passes_text
 from opscope.writers.reports.document import Block, Line
 
@@ -69,7 +70,7 @@ class Passes(Output):
 
         if not (verdict := self._verdict):
             return None
-        return Verification(verdict.trial, verdict.found, self._options, self._no_source)
+        return Verification(verdict.case, verdict.found, self._options, self._no_source)
 
     def _blocks(self) -> Iterator[Block]:
         yield from passes_text.report(self._series, self._costs, full=self._full)
@@ -170,21 +171,30 @@ def passes(
         raise OpscopeError("inputs and tolerances are for running; give --verify too")
     kept = getattr(paths, "_kept", {})  # by a recorder
     paths = as_paths(paths)
+    how = How(input_format, weights)
+    read = partial(read_series, paths, how=how, executor=executor, progress=progress)
     with collector.paused():
-        series = read_series(
-            paths,
-            graph=graph,
-            query=blame,
-            how=How(input_format, weights),
-            executor=executor,
-            progress=progress,
-        )
+        series = read(graph=graph, query=blame)
         costs = _costs(series.steps, dims) if cost else {}
     verdict = None
     if verify:
         from opscope.api.verifying_passes import verify_steps
 
         verdict = verify_steps(series.steps, kept, inputs, dims, rtol, atol)
+        for other in series.found.latest_run if kept and graph is None else ():
+            if (
+                verdict.found.agree and other.name != series.graph.name
+            ):  # such as the backward graph
+                its_series = read(graph=other.name, query=None)
+                try:
+                    its_verdict = verify_steps(its_series.steps, kept, inputs, dims, rtol, atol)
+                except OpscopeError as error:
+                    verdict.unjudged.append(f"the graph {quoted(other.name)}: {error}")
+                    continue
+                if not its_verdict.found.agree:
+                    series, verdict, costs = its_series, its_verdict, {}
+                else:
+                    verdict.found.notes.append(f"the numbers are also kept in {quoted(other.name)}")
     result = Passes(series, options, full, no_source, costs, verdict)
     return result._deliver(of_series(*paths, inputs), output, format)
 

@@ -8,34 +8,34 @@ from typing import Any
 
 from opscope.analysis.flow import Flow
 from opscope.analysis.slicing import without_source_lines
+from opscope.api import bug_folder
 from opscope.api import inputs as input_files
 from opscope.api.drawing import Drawing
 from opscope.api.output import Destination, report_writers
 from opscope.api.picture_output import PICTURE_WRITERS
+from opscope.running.case import Case
 from opscope.running.closeness import Tolerance
-from opscope.running.feeds import GivenInputs
 from opscope.running.findings import Culprit, Findings, OutputError, Statistics, Unjudged, Wanted
-from opscope.running.trial import Given, Trial
+from opscope.running.inputs.feeds import GivenInputs
+from opscope.running.runtime import Given
 from opscope.scene.errors import errors
 from opscope.scene.options import DEFAULT_THEME, Depth, Detail, Options, StyleName, ThemeName
 from opscope.support import files
-from opscope.support.errors import warn
-from opscope.support.words import some
 from opscope.writers.reports.verify_report import Report
 
 
 class Verification(Drawing):
     """What `verify` returns. Its formats are txt, ansi, md, json, and those of a picture."""
 
-    def __init__(self, trial: Trial, found: Findings, options: Options, no_source: bool) -> None:
-        self._trial, self._found = trial, found
-        self._report = Report(trial, found, no_source=no_source)
-        flow = trial.comparison.new_flow if trial.comparison else trial.new.flow
+    def __init__(self, case: Case, found: Findings, options: Options, no_source: bool) -> None:
+        self._case, self._found = case, found
+        self._report = Report(case, found, no_source=no_source)
+        flow = case.comparison.new_flow if case.comparison else case.new.flow
         super().__init__(
             Flow(without_source_lines(flow.model)) if no_source else flow,
             options._replace(title=options.title or self._report.headline),
-            errors(found, is_single=trial.is_single),
-            Path(trial.new.name).name,
+            errors(found, is_single=case.is_single),
+            Path(case.new.name).name,
         )
 
     @property
@@ -77,20 +77,14 @@ class Verification(Drawing):
         if not (isinstance(destination, str | os.PathLike) and is_folder(destination, format)):
             super().save(destination, format)
             return
-        slices = self._trial.run(Wanted(effects=False, slices=True)).files if self.culprits else {}
+        slices = self._case.run(Wanted(effects=False, slices=True)).files if self.culprits else {}
         contents = {"report.txt": self.bytes("txt"), "report.json": self.bytes("json")} | slices
-        placed = {Path(destination, name): content for name, content in contents.items()}
-        self._inputs.protect_from(placed)
-        for folder in dict.fromkeys(path.parent for path in placed):
-            files.make_folder(folder)
-        files.write_all(placed)
-        if stale := sorted({*Path(destination).glob("culprit_*")} - {it.parent for it in placed}):
-            warn(f"{destination}: {some([it.name for it in stale])} is left from an earlier run")
+        bug_folder.write(Path(destination), contents, self._inputs.protect_from)
 
     @cached_property
     def _statistics(self) -> tuple[dict[int, Statistics], dict[int, Statistics]]:
         """The numbers in each value of the old and of the new model, by id. They take a run."""
-        found = self._trial.run(Wanted(effects=False, statistics=True))
+        found = self._case.run(Wanted(effects=False, statistics=True))
         return found.old_values, found.new_values
 
     def _page(self) -> str:
@@ -164,8 +158,8 @@ def verify(
         >>> print(opscope.verify(module, "model.onnx", args=(x,)))
     """
     options = Options(style=style, depth=depth, detail=detail, title=title, theme=theme).checked()
-    trial = Trial(old, new, Given(inputs, dims, args, kwargs), Tolerance(rtol, atol).checked())
-    result = Verification(trial, trial.run(Wanted()), options, no_source)
+    case = Case(old, new, Given(inputs, dims, args, kwargs), Tolerance(rtol, atol).checked())
+    result = Verification(case, case.run(Wanted()), options, no_source)
     return result._deliver(input_files.of_models(old, new, inputs), output, format)
 
 

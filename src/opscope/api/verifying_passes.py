@@ -7,8 +7,8 @@ from typing import Any
 
 from opscope.running.bisection import Stretch, Verdict, first_change
 from opscope.running.closeness import Tolerance
-from opscope.running.feeds import GivenInputs
-from opscope.running.trial import Given
+from opscope.running.inputs.feeds import GivenInputs
+from opscope.running.runtime import Given
 from opscope.series.steps import Step
 from opscope.support.errors import OpscopeError, one_line
 from opscope.support.words import plural, quoted, some
@@ -45,8 +45,11 @@ def verify_steps(
         )
     verdict = first_change(stretches, tolerance)
     verdict.unjudged += unjudged
-    if verdict.found.agree:  # the steps after the last graph leave it as it is
-        verdict.after = steps[-1]
+    if verdict.found.agree:
+        last = kept[Path(verdict.after.file)]
+        verdict.after = [step for step in steps if kept.get(Path(step.file)) is last][-1]
+        if unrun := [step.name for step in steps if Path(step.file) not in kept]:
+            verdict.unjudged.append(f"{some(unrun)}, as generated kernels and logs are not run")
     return verdict
 
 
@@ -54,7 +57,7 @@ def _stretches(
     steps: list[Step], kept: Mapping[Path, Any], unjudged: list[str]
 ) -> Iterator[Stretch]:
     """Yield the runs of graphs with one interface, and note the passes that lie outside them."""
-    from opscope.running.torch.tracing import run_once
+    from opscope.running.torch.live import run_once
 
     graphs: dict[Any, Step] = {}
     for step in steps:  # the first step of each graph; passes that do nothing share one

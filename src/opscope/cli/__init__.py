@@ -1,6 +1,7 @@
 """The `opscope` command. Commands import their work late, so that `--help` is instant."""
 
 import gc
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -51,12 +52,18 @@ for _command in opscope.commands.values():
 
 def main() -> NoReturn:
     process.claim()
+    signal.signal(signal.SIGTERM, _terminate)
     terminal.fill_closed_streams()
     gc.disable()  # see `collector`
     status = run(sys.argv[1:])
     gc.freeze()  # or Python spends seconds on a large graph's cycles on its way out
     terminal.drop_unwritten()
     sys.exit(status)
+
+
+def _terminate(number: int, _: object) -> NoReturn:
+    """End by an exception, on whose way out children are stopped and temporary files go."""
+    sys.exit(128 + number)
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -40,7 +40,7 @@ _WINDOW = "layout kernel strides dilations pads padding rounding sizes keepdims"
 """
 
 _CONV = f"""{_WINDOW} weight bias groups channels multiplier weight_layout result_layout
-    data_dilations output_pads skips_padding pooled"""
+    data_dilations output_pads skips_padding pooled low high"""
 """A weight's layout has O and I for the channels out and in, and G for groups that stand apart."""
 
 _ATTENTION = "key value mask scale causal past_key heads key_heads key_axis"

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
+from opscope.running.case import Case
 from opscope.running.closeness import FLOAT32, Precision, Tolerance
 from opscope.running.findings import Findings, Wanted
-from opscope.running.jobs import Runnable
-from opscope.running.trial import Given, Trial, side_of
+from opscope.running.registry import runnable
+from opscope.running.runtime import Given, Runnable
 from opscope.series.steps import Step
 
 
@@ -21,7 +22,7 @@ class Stretch(NamedTuple):
 
 @dataclass
 class Verdict:
-    trial: Trial
+    case: Case
     found: Findings
     """Of the pass to blame, or else of the last steps that were compared."""
     before: Step
@@ -74,8 +75,8 @@ class _Bisection:
         return found.agree and found.precision <= precision
 
     def _open(self, step: int) -> Runnable:
-        return side_of(self._steps[step][1], self._given)
+        return runnable(self._steps[step][1], self._given)
 
     def _compare(self, old: int, new: int) -> Verdict:
-        trial = Trial(self._side(old), self._side(new), self._given, self._tolerance)
-        return Verdict(trial, trial.run(Wanted()), self._steps[old][0], self._steps[new][0])
+        case = Case(self._side(old), self._side(new), self._given, self._tolerance)
+        return Verdict(case, case.run(Wanted()), self._steps[old][0], self._steps[new][0])

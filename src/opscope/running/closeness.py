@@ -1,6 +1,7 @@
 """How far apart two tensors are, and how far they may be."""
 
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,8 @@ from opscope.running.tensors import Array
 from opscope.support.errors import OpscopeError
 
 _WILD = 20  # times the tolerance
+_LARGEST_OUTPUT_ERROR = 0.1
+_SMALLEST_GROUP = 8  # elements; fewer say little of how large a row or a channel should be
 _STRETCH = 1 << 16
 _MASKED = -5000
 """Masks add a number below this. It would drown the rest, so it counts for no more than they do."""
@@ -99,6 +102,15 @@ class Tolerance(NamedTuple):
                 raise OpscopeError(f"{name} is {number}; give a number from 0 up")
         return self
 
+    def allows_output(
+        self, expected: Array, actual: Array, precision: Precision, *, by_channel: bool = True
+    ) -> bool:
+        rtol = min(precision.output, _LARGEST_OUTPUT_ERROR)
+        if not self.allows(expected, actual, rtol, precision):
+            return False
+        is_judged_whole = precision.is_coarse and not self.is_given and is_real(expected.dtype)
+        return not is_judged_whole or lost_group(expected, actual, rtol, by_channel) is None
+
     def allows(self, expected: Array, actual: Array, rtol: float, precision: Precision) -> bool:
         """Return whether two tensors agree, at this relative error unless the user gave one."""
         if expected.shape != actual.shape:
@@ -109,20 +121,58 @@ class Tolerance(NamedTuple):
             return self._allows_integers(expected, actual, precision)
         sizes, gaps, typical = _compared(expected, actual)
         rtol = rtol if self.rtol is None else self.rtol
-        if self.is_given or not precision.is_coarse:
+        if self.is_given:
             return _are_within(
                 sizes, gaps, rtol, rtol * typical if self.atol is None else self.atol
             )
+        if not precision.is_coarse:
+            return _are_within_locally(expected, sizes, gaps, typical, rtol, slack=16)
         # A few wild elements hardly move the norm. Only quantizing, which clips, may make them.
-        wild = _WILD * rtol
-        is_tame = precision >= INT8 or _are_within(sizes, gaps, wild, wild * typical)
-        return is_tame and _error(sizes, gaps, typical) <= rtol
+        return _error(sizes, gaps, typical) <= rtol and (
+            precision >= INT8
+            or _are_within_locally(expected, sizes, gaps, typical, _WILD * rtol, slack=2)
+        )
 
     def _allows_integers(self, expected: Array, actual: Array, precision: Precision) -> bool:
         if precision < INT8 or expected.dtype.name not in ("int8", "uint8"):
             return bool(np.array_equal(expected, actual))
         steps = np.abs(expected.astype(np.int16) - actual)  # a tie may be rounded either way
         return bool(steps.max(initial=0) <= 1 and steps.sum() <= steps.size / 8)
+
+
+def is_overflown(tensor: object) -> bool:
+    """Return whether a tensor of narrow floats holds +inf. A mask may well hold -inf."""
+    if not (isinstance(tensor, np.ndarray) and is_real(tensor.dtype) and tensor.dtype.itemsize < 4):
+        return False
+    return bool(np.isposinf(numbers(tensor)).any())
+
+
+def is_unharmed(expected: Array, actual: Array, precision: Precision) -> bool:
+    """Return whether no element shows an overflow. The outlier that caused it is no excuse."""
+    if expected.shape != actual.shape or not expected.size:
+        return expected.shape == actual.shape
+    sizes, gaps, _ = _compared(expected, actual)
+    rtol = 4 * precision.piece
+    return _are_within(
+        sizes, gaps, rtol, rtol * float(np.median(sizes[sizes > 0]) if sizes.any() else 0)
+    )
+
+
+def lost_group(expected: Array, actual: Array, rtol: float, by_channel: bool = True) -> str | None:
+    """Return the row or the channel that is far more off than the whole may be, if there is one."""
+    sizes, gaps, typical = _compared(expected, actual)
+    for noun, axes in _groups(expected, sizes):
+        if noun == "row" or by_channel:
+            size, gap = (
+                _root_mean_square(it.reshape(expected.shape), axes) for it in (sizes, gaps)
+            )
+            excess = gap - (4 * rtol if noun == "row" else 0.5) * size - 1e-4 * typical
+            if excess.max() > 0:
+                place = np.unravel_index(excess.argmax(), excess.shape)
+                index = [int(at) for axis, at in enumerate(place) if axis not in axes]
+                error = float(gap[place] / (size[place] or typical))
+                return f"{noun} {index if index[1:] else index[0]} has the error {error:.2g}"
+    return None
 
 
 def deviation(expected: Array, actual: Array) -> Deviation:
@@ -225,9 +275,43 @@ def _compared(expected: Array, actual: Array) -> tuple[Array, Array, float]:
     return sizes, gaps, magnitude(a) / math.sqrt(a.size or 1)
 
 
-def _are_within(sizes: Array, gaps: Array, rtol: float, atol: float) -> bool:
+def _are_within(sizes: Array, gaps: Array, rtol: float, atol: float | Array) -> bool:
     with np.errstate(over="ignore"):
         return bool(np.all(gaps <= atol + rtol * sizes) and np.isfinite(gaps).all())
+
+
+def _are_within_locally(
+    expected: Array, sizes: Array, gaps: Array, typical: float, rtol: float, slack: float
+) -> bool:
+    """Return whether each gap is small beside its element, and its tensor, row and channel."""
+    if not _are_within(sizes, gaps, rtol, rtol * typical):
+        return False
+    if gaps.max(initial=0) <= (noise := rtol * typical / 100):
+        return True
+    for _, axes in _groups(expected, sizes):
+        shaped = sizes.reshape(expected.shape)
+        local = np.maximum(rtol * slack * _root_mean_square(shaped, axes), noise)
+        if not _are_within(shaped, gaps.reshape(expected.shape), rtol, local):
+            return False
+    return True
+
+
+def _groups(array: Array, sizes: Array) -> Iterator[tuple[str, tuple[int, ...]]]:
+    """Yield each way to cut a tensor into rows or channels, with the axes within one of those."""
+    rank = array.ndim
+    ways: list[tuple[str, tuple[int, ...]]] = (
+        [("row", (rank - 1,))] if rank > 1 and sizes.size == array.size else []
+    )
+    for kept in {1, rank - 1} if ways else ():
+        ways.append(("channel", tuple(axis for axis in range(rank) if axis != kept)))
+    for noun, axes in ways:
+        if _SMALLEST_GROUP <= math.prod(array.shape[axis] for axis in axes) < array.size:
+            yield noun, axes
+
+
+def _root_mean_square(array: Array, axes: tuple[int, ...]) -> Array:
+    with np.errstate(over="ignore"):
+        return np.asarray(np.sqrt(np.square(array).mean(axes, keepdims=True)))
 
 
 def _error(sizes: Array, gaps: Array, typical: float) -> float:

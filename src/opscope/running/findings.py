@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from opscope.ir import Node
+from opscope.running.classes import Classes
 from opscope.running.closeness import FLOAT32, Deviation, Precision, is_text, numbers
 from opscope.running.program import Slice
 from opscope.running.tensors import Array
@@ -55,6 +56,20 @@ class OutputError(NamedTuple):
     name: str
     deviation: Deviation
     agrees: bool
+    classes: Classes | None = None
+    """How its best classes compare, if it holds scores."""
+    remarks: tuple[str, ...] = ()
+    """What else differs, such as its dtype or one of its channels."""
+    is_random: bool = False
+
+
+class Trial(NamedTuple):
+    """One run of the models on the same inputs."""
+
+    sizes: dict[str, int]
+    agree: bool
+    failure: str = ""
+    """Why the new model does not run, if it does not."""
 
 
 @dataclass(eq=False)
@@ -71,7 +86,11 @@ class Culprit:
     effect: float | None = None
     """The share of the outputs' error that goes when only this is fixed, if that was measured."""
     facts: list[str] = field(default_factory=list)
-    """What else the numbers show, such as a weight that differs."""
+    """What else the numbers show, such as the ranges of the operands."""
+    why: str = ""
+    """The explanation that was tested and holds, if one does."""
+    largest: float | None = None
+    """For an overflow, the number that does not fit."""
 
     @property
     def error(self) -> float:
@@ -101,11 +120,19 @@ class Wanted(NamedTuple):
     effects: bool = True
     statistics: bool = False
     slices: bool = False
+    known: tuple[int, ...] = ()
+    """The ops that an earlier trial has shown to be culprits, which are left out."""
+    first_number: int = 1
+    """That of the first culprit's folder."""
 
 
 @dataclass
 class Findings:
     outputs: list[OutputError] = field(default_factory=list)
+    trials: list[Trial] = field(default_factory=list)
+    shown: int = 0
+    """The trial that the outputs and the first culprits are of."""
+    runtimes: list[str] = field(default_factory=list)
     culprits: list[Culprit] = field(default_factory=list)
     ranking: list[Culprit] = field(default_factory=list)
     """The pieces with the largest errors of their own, where every op is a little off."""
@@ -125,8 +152,32 @@ class Findings:
 
     @property
     def agree(self) -> bool:
-        outputs_agree = all(output.agrees for output in self.outputs)
-        return outputs_agree and not self.culprits and not self.is_undecided
+        runs_agree = all(it.agrees for it in self.outputs) and all(it.agree for it in self.trials)
+        return runs_agree and not self.culprits and not self.is_undecided
+
+    def take_in(self, other: "Findings") -> None:
+        """Add what a search in one trial has found."""
+        self.culprits += other.culprits
+        self.ranking = self.ranking or other.ranking
+        known = {it.what for it in self.unjudged}
+        self.unjudged += (it for it in other.unjudged if it.what not in known)
+        self.is_undecided |= other.is_undecided
+        self.notes += (note for note in other.notes if note not in self.notes)
+        self.precision = max(self.precision, other.precision) if other.pieces else self.precision
+        self.pieces = max(self.pieces, other.pieces)
+        self.old_values, self.new_values = (
+            self.old_values or other.old_values,
+            self.new_values or other.new_values,
+        )
+        self.files |= other.files
+
+    def give_equal_causes_one_text(self) -> None:
+        """Add to each kind of overflow the largest number that did not fit."""
+        largest: dict[str, float] = {}
+        for it in self.culprits:
+            largest[it.why] = max(largest.get(it.why, 0), it.largest or 0)
+        for it in self.culprits:
+            it.why += f": it makes up to {largest[it.why]:.3g}" if it.largest else ""
 
     def leave_unjudged(self, what: str, old: Iterable[Node] = (), new: Iterable[Node] = ()) -> None:
         """Add these ops to those that are unjudged for this reason."""

@@ -1,90 +1,50 @@
-"""The sides of a verification, and the work on them, in whichever process can do it."""
+"""Work on models, in whichever process can do it: a capped child, or for live ones, the user's."""
 
 import tempfile
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from opscope.analysis.flow import Flow
 from opscope.running.capped import in_child
-from opscope.running.findings import Findings, Wanted
-from opscope.running.locating.judging import Question, judge
-from opscope.running.locating.reference import Reference
-from opscope.running.non_finite import inspect
-from opscope.running.program import Program, Tensor
-from opscope.running.tensors import Array
-from opscope.running.wiring import Wiring
+from opscope.running.runtime import Runnable
 
 _Result = TypeVar("_Result")
 
-
-@dataclass
-class Runnable:
-    """A graph, with a way to its values: an ONNX file, a live program, or a record of a run."""
-
-    flow: Flow
-    name: str
-    onnx: str | bytes | None = None
-    live: Program | None = None
-    recorded: Mapping[int, Tensor] | None = None
-    unseen: tuple[str, ...] = ()
-    """What the graph leaves out of the program, in words."""
-
-    @cached_property
-    def wiring(self) -> Wiring:
-        return self.live.wiring if self.live else Wiring(self.flow)
-
-    def open(self, stack: ExitStack) -> Program | None:
-        if self.onnx is None:
-            return self.live
-        from opscope.running.onnx.file import open_onnx
-        from opscope.running.onnx.program import OnnxProgram
-
-        return OnnxProgram(self.wiring, self.name, stack.enter_context(open_onnx(self.onnx)))
+_is_in_the_child = ContextVar("is_in_the_child", default=False)
+_folder: ContextVar[Path] = ContextVar("folder")
 
 
 def on_program(side: Runnable, work: Callable[..., _Result], *args: Any) -> _Result:
-    """Return `work(program, *args)`. An ONNX file runs in a child, and a live program here."""
-    if side.live:
-        return work(side.live, *args)
-    return in_child(_on_opened, replace(side), work, *args)
+    """Return `work(program, *args)`."""
+    return where_they_run([side], partial(_on_opened, side, work, *args))
 
 
-def inspected(side: Runnable, inputs: dict[int, Array], wanted: Wanted) -> Findings:
-    return on_program(side, inspect, inputs, wanted)
-
-
-def compared(
-    reference: Runnable, their_inputs: dict[int, Array], subject: Runnable, question: Question
-) -> Findings:
+def where_they_run(sides: Iterable[Runnable], work: Callable[..., _Result], *args: Any) -> _Result:
+    """Return `work(*args)`, from one child for all of it unless a side is live."""
+    if _is_in_the_child.get():
+        return work(*args)
     with tempfile.TemporaryDirectory(prefix="opscope-") as folder:
-        theirs = reference if subject.live else replace(reference, live=None)
-        found = on_program(subject, _judge, theirs, their_inputs, question, Path(folder))
-    for stem, part in found.unsaved.items() if reference.live else ():
-        assert reference.live
-        place, _, stem = stem.partition("/")
-        found.files |= {
-            f"{place}/{name}": it for name, it in reference.live.files(part, stem).items()
-        }
-    return found
+        if any(side.is_live for side in sides):
+            return _with_folder(Path(folder), False, work, *args)
+        return in_child(_with_folder, Path(folder), True, work, *args)
+
+
+def scratch_folder() -> Path:
+    """Return the running job's folder. The user's process removes it, however the job ends."""
+    return _folder.get()
+
+
+def _with_folder(folder: Path, is_child: bool, work: Callable[..., _Result], *args: Any) -> _Result:
+    tokens = _folder.set(folder), _is_in_the_child.set(is_child)
+    try:
+        return work(*args)
+    finally:
+        _folder.reset(tokens[0])
+        _is_in_the_child.reset(tokens[1])
 
 
 def _on_opened(side: Runnable, work: Callable[..., _Result], *args: Any) -> _Result:
-    with ExitStack() as stack:
-        return work(side.open(stack), *args)
-
-
-def _judge(
-    subject: Program, side: Runnable, inputs: dict[int, Array], question: Question, folder: Path
-) -> Findings:
-    with ExitStack() as stack:
-        program = side.open(stack)
-        if side.recorded is not None:
-            reference = Reference(side.wiring, side.recorded.items(), folder, program)
-        else:
-            assert program
-            reference = Reference(side.wiring, program.values(inputs), folder, program)
-        return judge(subject, reference, question, folder)
+    with side.opened() as program:
+        return work(program, *args)

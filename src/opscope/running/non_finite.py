@@ -1,7 +1,7 @@
 """Finds the ops of one model that make NaN or infinity, and the values that float16 cannot hold."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -31,6 +31,11 @@ def inspect(program: Program, inputs: dict[int, Array], wanted: Wanted) -> Findi
     return _Inspector(program, wanted).findings(inputs)
 
 
+def are_finite(tensors: Iterable[Tensor]) -> bool:
+    arrays = (it for it in map(flattened, tensors) if is_real(it.dtype))
+    return all(np.isfinite(numbers(it)).all() for it in arrays)
+
+
 class _Inspector:
     def __init__(self, program: Program, wanted: Wanted) -> None:
         self._program, self._wiring, self._wanted = program, program.wiring, wanted
@@ -48,6 +53,9 @@ class _Inspector:
             self._seen[id] = statistics_of(array, with_histogram=self._wanted.statistics)
             if (op := wiring.producer.get(id)) and is_real(array.dtype):
                 self._look_at(op, id, array)
+            elif id in inputs and self._seen[id].nan:
+                self._spoiled.add(id)
+                found.notes.append(f"the input {quoted(wiring.name(id))} holds NaN")
             if id in outputs:
                 is_sound = id not in self._spoiled and not self._seen[id].nan
                 its_deviation = Deviation() if is_sound else _non_finite(array)
@@ -81,6 +89,10 @@ class _Inspector:
             operands = list(self._operands(op))
             settings = [it for it in op.attributes.values() if isinstance(it, float)]
             is_meant = any(it.infinite for *_, it in operands) or any(map(math.isinf, settings))
+            is_meant &= op.meaning.kind.category not in ("contraction", "normalization") and (
+                op.meaning.kind not in (Kind.MUL, Kind.DIV)
+                or all(it.infinite <= 1 or not it.least for *_, it in operands)
+            )
             if is_meant and not made.nan:
                 return
             if op.id not in self._blamed:

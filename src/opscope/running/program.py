@@ -1,8 +1,8 @@
-"""What `verify` needs of a framework: to run one op at a time, on any operands."""
+"""What `verify` needs of a runtime: to run a model whole, and one op at a time."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,14 +29,26 @@ class Slice(NamedTuple):
 
 
 class Program(ABC):
-    """A model that can be run. As every result is handed back, each is rounded to its dtype."""
+    """A model that is open in a runtime. A failure to run is an `OpscopeError`."""
+
+    runtime: str
+    """The runtime's name and version, and the device."""
 
     def __init__(self, wiring: Wiring, name: str) -> None:
         self.wiring, self.name = wiring, name
 
     @abstractmethod
+    def run_whole(
+        self, inputs: Mapping[int, Array], watched: Collection[int] = ()
+    ) -> dict[int, Tensor]:
+        """Return the outputs and the `watched` values of a run such as the model's user makes."""
+
+    @abstractmethod
     def run(self, op: Node, operands: Mapping[int, Tensor]) -> dict[int, Tensor]:
-        """Return an op's results, given all that it `needs`. Raises OpscopeError if it fails."""
+        """Return an op's results, each rounded to its dtype, given all that it `needs`.
+
+        The op may have other attributes than in the model, and `operands` may replace its literals.
+        """
 
     @abstractmethod
     def literal(self, value: int) -> Tensor:

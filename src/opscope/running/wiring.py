@@ -21,15 +21,15 @@ class Wiring(View):
         self.inputs, self.outputs = main.inputs, main.outputs
         on_top = set(main.nodes)
         ops = [op for op in flow.order if op.id in on_top and not self._is_literal(op)]
-        super().__init__(ops, lambda op: self.needs[op.id])
+        super().__init__(ops, self._needs_of)
         self.passed = {*self.inputs, *self.producer}
         self.needs = {op.id: [id for id in self.taken(op) if id in self.passed] for op in ops}
 
     def taken(self, op: Node) -> list[int]:
         """Return all that an op and its bodies read, once each."""
-        read = [id for inner in self._within(op) for id in inner.operands]
+        read = [id for inner in self.within(op) for id in inner.operands]
         read += (
-            id for it in self._within(op) for body in self.flow.bodies(it) for id in body.outputs
+            id for it in self.within(op) for body in self.flow.bodies(it) for id in body.outputs
         )
         return [id for id in dict.fromkeys(read) if id is not None]
 
@@ -54,9 +54,21 @@ class Wiring(View):
         return varying
 
     @cached_property
+    def left_to_chance(self) -> set[int]:
+        """The values that depend on random numbers."""
+        found: set[int] = set()
+        for op in self.ops if self.random else ():
+            if op.id in self.random or not found.isdisjoint(self.needs[op.id]):
+                found.update(results(op))
+        return found
+
+    @cached_property
     def random(self) -> set[int]:
         """The ops that draw random numbers."""
-        return {op.id for op in self.ops if any(map(self._is_random, self._within(op)))}
+        return {op.id for op in self.ops if any(map(self._is_random, self.within(op)))}
+
+    def _needs_of(self, op: Node) -> list[int]:
+        return self.needs[op.id]
 
     def _is_literal(self, op: Node) -> bool:
         return not op.operands and self.kind(op) is Kind.CONSTANT
@@ -71,7 +83,7 @@ class Wiring(View):
             for role, inert in traits.inert_when
         )
 
-    def _within(self, op: Node) -> Iterator[Node]:
+    def within(self, op: Node) -> Iterator[Node]:
         """Yield an op, and those in its bodies and in the functions that it calls."""
         found, entered = [op], set()
         for node in found:

@@ -33,7 +33,7 @@ def open_sizes(model: Model) -> list[str]:
     """Return the names under which the inputs' open sizes can be given numbers."""
     inputs = [model.values[id] for id in model.main.inputs]
     dims = (dim for value in inputs for dim in dims_in(value.type) if isinstance(dim, str))
-    unnamed = [name for value in inputs for name in _unnamed_sizes(value).values()]
+    unnamed = [name for value in inputs for name in unnamed_sizes(value).values()]
     return list(dict.fromkeys(unnamed + [name for dim in dims for name in symbols_in(dim)]))
 
 
@@ -68,7 +68,7 @@ def with_numbers(model: Model, dims: Mapping[str, int]) -> Model:
 
     values = {id: replace(value, type=pinned(value.type)) for id, value in model.values.items()}
     for value in map(values.__getitem__, model.main.inputs):
-        unnamed = {axis: it for axis, it in _unnamed_sizes(value).items() if it not in symbols}
+        unnamed = {axis: it for axis, it in unnamed_sizes(value).items() if it not in symbols}
         if unnamed and isinstance(value.type, TensorType):
             shape = enumerate(value.type.shape or ())
             given = tuple(dims.get(unnamed[at]) if at in unnamed else it for at, it in shape)
@@ -103,7 +103,7 @@ def _pinned(text: str, dims: Mapping[str, int]) -> Dim:
     return as_dim(parse(text, lambda name: dims[name] if name in dims else symbol(name)))
 
 
-def _unnamed_sizes(input: Value) -> dict[int, str]:
+def unnamed_sizes(input: Value) -> dict[int, str]:
     """Return names for the open sizes of an input that have none, such as `image.2`, by axis."""
     shape = (input.type.shape or ()) if isinstance(input.type, TensorType) else ()
     axes = (axis for axis, size in enumerate(shape) if size is None)

@@ -26,7 +26,7 @@ from opscope.support.errors import OpscopeError, collecting_warnings, warn
 from opscope.support.words import plural, quoted, some
 
 if TYPE_CHECKING:
-    from opscope.running.feeds import Feeds
+    from opscope.running.inputs.feeds import Feeds
 
 
 def measure(source: object, reading: ReadOptions, timer: Timer) -> Costs:
@@ -41,7 +41,7 @@ def measure(source: object, reading: ReadOptions, timer: Timer) -> Costs:
     if not timer.run:
         place = partial(_place_profile, timer=timer, dims=dims)
         return _counted(model, dims, place, times_calls=timer.optimized is None)
-    from opscope.running.feeds import feeds_for
+    from opscope.running.inputs.feeds import feeds_for
 
     if model.format != "onnx" or not _is_a_file(source):
         raise OpscopeError("--run needs an ONNX file; for other models, give a --profile")

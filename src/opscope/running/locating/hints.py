@@ -12,7 +12,8 @@ class Hints:
     """Ids of the subject, which is the model under test, lead to ids of the reference."""
 
     inputs: dict[int, int]
-    outputs: list[tuple[int, int]]
+    outputs: list[tuple[int, int]] = field(default_factory=list)
+    output_names: list[str] = field(default_factory=list)
     likely: dict[int, list[int]] = field(default_factory=dict)
     """The values that may be each value's counterpart."""
     trusted: dict[int, int] = field(default_factory=dict)
@@ -23,18 +24,25 @@ class Hints:
     """Those among them whose attributes changed."""
     is_complete: bool = False
     """Whether no value has a counterpart but the trusted one, as with tensors dumped by name."""
+    is_unchanged: bool = False
+    has_edits: bool = False
+    """Whether an op that both have differs in its settings, its constants or its wiring."""
+    changed: set[int] = field(default_factory=set)
+    their_changed: set[int] = field(default_factory=set)
+    """The ops, also in bodies, that the diff does not call the same."""
+    doubtful_bounds: set[int] = field(default_factory=set)
+    their_doubtful_bounds: set[int] = field(default_factory=set)
+    """Those among them that clamp at a bound which their counterparts seem to lack."""
+    unrun_branches: dict[int, bool] = field(default_factory=dict)
+    their_unrun_branches: dict[int, bool] = field(default_factory=dict)
+    """The conditionals with a branch that no trial took, and whether that is changed."""
 
 
 def hints_from(
     pairs: list[tuple[Node, Node]], theirs: Wiring, ours: Wiring, *, by_name: bool
 ) -> Hints:
     """Return the hints in the names, and in pairs of the reference's and the subject's ops."""
-    hints = Hints(
-        dict(paired(theirs, theirs.inputs, ours, ours.inputs)),
-        paired(theirs, theirs.outputs, ours, ours.outputs)
-        if by_name
-        else list(zip(ours.outputs, theirs.outputs, strict=False)),
-    )
+    hints = Hints(dict(paired(theirs, theirs.inputs, ours, ours.inputs)))
     if by_name:
         named = {theirs.name(id): id for id in theirs.producer}
         hints.likely = {
@@ -61,6 +69,7 @@ def hints_for_dump(wiring: Wiring, dumped: set[int]) -> Hints:
     return Hints(
         {id: id for id in wiring.inputs},
         [(id, id) for id in wiring.outputs if id in dumped],
+        [wiring.name(id) for id in wiring.outputs if id in dumped],
         {id: [id] for id in dumped},
         {id: id for id in dumped},
         is_complete=True,

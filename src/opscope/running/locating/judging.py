@@ -2,20 +2,22 @@
 
 import math
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from opscope.ir import TensorType
+from opscope.running import classes
 from opscope.running.closeness import (
     FLOAT32,
-    FLOAT64,
     INT8,
     Precision,
     Tolerance,
     deviation,
     error_of,
+    lost_group,
     precision_of,
 )
 from opscope.running.findings import (
@@ -25,8 +27,11 @@ from opscope.running.findings import (
     Wanted,
     statistics_of,
 )
-from opscope.running.locating import weights
+from opscope.running.locating.causes import Cause, Wording, cause_of
+from opscope.running.locating.chance import have_one_distribution
 from opscope.running.locating.effects import FreeRuns
+from opscope.running.locating.exhibits import Exhibit, Half
+from opscope.running.locating.forcing import Forcing
 from opscope.running.locating.gaps import note_the_gaps
 from opscope.running.locating.hints import Hints
 from opscope.running.locating.matching import MatchedRun
@@ -34,7 +39,8 @@ from opscope.running.locating.pieces import Piece, Pieces, border_of
 from opscope.running.locating.precisions import coarsest, precision_of_op
 from opscope.running.locating.reference import Reference
 from opscope.running.locating.substituting import Substituter
-from opscope.running.program import Program, Tensor
+from opscope.running.outputs import judged
+from opscope.running.program import Program, Slice, Tensor
 from opscope.running.tensors import Array, as_npz
 from opscope.running.wiring import results
 
@@ -70,19 +76,20 @@ class _Judge:
         self._ops = self._wiring.behind(ends)
         self._their_dtypes = {id: record.dtype.name for id, record in reference.records.items()}
         theirs = coarsest(reference.wiring, reference.wiring.ops, self._their_dtypes)
-        floor = theirs if theirs > coarsest(self._wiring, self._ops, {}) else FLOAT64
         self._run = MatchedRun(
-            subject, question.inputs, reference, hints, question.tolerance, floor, folder
+            subject, question.inputs, reference, hints, question.tolerance, folder
         )
         self._free = FreeRuns(self._run, self._ops, question.inputs)
         self._found = Findings(precision=theirs)
         self._named: list[tuple[Piece, Culprit]] = []
+        self._wording = Wording(is_swapped=question.sides[0] == "new")
 
     def findings(self) -> Findings:
         run, found, wanted = self._run, self._found, self._question.wanted
         outputs = self._free.outputs(watch=self._note_dtype)
         found.precision = max(found.precision, coarsest(self._wiring, self._ops, run.dtypes))
         outputs_agree = all(it.agrees for it in self._output_errors(outputs))
+        run.has_lost_groups = not outputs_agree
         substituter = Substituter(run, self._ops, outputs_agree)
         substituter.substitute_all()
         self._pieces = Pieces(run, substituter.substituted)
@@ -91,14 +98,62 @@ class _Judge:
         found.outputs = list(self._output_errors(outputs))
         found.pieces = sum(id in run.matches for op in self._ops for id in op.results)
         self._rank(set(substituter.substituted))
-        note_the_gaps(found, run, self._ops, substituter.hidden, self._question.sides)
+        note_the_gaps(found, run, self._ops, substituter.hidden)
         if wanted.effects:
             self._measure_effects(self._free.error(outputs))
         if wanted.statistics:
             self._add_statistics()
         if wanted.slices:
             self._add_slices()
+        self._force()
         return found
+
+    def _force(self) -> None:
+        """Add the culprits that show only beyond a bound or in a branch that was not reached."""
+        found, known = self._found, set(self._question.wanted.known)
+        forcing = Forcing(self._run, found)
+        ours = known | {op.id for it in found.culprits for op in it.new}
+        theirs = {op.id for it in found.culprits for op in it.old}
+        is_first = self._question.wanted.first_number == 1
+        for exhibit, how in (
+            chain(forcing.bounds(ours, theirs), forcing.branches(ours)) if is_first else ()
+        ):
+            name, off = (
+                self._wiring.name(exhibit.ours.value),
+                deviation(exhibit.expected, exhibit.actual),
+            )
+            culprit = Culprit(
+                exhibit.theirs.ops, exhibit.ours.ops, name, off, exhibit.precision.name, facts=[how]
+            )
+            self._explain(culprit, exhibit)
+            found.culprits.append(culprit)
+            if self._question.wanted.slices and exhibit.ours.ops:
+                ours_and_theirs = exhibit.ours.as_slice(), exhibit.theirs.as_slice()
+                self._add_slice(len(found.culprits) - 1, *ours_and_theirs, {name: exhibit.expected})
+
+    def _explain(self, culprit: Culprit, exhibit: Exhibit) -> None:
+        if not self._question.hints.is_complete or exhibit.precision.is_coarse:
+            culprit.why, culprit.largest = cause_of(exhibit, self._wording) or Cause("")
+
+    def _exhibit(self, piece: Piece) -> Exhibit:
+        run, reference, match = self._run, self._reference, self._run.matches[piece.value]
+        border = border_of(reference.wiring, piece.theirs) if piece.theirs else [match.theirs]
+        their_fed = {id: reference[id] for id in border if id in reference.records}
+        program = reference.program if len(their_fed) == len(border) else None
+        return Exhibit(
+            Half(
+                self._wiring,
+                self._subject,
+                piece.ours,
+                {id: run.fed(id) for id in piece.inputs},
+                piece.value,
+            ),
+            Half(reference.wiring, program, piece.theirs, their_fed, match.theirs),
+            *self._compared(piece.value),
+            match.layout,
+            run.tolerance,
+            max(self._precision(piece), FLOAT32),
+        )
 
     def _note_dtype(self, id: int, tensor: Tensor) -> None:
         if isinstance(tensor, np.ndarray):
@@ -106,30 +161,48 @@ class _Judge:
 
     def _output_errors(self, outputs: dict[int, Array]) -> Iterator[OutputError]:
         tolerance, precision = self._question.tolerance, self._found.precision
-        for ours, theirs in self._question.hints.outputs:
-            expected, actual = self._reference[theirs], outputs[ours]
-            agrees = tolerance.allows(expected, actual, precision.output, precision)
-            yield OutputError(self._wiring.name(ours), deviation(expected, actual), agrees)
+        hints, wiring = self._question.hints, self._reference.wiring
+        for name, (ours, theirs) in zip(hints.output_names, hints.outputs, strict=True):
+            expected = self._reference[theirs]
+            are_scores = classes.are_scores(wiring, theirs, name, expected)
+            yield judged(
+                name,
+                expected,
+                outputs[ours],
+                tolerance,
+                precision,
+                are_scores=are_scores,
+                keeps_dtypes=False,
+            )
 
     def _sort_out(self, substituted: list[int]) -> None:
         """Make a culprit of each substituted value, unless chance or rounding explains it."""
         run, found, theirs = self._run, self._found, self._reference.wiring
         by_op: dict[int, Culprit] = {}
+        known = set(self._question.wanted.known)
         for piece in map(self._pieces.of, substituted):
             our_random_ops = tuple(op for op in piece.ours if op.id in self._wiring.random)
             their_random_ops = tuple(op for op in piece.theirs if op.id in theirs.random)
-            if our_random_ops or their_random_ops:
-                self._leave_to_chance(
-                    piece, on_both_sides=bool(our_random_ops and their_random_ops)
-                )
-                continue
             expected, actual = self._compared(piece.value)
-            precision = self._precision(piece)
-            if run.tolerance.allows(expected, actual, precision.piece, precision):
+            precision, is_random = self._precision(piece), bool(our_random_ops or their_random_ops)
+            if is_random and self._is_left_to_chance(
+                piece, bool(our_random_ops and their_random_ops)
+            ):
+                continue
+            is_within = run.tolerance.allows(expected, actual, precision.piece, precision)
+            is_lost = piece.value in run.outputs and run.loses_a_group(expected, actual, precision)
+            if (is_within and not is_lost) or not known.isdisjoint(op.id for op in piece.ours):
                 continue
             culprit = self._culprit(piece)
             if by_op.setdefault(piece.ours[-1].id, culprit) is culprit:  # once for all its results
-                culprit.facts += self._weight_facts(piece)
+                if is_random:
+                    culprit.why = "its random numbers have another distribution"
+                elif is_within:
+                    culprit.why = (
+                        f"one scale serves all, so {lost_group(expected, actual, precision.output)}"
+                    )
+                else:
+                    self._explain(culprit, self._exhibit(piece))
                 found.culprits.append(culprit)
                 self._named.append((piece, culprit))
         random_ops = (op for op in self._ops if op.id in self._wiring.random)
@@ -138,16 +211,38 @@ class _Judge:
         }
         self._free.pinned |= lucky
 
-    def _leave_to_chance(self, piece: Piece, *, on_both_sides: bool) -> None:
-        if on_both_sides:
-            self._free.pinned.add(piece.value)
-        if len(piece.ours) > _MOST_OPS_LEFT_TO_CHANCE or not on_both_sides:
-            self._found.is_undecided = True
-            where = "" if on_both_sides else " on one side only"
-            what = f"pieces that draw random numbers{where}"
-            self._found.leave_unjudged(what, piece.theirs, piece.ours)
-        elif rest := tuple(op for op in piece.ours if op.id not in self._wiring.random):
-            self._found.leave_unjudged("ops next to a random one", (), rest)
+    def _is_left_to_chance(self, piece: Piece, on_both_sides: bool) -> bool:
+        """Excuse a piece that draws, unless its draws can be shown to be spread otherwise."""
+        found, hints = self._found, self._question.hints
+        if not on_both_sides:
+            found.is_undecided = True
+            found.leave_unjudged(
+                "pieces that draw random numbers on one side only", piece.theirs, piece.ours
+            )
+            return True
+        self._free.pinned.add(piece.value)
+        exhibit = self._exhibit(piece)
+        is_alike = have_one_distribution(
+            exhibit.ours, exhibit.actual, exhibit.theirs, exhibit.expected
+        )
+        inner = [it for op in piece.ours for it in self._wiring.within(op)]
+        is_changed = any(op.id in hints.changed for op in inner)
+        has_more = any(op.id not in self._wiring.random or op.bodies for op in piece.ours)
+        if (
+            is_alike is not False
+            and is_changed
+            and (is_alike is None or len(inner) > _MOST_OPS_LEFT_TO_CHANCE)
+        ):
+            found.is_undecided = True
+            found.leave_unjudged(
+                "changed pieces that draw random numbers", piece.theirs, piece.ours
+            )
+        elif is_alike is not False and has_more:
+            rest = [op for op in piece.ours if op.id not in self._wiring.random or op.bodies]
+            found.leave_unjudged(
+                "ops next to a random one, but for the spread of their result", (), rest
+            )
+        return is_alike is not False
 
     def _compared(self, value: int) -> tuple[Array, Array]:
         match = self._run.matches[value]
@@ -164,7 +259,9 @@ class _Judge:
         result = precision_of(dtypes[self._run.matches[piece.value].theirs])
         if self._run.matches[piece.value].layout.scaling:
             result = max(result, INT8)
-        return max(self._run.trails[piece.value].precision, result, *theirs)
+        return max(
+            self._run.precision(piece.value, self._run.matches[piece.value].theirs), result, *theirs
+        )
 
     def _culprit(self, piece: Piece) -> Culprit:
         return Culprit(
@@ -174,17 +271,6 @@ class _Judge:
             deviation(*self._compared(piece.value)),
             self._precision(piece).name,
         )
-
-    def _weight_facts(self, piece: Piece) -> Iterator[str]:
-        reference = self._reference
-        if reference.program:
-            border = border_of(reference.wiring, piece.theirs)
-            folded = [id for id in border if id not in reference.wiring.varying]
-            theirs = weights.weights_of(reference.program, piece.theirs) | weights.only_weights(
-                {id: reference[id] for id in folded if id in reference.records}
-            )
-            are_paired = all(op.id in self._question.hints.kept_ops for op in piece.ours)
-            yield from weights.differing_weights(self._subject, piece.ours, theirs, are_paired)
 
     def _rank(self, substituted: set[int]) -> None:
         """List the pieces that are off the most, where all are a little off or none is to blame."""
@@ -247,17 +333,26 @@ class _Judge:
             found.old_values |= dict.fromkeys(twins, shared)
 
     def _add_slices(self) -> None:
+        for index, (piece, _) in enumerate(self._named[: len(self._found.culprits)]):
+            if index < _MOST_SLICES:
+                ours = self._pieces.our_slice(piece)
+                right = {self._wiring.name(id): self._run.fed(id) for id in ours.outputs}
+                has_theirs = piece.theirs and not self._question.hints.is_complete
+                self._add_slice(
+                    index,
+                    ours,
+                    self._pieces.their_slice(piece, ours) if has_theirs else None,
+                    right,
+                )
+
+    def _add_slice(
+        self, index: int, ours: Slice, theirs: Slice | None, right: dict[str, Array]
+    ) -> None:
         found, (their_side, our_side) = self._found, self._question.sides
-        for number, (piece, _) in enumerate(self._named[: len(found.culprits)][:_MOST_SLICES], 1):
-            folder = f"culprit_{number}"
-            ours = self._pieces.our_slice(piece)
-            files = self._subject.files(ours, our_side)
-            right = {self._wiring.name(id): self._run.fed(id) for id in ours.outputs}
-            files[f"{their_side}.outputs.npz"] = as_npz(right)
-            if piece.theirs and not self._question.hints.is_complete:
-                theirs = self._pieces.their_slice(piece, ours)
-                if self._reference.program:
-                    files |= self._reference.program.files(theirs, their_side)
-                else:
-                    found.unsaved[f"{folder}/{their_side}"] = theirs
-            found.files |= {f"{folder}/{name}": content for name, content in files.items()}
+        folder = f"culprit_{index + self._question.wanted.first_number}"
+        files = self._subject.files(ours, our_side) | {f"{their_side}.outputs.npz": as_npz(right)}
+        if theirs and theirs.ops and self._reference.program:
+            files |= self._reference.program.files(theirs, their_side)
+        elif theirs and theirs.ops:
+            found.unsaved[f"{folder}/{their_side}"] = theirs
+        found.files |= {f"{folder}/{name}": content for name, content in files.items()}

@@ -17,10 +17,15 @@ from opscope.ir.kinds import Kind
 from opscope.running.closeness import (
     FLOAT32,
     FLOAT64,
+    INT8,
     Precision,
     Tolerance,
     error_of,
+    is_overflown,
+    is_real,
     is_text,
+    is_unharmed,
+    lost_group,
     magnitude,
     precision_of,
 )
@@ -60,6 +65,7 @@ class Trail(NamedTuple):
     depth: int = 0
     sources: tuple[int, ...] = ()
     """The last few of those matches' counterparts."""
+    has_overflow: bool = False
 
 
 class MatchedRun:
@@ -72,7 +78,6 @@ class MatchedRun:
         reference: Reference,
         hints: Hints,
         tolerance: Tolerance,
-        floor: Precision,
         folder: Path,
     ) -> None:
         self.program, self.wiring = program, program.wiring
@@ -81,11 +86,15 @@ class MatchedRun:
         self.matches: dict[int, Match] = {}
         self.trails: dict[int, Trail] = {}
         self.dtypes = {id: array.dtype.name for id, array in inputs.items()}
+        self.has_lost_groups = False
+        """Whether the outputs differ, so that an op that wipes out a channel is to blame."""
         self.failed: set[int] = set()
         """The values that could not be computed from what their producers were fed."""
         self.imposed: dict[int, Match | None] = {}
         """The values whose match is decided, whatever their numbers say."""
-        self._floor, self._done = floor, set[int]()
+        self._done = set[int]()
+        self._their_precisions = self._coarse_ops_of_the_reference()
+        self._their_coarsest = max(self._their_precisions.values(), default=FLOAT64)
         self._own, self._scalings = Store(folder), scalings(self.wiring)
         for id, array in inputs.items():
             self._own[id], self.trails[id] = array, Trail()
@@ -150,12 +159,55 @@ class MatchedRun:
     def scaling(self, value: int, array: Array) -> Scaling | None:
         return self._scalings.get(value) if array.dtype.kind in "iu" else None
 
-    def allows(self, value: int, expected: Array, actual: Array) -> bool:
-        trail = self.trails[value]
-        precision = max(trail.precision, precision_of(expected.dtype.name))
+    def precision(self, value: int, theirs: int) -> Precision:
+        """Return the coarsest format between a value or its counterpart and the last matches."""
+        trail, reference, wiring = self.trails[value], self.reference, self.reference.wiring
+        own = max(trail.precision, precision_of(reference.records[theirs].dtype.name))
+        if not self._their_precisions:
+            return own
+        sources = {reference.first(id) for id in trail.sources}
+        start = min(map(reference.position, trail.sources), default=-1)
+
+        def is_behind(id: int) -> bool:
+            is_source = id in reference.records and reference.first(id) in sources
+            return id != theirs and (
+                is_source or (id in wiring.varying and reference.position(id) <= start)
+            )
+
+        ops = islice(wiring.upstream([theirs], is_behind), _MOST_CANDIDATES)
+        return max([own, *(self._their_precisions.get(op.id, own) for op in ops)])
+
+    def allows(self, value: int, theirs: int, actual: Array) -> bool:
+        trail, expected = self.trails[value], self.reference[theirs]
+        precision = self.precision(value, theirs)
+        if self.outputs.get(value) == theirs and self.loses_a_group(expected, actual, precision):
+            return False
+        if trail.has_overflow and not (
+            self.tolerance.is_given or is_unharmed(expected, actual, precision)
+        ):
+            return False
         growth = min(math.sqrt(max(trail.depth / 4, 1)), _MOST_GROWTH)
         rtol = min(precision.piece * growth, precision.output)
         return self.tolerance.allows(expected, actual, rtol, precision)
+
+    def loses_a_group(self, expected: Array, actual: Array, precision: Precision) -> bool:
+        """Return whether quantizing an output wipes out a channel, which its norm would hide."""
+        is_judged = precision >= INT8 and not self.tolerance.is_given and is_real(expected.dtype)
+        return (
+            is_judged
+            and self.has_lost_groups
+            and expected.shape == actual.shape
+            and bool(lost_group(expected, actual, precision.output))
+        )
+
+    def _coarse_ops_of_the_reference(self) -> dict[int, Precision]:
+        wiring, kept = self.reference.wiring, set(self.hints.kept_ops.values())
+        dtypes = {id: record.dtype.name for id, record in self.reference.records.items()}
+        found = (
+            (op.id, precision_of_op(wiring, op, dtypes, with_quantizing=op.id not in kept))
+            for op in wiring.ops
+        )
+        return {id: precision for id, precision in found if precision.is_coarse}
 
     def layouts(self, value: int, array: Array, theirs: int) -> Iterator[Layout]:
         record = self.reference.records[theirs]
@@ -185,6 +237,8 @@ class MatchedRun:
                 made = {}
         self.dtypes |= {id: it.dtype.name for id, it in made.items() if isinstance(it, np.ndarray)}
         trail = self._trail(op)
+        if trail.precision.is_coarse and any(map(is_overflown, made.values())):
+            trail = trail._replace(has_overflow=True)
         for id in results(op):
             self.trails[id] = trail
             self.matches.pop(id, None)
@@ -215,7 +269,8 @@ class MatchedRun:
             if id not in only_shapes:
                 sources.update([match.theirs] if match else trail.sources)
         latest = sorted(sources, key=self.reference.position, reverse=True)[:_MOST_SOURCES]
-        return Trail(max(precision, self._floor), depth + 1, tuple(latest))
+        unmatched = (self.trails[id] for id in self.wiring.needs[op.id] if id not in self.matches)
+        return Trail(precision, depth + 1, tuple(latest), any(it.has_overflow for it in unmatched))
 
     def _match(self, value: int, array: Tensor) -> Match | None:
         """Return the nearest of the reference's values that agree with this one."""
@@ -274,7 +329,8 @@ class MatchedRun:
     def _as_large(self, value: int, array: Array, size: float) -> list[int]:
         """Return the values whose norm suits this one, starting where the reference has got to."""
         reference, trail = self.reference, self.trails[value]
-        slack = 2 * max(trail.precision.output, FLOAT32.output, self.tolerance.rtol or 0)
+        coarsest = max([trail.precision, FLOAT32, self._their_coarsest])
+        slack = 2 * max(coarsest.output, self.tolerance.rtol or 0)
         found = reference.about_as_large(size, slack)
         if scaling := self.scaling(value, array):
             found += reference.about_as_large(magnitude(scaling.real(array)), slack)
@@ -294,7 +350,7 @@ class MatchedRun:
             expected, actual = self.reference[theirs], layout.seen(array)
             if not self.tolerance.is_given and _are_plainly_unlike(expected, actual):
                 continue
-            if self.allows(value, expected, actual):
+            if self.allows(value, theirs, actual):
                 match = Match(theirs, layout, error_of(expected, actual))
                 found = match if not found or match.error < found.error else found
                 if match.error <= FLOAT32.piece:

@@ -23,7 +23,9 @@ def precision_of_op(
     for id in (*wiring.taken(op), *results(op)):
         declared = model.values[id].type
         dtype = dtypes.get(id) or (isinstance(declared, TensorType) and declared.dtype) or ""
-        found.append(precision_of(dtype, quantized=is_quantized))
+        found.append(
+            precision_of(dtype.removeprefix("q"), quantized=is_quantized or dtype[:1] == "q")
+        )
     if is_quantized and isinstance(
         bits := op.meaning.arguments.get("bits"), int
     ):  # of packed weights
@@ -33,6 +35,17 @@ def precision_of_op(
 
 def coarsest(wiring: Wiring, ops: Iterable[Node], dtypes: Mapping[int, str]) -> Precision:
     return max((precision_of_op(wiring, op, dtypes) for op in ops), default=FLOAT64)
+
+
+def precisions_behind(wiring: Wiring) -> dict[int, Precision]:
+    """Return for each value the coarsest format among the ops that feed it."""
+    found: dict[int, Precision] = {}
+    for op in wiring.ops:
+        fed = (found.get(id, FLOAT64) for id in wiring.needs[op.id])
+        inner = (precision_of_op(wiring, it, {}) for it in wiring.within(op))
+        is_exact = wiring.kind(op) is Kind.SHAPE
+        found |= dict.fromkeys(results(op), FLOAT64 if is_exact else max(*inner, *fed, FLOAT64))
+    return found
 
 
 def quantizes(wiring: Wiring, op: Node) -> bool:

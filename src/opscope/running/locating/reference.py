@@ -58,7 +58,7 @@ class Reference:
             if first == id:
                 self._store[id] = array
                 by_magnitude.append((its_magnitude, id))
-                if _is_telling(array):
+                if is_telling(array):
                     self.telling.add(id)
         self._by_magnitude = sorted(by_magnitude)
 
@@ -119,7 +119,7 @@ def _fingerprint(array: Array, its_magnitude: float) -> Hashable:
     return array.dtype, array.size, its_magnitude, zlib.crc32(content.data)
 
 
-def _is_telling(array: Array) -> bool:
+def is_telling(array: Array) -> bool:
     """Return whether a fault would show here, as it need not in a class, a mask or all zeros."""
     is_quantized = array.dtype.name in ("int8", "uint8") and array.size >= _FEWEST_TELLING_INTEGERS
     if not (array.size and (is_real(array.dtype) or is_quantized)):

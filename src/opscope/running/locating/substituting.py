@@ -92,7 +92,8 @@ class Substituter:
         if not outlook.settles:
             self._horizon = _HORIZON
             return self._by_trial(value) or self._by_trust(value)
-        precision = max(run.trails[value].precision, FLOAT32)
+        exits = (run.precision(id, match.theirs) for id, match in outlook.exits.items())
+        precision = max(run.trails[value].precision, FLOAT32, *exits)
         if outlook.exits and outlook.error <= _noise(precision):
             self._settled.update(outlook.unmatched)
         elif is_real(array.dtype) and (outlook.exits or outlook.is_hidden):

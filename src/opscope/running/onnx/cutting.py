@@ -20,6 +20,12 @@ _SMALLEST_OUTSIDE = 1024
 _Literal = onnx.TensorProto | onnx.SparseTensorProto | onnx.NodeProto
 
 
+class EmptySequence(list[Tensor]):
+    """A sequence of no tensors, which still has a type."""
+
+    dtype: int = onnx.TensorProto.FLOAT
+
+
 class Parts:
     """The ops, functions and literals of a file, to make other models of."""
 
@@ -102,8 +108,9 @@ def described(name: str, tensor: Tensor) -> onnx.ValueInfoProto:
     if isinstance(tensor, np.ndarray):
         dtype = helper.np_dtype_to_tensor_dtype(tensor.dtype)
         return helper.make_tensor_value_info(name, dtype, tensor.shape)
-    dtype = helper.np_dtype_to_tensor_dtype(tensor[0].dtype) if tensor else onnx.TensorProto.FLOAT
-    item = helper.make_tensor_type_proto(dtype, None)
+    code: int = tensor.dtype if isinstance(tensor, EmptySequence) else onnx.TensorProto.FLOAT
+    code = helper.np_dtype_to_tensor_dtype(tensor[0].dtype) if tensor else code
+    item = helper.make_tensor_type_proto(code, None)
     wrap = helper.make_optional_type_proto if tensor is None else helper.make_sequence_type_proto
     return helper.make_value_info(name, wrap(item))
 

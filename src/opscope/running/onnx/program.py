@@ -1,23 +1,23 @@
-"""An ONNX model, run one op at a time. Ops that are alike share a session."""
+"""An ONNX model, run whole or one op at a time. Ops that are alike share a session."""
 
 import math
 import os
-from collections.abc import Mapping
-from functools import lru_cache
+from collections.abc import Collection, Mapping
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
 import onnx
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, numpy_helper
 
 from opscope.ir import Node
 from opscope.readers.common.protobuf import text, texts
 from opscope.readers.formats.onnx import stored
 from opscope.running.onnx import runtime
-from opscope.running.onnx.cutting import Parts, described
+from opscope.running.onnx.cutting import EmptySequence, Parts, described
 from opscope.running.onnx.file import OnnxFile, is_plain
 from opscope.running.program import Program, Slice, Tensor
-from opscope.running.tensors import as_npz
+from opscope.running.tensors import Array, as_npz
 from opscope.running.wiring import Wiring
 from opscope.support.errors import OpscopeError
 from opscope.support.words import quoted
@@ -36,11 +36,23 @@ class OnnxProgram(Program):
         self._file, self._parts = file, Parts(wiring, file)
         self._session = lru_cache(_MOST_SESSIONS)(_Session)
         self._needs_constants: set[int] = set()
-        runtime.onnxruntime()
+        self._whole: _WholeSession | None = None
+        self.runtime = f"onnxruntime {runtime.onnxruntime().__version__} on the CPU"
+
+    def run_whole(
+        self, inputs: Mapping[int, Array], watched: Collection[int] = ()
+    ) -> dict[int, Tensor]:
+        name, outputs = self.wiring.name, [*dict.fromkeys([*self.wiring.outputs, *watched])]
+        with runtime.running(self.name):
+            if not self._whole or self._whole.outputs != list(map(name, outputs)):
+                self._whole = _WholeSession(self._file, list(map(name, outputs)))
+            made = self._whole.run({name(id): array for id, array in inputs.items()})
+        return dict(zip(outputs, made, strict=True))
 
     def run(self, op: Node, operands: Mapping[int, Tensor]) -> dict[int, Tensor]:
         wiring = self.wiring
-        given = {wiring.name(id): operands[id] for id in wiring.needs[op.id]}
+        taken = (*wiring.needs[op.id], *(id for id in op.operands if id is not None))
+        given = {wiring.name(id): operands[id] for id in taken if id in operands}
         label = op.name or "".join(wiring.name(id) for id in op.results[:1] if id is not None)
         doing = f"{self.name}: {op.op} {quoted(label)}"
         try:
@@ -70,8 +82,10 @@ class OnnxProgram(Program):
 
     def _run(self, op: Node, given: dict[str, Tensor], *, feeds_literals: bool) -> list[Tensor]:
         model = self._parts.shell([op])
-        graph, feeds = model.graph, dict(given)
+        graph, literals = model.graph, self._parts.literals
+        feeds = {name: tensor for name, tensor in given.items() if name not in literals}
         node = graph.node[0]
+        _set_attributes(node, self.wiring.model.nodes[op.id].attributes, op.attributes)
         node.ClearField("name")
         node.ClearField("metadata_props")
         node.ClearField("doc_string")
@@ -79,7 +93,11 @@ class OnnxProgram(Program):
         names = _Names() if not any(it.HasField("g") for it in node.attribute) else _SameNames()
         for name in self._parts.literals_read_by([op]):
             tensor = self._tensor(name)
-            if tensor is None:
+            if name in given and feeds_literals and given[name].size > _MOST_STORED_ELEMENTS:
+                feeds[name] = given[name]
+            elif name in given:
+                graph.initializer.append(numpy_helper.from_array(given[name], names[name]))
+            elif tensor is None:
                 self._parts.add_literal(graph, name)
                 names[name] = name
             elif feeds_literals and _is_worth_feeding(tensor):
@@ -96,6 +114,16 @@ class OnnxProgram(Program):
         is_large = sum(getattr(it, "nbytes", 0) for it in feeds.values()) > _WORTH_THREADS
         make = self._session if len(content) <= _LARGEST_KEPT_MODEL else _Session
         return make(content, is_large).run(feeds)
+
+
+def _set_attributes(
+    node: onnx.NodeProto, stored: Mapping[str, Any], wanted: Mapping[str, Any]
+) -> None:
+    changed = [name for name in {*stored, *wanted} if stored.get(name) is not wanted.get(name)]
+    for at in reversed(range(len(node.attribute)) if changed else ()):
+        if node.attribute[at].name in changed:
+            del node.attribute[at]
+    node.attribute.extend(helper.make_attribute(it, wanted[it]) for it in changed if it in wanted)
 
 
 class _Names(dict[str, str]):
@@ -117,7 +145,8 @@ class _Session:
         options.intra_op_num_threads = min(os.cpu_count() or 1, _MOST_THREADS) if is_large else 1
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         self._session = runtime.session(content, options)
-        self._dtypes = [_odd_dtype(output.type) for output in self._session.get_outputs()]
+        self._types = [output.type for output in self._session.get_outputs()]
+        self._dtypes = list(map(_odd_dtype, self._types))
         if any(it is not None for it in self._dtypes):
             model = onnx.ModelProto.FromString(content)
             for output, dtype in zip(model.graph.output, self._dtypes, strict=True):
@@ -128,15 +157,63 @@ class _Session:
             self._session = runtime.session(model.SerializeToString(), options)
 
     def run(self, feeds: dict[str, Tensor]) -> list[Tensor]:
-        made = zip(self._session.run(None, feeds), self._dtypes, strict=True)
-        return [tensor if dtype is None else tensor.astype(dtype) for tensor, dtype in made]
+        return list(map(_restored, self._session.run(None, feeds), self._types))
 
 
+class _WholeSession:
+    """A session for a whole model, with any of its values as outputs."""
+
+    def __init__(self, file: OnnxFile, outputs: list[str]) -> None:
+        self.outputs, additions = outputs, onnx.ModelProto()
+        declared = {text(it.name): it.type.tensor_type.elem_type for it in file.proto.graph.output}
+        self._names, self._types = [], []
+        for name in outputs:
+            code = declared.get(name)
+            self._types.append(f"tensor({TensorProto.DataType.Name(code)})" if code else "")
+            if _odd_dtype(self._types[-1]) is not None:
+                cast = helper.make_node("Cast", [name], [name + _WIDENED], to=TensorProto.FLOAT)
+                additions.graph.node.append(cast)
+                name += _WIDENED
+            if name not in declared:
+                additions.graph.output.add(name=name)
+            self._names.append(name)
+        options = runtime.plain_options()
+        options.enable_cpu_mem_arena = False  # it would keep each trial's memory
+        self._session = runtime.whole_session(file, options, additions.SerializeToString())
+
+    def run(self, feeds: dict[str, Array]) -> list[Tensor]:
+        made = self._session.run(self._names, {name: _fed(it) for name, it in feeds.items()})
+        return list(map(_restored, made, self._types))
+
+
+def _fed(array: Array) -> Any:
+    if is_plain(array.dtype):
+        return np.asarray(array, order="C")
+    code = helper.np_dtype_to_tensor_dtype(array.dtype)
+    bits = np.asarray(array, order="C").view(f"u{array.itemsize}")
+    return runtime.onnxruntime().OrtValue.ortvalue_from_numpy_with_onnx_type(bits, code)
+
+
+def _restored(tensor: Tensor, type_name: str) -> Tensor:
+    """Return a result in the type that it has in the model."""
+    if isinstance(tensor, list) and not tensor:
+        tensor = EmptySequence()
+        tensor.dtype = _element_type(type_name) or tensor.dtype
+    elif isinstance(tensor, np.ndarray) and (dtype := _odd_dtype(type_name)) is not None:
+        return tensor.astype(dtype)
+    return tensor
+
+
+def _element_type(type_name: str) -> int:
+    name = text(type_name).rpartition("(")[2].rstrip(")").upper()
+    return TensorProto.DataType.Value(name) if name in TensorProto.DataType.keys() else 0  # noqa: SIM118
+
+
+@cache
 def _odd_dtype(type_name: str) -> np.dtype[Any] | None:
-    name = text(type_name).removeprefix("tensor(").removesuffix(")").upper()
-    if name not in TensorProto.DataType.keys():  # noqa: SIM118 (it is no dict)
+    if not (type_name.startswith("tensor(") and (code := _element_type(type_name))):
         return None
-    dtype = helper.tensor_dtype_to_np_dtype(TensorProto.DataType.Value(name))
+    dtype = helper.tensor_dtype_to_np_dtype(code)
     return None if is_plain(dtype) else dtype
 
 

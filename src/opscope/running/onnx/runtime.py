@@ -38,14 +38,14 @@ def session(model: str | bytes, options: Any) -> Any:
     return onnxruntime().InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
-def whole_session(file: OnnxFile, options: Any) -> Any:
-    """Return a session for a whole model. Use it, too, inside `running`."""
+def whole_session(file: OnnxFile, options: Any, additions: bytes = b"") -> Any:
+    """Return a session for a whole model, with a model of `additions` merged into it."""
     source = file.source
-    if getattr(source.stream(), "name", None) == source.name:
+    if not additions and getattr(source.stream(), "name", None) == source.name:
         return session(source.name, options)
     folder = str(source.folder)  # it came from memory or through gzip
     options.add_session_config_entry("session.model_external_initializers_file_folder_path", folder)
-    return session(source.stream().read(), options)
+    return session(source.stream().read() + additions, options)
 
 
 @contextmanager
@@ -59,5 +59,5 @@ def running(doing: str) -> Iterator[None]:
     except Exception as error:  # its classes share no base
         if _NO_MEMORY.search(str(error)):
             raise MemoryError from None
-        cause = " ".join(_NOISE.sub("", str(error)).split())
+        cause = " ".join((_NOISE.sub("", str(error)).strip() or str(error)).split())
         raise OpscopeError(f"{doing}: onnxruntime failed: {shorten(cause, 400)}") from None

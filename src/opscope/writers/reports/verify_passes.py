@@ -27,12 +27,12 @@ def report(verdict: Verdict, *, no_source: bool) -> Iterator[Line]:
         is_sure = verdict.found.culprits or not verdict.found.is_undecided
         does = "changes the numbers" if is_sure else "may change the numbers"
         yield heading(f"{after} is the first that {does}, against {before}", RED)
-    yield from Report(verdict.trial, verdict.found, no_source=no_source).blocks()
+    yield from Report(verdict.case, verdict.found, no_source=no_source).blocks()
     yield from (Line(Span(f"not judged: {what}", YELLOW)) for what in verdict.unjudged)
 
 
 def data(verdict: Verdict, *, no_source: bool) -> dict[str, Any]:
-    found = Report(verdict.trial, verdict.found, no_source=no_source).data()
+    found = Report(verdict.case, verdict.found, no_source=no_source).data()
     found["not_judged"] += ({"what": it, "old": [], "new": []} for it in verdict.unjudged)
     blamed = None if verdict.found.agree else verdict.after
     return found | {

@@ -8,9 +8,10 @@ from typing import Any
 
 from opscope.compare.explaining.patterns import op_list
 from opscope.ir import Model, Node
+from opscope.running.case import Case
 from opscope.running.closeness import Deviation
 from opscope.running.findings import Culprit, Findings, OutputError, Unjudged
-from opscope.running.trial import Trial
+from opscope.running.inputs.feeds import sizes_text
 from opscope.support.words import plural, quoted, some, without_home
 from opscope.writers.reports.diff_report import node_data
 from opscope.writers.reports.document import (
@@ -35,30 +36,42 @@ def _line(words: str, style: str = PLAIN, depth: int = 0, aside: str = "") -> Li
 
 
 class Report:
-    def __init__(self, trial: Trial, found: Findings, *, no_source: bool = False) -> None:
-        self._trial, self._found, self._no_source = trial, found, no_source
-        self._old, self._new = trial.old.flow.model, trial.new.flow.model
-        changes = trial.comparison.changes if trial.comparison else []
+    def __init__(self, case: Case, found: Findings, *, no_source: bool = False) -> None:
+        self._case, self._found, self._no_source = case, found, no_source
+        self._old, self._new = case.old.flow.model, case.new.flow.model
+        changes = case.comparison.changes if case.comparison else []
         self._changes = {change.new.id: change for change in changes}
 
     @property
     def headline(self) -> str:
         found, count = self._found, len(self._found.culprits)
         but = ", as far as it could be judged" if found.unjudged else ""
-        if self._trial.is_single:
+        failed = [it for it in found.trials if it.failure]
+        if failed and (found.trials[found.shown].failure or not count):
+            where = (
+                f" at {sizes_text(failed[0].sizes)}"
+                if failed[0].sizes and failed != found.trials
+                else ""
+            )
+            return f"NEW does not run{where}, and OLD does"
+        if self._case.is_single:
             if count:
                 return f"{plural(count, 'op')} {'makes' if count == 1 else 'make'} NaN or infinity"
             return f"no op makes NaN or infinity{but}" if found.agree else "an output holds NaN"
         if found.agree:
             is_off = any(output.deviation.max_abs for output in found.outputs)
-            is_rounded = is_off and found.precision.is_coarse and not self._trial.tolerance.is_given
+            is_rounded = is_off and found.precision.is_coarse and not self._case.tolerance.is_given
             within = f" within {found.precision.name} rounding" if is_rounded else ""
             return f"the numbers agree{within}{but}"
         if count:
-            return f"the numbers differ: {plural(count, 'culprit')}"
+            causes = len(_by_cause(found.culprits))
+            shared = f" with {plural(causes, 'cause')}" if causes < count else ""
+            return f"the numbers differ: {plural(count, 'culprit')}{shared}"
         if all(output.agrees for output in found.outputs):
             return "cannot tell whether the numbers agree"
-        if found.is_undecided:
+        if all(it.agrees or not it.deviation.error for it in found.outputs):
+            return "the outputs differ in their types or their keys"
+        if found.is_undecided or not found.ranking:
             return "the outputs differ, and no op that could be judged is to blame"
         return "the outputs differ, though no op is beyond its tolerance: small errors add up"
 
@@ -70,12 +83,14 @@ class Report:
         return {
             "agree": found.agree,
             "summary": self.headline,
-            "inputs": self._trial.origin,
-            "precision": None if self._trial.is_single else found.precision.name,
-            "outputs": [
-                {"name": it.name, "agrees": it.agrees, **_deviation_data(it.deviation)}
-                for it in found.outputs
+            "inputs": self._case.origin,
+            "precision": None if self._case.is_single else found.precision.name,
+            "runtimes": list(dict.fromkeys(found.runtimes)),
+            "trials": [
+                {"sizes": it.sizes, "agree": it.agree, "failure": it.failure or None}
+                for it in found.trials
             ],
+            "outputs": list(map(_output_data, found.outputs)),
             "culprits": list(map(self._culprit_data, found.culprits)),
             "ranking": list(map(self._culprit_data, found.ranking)),
             "not_judged": [
@@ -89,37 +104,73 @@ class Report:
         }
 
     def blocks(self) -> Iterator[Line]:
-        found, is_single = self._found, self._trial.is_single
+        found, is_single = self._found, self._case.is_single
         yield heading(self.headline, GREEN if found.agree else RED)
         outputs = [it for it in found.outputs if not (is_single and it.agrees)]
-        outputs.sort(key=lambda it: (it.agrees, -it.deviation.error))
+        outputs[1:] = sorted(outputs[1:], key=lambda it: (it.agrees, -it.deviation.error))
+        outputs.sort(key=lambda it: it.agrees)  # the first output is the main one, and leads
+        failures = dict.fromkeys(it.failure for it in found.trials if it.failure)
+        yield from (_line(failure, RED) for failure in list(failures)[:1])
         yield from map(self._output_line, outputs[:_MOST_LINES])
         yield from _more(outputs[_MOST_LINES:], "output", 0)
-        for number, culprit in enumerate(found.culprits[:_MOST_CULPRITS], 1):
+        entries = list(_by_cause(found.culprits).values())
+        numbers = {id(culprit): number for number, culprit in enumerate(found.culprits, 1)}
+        for culprit, *alike in entries[:_MOST_CULPRITS]:
             yield _line("")
-            yield _line(f"{number}. {self._title(culprit)}", BOLD, aside=self._module(culprit))
+            title = f"{numbers[id(culprit)]}. {self._title(culprit)}"
+            yield _line(title, BOLD, aside=self._module(culprit))
             yield from (_line(words, depth=1) for words in self._explanation(culprit))
-        yield from _more(found.culprits[_MOST_CULPRITS:], "culprit", 0)
+            if alike:
+                places = [self._module(it) or it.new[-1].name or it.value for it in alike]
+                yield _line(f"and {len(alike):,} more with this cause: {some(places)}", depth=1)
+        yield from _more([it for entry in entries[_MOST_CULPRITS:] for it in entry], "culprit", 0)
         yield from self._ranking_lines()
         yield from self._overflow_lines()
         if found.culprits or found.ranking or found.overflows:
             yield _line("")
         yield from (_line(f"not judged: {_unjudged(it)}", YELLOW) for it in found.unjudged)
         yield from (_line(note, DIM) for note in found.notes)
-        verb = "looked at" if is_single else "compared"
-        yield _line(f"{verb} {plural(found.pieces, 'value')}, on {self._trial.origin}", DIM)
+        yield from self._trial_lines()
+
+    def _trial_lines(self) -> Iterator[Line]:
+        found = self._found
+        verb = "looked at" if self._case.is_single else "compared"
+        what = (
+            plural(found.pieces, "value") if found.pieces else plural(len(found.outputs), "output")
+        )
+        sized = [it for it in found.trials if it.sizes]
+        count = f" in {len(found.trials)} trials" if found.trials[1:] else ""
+        runtimes = f", with {' and '.join(dict.fromkeys(found.runtimes))}" if found.runtimes else ""
+        yield _line(f"{verb} {what}, on {self._case.origin}{count}{runtimes}", DIM)
+        for trial in sized:
+            result = "fails" if trial.failure else "agrees" if trial.agree else "differs"
+            is_shown = trial is found.trials[found.shown] and not found.agree
+            result = "" if found.agree else f": {result}{' (shown above)' if is_shown else ''}"
+            yield _line(f"{sizes_text(trial.sizes)}{result}", DIM, depth=1)
 
     def _output_line(self, output: OutputError) -> Line:
-        words = self._described(output.deviation)
-        return _line(f"output {quoted(output.name)}: {words}", PLAIN if output.agrees else RED)
+        is_alike = output.remarks and not output.deviation.max_abs and not output.deviation.shapes
+        words = [
+            "equal numbers" if is_alike else self._described(output.deviation),
+            *output.remarks,
+        ]
+        if (scores := output.classes) and scores.top1 < 1:
+            words.append(f"top-1 agrees in {scores.top1:.0%} of rows, KL {scores.kl:.2g}")
+        return _line(
+            f"output {quoted(output.name)}: {'; '.join(words)}", PLAIN if output.agrees else RED
+        )
 
     def _explanation(self, culprit: Culprit) -> Iterator[str]:
+        if why := self._why(culprit):
+            yield f"why: {why}"
         if source := self._source(culprit):
             yield f"from {source}"
         if names := [op.name for op in culprit.new if op.name]:
             yield f"{'op' if len(names) == 1 else 'ops'} {some(names, 4)}"
-        yield from self._what_changed(culprit)
-        yield f"result {quoted(culprit.value)}: {self._described(culprit.deviation)}"
+        yield from (what for what in self._what_changed(culprit) if what != why)
+        if culprit.value or culprit.deviation.shapes:
+            name = f" {quoted(culprit.value)}" if culprit.value else ""
+            yield f"result{name}: {self._described(culprit.deviation)}"
         yield from culprit.facts
         if (effect := culprit.effect) is not None:
             share = f"{effect:.0%}" if effect >= 0.005 else "none"
@@ -153,7 +204,7 @@ class Report:
 
     def _described(self, deviation: Deviation) -> str:
         at = f" at {list(deviation.place)}" if deviation.place else ""
-        if self._trial.is_single:
+        if self._case.is_single:
             places = plural(deviation.non_finite, "place")
             return f"not finite in {places}, first {deviation.actual}{at}"
         if deviation.shapes:
@@ -173,7 +224,7 @@ class Report:
 
     def _title(self, culprit: Culprit) -> str:
         old, new = op_list(culprit.old), op_list(culprit.new)
-        if self._trial.is_single or old == new:
+        if self._case.is_single or old == new:
             return new
         return f"{old} → {new}" if old and new else f"{new} inserted" if new else f"{old} removed"
 
@@ -182,10 +233,26 @@ class Report:
         changes = (self._changes[op.id] for op in culprit.new if op.id in self._changes)
         return [what for it in changes if it.old.id in before for what in it.what]
 
+    def _why(self, culprit: Culprit) -> str:
+        """Return the cause that was tested, or else the only thing that changed in a body."""
+        inner = {
+            it.id for op in culprit.new if op.bodies for it in self._case.new.wiring.within(op)
+        }
+        if culprit.why or not (inner and (comparison := self._case.comparison)):
+            return culprit.why
+        found = [what for it in comparison.changes if it.new.id in inner for what in it.what]
+        for it in (it for it in comparison.rewrites if any(op.id in inner for op in it.added)):
+            found.append(
+                f"{op_list(it.removed)} became {op_list(it.added)}"
+                if it.removed
+                else f"{op_list(it.added)} is extra"
+            )
+        return f"in its body, {found[0]}" if len(found) == 1 else ""
+
     def _sides(self, culprit: Culprit) -> Iterator[tuple[Model, list[Node]]]:
         """Yield the sides, first the one that the user wrote."""
         sides = [(self._old, culprit.old), (self._new, culprit.new)]
-        yield from sides[:: -1 if self._trial.new.live and not self._trial.old.live else 1]
+        yield from sides[:: -1 if self._case.new.is_live and not self._case.old.is_live else 1]
 
     def _module(self, culprit: Culprit) -> str:
         """Return the module of the ops, or of the last of a few that share none."""
@@ -208,6 +275,7 @@ class Report:
             "source": self._source(culprit),
             "precision": culprit.precision or None,
             "effect": culprit.effect,
+            "why": self._why(culprit) or None,
             "what": self._what_changed(culprit) + culprit.facts,
         }
 
@@ -216,6 +284,19 @@ class Report:
             "old": [node_data(self._old, op) for op in old],
             "new": [node_data(self._new, op) for op in new],
         }
+
+
+def _by_cause(culprits: list[Culprit]) -> dict[object, list[Culprit]]:
+    entries: dict[object, list[Culprit]] = {}
+    for culprit in culprits:
+        entries.setdefault(culprit.why or culprit, []).append(culprit)
+    return entries
+
+
+def _output_data(output: OutputError) -> dict[str, Any]:
+    scores = {"top1": it.top1, "kl": it.kl} if (it := output.classes) else {}
+    found = {"name": output.name, "agrees": output.agrees, "remarks": output.remarks}
+    return found | _deviation_data(output.deviation) | scores
 
 
 def _deviation_data(deviation: Deviation) -> dict[str, Any]:

@@ -46,6 +46,12 @@ _sequence_layout = choice(
 )
 
 
+def _bounds(arguments: Arguments) -> None:
+    parameters = arguments.pop("parameters", ())
+    if arguments.get("activation") is Kind.CLAMP and parameters:
+        arguments["low"], arguments["high"] = parameters
+
+
 def _turned_batch(arguments: Arguments) -> None:
     """Take in that the first axis of a factor is one of its matrix, and not of its batch."""
     turns = arguments.pop("transBatchA", 0), arguments.pop("transBatchB", 0)
@@ -78,7 +84,7 @@ def _binary(kind: Kind, **fixed: object) -> Row:
 
 
 def _conv(signature: str, **fixed: object) -> Row:
-    return row(Kind.CONV, signature, _auto_pad, _channels_last, fused_activation, **fixed)
+    return row(Kind.CONV, signature, _auto_pad, _channels_last, fused_activation, _bounds, **fixed)
 
 
 def _pool(kind: Kind, operands: str = "data") -> Row:
@@ -154,7 +160,9 @@ _PRODUCTS = {
     "GroupedMatMul ms.GroupedMatMul": broad(Kind.CONTRACTION),
     "Einsum": row(Kind.EINSUM, "*data; equation"),
     "Conv": _conv(f"data weight bias; {_CONV}"),
-    "ms.Conv ms.FusedConv": _conv(f"data weight bias ~sum; {_CONV} {_FUSED}"),
+    "ms.Conv ms.FusedConv": _conv(
+        f"data weight bias ~sum; {_CONV} {_FUSED} activation_params:parameters"
+    ),
     "nhwc.Conv": _conv(f"data weight bias; {_CONV} {_FUSED}", layout=CHANNELS_LAST),
     "ms.NhwcConv ms.NhwcFusedConv": _conv(
         f"data weight bias ~sum; {_CONV} {_FUSED}", layout=CHANNELS_LAST, weight_layout="O*I"

@@ -13,7 +13,7 @@ from opscope.ir.model import CAPTION, PARAMETERS, UNREAD, WHOLE_SIZE
 from opscope.readers.formats.torch import calls, contents, fx, internals
 from opscope.readers.formats.torch.eager import distributed, outside
 from opscope.readers.formats.torch.eager.owners import Owners, tensors_among
-from opscope.readers.formats.torch.eager.results import Results
+from opscope.readers.formats.torch.eager.results import Output, Results
 from opscope.readers.formats.torch.eager.values import Seen
 from opscope.readers.formats.torch.eager.watching import Ran, Watcher
 from opscope.readers.input.live import ONE_RUN
@@ -29,6 +29,11 @@ class Run(NamedTuple):
     model: Model
     kept: dict[int, Any]
     """What the hook returned for each of the model's tensors, by the id of its value."""
+    objects: dict[str, Any]
+    """The objects of C++ that ops took, such as quantized weights, by the names of their values."""
+    written: list[torch.Tensor]
+    """The tensors from outside that the run wrote to."""
+    outputs: Sequence[Output] = ()
 
 
 class Assembly:
@@ -105,7 +110,11 @@ class Assembly:
             if (seen := self._watcher.values.all.get(value.name)) and seen.kept is not None:
                 kept[value.id] = seen.kept
             value.name = self._labels.get(value.name, value.name)
-        return Run(model, kept)
+        objects = {self._labels[key]: it for it, key in self._watcher.packed.items()}
+        outside = (
+            it for it in self._outside.values() if it.storage in self._watcher.values.written
+        )
+        return Run(model, kept, objects, [it.outside for it in outside if it.outside is not None])
 
     def _is_named(self, seen: Seen) -> bool:
         """Return whether a tensor from outside is an input, a weight or a variable."""

@@ -60,6 +60,12 @@ def by_name(program: Callable[..., Any], arguments: Arguments) -> dict[str, Any]
         return {"input": args[0] if len(args) == 1 else args} | kwargs
 
 
+def by_place(arguments: Arguments) -> dict[str, Any]:
+    """Return a call's arguments under names that are the same for any program."""
+    args, kwargs = arguments
+    return {f"argument {key}": it for key, it in (*enumerate(args), *kwargs.items())}
+
+
 def told_apart(arguments: Arguments) -> Arguments:
     """Return the arguments with a tensor object of its own in each place, and no history."""
 

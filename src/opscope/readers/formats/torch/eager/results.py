@@ -20,10 +20,21 @@ _LITERALS = (
 )
 
 
+class Output(NamedTuple):
+    """Where a result of a call is found."""
+
+    path: str
+    is_hidden: bool = False
+    """Whether it is inside an object such as a cache, and not in a dict, a list or a dataclass."""
+    is_argument: bool = False
+
+
 class Results(NamedTuple):
     outputs: list[tuple[str, Any]]
     """The name of each output, with its value or its literal."""
     details: dict[str, Any]
+    hidden: frozenset[str] = frozenset()
+    """The names of the outputs that are inside objects."""
 
 
 def of_call(result: object, watcher: Watcher) -> Results:
@@ -43,7 +54,18 @@ def of_call(result: object, watcher: Watcher) -> Results:
             outputs.append((name_of(path), watcher.value_of_float(it) or _literal(it)))
         elif path in in_plain_sight or "._" not in f".{path}":
             others.append(f"{path} = {_literal(it)!r}")
-    return Results(outputs, {"other results": others} if others else {})
+    hidden = frozenset(name_of(path) for path, _ in leaves if path not in in_plain_sight)
+    return Results(outputs, {"other results": others} if others else {}, hidden)
+
+
+def by_path(result: object) -> dict[str, Any]:
+    """Return the tensors and literals that a call returned, under the names of their outputs."""
+    leaves = ((name_of(path), it) for path, it in nests.walk({"": result}))
+    return {
+        name: it if isinstance(it, torch.Tensor) else _literal(it)
+        for name, it in leaves
+        if isinstance(it, (torch.Tensor, *_LITERALS))
+    }
 
 
 def name_of(path: str) -> str:

@@ -10,7 +10,7 @@ import torch
 from opscope.readers.formats.torch import internals
 from opscope.readers.formats.torch.eager import distributed, nests, owners, results
 from opscope.readers.formats.torch.eager.assembly import Assembly, Run
-from opscope.readers.formats.torch.eager.results import Results
+from opscope.readers.formats.torch.eager.results import Output, Results
 from opscope.readers.formats.torch.eager.state import Undo
 from opscope.readers.formats.torch.eager.values import Hook, Seen
 from opscope.readers.formats.torch.eager.watching import Watcher
@@ -29,9 +29,22 @@ def of_call(
     backward: bool = False,
     hashing: Hashing = "constants",
     hook: Hook | None = None,
+    with_arguments: bool = False,
 ) -> Run:
-    """Run a program, and leave all that it can reach, and the random states, as they were."""
-    run = partial(_run, program, name, backward=backward, hashing=hashing, hook=hook)
+    """Run a program, and leave all that it can reach, and the random states, as they were.
+
+    Args:
+        with_arguments: Whether what the call leaves in its arguments is among its outputs.
+    """
+    run = partial(
+        _run,
+        program,
+        name,
+        backward=backward,
+        hashing=hashing,
+        hook=hook,
+        with_arguments=with_arguments,
+    )
     try:
         return run(arguments, with_autograd=backward)
     except RuntimeError as error:
@@ -56,6 +69,7 @@ def _run(
     backward: bool,
     hashing: Hashing,
     hook: Hook | None,
+    with_arguments: bool,
 ) -> Run:
     args, kwargs = arguments = nests.told_apart(arguments)
     named = nests.by_name(program, arguments)
@@ -64,10 +78,11 @@ def _run(
     with Undo(trains=with_autograd) as undo:
         undo.keep(program)
         undo.keep_arguments(arguments)
-        given = nests.tensors_in(named)
+        given, placed = nests.tensors_in(named), nests.by_place(arguments)
         undo.enter_context(internals.fake_mode_of([it for _, it in given]) or nullcontext())
         watcher = Watcher(undo, _run.__code__, hook)
         inputs = [(path, watcher.value_of(it)) for path, it in given]
+        before = {path: watcher.value_of(it) for path, it in nests.tensors_in(placed)}
         with (
             torch.enable_grad() if backward else nullcontext(),
             nullcontext() if with_autograd else internals.without_autograd(),
@@ -75,6 +90,13 @@ def _run(
         ):
             result = program(*args, **kwargs)
         returned = results.of_call(result, watcher)
+        after = ((path, watcher.value_of(it)) for path, it in nests.tensors_in(placed))
+        changed = {
+            path: seen
+            for path, seen in (after if with_arguments else ())
+            if seen is not before.get(path) or seen.storage in watcher.values.written
+        }
+        returned.outputs.extend(changed.items())
         if backward:
             seeds, gradients = _differentiate(watcher, nests.tensors_in({"": result}))
             inputs += seeds
@@ -84,7 +106,34 @@ def _run(
         assembly = Assembly(name, watcher, variables | dict(given), hashing)
         for leaf, gradient in gradients:
             returned.outputs.append((f"{assembly.name_of(leaf) or 'parameter'}.grad", gradient))
-        return assembly.run(inputs, returned)
+        outputs = [
+            Output(path, path in returned.hidden or path in changed, path in changed)
+            for path, it in returned.outputs
+            if it is not None
+        ]
+        return assembly.run(inputs, returned)._replace(outputs=outputs)
+
+
+def untraced(
+    program: Callable[..., Any],
+    arguments: nests.Arguments,
+    written: list[torch.Tensor],
+    keep: Callable[[Any], Any],
+) -> dict[str, Any]:
+    """Return what to `keep` of the results and the arguments after a plain call, by path.
+
+    All is put back as after a trace, given the tensors that a trace found to be `written`.
+    """
+    args, kwargs = arguments
+    with Undo() as undo, torch.no_grad():
+        undo.keep(program)
+        undo.keep_arguments(arguments)
+        placed = nests.by_place(arguments)
+        buffers = program.buffers() if isinstance(program, torch.nn.Module) else ()
+        for tensor in (*written, *buffers, *(it for _, it in nests.tensors_in(placed))):
+            undo.keep_contents(tensor)
+        found = results.by_path(program(*args, **kwargs)) | dict(nests.tensors_in(placed))
+        return {path: keep(it) for path, it in found.items() if it is not None}
 
 
 def _differentiate(

@@ -11,8 +11,8 @@ from opscope.ir import Type
 from opscope.readers.formats.torch import fx, internals
 from opscope.readers.formats.torch.eager import distributed
 
-Hook = Callable[[torch.Tensor], Any]
-"""Gets each tensor as it enters the run or is made, and returns what to keep of it."""
+Hook = Callable[[torch.Tensor, bool], Any]
+"""Gets each tensor of the run and whether an op made it, and returns what to keep of it."""
 
 _Description = tuple[Type | None, dict[str, Any]]
 
@@ -79,7 +79,7 @@ class Values:
         else:
             seen.outside, seen.follows_a_write = tensor, seen.storage in self.written
         if self._hook:
-            seen.kept = self._hook(distributed.local(tensor))
+            seen.kept = self._hook(distributed.local(tensor), is_result)
         return self.hold(tensor, seen)
 
     def hold(self, tensor: torch.Tensor, seen: Seen) -> Seen:

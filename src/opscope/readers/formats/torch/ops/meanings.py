@@ -314,6 +314,11 @@ _REST = {
     )._replace(fixed={"gives": NO_SHAPES}),
     "max": broad(Kind.MAXIMUM),
     "min": broad(Kind.MINIMUM),
+    "clamp clip": row(Kind.CLAMP, f"{_SELF} min:low max:high"),
+    "clamp_min": row(Kind.CLAMP, f"{_SELF} min:low"),
+    "clamp_max": row(Kind.CLAMP, f"{_SELF} max:high"),
+    "hardtanh Hardtanh": row(Kind.CLAMP, f"{_SELF} min_val:low max_val:high", low=-1, high=1),
+    "relu6 ReLU6": row(Kind.CLAMP, f"{_SELF}; min_val:low max_val:high", low=0, high=6),
     "where": row(Kind.SELECT, f"condition {_SELF} {_OTHER}"),
     "masked_fill": row(Kind.SELECT, "self|input:other mask:condition value:data"),
     **{

@@ -1,0 +1,187 @@
+"""A verification from start to end: of two models, of a model and a dump, or of one model."""
+
+from dataclasses import dataclass
+
+from opscope.compare.result import Comparison
+from opscope.running import dumps, jobs, non_finite, pairing
+from opscope.running.closeness import Tolerance
+from opscope.running.feeding import Feeding, feeding_of, first_inputs
+from opscope.running.findings import Findings, Trial, Unjudged, Wanted
+from opscope.running.pairing import Inputs, Pairing
+from opscope.running.registry import runnable
+from opscope.running.runtime import Given
+from opscope.running.verdict import Outcome, WholeRuns, run_whole
+from opscope.running.whole import first_runs
+from opscope.support.errors import OpscopeError
+
+_MOST_OPS_FOR_EACH_TRIAL = 1500
+"""In a smaller model each trial that fails is searched, as each may show another fault."""
+
+
+class Case:
+    """One model or two, ready to be run on the same inputs as often as needed."""
+
+    def __init__(self, old: object, new: object, given: Given, tolerance: Tolerance) -> None:
+        self.tolerance, self.is_single = tolerance, new is None
+        self.comparison: Comparison | None = None
+        """The diff of the two graphs, if there are two."""
+        self._pairing: Pairing | None = None
+        self._failure = ""
+        if dumps.is_dump(old) and (new is None or dumps.is_dump(new)):
+            raise OpscopeError("dumped tensors need the model that they are of; give that too")
+        if dumps.is_dump(old) or dumps.is_dump(new):
+            self._set_up_dump(old, new, given)
+            return
+        self.old = self.new = runnable(old, given)
+        try:
+            self.new = self.old if new is None else runnable(new, given)
+        except OpscopeError as error:
+            if not (callable(new) and error.__cause__):
+                raise
+            self._failure = str(error)  # a live program that fails leaves no graph
+        is_pair = not (self.is_single or self._failure)
+        self._feeding = feeding_of([self.old, self.new] if is_pair else [self.old], given)
+        if is_pair:
+            self._pairing, self.comparison = pairing.of_models(self.old, self.new)
+
+    @property
+    def origin(self) -> str:
+        return self._feeding.origin
+
+    def run(self, wanted: Wanted) -> Findings:
+        sides = self.old, self.new
+        if self._failure:
+            found = Findings(trials=[Trial({}, False, self._failure)])
+        elif self._pairing is None:
+            found = jobs.where_they_run(sides, self._inspected, wanted)
+        elif self.old.is_live or self.new.is_live:
+            found = jobs.where_they_run(sides, self._compared_live, wanted)
+        else:
+            search = _Search(self._pairing, self.tolerance, wanted)
+            found = jobs.where_they_run(sides, search.from_the_start, self._feeding)
+        found.unjudged += map(Unjudged, dict.fromkeys((*self.old.unseen, *self.new.unseen)))
+        return found
+
+    def __getstate__(self) -> dict[str, object]:
+        return self.__dict__ | {"comparison": None}
+
+    def _inspected(self, wanted: Wanted) -> Findings:
+        """Look at the first trial whose outputs are not finite, or else at the first."""
+        first = jobs.on_program(self.old, first_runs, self.old, self._feeding, ())
+        sound = [non_finite.are_finite(run.values.values()) for *_, run in first.runs]
+        at = sound.index(False) if False in sound else 0
+        inputs = first.runs[at][2].inputs
+        self.old = self.new = self.old.at(inputs)
+        found = jobs.on_program(self.old, non_finite.inspect, self.old.own_inputs or inputs, wanted)
+        found.trials = [
+            Trial(dict(feeds.dims), found.agree if number == at else sound[number] or found.agree)
+            for number, (_, feeds, _) in enumerate(first.runs)
+        ]
+        found.shown, found.runtimes = at, [first.runtime]
+        found.notes += (f"skipped, as the model fails there: {it}" for it in first.skipped)
+        return found
+
+    def _compared_live(self, wanted: Wanted) -> Findings:
+        """Compare with a live program, whose graph is that of the trial which is searched."""
+        assert self._pairing
+        whole = run_whole(self._pairing, self._feeding, self.tolerance)
+        search = _Search(self._pairing, self.tolerance, wanted)
+        chosen = search.chosen(whole)[:1]
+        if chosen and not (chosen[0].trial.failure and self.new.is_live):
+            outcome, sides = chosen[0], (self._pairing.old, self._pairing.new)
+            self.old, self.new = (it.at(fed) for it, fed in zip(sides, outcome.inputs, strict=True))
+            if self.comparison:
+                hints = self._pairing.hints
+                search.pairing, self.comparison = pairing.of_models(self.old, self.new)
+                search.pairing.hints.unrun_branches = hints.unrun_branches
+            old, new = (
+                dict(it.own_inputs or fed)
+                for it, fed in zip((self.old, self.new), outcome.inputs, strict=True)
+            )
+            outcome.inputs = old, new
+            return search.finish(whole, chosen)
+        return search.finish(whole, [])
+
+    def _set_up_dump(self, old: object, new: object, given: Given) -> None:
+        source, dump = (old, new) if dumps.is_dump(new) else (new, old)
+        model = runnable(source, given)
+        is_given = given.inputs is not None or model.is_live
+        inputs, origin = first_inputs(model, given) if is_given else (None, "")
+        dumped = dumps.recorded(dump, model, inputs)
+        self.old, self.new = (model, dumped) if dump is new else (dumped, model)
+        self._feeding = Feeding([], origin or f"inputs from {dumped.name}")
+        self._pairing = pairing.of_dump(self.old, self.new)
+
+
+@dataclass
+class _Search:
+    """The search for culprits in the trials that call for one."""
+
+    pairing: Pairing
+    tolerance: Tolerance
+    wanted: Wanted
+
+    def from_the_start(self, feeding: Feeding) -> Findings:
+        whole = run_whole(self.pairing, feeding, self.tolerance)
+        return self.finish(whole, self.chosen(whole))
+
+    def chosen(self, whole: WholeRuns) -> list[Outcome]:
+        """Return the trials to search: those that differ, and then those that NEW fails on."""
+        failing = [it for it in whole.outcomes if not it.trial.agree]
+        differing = [it for it in failing if not it.trial.failure]
+        crashing = [it for it in failing if it.trial.failure]
+        is_small = len(self.pairing.subject.wiring.ops) <= _MOST_OPS_FOR_EACH_TRIAL
+        searches_each = is_small and not whole.found.precision.is_coarse
+        is_asked = whole.needs_a_closer_look or self.wanted.statistics
+        agreeing = [it for it in whole.outcomes if it.trial.agree and is_asked]
+        return (differing if searches_each else differing[:1]) + crashing[:1] or agreeing[:1]
+
+    def finish(self, whole: WholeRuns, chosen: list[Outcome]) -> Findings:
+        found, outcomes = whole.found, whole.outcomes
+        for outcome in chosen:
+            closer = self._closer_look(
+                outcome.inputs, outcome.trial.failure, found, outcome is chosen[0]
+            )
+            is_random = [it.is_random for it in outcome.outputs]
+            for at, output in enumerate(closer.outputs if any(is_random) else ()):
+                outcome.outputs[at] = output if is_random[at] else outcome.outputs[at]
+            agree = (
+                outcome.trial.agree
+                and not closer.culprits
+                and all(it.agrees for it in outcome.outputs)
+            )
+            outcome.trial = outcome.trial._replace(agree=agree)
+            found.take_in(closer)
+        shown = next(iter(chosen), None) or min(outcomes, key=_badness)
+        found.trials = [it.trial for it in outcomes]
+        found.outputs, found.shown = shown.outputs, outcomes.index(shown)
+        found.give_equal_causes_one_text()
+        return found
+
+    def _closer_look(
+        self, inputs: Inputs, failure: str, known: Findings, is_first: bool
+    ) -> Findings:
+        wanted = self.wanted._replace(
+            effects=self.wanted.effects and is_first,
+            statistics=self.wanted.statistics and is_first,
+            known=tuple(
+                op.id
+                for it in known.culprits
+                for op in (it.old if self.pairing.is_swapped else it.new)
+            ),
+            first_number=len(known.culprits) + 1,
+        )
+        if failure and self.pairing.is_swapped:
+            return Findings()
+        try:
+            return self.pairing.located(inputs, self.tolerance, wanted, failure)
+        except OpscopeError as error:
+            hints = self.pairing.hints
+            has_gaps = hints.doubtful_bounds or hints.their_doubtful_bounds or hints.unrun_branches
+            is_needed = has_gaps or hints.is_complete or self.pairing.subject.wiring.random
+            what = f"the values inside the models, which do not run op by op ({error})"
+            return Findings(unjudged=[Unjudged(what)], is_undecided=bool(is_needed))
+
+
+def _badness(outcome: Outcome) -> tuple[bool, float]:
+    return outcome.trial.agree, -max((it.deviation.error for it in outcome.outputs), default=0)

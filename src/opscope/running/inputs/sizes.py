@@ -1,0 +1,78 @@
+"""Numbers for the open sizes of a model's inputs, by the part that each size plays."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Literal
+
+from opscope.ir import Model, TensorType, Value
+from opscope.shapes.parsing import parse, symbols_in
+from opscope.shapes.pinning import needed_sizes, unnamed_sizes
+
+Role = Literal["batch", "length", "cache", "side", "channels"]
+Choice = Mapping[Role, tuple[int, ...]]
+"""For each role, the numbers that the sizes with that role get in turn."""
+
+USUAL: Choice = {"batch": (1,), "length": (16,), "cache": (16,), "side": (64,), "channels": (3,)}
+
+_CACHE = re.compile("past|cache")
+_NO_IMAGE = re.compile("past|key|value|mask|cache")
+
+
+def roles(model: Model) -> dict[str, Role]:
+    """Return the role of each open size that does not follow from others."""
+    found: dict[str, Role] = {}
+    needed, inputs = set(needed_sizes(model)), map(model.values.__getitem__, model.main.inputs)
+    for value in sorted(inputs, key=lambda it: bool(_CACHE.search(it.name))):
+        for axis, text in _open_axes(value).items():
+            for name in [text] if text in needed else filter(needed.__contains__, symbols_in(text)):
+                found.setdefault(name, _role(value, axis, name))
+    return found
+
+
+def chosen(model: Model, choice: Choice, fixed: Mapping[str, int]) -> dict[str, int]:
+    """Return a number for each open size that is not `fixed`, and those too."""
+    its_roles, turns, sizes = roles(model), Counter[Role](), {}
+    totals = [name for name in its_roles if is_a_total(name, its_roles)]
+    for name, role in its_roles.items():
+        if name not in totals:
+            sizes[name] = fixed.get(name, choice[role][turns[role] % len(choice[role])])
+            turns[role] += 1
+    firsts = {its_roles[name]: size for name, size in reversed(sizes.items())}
+    return (
+        sizes | dict.fromkeys(totals, firsts.get("cache", 0) + firsts.get("length", 1)) | {**fixed}
+    )
+
+
+def is_a_total(name: str, its_roles: Mapping[str, Role]) -> bool:
+    """Return whether a size is named as the cache's length plus the new one."""
+    return "total" in name and "cache" in its_roles.values()
+
+
+def sizes_in(value: Value, shape: tuple[int, ...]) -> Iterator[tuple[str, int]]:
+    """Yield the open sizes of an input, each with its number in a tensor of this shape."""
+    for axis, text in _open_axes(value).items():
+        yield text, shape[axis]
+        if len(names := symbols_in(text)) == 1 and names != [text]:  # as in `past + 1`
+            at_0, at_1 = (parse(text, {names[0]: size}.__getitem__) for size in (0, 1))
+            if type(at_0) is int and at_1 - at_0 == 1 and shape[axis] >= at_0:
+                yield names[0], shape[axis] - at_0
+
+
+def _open_axes(value: Value) -> dict[int, str]:
+    shape = (value.type.shape or ()) if isinstance(value.type, TensorType) else ()
+    named = {axis: dim for axis, dim in enumerate(shape) if isinstance(dim, str)}
+    return dict(sorted((unnamed_sizes(value) | named).items()))
+
+
+def _role(value: Value, axis: int, name: str) -> Role:
+    rank, name = len(getattr(value.type, "shape", ())), name.lower()
+    if ("batch" in name and rank > 1) or (
+        axis == 0 and rank > 1 and not re.search("seq|len", name)
+    ):
+        return "batch"
+    if "past" in name or (_CACHE.search(value.name) and "encoder" not in name):
+        return "cache"
+    if rank >= 4 and not _NO_IMAGE.search(value.name):
+        return "channels" if "channel" in name else "side"
+    return "length"

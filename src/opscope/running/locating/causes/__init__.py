@@ -1,0 +1,28 @@
+"""Says why a culprit differs, by testing explanations on its ops until one holds."""
+
+from itertools import chain
+
+from opscope.running.locating.causes import numbers, settings, structure, weights
+from opscope.running.locating.causes.wording import Cause, Wording
+from opscope.running.locating.exhibits import Exhibit
+
+__all__ = ["Cause", "Wording", "cause_of"]
+
+# Each yields the explanations that hold. The more definite come first.
+_EXPLANATIONS = (
+    numbers.overflows,
+    settings.baked_sizes,
+    settings.attributes,
+    settings.constants,
+    structure.swapped_operands,
+    structure.lone_ops,
+    weights.replaced,
+    structure.other_ops,
+    weights.rearranged,
+    numbers.relations,
+    structure.unused_inputs,
+)
+
+
+def cause_of(exhibit: Exhibit, wording: Wording) -> Cause | None:
+    return next(chain.from_iterable(test(exhibit, wording) for test in _EXPLANATIONS), None)

@@ -1,0 +1,168 @@
+"""Two models with what the diff says of them, and the search for culprits between the two."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from opscope.compare.comparison import compare
+from opscope.compare.result import Comparison
+from opscope.ir import Node
+from opscope.running import jobs
+from opscope.running.closeness import Tolerance
+from opscope.running.dumps import Recorded
+from opscope.running.findings import Findings, Wanted
+from opscope.running.locating.bounds import stated_bounds
+from opscope.running.locating.failures import culprit_of_failure
+from opscope.running.locating.hints import Hints, hints_for_dump, hints_from, paired
+from opscope.running.locating.judging import Question, judge
+from opscope.running.locating.reference import Reference
+from opscope.running.program import Program
+from opscope.running.runtime import Runnable
+from opscope.running.store import Store
+from opscope.running.tensors import Array
+
+Inputs = tuple[dict[int, Array], dict[int, Array]]
+"""Those of the old and of the new model."""
+
+
+@dataclass
+class Pairing:
+    """The subject is run op by op, and held against the values of the reference."""
+
+    old: Runnable
+    new: Runnable
+    hints: Hints
+    is_swapped: bool
+    """Whether the reference is the new model."""
+
+    @property
+    def reference(self) -> Runnable:
+        return self.new if self.is_swapped else self.old
+
+    @property
+    def subject(self) -> Runnable:
+        return self.old if self.is_swapped else self.new
+
+    @property
+    def outputs(self) -> list[tuple[str, int, int]]:
+        """The name of each output that both have, with its old and its new value."""
+        pairs = (pair if self.is_swapped else pair[::-1] for pair in self.hints.outputs)
+        return [(name, *pair) for name, pair in zip(self.hints.output_names, pairs, strict=True)]
+
+    def located(
+        self, inputs: Inputs, tolerance: Tolerance, wanted: Wanted, failure: str = ""
+    ) -> Findings:
+        """Return where the numbers part, or which op is to blame for the subject's `failure`."""
+        theirs, ours = inputs[:: -1 if self.is_swapped else 1]
+        sides = ("new", "old") if self.is_swapped else ("old", "new")
+        question = Question(ours, self.hints, tolerance, wanted, sides)
+        reference = self.reference
+        if reference.is_live and not self.subject.is_live:  # its values go to the child
+            values = jobs.on_program(reference, _all_values, theirs, jobs.scratch_folder())
+            reference = Recorded(reference.flow, reference.name, values)
+        found = jobs.on_program(self.subject, _locate, reference, theirs, question, failure)
+        for stem, part in found.unsaved.items() if self.reference.is_live else ():
+            place, _, stem = stem.partition("/")
+            with self.reference.opened() as program:
+                found.files |= {
+                    f"{place}/{name}": it for name, it in program.files(part, stem).items()
+                }
+        if self.is_swapped:
+            found.swap_sides()
+        return found
+
+
+def of_models(old: Runnable, new: Runnable) -> tuple[Pairing, Comparison]:
+    # Next to a live program the subject must be the file, which runs in a child.
+    is_swapped, comparison = new.is_live and not old.is_live, compare(old.flow, new.flow)
+    order = -1 if is_swapped else 1
+    reference, subject = (old, new)[::order]
+    pairs = [(new, old) if is_swapped else (old, new) for old, new, _ in comparison.pairs]
+    # The names in a trace only count its ops.
+    hints = hints_from(pairs, reference.wiring, subject.wiring, by_name=not reference.is_live)
+    outputs = list(_paired_outputs(reference, subject))
+    hints.output_names = [name for name, _, _ in outputs]
+    hints.outputs = [(ours, theirs) for _, ours, theirs in outputs]
+    hints.is_unchanged = comparison.same
+    hints.has_edits = bool(comparison.changes)
+    for removed, added in _changed_pieces(comparison):
+        theirs, ours = (removed, added)[::order]
+        hints.their_changed.update(op.id for op in theirs)
+        hints.changed.update(op.id for op in ours)
+        their_bounds = {op.id: stated_bounds(reference.flow.model, op) for op in theirs}
+        bounds = {op.id: stated_bounds(subject.flow.model, op) for op in ours}
+        listed = [
+            sorted(it for own in side.values() for it in own) for side in (their_bounds, bounds)
+        ]
+        if listed[0] != listed[1] or float("inf") in listed[0]:
+            hints.their_doubtful_bounds.update(id for id, own in their_bounds.items() if own)
+            hints.doubtful_bounds.update(id for id, own in bounds.items() if own)
+    return Pairing(old, new, hints, is_swapped), comparison
+
+
+def of_dump(old: Runnable, new: Runnable) -> Pairing:
+    dump = new if isinstance(new, Recorded) else old
+    assert isinstance(dump, Recorded)
+    wiring = dump.wiring
+    return Pairing(
+        old, new, hints_for_dump(wiring, dump.values.keys() - wiring.inputs), dump is new
+    )
+
+
+def _changed_pieces(comparison: Comparison) -> Iterator[tuple[list[Node], list[Node]]]:
+    yield from ((it.removed, it.added) for it in comparison.rewrites)
+    yield from (([it.old], [it.new]) for it in comparison.changes)
+
+
+def _paired_outputs(reference: Runnable, subject: Runnable) -> Iterator[tuple[str, int, int]]:
+    """Yield each output's name and its two values: by name, key or field, and else in order."""
+    if not reference.is_live:
+        wirings = reference.wiring, subject.wiring
+        for ours, theirs in paired(wirings[0], wirings[0].outputs, wirings[1], wirings[1].outputs):
+            yield subject.wiring.name(ours), ours, theirs
+        return
+    own, others = _results(subject), _results(reference)
+    if not subject.is_live and len(own) < len(others):
+        others = {name: id for name, id in others.items() if id not in reference.optional_outputs}
+    is_by_name = own.keys() <= others.keys() or (subject.is_live and own.keys() & others.keys())
+    if is_by_name:
+        yield from ((name, id, others[name]) for name, id in own.items() if name in others)
+    else:
+        yield from (
+            (name, id, it) for (name, id), it in zip(own.items(), others.values(), strict=False)
+        )
+    for place, ours in subject.arguments.items():
+        theirs = reference.arguments.get(place, -1)
+        if theirs >= 0 and not (
+            ours in subject.wiring.inputs and theirs in reference.wiring.inputs
+        ):
+            yield place, ours, theirs
+
+
+def _results(side: Runnable) -> dict[str, int]:
+    named = zip(side.output_names, side.wiring.outputs, strict=True)
+    return {name: id for name, id in named if name not in side.arguments}
+
+
+def _all_values(program: Program, inputs: Mapping[int, Array], folder: Path) -> Store:
+    store = Store(folder)
+    for id, tensor in program.values(inputs):
+        store[id] = tensor
+    return store
+
+
+def _locate(
+    subject: Program, side: Runnable, inputs: dict[int, Array], question: Question, failure: str
+) -> Findings:
+    folder = jobs.scratch_folder()
+    with ExitStack() as stack:
+        if isinstance(side, Recorded):
+            reference = Reference(side.wiring, side.values.items(), folder)
+        else:
+            program = stack.enter_context(side.opened())
+            reference = Reference(side.wiring, program.values(inputs), folder, program)
+        if not failure:
+            return judge(subject, reference, question, folder)
+        culprit = culprit_of_failure(subject, reference, question.inputs, question.hints, failure)
+        return Findings(culprits=[culprit] if culprit else [])

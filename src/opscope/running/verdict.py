@@ -1,0 +1,153 @@
+"""From whole runs of two models to the verdict, with a search for culprits where it is needed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from opscope.running import branches, classes, jobs, outputs
+from opscope.running.closeness import FLOAT32, FLOAT64, Precision, Tolerance, precision_of
+from opscope.running.dumps import Recorded
+from opscope.running.feeding import Feeding
+from opscope.running.findings import Findings, OutputError, Trial, statistics_of
+from opscope.running.locating.precisions import precisions_behind
+from opscope.running.locating.reference import is_telling
+from opscope.running.pairing import Inputs, Pairing
+from opscope.running.program import flattened
+from opscope.running.runtime import Runnable
+from opscope.running.whole import Run, first_runs, further_runs
+from opscope.support.errors import OpscopeError
+from opscope.support.words import quoted, some
+
+
+@dataclass(eq=False)
+class Outcome:
+    """What two models made of one trial."""
+
+    trial: Trial
+    inputs: Inputs
+    outputs: list[OutputError]
+
+
+@dataclass
+class WholeRuns:
+    found: Findings
+    outcomes: list[Outcome]
+    needs_a_closer_look: bool
+
+
+def run_whole(pairing: Pairing, feeding: Feeding, tolerance: Tolerance) -> WholeRuns:
+    """Run both models on every trial, and compare their outputs."""
+    found, old, new = Findings(), pairing.old, pairing.new
+    sizes, old_runs, new_runs = _runs(pairing, feeding, found)
+    precisions = list(_precisions(pairing))
+    found.precision = max(precisions, default=FLOAT32)
+    outcomes = []
+    for its_sizes, before, after in zip(sizes, old_runs, new_runs, strict=True):
+        errors = (
+            [] if after.failure else list(_errors(pairing, before, after, tolerance, precisions))
+        )
+        agree = not after.failure and all(it.agrees for it in errors)
+        outcomes.append(
+            Outcome(Trial(its_sizes, agree, after.failure), (before.inputs, after.inputs), errors)
+        )
+    _note_lone_outputs(found, pairing)
+    _note_outputs_without_numbers(found, pairing, old_runs[0], outcomes[0].outputs)
+    if feeding.narrowed:
+        found.leave_unjudged(
+            f"other sizes, which OLD takes and NEW does not: NEW has {feeding.narrowed}"
+        )
+    hints, order = pairing.hints, -1 if pairing.is_swapped else 1
+    their_runs, our_runs = (old_runs, new_runs)[::order]
+    hints.unrun_branches = branches.unrun(pairing.subject.wiring, our_runs, hints.changed)
+    hints.their_unrun_branches = branches.unrun(
+        pairing.reference.wiring, their_runs, hints.their_changed
+    )
+    worst = max((it.deviation.error for one in outcomes for it in one.outputs), default=0)
+    shows_all = all(is_telling(flattened(old_runs[0].values[id])) for _, id, _ in pairing.outputs)
+    is_plain = shows_all and not (found.precision.is_coarse and (worst or not hints.is_unchanged))
+    has_doubts = hints.has_edits or hints.is_complete or old.wiring.random or new.wiring.random
+    has_gaps = hints.doubtful_bounds or hints.their_doubtful_bounds or hints.unrun_branches
+    is_settled = is_plain and worst <= FLOAT32.piece / 10 and all(it.trial.agree for it in outcomes)
+    is_settled &= not (has_doubts or has_gaps or any(hints.their_unrun_branches.values()))
+    return WholeRuns(found, outcomes, not is_settled)
+
+
+def _runs(
+    pairing: Pairing, feeding: Feeding, found: Findings
+) -> tuple[list[dict[str, int]], list[Run], list[Run]]:
+    old, new = pairing.old, pairing.new
+    if dump := next((it for it in (old, new) if isinstance(it, Recorded)), None):
+        model, inputs = new if dump is old else old, dict(dump.own_inputs or {})
+        (own,), runtime = jobs.on_program(model, further_runs, [inputs], ())
+        if own.failure and model is old:
+            raise OpscopeError(own.failure)
+        found.runtimes = [runtime]
+        dumped = Run(inputs, {id: dump.values[id] for _, id, _ in pairing.outputs})
+        return [{}], *([[dumped], [own]] if dump is old else [[own], [dumped]])  # type: ignore[return-value]
+    first = jobs.on_program(old, first_runs, old, feeding, branches.conditions(old.wiring))
+    found.notes += (f"skipped, as OLD fails there: {it}" for it in first.skipped)
+    trials = [feeding.inputs(1, new, recipe, feeds) for recipe, feeds, _ in first.runs]
+    new_runs, runtime = jobs.on_program(new, further_runs, trials, branches.conditions(new.wiring))
+    found.runtimes = [first.runtime, runtime]
+    return (
+        [dict(feeds.dims) for _, feeds, _ in first.runs],
+        [run for *_, run in first.runs],
+        new_runs,
+    )
+
+
+def _precisions(pairing: Pairing) -> Iterator[Precision]:
+    """Yield for each output the coarsest format among the ops that feed it."""
+    old, new = (precisions_behind(side.wiring) for side in (pairing.old, pairing.new))
+    return (max(old.get(a, FLOAT64), new.get(b, FLOAT64)) for _, a, b in pairing.outputs)
+
+
+def _errors(
+    pairing: Pairing, before: Run, after: Run, tolerance: Tolerance, precisions: list[Precision]
+) -> Iterator[OutputError]:
+    old, new = pairing.old.wiring, pairing.new.wiring
+    for (name, a, b), precision in zip(pairing.outputs, precisions, strict=True):
+        expected, actual = before.values[a], after.values[b]
+        array = flattened(expected)
+        error = outputs.judged(
+            *(name, expected, actual, tolerance, max(precision, precision_of(array.dtype.name))),
+            are_scores=classes.are_scores(old, a, name, array),
+            keeps_dtypes=not pairing.hints.is_complete,
+        )
+        if a in old.left_to_chance or b in new.left_to_chance:  # its numbers take a closer look
+            error = error._replace(agrees=not error.deviation.shapes, is_random=True)
+        yield error
+
+
+def _note_lone_outputs(found: Findings, pairing: Pairing) -> None:
+    """Name the outputs that one side lacks. A dump may lack some, but NEW none of OLD's."""
+    sides: list[tuple[Runnable, int, str]] = [(pairing.old, 1, "NEW"), (pairing.new, 2, "OLD")]
+    is_of_a_dump = pairing.hints.is_complete
+    for side, at, other in sides[:1] if is_of_a_dump else sides:
+        paired = {output[at] for output in pairing.outputs}
+        named = zip(side.output_names, side.wiring.outputs, strict=True)
+        if alone := {name: id for name, id in named if id not in paired}:
+            lacking = "the dump" if is_of_a_dump else other
+            found.leave_unjudged(f"the output {some(list(alone))}, which {lacking} lacks")
+            is_needed = any(id not in side.optional_outputs for id in alone.values())
+            found.is_undecided |= is_needed and other == "NEW" and not is_of_a_dump
+    if not pairing.outputs:
+        found.leave_unjudged("any output, since the two have none in common")
+        found.is_undecided = True
+
+
+def _note_outputs_without_numbers(
+    found: Findings, pairing: Pairing, run: Run, errors: list[OutputError]
+) -> None:
+    arrays = [flattened(run.values[id]) for _, id, _ in pairing.outputs]
+    for output, array in zip(errors, arrays, strict=False):
+        numbers = statistics_of(array, with_histogram=False)
+        is_void = numbers.least is None and bool(numbers.nan or numbers.infinite)
+        if output.agrees and (numbers.nan or is_void or not array.size):
+            count = numbers.nan + numbers.infinite
+            what = "not finite" if numbers.infinite else "NaN"
+            where = f"{count:,} of {array.size:,} numbers are {what}" if count else "it is empty"
+            found.leave_unjudged(f"the output {quoted(output.name)}, where {where} on both sides")
+            found.is_undecided |= is_void
+    found.is_undecided |= bool(arrays) and not any(np.size(array) for array in arrays)
