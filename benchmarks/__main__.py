@@ -19,6 +19,8 @@ from benchmarks import (
     startup,
     tracing,
     verify,
+    verify_pretrained,
+    verify_scale,
     viewer,
     weights,
 )
@@ -37,6 +39,8 @@ SECTIONS = {
     "passes": passes.run,
     "cost": cost.run,
     "verify": verify.run,
+    "verify-pretrained": verify_pretrained.run,
+    "verify-scale": verify_scale.run,
     "tracing": tracing.run,
 }
 

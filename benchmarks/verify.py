@@ -2,10 +2,12 @@
 
 import json
 import random
+import re
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -14,9 +16,11 @@ import numpy as np
 import onnx
 
 import opscope
-from benchmarks import harness, verify_models
+from benchmarks import harness, verify_models, verify_rare
 
-TRIALS = 200
+TRIALS, RARE_TRIALS = 200, 80
+FIRST_SEED = 10_000
+"""The search was developed against the seeds below this."""
 _MOST_OPS = 10
 _LEAST_EFFECT = 1e-3
 """A fault that by itself moves the output by less than this share is drawn again."""
@@ -93,18 +97,23 @@ class Trial(NamedTuple):
     is_scrambled: bool
     faults: dict[str, str]
     """The kind of each fault, by the name of its op."""
+    causes: dict[str, str]
+    """A pattern for each one's right explanation."""
 
     @property
-    def inputs(self) -> Path:
-        return self.old.with_name("inputs.npz")
+    def inputs(self) -> Path | None:
+        """A rare fault gets none, as `verify` must find the inputs that show it."""
+        is_rare = not verify_rare.FAULTS.keys().isdisjoint(self.faults.values())
+        return None if is_rare else self.old.with_name("inputs.npz")
 
 
 def run(inputs: harness.Inputs) -> list[bool]:
     folders = prepared(inputs.big / "verify")
     with tempfile.TemporaryDirectory() as scratch:
         honest = list(honest_pairs(folders, Path(scratch)))
-        faulty = [planted(folders, number, Path(scratch)) for number in range(TRIALS)]
-        met = _accuracy(honest, faulty, inputs.big / "polygraphy")
+        faulty = [planted(folders, FIRST_SEED + it, Path(scratch)) for it in range(TRIALS)]
+        rare = [rarely_wrong(folders, FIRST_SEED + it, Path(scratch)) for it in range(RARE_TRIALS)]
+        met = _accuracy(honest, faulty, rare, inputs.big / "polygraphy")
     return met + _cost(inputs.big / "verify")
 
 
@@ -112,7 +121,7 @@ def prepared(root: Path) -> list[Path]:
     folders = []
     for name, module, args in verify_models.architectures():
         folders.append(root / name)
-        if not (folders[-1] / "inputs.npz").exists():
+        if not all((folders[-1] / it).exists() for it in ("inputs.npz", "open.onnx")):
             verify_models.export(module, args, folders[-1])
     return folders
 
@@ -124,7 +133,7 @@ def honest_pairs(folders: list[Path], scratch: Path) -> Iterator[Trial]:
         if is_scrambled:
             verify_models.scramble(model, random.Random(number))
         onnx.save(model, path)
-        yield Trial(folder / f"{old}.onnx", path, is_scrambled, {})
+        yield Trial(folder / f"{old}.onnx", path, is_scrambled, {}, {})
 
 
 def planted(folders: list[Path], number: int, scratch: Path) -> Trial:
@@ -134,24 +143,63 @@ def planted(folders: list[Path], number: int, scratch: Path) -> Trial:
     kinds = [chance.choice(list(verify_models.FAULTS)) for _ in range(chance.choice((1, 2)))]
     old, new = chance.choice(_QUANTIZED_PAIRS if "quantization scale" in kinds else _FLOAT_PAIRS)
     honest, model = _named(folder / f"{new}.onnx"), _named(folder / f"{new}.onnx")
-    right, faults = verify_models.run(honest, folder / "inputs.npz"), {}
+    right, faults, causes = verify_models.run(honest, folder / "inputs.npz"), {}, {}
     for attempt in range(5000):
         if len(faults) == len(kinds):
             break
         kind = kinds[len(faults)] if attempt < 2000 else chance.choice(list(verify_models.FAULTS))
         place, seed = chance.randrange(len(model.graph.node)), chance.random()
-        alone, together = (_with_fault(it, kind, place, seed) for it in (honest, model))
+        (alone, cause), (together, also) = (
+            _with_fault(it, kind, place, seed) for it in (honest, model)
+        )
         name = model.graph.node[place].name
-        if alone and together and name not in faults:
+        if cause and also and name not in faults:
             effects = (_effect(it, folder / "inputs.npz", right) for it in (alone, together))
             if all(_LEAST_EFFECT < effect < np.inf for effect in effects):
-                model, faults[name] = together, kind
+                model, faults[name], causes[name] = together, kind, cause
     assert len(faults) == len(kinds)
     if is_scrambled:
         names = verify_models.scramble(model, chance)
-        faults = {names[name]: kind for name, kind in faults.items()}
+        faults, causes = (
+            {names[name]: it for name, it in by_op.items()} for by_op in (faults, causes)
+        )
     onnx.save(model, path := scratch / f"faulty_{number}_{new}.onnx")
-    return Trial(folder / f"{old}.onnx", path, is_scrambled, faults)
+    return Trial(folder / f"{old}.onnx", path, is_scrambled, faults, causes)
+
+
+def rarely_wrong(folders: list[Path], number: int, scratch: Path) -> Trial:
+    """Return a pair that agrees at batch 1 on the usual numbers, and not always."""
+    chance, folder = random.Random(number), folders[number % len(folders)]
+    model = _named(folder / "open.onnx")
+    sites, found = verify_rare.sites(model, np.load(folder / "inputs.npz")["x"]), None
+    while not found:
+        kind = chance.choice(list(verify_rare.FAULTS))
+        tried = (
+            verify_rare.FAULTS[kind](model, it, chance) for it in chance.sample(sites, len(sites))
+        )
+        shows = partial(_shows_in_a_batch, inputs=folder / "inputs.npz")
+        found = next(filter(shows if "mean" in kind else None, filter(None, tried)), None)
+    old, new = (scratch / f"{folder.name}_{number}_{side}.onnx" for side in ("old", "new"))
+    is_scrambled = chance.random() < 0.5 and "branch" not in kind  # it renames nothing in bodies
+    op = verify_models.scramble(found.new, chance)[found.op] if is_scrambled else found.op
+    onnx.save(found.old, old)
+    onnx.save(found.new, new)
+    return Trial(old, new, is_scrambled, {op: kind}, {op: found.cause})
+
+
+def _shows_in_a_batch(fault: verify_rare.Planted, inputs: Path) -> bool:
+    """Return whether a fault moves the output, which a norm after it may prevent."""
+    return _effect(fault.new, inputs, verify_models.run(fault.old, inputs)) > _LEAST_EFFECT
+
+
+def scored(trial: Trial) -> tuple[bool, bool, bool]:
+    """Return whether `verify` names just the faults, gives each its cause, and says "agree"."""
+    result = opscope.verify(trial.old, trial.new, inputs=trial.inputs)
+    culprits = json.loads(result.text("json"))["culprits"]
+    whys = {op["name"]: it["why"] or "" for it in culprits for op in it["new"]}
+    is_located = names_just_the_faults(trial, [{op["name"] for op in it["new"]} for it in culprits])
+    is_explained = all(re.search(cause, whys.get(op, "")) for op, cause in trial.causes.items())
+    return is_located and result.agree != bool(trial.faults), is_explained, result.agree
 
 
 def names_just_the_faults(trial: Trial, culprits: list[set[str]]) -> bool:
@@ -169,8 +217,7 @@ def _named(path: Path) -> onnx.ModelProto:
 
 def _with_fault(model: onnx.ModelProto, kind: str, place: int, seed: float):
     copy = onnx.ModelProto.FromString(model.SerializeToString())
-    is_planted = verify_models.FAULTS[kind](copy, copy.graph.node[place], random.Random(seed))
-    return copy if is_planted else None
+    return copy, verify_models.FAULTS[kind](copy, copy.graph.node[place], random.Random(seed))
 
 
 def _effect(model: onnx.ModelProto, inputs: Path, right: np.ndarray) -> float:
@@ -182,45 +229,56 @@ def _effect(model: onnx.ModelProto, inputs: Path, right: np.ndarray) -> float:
     return float(np.abs(output - right).max() / np.abs(right).max()) if is_alike else 0
 
 
-def _accuracy(honest: list[Trial], faulty: list[Trial], venv: Path) -> list[bool]:
-    trials = honest + faulty
-    theirs = _flagged_by_polygraphy(trials, venv)
-    ours = [opscope.verify(it.old, it.new, inputs=it.inputs) for it in trials]
-    scores = {}
-    for trial, result, flagged in zip(trials, ours, theirs, strict=True):
-        culprits = [{op.name for op in culprit.new} for culprit in result.culprits]
-        scores[trial.new] = (
-            names_just_the_faults(trial, culprits) and result.agree != bool(trial.faults),
-            names_just_the_faults(trial, [{op} for op in flagged]),
-            flagged[0] in trial.faults if flagged else not trial.faults,
+def _accuracy(
+    honest: list[Trial], faulty: list[Trial], rare: list[Trial], venv: Path
+) -> list[bool]:
+    flagged = dict(
+        zip(
+            (it.new for it in honest + faulty),
+            _flagged_by_polygraphy(honest + faulty, venv),
+            strict=True,
         )
+    )
+    scores = {it.new: scored(it) for it in honest + faulty + rare}
+    wrong = faulty + rare
     groups = {
-        "all faulty pairs": faulty,
-        "names kept": [it for it in faulty if not it.is_scrambled],
-        "names scrambled": [it for it in faulty if it.is_scrambled],
-        "two faults": [it for it in faulty if len(it.faults) == 2],
+        "all faulty pairs": wrong,
+        "on the held-out architectures": [
+            it for it in wrong if any(map(str(it.old).count, verify_models.HELD_OUT))
+        ],
+        "names scrambled": [it for it in wrong if it.is_scrambled],
+        "two faults": [it for it in wrong if len(it.faults) == 2],
         **{
-            kind: [it for it in faulty if kind in it.faults.values()]
-            for kind in verify_models.FAULTS
+            kind: [it for it in wrong if kind in it.faults.values()]
+            for kind in (*verify_models.FAULTS, *verify_rare.FAULTS)
         },
         "honest pairs": honest,
     }
-    counts = {
-        name: np.sum([scores[it.new] for it in group], axis=0) for name, group in groups.items()
-    }
+
+    def row(group: list[Trial]) -> list[int | str]:
+        tried = [it for it in group if it.new in flagged]
+        theirs = sum(names_just_the_faults(it, [{op} for op in flagged[it.new]]) for it in tried)
+        return [
+            len(group),
+            *np.sum([scores[it.new] for it in group], axis=0),
+            f"{theirs} of {len(tried)}",
+        ]
+
+    rows = {name: row(group) for name, group in groups.items()}
     harness.table(
-        "Pairs in which just the planted places are named",
-        ("", "pairs", "opscope", "Polygraphy", "Polygraphy's first tensor is a planted one"),
-        ((name, len(group), *counts[name]) for name, group in groups.items()),
+        "Planted faults",
+        ("", "pairs", "located", "right cause", "said to agree", "located by Polygraphy"),
+        ((name, *its_row) for name, its_row in rows.items()),
     )
-    missed = sum(result.agree for result in ours[len(honest) :])
-    return [
-        harness.target(
-            "share named exactly", counts["all faulty pairs"][0] / TRIALS, at_least=0.95
-        ),
-        harness.target("false alarms", len(honest) - counts["honest pairs"][0], at_most=0),
-        harness.target("faulty pairs said to agree", missed, at_most=0),
-    ]
+    met = [harness.target("false alarms", len(honest) - rows["honest pairs"][1], at_most=0)]
+    for name in list(groups)[:2]:
+        pairs, located, explained, agreeing, _ = rows[name]
+        met += [
+            harness.target(f"{name}, located", located / pairs, at_least=0.95),
+            harness.target(f"{name}, right cause", explained / pairs, at_least=0.9),
+            harness.target(f"{name}, said to agree", agreeing, at_most=0),
+        ]
+    return met
 
 
 def _flagged_by_polygraphy(trials: list[Trial], venv: Path) -> list[list[str]]:

@@ -1,4 +1,4 @@
-"""Six tiny architectures, what real tools make of them, and faults to plant in those."""
+"""Eight tiny architectures, what real tools make of them, and faults to plant in those."""
 
 import logging
 import random
@@ -10,8 +10,11 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-Fault = Callable[[onnx.ModelProto, onnx.NodeProto, random.Random], bool]
-"""Changes one op, and returns whether it could."""
+Fault = Callable[[onnx.ModelProto, onnx.NodeProto, random.Random], str]
+"""Changes one op, and returns a pattern for the right explanation, or nothing if it could not."""
+
+HELD_OUT = "Swin", "ConvNeXt"
+"""The architectures that the search was not developed against."""
 
 _OTHER_TYPES = {
     "Add": "Sub",
@@ -80,6 +83,10 @@ def architectures() -> Iterator[tuple[str, object, tuple]]:
     text = sizes | {"vocab_size": 50, "use_cache": False}
     tokens, image = torch.randint(50, (2, 8)), torch.randn(2, 3, 16, 16)
     resnet = hf.ResNetConfig(embedding_size=8, hidden_sizes=[16, 32], depths=[2, 1])
+    swin = hf.SwinConfig(
+        image_size=16, patch_size=2, embed_dim=16, depths=[2, 1], num_heads=[2, 4], window_size=4
+    )
+    convnext = hf.ConvNextConfig(num_stages=2, hidden_sizes=[16, 32], depths=[2, 1])
     nets = {
         "BERT": (hf.BertModel(hf.BertConfig(**text), add_pooling_layer=False), tokens),
         "GPT-2": (hf.GPT2Model(hf.GPT2Config(**text, bos_token_id=0, eos_token_id=0)), tokens),
@@ -87,6 +94,8 @@ def architectures() -> Iterator[tuple[str, object, tuple]]:
         "ViT": (hf.ViTModel(hf.ViTConfig(**sizes, image_size=16, patch_size=4), False), image),
         "ResNet": (hf.ResNetModel(resnet), torch.randn(2, 3, 32, 32)),
         "UNet": (UNet(), image),
+        "Swin": (hf.SwinModel(swin, add_pooling_layer=False), image),
+        "ConvNeXt": (hf.ConvNextModel(convnext), torch.randn(2, 3, 32, 32)),
     }
     for name, (net, x) in nets.items():
         with torch.no_grad():  # as if trained: no bias is zero, and no scale is one
@@ -117,9 +126,18 @@ def export(module, args: tuple, folder: Path) -> None:
         torch.onnx.export(
             module, args, exported, external_data=False, optimize=False, verbose=False
         )
+        any_batch = ({0: torch.export.Dim("batch")},)
+        torch.onnx.export(
+            module,
+            args,
+            folder / "open.onnx",
+            external_data=False,
+            dynamic_shapes=any_batch,
+            verbose=False,
+        )
     onnx.save(onnxslim.slim(str(exported)), folder / "onnxslim.onnx")
-    _optimise(exported, "BASIC", folder / "ort_basic.onnx")
-    _optimise(exported, "EXTENDED", folder / "ort_extended.onnx")
+    optimise(exported, "BASIC", folder / "ort_basic.onnx")
+    optimise(exported, "EXTENDED", folder / "ort_extended.onnx")
     unsigned = quantization.QuantType.QUInt8
     quantization.quantize_static(
         folder / "onnxslim.onnx",
@@ -130,18 +148,21 @@ def export(module, args: tuple, folder: Path) -> None:
         op_types_to_quantize=["Conv", "MatMul", "Gemm"],
         extra_options={"MatMulConstBOnly": True},
     )
-    _optimise(qdq, "EXTENDED", folder / "qdq_ort.onnx")
+    optimise(qdq, "EXTENDED", folder / "qdq_ort.onnx")
     np.savez(folder / "inputs.npz", x=args[0].numpy())
 
 
-def run(model: onnx.ModelProto, inputs: Path) -> np.ndarray:
+def session(model: onnx.ModelProto):
     import onnxruntime
 
-    session = onnxruntime.InferenceSession(model.SerializeToString(), _options("DISABLE_ALL"))
-    return session.run(None, {model.graph.input[0].name: np.load(inputs)["x"]})[0]
+    return onnxruntime.InferenceSession(model.SerializeToString(), _options("DISABLE_ALL"))
 
 
-def _optimise(source: Path, level: str, result: Path) -> None:
+def run(model: onnx.ModelProto, inputs: Path) -> np.ndarray:
+    return session(model).run(None, {model.graph.input[0].name: np.load(inputs)["x"]})[0]
+
+
+def optimise(source: Path, level: str, result: Path) -> None:
     import onnxruntime
 
     options = _options(f"ENABLE_{level}")
@@ -178,31 +199,34 @@ def scramble(model: onnx.ModelProto, chance: random.Random) -> dict[str, str]:
     return ops
 
 
-def _attribute(model: onnx.ModelProto, node: onnx.NodeProto, chance: random.Random) -> bool:
+def _attribute(model: onnx.ModelProto, node: onnx.NodeProto, chance: random.Random) -> str:
     if not (known := [it for it in node.attribute if it.name in _OTHER_SETTINGS]):
-        return False
+        return ""
     attribute = chance.choice(known)
     if (other := _OTHER_SETTINGS[attribute.name](helper.get_attribute_value(attribute))) is None:
-        return False
+        return ""
     attribute.CopyFrom(helper.make_attribute(attribute.name, other))
-    return True
+    return f"^{attribute.name} went"
 
 
-def _weight(model: onnx.ModelProto, node: onnx.NodeProto, chance: random.Random) -> bool:
+def _weight(model: onnx.ModelProto, node: onnx.NodeProto, chance: random.Random) -> str:
     def one_row_zeroed(array: np.ndarray) -> np.ndarray:
         array[chance.randrange(len(array))] = 0
         return array
 
-    change = chance.choice([np.flip, np.zeros_like, one_row_zeroed, lambda it: it * 1.1])
-    return _change_literal(model, node, chance, lambda it: it.size > 1, change)
+    changes = np.flip, np.zeros_like, one_row_zeroed, lambda it: it * 1.1
+    words = "permuted", "zeroed|missing", "zeroed", r"scaled by 1\.1"
+    change, cause = chance.choice(list(zip(changes, words, strict=True)))
+    return cause if _change_literal(model, node, chance, lambda it: it.size > 1, change) else ""
 
 
-def _scale(model: onnx.ModelProto, node: onnx.NodeProto, chance: random.Random) -> bool:
+def _scale(model: onnx.ModelProto, node: onnx.NodeProto, chance: random.Random) -> str:
     is_quantized = node.op_type.startswith(("Q", "Dequantize")) and node.op_type != "QuickGelu"
     factor = chance.choice([0.5, 1.25, 2])
-    return is_quantized and _change_literal(
+    is_planted = is_quantized and _change_literal(
         model, node, chance, lambda it: it.size == 1, lambda it: it * factor
     )
+    return "scale" if is_planted else ""
 
 
 def _change_literal(model, node, chance, suits, change) -> bool:
@@ -224,19 +248,19 @@ def _change_literal(model, node, chance, suits, change) -> bool:
     return True
 
 
-def _op_type(model: onnx.ModelProto, node: onnx.NodeProto, chance: random.Random) -> bool:
+def _op_type(model: onnx.ModelProto, node: onnx.NodeProto, chance: random.Random) -> str:
     if node.op_type not in _OTHER_TYPES:
-        return False
+        return ""
     node.op_type = _OTHER_TYPES[node.op_type]
-    return True
+    return f"became {node.op_type}|{node.op_type} is extra"
 
 
-def _operand_order(model: onnx.ModelProto, node: onnx.NodeProto, chance: random.Random) -> bool:
+def _operand_order(model: onnx.ModelProto, node: onnx.NodeProto, chance: random.Random) -> str:
     if len(node.input) < 2:
-        return False
+        return ""
     at = chance.randrange(len(node.input) - 1)
     node.input[at], node.input[at + 1] = node.input[at + 1], node.input[at]
-    return True
+    return "swapped"
 
 
 FAULTS: dict[str, Fault] = {

@@ -61,7 +61,7 @@ def architecture(torch, tmp_path_factory):
     need("transformers")
     need("onnxslim")
     folder = tmp_path_factory.mktemp("unet")
-    *_, (_, module, args) = verify_models.architectures()
+    module, args = next(it[1:] for it in verify_models.architectures() if it[0] == "UNet")
     verify_models.export(module, args, folder)
     return folder
 

@@ -13,6 +13,7 @@ _WILD = 20  # times the tolerance
 _LARGEST_OUTPUT_ERROR = 0.1
 _SMALLEST_GROUP = 8  # elements; fewer say little of how large a row or a channel should be
 _STRETCH = 1 << 16
+_HUGE_MASK, _LARGEST_FLOAT16 = -1e9, 65504.0
 _MASKED = -5000
 """Masks add a number below this. It would drown the rest, so it counts for no more than they do."""
 
@@ -264,6 +265,9 @@ def _compared(expected: Array, actual: Array) -> tuple[Array, Array, float]:
     a, b = numbers(expected), numbers(actual)
     if a.shape != b.shape:  # only one is complex
         b = np.full_like(a, math.inf)
+    is_narrow = min(expected.dtype.itemsize, actual.dtype.itemsize) < 4
+    a, b = _with_masks_alike(a, b, is_narrow)
+    b, a = _with_masks_alike(b, a, is_narrow)
     with np.errstate(all="ignore"):
         sizes, gaps = np.abs(a), np.abs(a - b)
     if expected.dtype.kind in "iu" and actual.dtype.kind in "iu":  # floats lose the last digits
@@ -273,6 +277,14 @@ def _compared(expected: Array, actual: Array) -> tuple[Array, Array, float]:
         gaps = np.where(np.isfinite(gaps), gaps, np.where(alike, 0, math.inf))
         sizes = np.where(np.isfinite(sizes), sizes, 0)
     return sizes, gaps, magnitude(a) / math.sqrt(a.size or 1)
+
+
+def _with_masks_alike(wide: Array, other: Array, is_narrow: bool) -> tuple[Array, Array]:
+    """Return two rows in which a mask's huge number equals what float16 makes of it."""
+    if not wide.min(initial=0) <= _HUGE_MASK:
+        return wide, other
+    is_clamped = (other <= -1e4) & ((other >= -_LARGEST_FLOAT16) | is_narrow)
+    return np.where((wide <= _HUGE_MASK) & is_clamped, other, wide), other
 
 
 def _are_within(sizes: Array, gaps: Array, rtol: float, atol: float | Array) -> bool:

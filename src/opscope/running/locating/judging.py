@@ -17,6 +17,7 @@ from opscope.running.closeness import (
     Tolerance,
     deviation,
     error_of,
+    is_overflown,
     lost_group,
     precision_of,
 )
@@ -193,6 +194,8 @@ class _Judge:
             is_lost = piece.value in run.outputs and run.loses_a_group(expected, actual, precision)
             if (is_within and not is_lost) or not known.isdisjoint(op.id for op in piece.ours):
                 continue
+            if self._inherits_an_overflow(piece):
+                continue
             culprit = self._culprit(piece)
             if by_op.setdefault(piece.ours[-1].id, culprit) is culprit:  # once for all its results
                 if is_random:
@@ -210,6 +213,15 @@ class _Judge:
             *substituted
         }
         self._free.pinned |= lucky
+
+    def _inherits_an_overflow(self, piece: Piece) -> bool:
+        """Return whether the reference's value for an operand is too large for the operand."""
+        run = self._run
+        produced = (id for id in piece.inputs if id in self._wiring.producer and id in run.matches)
+        return any(
+            is_overflown(run.fed(id)) and not is_overflown(self._reference[run.matches[id].theirs])
+            for id in produced
+        )
 
     def _is_left_to_chance(self, piece: Piece, on_both_sides: bool) -> bool:
         """Excuse a piece that draws, unless its draws can be shown to be spread otherwise."""
@@ -288,7 +300,9 @@ class _Judge:
         for piece in map(self._pieces.of, off[: self._affordable_runs() + _LONGEST_RANKING]):
             self._named.append((piece, self._culprit(piece)))
         ranked = sorted((it for _, it in self._named), key=lambda it: -it.error)
-        found.ranking = ranked[:_LONGEST_RANKING] if off else []
+        found.ranking = (
+            [it for it in ranked if it.error < math.inf][:_LONGEST_RANKING] if off else []
+        )
 
     def _affordable_runs(self) -> int:
         types = (value.type for value in self._wiring.model.values.values())

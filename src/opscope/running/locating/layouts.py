@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice, permutations
 from typing import Any, NamedTuple
 
@@ -89,14 +90,18 @@ def layouts(
     if array.size == math.prod(theirs):
         yield plain
         if 1 < array.ndim <= _MOST_AXES and sorted(array.shape) == sorted(theirs):
-            orders = islice(_transpositions(array.shape, theirs), _MOST_ORDERS)
-            yield from (plain._replace(order=order) for order in orders)
+            yield from (plain._replace(order=order) for order in _orders(array.shape, theirs))
     if array.ndim == len(theirs) == 4 and (array.shape[0], *array.shape[2:]) == (
         theirs[0],
         *theirs[2:],
     ):
         blocks = (it for it in _CHANNEL_BLOCKS if array.shape[1] == -(-theirs[1] // it) * it)
         yield from (plain._replace(block=block) for block in blocks if array.size)
+
+
+@lru_cache(maxsize=1024)
+def _orders(shape: Shape, theirs: Shape) -> list[Shape]:
+    return list(islice(_transpositions(shape, theirs), _MOST_ORDERS))
 
 
 def _transpositions(shape: Shape, theirs: Shape) -> Iterator[Shape]:

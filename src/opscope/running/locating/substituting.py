@@ -15,13 +15,15 @@ import numpy as np
 from opscope.ir import Node
 from opscope.ir.kinds import Kind
 from opscope.ir.traits import category
-from opscope.running.closeness import FLOAT32, INT8, Precision, deviation, is_real
+from opscope.running.closeness import FLOAT32, INT8, Precision, deviation, is_overflown, is_real
 from opscope.running.locating.candidates import candidates, certain
 from opscope.running.locating.matching import Match, MatchedRun
 from opscope.running.wiring import results
 
 _HORIZON = 48
 """How many ops a rewrite may take to settle, where the outputs show that something is wrong."""
+_LIFE_OF_AN_INFINITY = 6
+"""Within so many ops a harmless one is gone, as that of `1 / (1 + exp(-x))` is."""
 _OPS_IN_A_TRIAL = 16
 _DEEPEST_SEARCH = 24  # further from any match, only hints are tried
 _ALIKE = 0.9  # a cosine
@@ -85,6 +87,10 @@ class Substituter:
             return certain(run, value, run.outputs[value])
         if hints.is_complete:
             return certain(run, value, value) if value in hints.trusted else None
+        hinted = [id for id in hints.likely.get(value, ()) if id in run.reference.records]
+        has_overflown = hinted and is_overflown(array) and self._is_namesake(value, hinted[0])
+        if has_overflown and not self._look(value, _LIFE_OF_AN_INFINITY).settles:
+            return certain(run, value, hinted[0])
         touching = self._wiring.producer[value], *self._wiring.users.get(value, [])
         if list(map(self._wiring.kind, touching)) == ["quantize", "dequantize"]:
             return None  # they share a scale, so they are judged as one

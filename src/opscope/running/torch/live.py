@@ -26,6 +26,7 @@ from opscope.running.runtime import Given, Runnable
 from opscope.running.tensors import Array, as_array
 from opscope.running.torch.functional import Functional, Held, functional, type_of
 from opscope.running.torch.program import TorchProgram, as_tensor
+from opscope.running.wiring import Wiring
 from opscope.support.errors import OpscopeError
 
 _ONE_AT_A_TIME = threading.RLock()  # a trace changes settings of the whole process
@@ -62,6 +63,7 @@ class _Live(Runnable):
 
     def _take(self, graph: Functional, name: str, tensors: list[Any]) -> None:
         Runnable.__init__(self, Flow(graph.model), name)
+        self.wiring = Wiring(self.flow)
         inputs, outputs, paths = self.wiring.inputs, self.wiring.outputs, self._run.outputs
         self.own_inputs = dict(zip(inputs, (as_array(it).copy() for it in tensors), strict=True))
         places = (path for path, _ in nests.tensors_in(nests.by_place(self._given)))

@@ -44,6 +44,9 @@ def relations(exhibit: Exhibit, wording: Wording) -> Iterator[Cause]:
     expected, actual = exhibit.expected, exhibit.actual
     if expected.dtype.kind == "c" or expected.size < 2:
         return
+    has_weights = any(
+        op.meaning.kind.category in ("contraction", "normalization") for op in exhibit.ours.ops
+    )
     theirs, ours = expected.astype(np.float64), actual.astype(np.float64)
     with np.errstate(all="ignore"):
         for name, activation in _ACTIVATIONS.items():
@@ -52,12 +55,25 @@ def relations(exhibit: Exhibit, wording: Wording) -> Iterator[Cause]:
                 if exhibit.agree(after.flat[sample], activation(before.flat[sample])):
                     yield wording.lone(f"the activation {name}", is_ours=is_ours)
         old, new = wording.in_order(theirs, ours)
-        if exhibit.agree(new, old * (scale := np.vdot(old, new) / np.vdot(old, old))):
+        scale = np.vdot(old, new) / np.vdot(old, old)
+        if np.isfinite(scale) and exhibit.agree(new, old * scale):
             yield Cause(f"the result is scaled by {scale:.4g}" if scale else "the result is zeroed")
         for channels in dict.fromkeys([old.ndim - 1, 1] if old.ndim > 1 else ()):
             others = tuple(axis for axis in range(old.ndim) if axis != channels)
-            if old.size > old.shape[channels]:
+            if old.size > old.shape[channels] and has_weights:
                 yield from _by_channel(exhibit, old, new, others)
+
+
+def factor_between(expected: Array, actual: Array) -> float | None:
+    """Return the median ratio of the middling elements, which rounding and clipping spare."""
+    if expected.shape != actual.shape or not is_real(expected.dtype) or expected.size < 4:
+        return None
+    a, b = numbers(expected), numbers(actual)
+    sizes = np.abs(a[(a != 0) & np.isfinite(a)])
+    low, high = np.quantile(sizes, [0.4, 0.8]) if sizes.size else (1, 0)
+    middling = (np.abs(a) >= low) & (np.abs(a) <= high)
+    factor = float(np.median(b[middling] / a[middling])) if middling.any() else 0
+    return factor if 0 < factor < math.inf else None
 
 
 def _by_channel(
@@ -78,7 +94,7 @@ def _by_channel(
     a, b = centred(old), centred(new)
     if exhibit.agree(a, b):
         yield Cause("the bias is missing or has other values")
-    elif exhibit.agree(b, a * (scale := np.vdot(a, b) / np.vdot(a, a))):
+    elif np.isfinite(scale := np.vdot(a, b) / np.vdot(a, a)) and exhibit.agree(b, a * scale):
         yield Cause(f"the weight is scaled by {scale:.4g}" if scale else "the weight is zeroed")
 
 

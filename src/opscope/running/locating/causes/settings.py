@@ -1,7 +1,7 @@
 """Causes that are one attribute, one constant, or a size that is baked in."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, product
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,9 @@ from msgspec.structs import replace
 from opscope.ir import Node
 from opscope.ir.kinds import Kind
 from opscope.ir.model import MAX_KEPT_ELEMENTS
+from opscope.ir.op import operand_of
+from opscope.running.closeness import INT8
+from opscope.running.locating.causes.numbers import factor_between
 from opscope.running.locating.causes.wording import Cause, Wording, spelled
 from opscope.running.locating.exhibits import Exhibit, Half
 from opscope.running.tensors import Array
@@ -38,20 +41,33 @@ def attributes(exhibit: Exhibit, wording: Wording) -> Iterator[Cause]:
 
 
 def constants(exhibit: Exhibit, wording: Wording) -> Iterator[Cause]:
-    own, theirs = small_constants(exhibit.ours), small_constants(exhibit.theirs)
-    numbers = [np.array(it) for it in _numbers(exhibit.theirs)]
-    guesses = (
-        (id, array, other.astype(array.dtype).reshape(array.shape))
-        for id, array in own.items()
-        for other in (*theirs.values(), *numbers)
-        if other.size == array.size and (other.dtype.kind in "iub") >= (array.dtype.kind in "iub")
-        if array.size == 1 or array.dtype.kind in "iub"
-    )
+    guesses = _other_constants(exhibit)
     differing = (it for it in guesses if not np.array_equal(it[1], it[2]))
     for id, array, other in islice(differing, _MOST_TESTS):
         if exhibit.is_fixed_by(fed={id: other}):
             op = next(it for it in exhibit.ours.ops if id in it.operands)
-            yield Cause(f"{_constant_of(op, id)} {wording.change(other, array)}")
+            noun = _noun(exhibit, op, id, array)
+            yield Cause(f"the {noun} of {op.op} {wording.change(other, array)}")
+
+
+def lone_bounds(exhibit: Exhibit, wording: Wording) -> Iterator[Cause]:
+    """Yield a bound of one side without which the two agree."""
+    for half in exhibit.theirs, exhibit.ours:
+        for op, (term, limit) in product(half.ops, {"low": -np.inf, "high": np.inf}.items()):
+            id = operand_of(op, term)
+            if (
+                id is None
+                or (bound := small_constants(half).get(id)) is None
+                or bound.dtype.kind != "f"
+            ):
+                continue
+            made = half.run(fed={id: np.full_like(bound, limit)})
+            is_ours = half is exhibit.ours
+            other = exhibit.expected if is_ours else exhibit.actual
+            if made and exhibit.agree(
+                other, exhibit.seen(made[half.value]) if is_ours else made[half.value]
+            ):
+                yield wording.lone(f"the {_NOUNS[term]} {spelled(bound)}", is_ours=is_ours)
 
 
 def baked_sizes(exhibit: Exhibit, wording: Wording) -> Iterator[Cause]:
@@ -80,11 +96,58 @@ def small_constants(half: Half) -> dict[int, Array]:
     return {id: it for id, it in half.stored(literal).items() if it.size <= MAX_KEPT_ELEMENTS}
 
 
-def _constant_of(op: Node, id: int) -> str:
-    position = op.operands.index(id)
+def _other_constants(exhibit: Exhibit) -> Iterator[tuple[int, Array, Array]]:
+    """Yield constants with their values and others: first the reference's in the same place."""
+    own, theirs = small_constants(exhibit.ours), small_constants(exhibit.theirs)
+    for op, other in product(exhibit.ours.ops[-_MOST_OPS:], exhibit.theirs.ops[-_MOST_OPS:]):
+        for id, their_id in (
+            zip(op.operands, other.operands, strict=False) if op.op == other.op else ()
+        ):
+            if (
+                id in own
+                and their_id in theirs
+                and (own[id].size == 1 or own[id].dtype.kind != "f")
+            ):
+                yield id, own[id], theirs[their_id].astype(own[id].dtype)
+    numbers = _numbers(exhibit.theirs)
+    if exhibit.precision >= INT8:  # the two scales around a quantized value should be one
+        numbers += (it.item() for it in own.values() if it.size == 1 and it.dtype.kind == "f")
+    for id, array in own.items():
+        if array.dtype.kind in "iub":
+            others = [
+                it for it in theirs.values() if it.dtype.kind in "iub" and it.size == array.size
+            ]
+            others += (np.array(it) for it in numbers if type(it) is int and array.size == 1)
+        else:
+            others = [np.array(it) for it in numbers if array.size == 1]
+        yield from ((id, array, it.astype(array.dtype).reshape(array.shape)) for it in others)
+
+
+def scales(exhibit: Exhibit, _: Wording) -> Iterator[Cause]:
+    """Yield a scale of quantized values that is off by the factor by which the result is."""
+    if exhibit.precision < INT8 or not (factor := factor_between(exhibit.expected, exhibit.actual)):
+        return
+    for id, array in small_constants(exhibit.ours).items():
+        op = next(it for it in exhibit.ours.ops if id in it.operands)
+        for by in (
+            (factor, 1 / factor) if array.dtype.kind == "f" and abs(factor - 1) > 0.05 else ()
+        ):
+            if _noun(exhibit, op, id, array) == "scale" and exhibit.is_fixed_by(
+                fed={id: np.asarray(array / by, array.dtype)}
+            ):
+                wrong = "too large" if by > 1 else "too small"
+                yield Cause(f"the scale of {op.op} is {max(by, 1 / by):.2g} times {wrong}")
+
+
+def _noun(exhibit: Exhibit, op: Node, id: int, constant: Array) -> str:
+    position, values = op.operands.index(id), exhibit.ours.wiring.model.values
     terms = (it for it in op.meaning.arguments if position in op.meaning.positions(it))
-    term = next((it for it in terms if it not in ("data", "other")), "constant")
-    return f"the {_NOUNS.get(term, term)} of {op.op}"
+    dtypes = {getattr(values[it].type, "dtype", None) for it in op.operands if it is not None}
+    is_a_scale = constant.dtype.kind == "f" and not dtypes.isdisjoint(("int8", "uint8"))
+    term = next(
+        (it for it in terms if it not in ("data", "other")), "scale" if is_a_scale else "constant"
+    )
+    return _NOUNS.get(term, term)
 
 
 def _other_attributes(exhibit: Exhibit, op: Node, is_wild: bool) -> Iterator[tuple[str, Any, Any]]:

@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import combinations, islice
 
 import numpy as np
 
 from opscope.ir import Node
 from opscope.ir.kinds import Kind
+from opscope.running.closeness import INT8
 from opscope.running.locating.causes.wording import Cause, Wording
 from opscope.running.locating.exhibits import Exhibit, Half
 from opscope.running.program import Patch, Tensor, flattened
@@ -20,7 +22,7 @@ def swapped_operands(exhibit: Exhibit, _: Wording) -> Iterator[Cause]:
     ours = exhibit.ours
     for op in ours.ops[-_MOST_OPS:] if ours.program else ():
         given = [id for id in op.operands if id is not None]
-        for a, b in [given[:2], given[1:3]][: len(given) - 1]:
+        for a, b in islice(combinations(given, 2), _MOST_OPS):
             tensors = ours.values | {id: _tensor(ours, id) for id in (a, b)}
             if a == b or not _are_alike(tensors[a], tensors[b]):
                 continue
@@ -43,9 +45,9 @@ def lone_ops(exhibit: Exhibit, wording: Wording) -> Iterator[Cause]:
 
 def other_ops(exhibit: Exhibit, wording: Wording) -> Iterator[Cause]:
     """Yield the one op that has another type, where all others are alike."""
-    ours, theirs = (Counter(_type(op) for op in it.ops) for it in (exhibit.ours, exhibit.theirs))
+    ours, theirs = (Counter(map(_type, _working(it))) for it in (exhibit.ours, exhibit.theirs))
     match [*(theirs - ours).elements()], [*(ours - theirs).elements()]:
-        case [gone], [come] if ours.total() == theirs.total():
+        case [gone], [come] if exhibit.precision < INT8 or ours.total() == 1:
             names = (
                 next(op.op for op in half.ops if _type(op) == type)
                 for half, type in ((exhibit.theirs, gone), (exhibit.ours, come))
@@ -60,6 +62,21 @@ def unused_inputs(exhibit: Exhibit, wording: Wording) -> Iterator[Cause]:
         yield wording.lone(
             f"the use of the input {quoted(min({*theirs} - {*ours}))}", is_ours=False
         )
+
+
+def _working(half: Half) -> list[Node]:
+    """Return the ops that do more than pass on the elements of an operand."""
+
+    def is_idle(op: Node) -> bool:
+        made = half.values.get(results(op)[0]) if results(op) else None
+        if made is None:
+            return op.meaning.kind in (Kind.RESHAPE, Kind.IDENTITY, Kind.COPY)
+        operands: Iterator[Tensor] = (half.values.get(id) for id in half.wiring.needs[op.id])
+        return any(
+            _are_alike(made, it) and np.array_equal(made.ravel(), np.ravel(it)) for it in operands
+        )
+
+    return [op for op in half.ops if not is_idle(op)]
 
 
 def _type(op: Node) -> str:
