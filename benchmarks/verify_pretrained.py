@@ -19,10 +19,10 @@ MODELS = {
     ),
     "distilbert/distilgpt2": ("AutoModelForCausalLM", _TEXT),
     "HuggingFaceTB/SmolLM2-135M-Instruct": ("AutoModelForCausalLM", _TEXT),
-    "google-t5/t5-small": ("AutoModel", (*_TEXT, "decoder_input_ids")),
+    "google-t5/t5-small": ("AutoModelForTextEncoding", _TEXT),
     "microsoft/resnet-50": ("AutoModelForImageClassification", _IMAGE),
     "facebook/dinov2-small": ("AutoModel", _IMAGE),
-    "facebook/detr-resnet-50": ("AutoModelForObjectDetection", _IMAGE),
+    "dslim/bert-base-NER": ("AutoModelForTokenClassification", _TEXT),
     "openai/whisper-tiny": ("AutoModel", ("input_features", "decoder_input_ids")),
     "facebook/wav2vec2-base-960h": ("AutoModelForCTC", ("input_values",)),
 }

@@ -14,6 +14,7 @@ from opscope.running.verdict import Outcome, WholeRuns, run_whole
 from opscope.running.whole import first_runs
 from opscope.support.errors import OpscopeError
 
+_ENOUGH_CULPRITS = 5
 _MOST_OPS_FOR_EACH_TRIAL = 1500
 """In a smaller model each trial that fails is searched, as each may show another fault."""
 
@@ -139,6 +140,8 @@ class _Search:
     def finish(self, whole: WholeRuns, chosen: list[Outcome]) -> Findings:
         found, outcomes = whole.found, whole.outcomes
         for outcome in chosen:
+            if len(found.culprits) > _ENOUGH_CULPRITS:
+                break
             closer = self._closer_look(
                 outcome.inputs, outcome.trial.failure, found, outcome is chosen[0]
             )

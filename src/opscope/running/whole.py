@@ -13,6 +13,7 @@ from opscope.running.program import Program, Tensor
 from opscope.running.runtime import Runnable
 from opscope.running.tensors import Array
 from opscope.support.errors import OpscopeError
+from opscope.support.words import shorten
 
 
 @dataclass
@@ -51,7 +52,9 @@ def first_runs(
                 reason = (
                     run.failure.removeprefix(f"{program.name}: ") or "it gives no finite number"
                 )
-                found.skipped.append(f"{sizes_text(feeds.dims) or 'one trial'} ({reason})")
+                found.skipped.append(
+                    f"{sizes_text(feeds.dims) or 'one trial'} ({shorten(reason, 120)})"
+                )
     if not found.runs:
         assert first_failure
         raise _explained(program, first_failure)

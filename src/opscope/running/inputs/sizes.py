@@ -16,6 +16,7 @@ Choice = Mapping[Role, tuple[int, ...]]
 USUAL: Choice = {"batch": (1,), "length": (16,), "cache": (16,), "side": (64,), "channels": (3,)}
 
 _CACHE = re.compile("past|cache")
+_COMPANION = re.compile("mask|position|type_ids|segment")
 _NO_IMAGE = re.compile("past|key|value|mask|cache")
 
 
@@ -32,21 +33,37 @@ def roles(model: Model) -> dict[str, Role]:
 
 def chosen(model: Model, choice: Choice, fixed: Mapping[str, int]) -> dict[str, int]:
     """Return a number for each open size that is not `fixed`, and those too."""
-    its_roles, turns, sizes = roles(model), Counter[Role](), {}
-    totals = [name for name in its_roles if is_a_total(name, its_roles)]
+    its_roles, turns, sizes = roles(model), Counter[Role](), dict[str, int]()
+    sums = followers(model)
     for name, role in its_roles.items():
-        if name not in totals:
+        if name not in sums:
             sizes[name] = fixed.get(name, choice[role][turns[role] % len(choice[role])])
             turns[role] += 1
-    firsts = {its_roles[name]: size for name, size in reversed(sizes.items())}
-    return (
-        sizes | dict.fromkeys(totals, firsts.get("cache", 0) + firsts.get("length", 1)) | {**fixed}
-    )
+    following = {name: sum(map(sizes.__getitem__, terms)) for name, terms in sums.items()}
+    return sizes | following | {**fixed}
 
 
-def is_a_total(name: str, its_roles: Mapping[str, Role]) -> bool:
-    """Return whether a size is named as the cache's length plus the new one."""
-    return "total" in name and "cache" in its_roles.values()
+def followers(model: Model) -> dict[str, list[str]]:
+    """Return the sizes that only a mask, positions or the like have, each as a sum of others."""
+    its_roles = roles(model)
+    inputs = [model.values[id] for id in model.main.inputs]
+    leaders = [value for value in inputs if not _COMPANION.search(value.name)]
+    own = {text for value in leaders for text in _open_axes(value).values()}
+    caches = [name for name, role in its_roles.items() if role == "cache"][:1]
+    found = {}
+    for value in (it for it in inputs if _COMPANION.search(it.name)):
+        is_alike = (it for it in leaders if ("decoder" in it.name) == ("decoder" in value.name))
+        leader = next((it for it in is_alike if not _CACHE.search(it.name)), None)
+        for axis, name in _open_axes(value).items():
+            followed = _open_axes(leader).get(axis) if leader and _rank(value) == 2 else None
+            if (
+                followed in its_roles
+                and name in its_roles
+                and name not in own
+                and "encoder" not in value.name
+            ):
+                found[name] = [followed, *(caches if axis and "mask" in value.name else ())]
+    return found
 
 
 def sizes_in(value: Value, shape: tuple[int, ...]) -> Iterator[tuple[str, int]]:
@@ -65,8 +82,12 @@ def _open_axes(value: Value) -> dict[int, str]:
     return dict(sorted((unnamed_sizes(value) | named).items()))
 
 
+def _rank(value: Value) -> int:
+    return len(getattr(value.type, "shape", None) or ())
+
+
 def _role(value: Value, axis: int, name: str) -> Role:
-    rank, name = len(getattr(value.type, "shape", ())), name.lower()
+    rank, name = _rank(value), name.lower()
     if ("batch" in name and rank > 1) or (
         axis == 0 and rank > 1 and not re.search("seq|len", name)
     ):

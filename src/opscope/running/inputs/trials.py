@@ -14,7 +14,7 @@ from opscope.running.tensors import Array
 
 _DISTINCT: Choice = {
     **USUAL,
-    "batch": (2, 4),
+    "batch": (2,),
     "length": (13, 9, 17),
     "cache": (5, 6),
     "side": (64, 96, 32),
@@ -22,7 +22,7 @@ _DISTINCT: Choice = {
 _SINGLE: Choice = {**USUAL, "length": (1,), "cache": (7,), "side": (1,)}
 _EMPTY_CACHE: Choice = {
     **USUAL,
-    "batch": (3, 2),
+    "batch": (3,),
     "length": (7, 11, 5),
     "cache": (0,),
     "side": (96, 64, 32),
@@ -88,6 +88,7 @@ def for_given_inputs(
     """Return the user's inputs, and two trials in which the sizes that are not fixed differ."""
     first = sizes.chosen(model, USUAL, known)
     roles = {name: role for name, role in sizes.roles(model).items() if name not in fixed}
+    following = sizes.followers(model)
     free = {name: size for name, size in first.items() if name in roles}
     others = [
         {name: _other(roles[name], size, at) for at, (name, size) in enumerate(free.items())},
@@ -95,7 +96,7 @@ def for_given_inputs(
     ]
     plan = [[Recipe(first, given=given, is_as_given=True)]]
     for seed, numbers in enumerate(others, 1):
-        derived = {name: n for name, n in numbers.items() if not sizes.is_a_total(name, roles)}
+        derived = {name: n for name, n in numbers.items() if name not in following}
         if numbers != free and numbers not in others[: seed - 1]:
             plan.append(
                 [Recipe(sizes.chosen(model, USUAL, derived | {**fixed}), Style(seed), given)]
