@@ -11,7 +11,12 @@ from tests.helpers.support import DATA
 FAULTS = json.loads((DATA / "faults/faults.json").read_text(encoding="utf-8"))
 
 
-@pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: fault["id"])
+def _case(fault):
+    runs_a_model = fault["run"][0] == "verify"
+    return pytest.param(fault, id=fault["id"], marks=[pytest.mark.heavy] if runs_a_model else [])
+
+
+@pytest.mark.parametrize("fault", map(_case, FAULTS))
 def test_the_command_gives_the_right_result(fault, cli, tmp_path):
     shutil.copytree(DATA / "faults" / fault["id"], tmp_path, dirs_exist_ok=True)
     status, out, err = cli(*fault["run"])

@@ -73,3 +73,20 @@ def test_a_pass_of_torch_compile(torch, tmp_path, monkeypatch, training):
     assert "does not run" not in str(result)
     with pytest.raises(opscope.OpscopeError, match="give the recorder itself"):
         opscope.passes(run.folder, verify=True)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_pass_on_the_backward_graph_is_blamed_and_kernels_are_not_vouched_for(torch, tmp_path):
+    from torch._inductor import config
+
+    def spoil(graph):  # only the gradient of tanh subtracts
+        for node in graph.find_nodes(op="call_function", target=torch.ops.aten.sub.Tensor):
+            node.target = torch.ops.aten.add.Tensor
+
+    net = torch.nn.Sequential(torch.nn.Linear(8, 8, bias=False), torch.nn.Tanh())
+    with config.patch(post_grad_custom_post_pass=spoil), opscope.record(tmp_path) as run:
+        torch.compile(net)(torch.randn(4, 8)).sum().backward()
+    result = opscope.passes(run, verify=True)
+    assert result.wrong_step.name == "post_grad.spoil"
+    forward = str(opscope.passes(run, graph=result.graphs[1], verify=True))
+    assert "not judged: 'kernels', as generated kernels" in forward

@@ -121,3 +121,82 @@ def test_a_program_needs_args_that_fit(net, x):
 def test_a_module_in_half_precision_gets_its_args_in_that(net, x):
     result = opscope.verify(net, copy.deepcopy(net).half(), args=(x,))
     assert str(result).startswith("the numbers agree within float16 rounding")
+
+
+class Cache:
+    def __init__(self, keys):
+        self.keys = keys
+
+
+def test_a_cache_is_left_alone_and_what_is_written_to_it_is_a_result(torch, x):
+    def step(x, cache, sign=1):
+        cache.keys = torch.cat([cache.keys, sign * x])
+        return x * 2
+
+    cache = Cache(x.clone())
+    assert opscope.verify(step, step, args=(x, cache)).agree
+    result = opscope.verify(step, lambda x, cache: step(x, cache, -1), args=(x, cache))
+    assert [it.name for it in result.outputs if not it.agrees] == ["argument 1.keys"]
+    assert torch.equal(cache.keys, x)
+
+
+def test_dicts_pair_by_key(x):
+    def old(x):
+        return {"mean": x.sin(), "std": x.exp()}
+
+    assert opscope.verify(old, lambda x: {"std": x.exp(), "mean": x.sin()}, args=(x,)).agree
+    assert not opscope.verify(old, lambda x: {"std": x.sin(), "mean": x.exp()}, args=(x,)).agree
+
+
+def test_a_fault_in_a_branch_of_cond(torch, x):
+    def program(function):
+        return lambda x: torch.cond(x.abs().sum() > 0, function, torch.cos, (x,))
+
+    (culprit,) = opscope.verify(program(torch.sin), program(torch.tanh), args=(x,)).culprits
+    assert culprit.why == "aten.sin.default became aten.tanh.default"
+
+
+def test_a_fault_behind_writes_through_views(torch, x):
+    def program(factor):
+        def filled(x):
+            out = torch.zeros_like(x)
+            first = out[0]
+            for at in range(x.shape[1]):
+                out[:, at] = x[:, at] * (factor if at == 2 else 1.5)
+            return first.exp()
+
+        return filled
+
+    (culprit,) = opscope.verify(program(1.5), program(2.5), args=(x,)).culprits
+    assert culprit.why == "other went from 1.5 to 2.5"
+
+
+def test_a_program_that_fails_where_the_old_one_runs_differs(x):
+    result = opscope.verify(lambda x: x.flatten(1), lambda x: x.view(1, 80), args=(x,))
+    assert (result.agree, str(result).splitlines()[0]) == (False, "NEW does not run, and OLD does")
+
+
+def test_a_script_keeps_strides(torch, tmp_path):
+    x = torch.arange(6.0).view(2, 3).t()
+    script, _ = opscope.extract(
+        lambda x: x.t().view(-1), tmp_path / "part.py", from_="op:/./", args=(x,)
+    )
+    *_, result = runpy.run_path(str(script)).values()
+    assert result.tolist() == [0, 1, 2, 3, 4, 5]
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_an_export_is_tried_at_other_sizes_than_it_was_traced_at(torch, tmp_path):
+    need("onnxruntime")
+
+    class Causal(torch.nn.Module):
+        def forward(self, x):
+            attend, q = torch.nn.functional.scaled_dot_product_attention, x[:, None]
+            return attend(q, q, q, is_causal=bool(x.shape[1] > 1))
+
+    args, path = (torch.linspace(-1, 1, 8).view(1, 1, 8),), tmp_path / "m.onnx"
+    axes = {"x": {1: "tokens"}}
+    torch.onnx.export(Causal(), args, path, input_names=["x"], dynamic_axes=axes, dynamo=False)
+    result = opscope.verify(Causal(), path, args=args)
+    assert not result.agree
+    assert "tokens=1: agrees" in str(result)

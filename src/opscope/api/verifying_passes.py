@@ -48,8 +48,9 @@ def verify_steps(
     if verdict.found.agree:
         last = kept[Path(verdict.after.file)]
         verdict.after = [step for step in steps if kept.get(Path(step.file)) is last][-1]
-        if unrun := [step.name for step in steps if Path(step.file) not in kept]:
-            verdict.unjudged.append(f"{some(unrun)}, as generated kernels and logs are not run")
+        later = steps[steps.index(verdict.after) + 1 :]
+        if unrun := [step.name for step in later if Path(step.file) not in kept]:
+            verdict.unjudged.append(f"{some(unrun)}, as generated kernels are not run")
     return verdict
 
 

@@ -1,18 +1,19 @@
 """Two models with what the diff says of them, and the search for culprits between the two."""
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 from opscope.compare.comparison import compare
 from opscope.compare.result import Comparison
-from opscope.ir import Node
+from opscope.ir import Model, Node
 from opscope.running import jobs
 from opscope.running.closeness import Tolerance
 from opscope.running.dumps import Recorded
 from opscope.running.findings import Findings, Wanted
-from opscope.running.locating.bounds import stated_bounds
+from opscope.running.locating.bounds import has_bounds, open_ends, stated_bounds
 from opscope.running.locating.failures import culprit_of_failure
 from opscope.running.locating.hints import Hints, hints_for_dump, hints_from, paired
 from opscope.running.locating.judging import Question, judge
@@ -86,18 +87,7 @@ def of_models(old: Runnable, new: Runnable) -> tuple[Pairing, Comparison]:
     hints.outputs = [(ours, theirs) for _, ours, theirs in outputs]
     hints.is_unchanged = comparison.same
     hints.has_edits = bool(comparison.changes)
-    for removed, added in _changed_pieces(comparison):
-        theirs, ours = (removed, added)[::order]
-        hints.their_changed.update(op.id for op in theirs)
-        hints.changed.update(op.id for op in ours)
-        their_bounds = {op.id: stated_bounds(reference.flow.model, op) for op in theirs}
-        bounds = {op.id: stated_bounds(subject.flow.model, op) for op in ours}
-        listed = [
-            sorted(it for own in side.values() for it in own) for side in (their_bounds, bounds)
-        ]
-        if listed[0] != listed[1] or float("inf") in listed[0]:
-            hints.their_doubtful_bounds.update(id for id, own in their_bounds.items() if own)
-            hints.doubtful_bounds.update(id for id, own in bounds.items() if own)
+    _note_changes(hints, comparison, is_swapped)
     return Pairing(old, new, hints, is_swapped), comparison
 
 
@@ -110,9 +100,31 @@ def of_dump(old: Runnable, new: Runnable) -> Pairing:
     )
 
 
-def _changed_pieces(comparison: Comparison) -> Iterator[tuple[list[Node], list[Node]]]:
-    yield from ((it.removed, it.added) for it in comparison.rewrites)
-    yield from (([it.old], [it.new]) for it in comparison.changes)
+def _note_changes(hints: Hints, comparison: Comparison, is_swapped: bool) -> None:
+    """Note the ops that the diff calls changed, and among them those whose bounds may differ."""
+    old, new = comparison.old, comparison.new
+    changed, doubtful = (set[int](), set[int]()), (set[int](), set[int]())
+    pieces = [(it.removed, it.added) for it in comparison.rewrites]
+    pieces += (([it.old], [it.new]) for it in comparison.changes)
+    keeps_bounds = {*_bounds(old, old.nodes.values())} == {*_bounds(new, new.nodes.values())}
+    for piece in pieces:
+        its_bounds = [_bounds(model, ops) for model, ops in zip((old, new), piece, strict=True)]
+        differ = its_bounds[0] != its_bounds[1] or math.inf in its_bounds[0]
+        for at, model in enumerate((old, new)):
+            changed[at].update(op.id for op in piece[at])
+            bounded = (op for op in piece[at] if differ and stated_bounds(model, op))
+            on_top = set(model.main.nodes) if differ else ()  # the others cannot be forced
+            doubtful[at].update(op.id for op in bounded if op.id in on_top or not keeps_bounds)
+    for change in comparison.changes:
+        ends = open_ends(old, change.old), open_ends(new, change.new)
+        if ends[0] and ends[1] and len(ends[0]) == len(ends[1]) and ends[0] != ends[1]:
+            doubtful[not is_swapped].add((change.old if is_swapped else change.new).id)
+    hints.their_changed, hints.changed = changed[:: -1 if is_swapped else 1]
+    hints.their_doubtful_bounds, hints.doubtful_bounds = doubtful[:: -1 if is_swapped else 1]
+
+
+def _bounds(model: Model, ops: Iterable[Node]) -> list[float]:
+    return sorted(bound for op in ops if has_bounds(op) for bound in stated_bounds(model, op))
 
 
 def _paired_outputs(reference: Runnable, subject: Runnable) -> Iterator[tuple[str, int, int]]:

@@ -77,6 +77,7 @@ def for_made_up_inputs(model: Model, fixed: Mapping[str, int], spread: float) ->
         trial(
             Style(2, spread, flags=(False, True), is_signed=True),
             *(_EMPTY_CACHE, _alike(_EMPTY_CACHE), {**_alike(_EMPTY_CACHE), "cache": (2,)}, USUAL),
+            {**_EMPTY_CACHE, "length": _SOUND},
         ),
     ]
     return plan if model.main.inputs else plan[:1]

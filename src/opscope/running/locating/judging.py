@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,7 +31,7 @@ from opscope.running.locating.causes import Cause, Wording, cause_of
 from opscope.running.locating.chance import have_one_distribution
 from opscope.running.locating.effects import FreeRuns
 from opscope.running.locating.exhibits import Exhibit, Half
-from opscope.running.locating.forcing import Forcing
+from opscope.running.locating.forcing import Untested, forced
 from opscope.running.locating.gaps import note_the_gaps
 from opscope.running.locating.hints import Hints
 from opscope.running.locating.matching import MatchedRun
@@ -111,26 +110,29 @@ class _Judge:
 
     def _force(self) -> None:
         """Add the culprits that show only beyond a bound or in a branch that was not reached."""
-        found, known = self._found, set(self._question.wanted.known)
-        forcing = Forcing(self._run, found)
-        ours = known | {op.id for it in found.culprits for op in it.new}
+        found, wanted = self._found, self._question.wanted
+        ours = {*wanted.known, *(op.id for it in found.culprits for op in it.new)}
         theirs = {op.id for it in found.culprits for op in it.old}
-        is_first = self._question.wanted.first_number == 1
-        for exhibit, how in (
-            chain(forcing.bounds(ours, theirs), forcing.branches(ours)) if is_first else ()
+        for outcome in (
+            forced(self._run, found.precision, ours, theirs) if wanted.first_number == 1 else ()
         ):
-            name, off = (
-                self._wiring.name(exhibit.ours.value),
-                deviation(exhibit.expected, exhibit.actual),
+            if isinstance(outcome, Untested):
+                found.leave_unjudged(*outcome)
+                found.is_undecided = True
+            else:
+                self._add_forced(*outcome)
+
+    def _add_forced(self, exhibit: Exhibit, how: str) -> None:
+        ours, theirs, culprits = exhibit.ours, exhibit.theirs, self._found.culprits
+        name, off = self._wiring.name(ours.value), deviation(exhibit.expected, exhibit.actual)
+        culprits.append(
+            Culprit(theirs.ops, ours.ops, name, off, exhibit.precision.name, facts=[how])
+        )
+        self._explain(culprits[-1], exhibit)
+        if self._question.wanted.slices and ours.ops:
+            self._add_slice(
+                len(culprits) - 1, ours.as_slice(), theirs.as_slice(), {name: exhibit.expected}
             )
-            culprit = Culprit(
-                exhibit.theirs.ops, exhibit.ours.ops, name, off, exhibit.precision.name, facts=[how]
-            )
-            self._explain(culprit, exhibit)
-            found.culprits.append(culprit)
-            if self._question.wanted.slices and exhibit.ours.ops:
-                ours_and_theirs = exhibit.ours.as_slice(), exhibit.theirs.as_slice()
-                self._add_slice(len(found.culprits) - 1, *ours_and_theirs, {name: exhibit.expected})
 
     def _explain(self, culprit: Culprit, exhibit: Exhibit) -> None:
         if not self._question.hints.is_complete or exhibit.precision.is_coarse:
