@@ -2,6 +2,8 @@ import copy
 import inspect
 import json
 import runpy
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -200,3 +202,57 @@ def test_an_export_is_tried_at_other_sizes_than_it_was_traced_at(torch, tmp_path
     result = opscope.verify(Causal(), path, args=args)
     assert not result.agree
     assert "tokens=1: agrees" in str(result)
+
+
+def test_ops_after_a_random_one_and_its_own_settings_are_judged(torch, x):
+    dropout, attend = torch.nn.functional.dropout, torch.nn.functional.scaled_dot_product_attention
+    negated = opscope.verify(lambda x: dropout(x, 0.1), lambda x: -dropout(x, 0.1), args=(x,))
+    assert [it.why for it in negated.culprits] == ["aten.neg.default is extra"]
+    old, new = (lambda q, p=p: attend(q, q, q, dropout_p=p) for p in (0.1, 0.5))
+    result = opscope.verify(old, new, args=(torch.randn(2, 2, 16, 8),))
+    assert [it.why for it in result.culprits] == ["dropout_p went from 0.1 to 0.5"]
+
+
+def test_a_branch_of_cond_that_is_not_taken_is_compared_and_still_compiles_after():
+    need("torch")
+    script = """if True:
+        import torch, opscope
+        def scaling(k):
+            return lambda x: torch.cond(x.sum() > 1e3, lambda x: x * k, lambda x: x + 1, (x,))
+        x = torch.ones(4)
+        print(*(opscope.verify(scaling(2), scaling(k), args=(x,)).agree for k in (2, 3)))
+        print(scaling(2)(x).tolist())"""
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert printed == "True False\n[2.0, 2.0, 2.0, 2.0]\n"
+
+
+def test_arrays_and_sparse_tensors_are_compared_as_numbers(x):
+    def agrees(new):
+        return opscope.verify(lambda x: (x / 3).numpy(), new, args=(x,)).agree
+
+    assert agrees(lambda x: (x * (1 / 3)).to_sparse().to_dense().numpy())
+    assert not agrees(lambda x: (x / 4).numpy())
+
+
+def test_a_lazy_module_and_a_generator_stay_as_they_were(torch, x):
+    lazy, generator = torch.nn.LazyLinear(4), torch.Generator().manual_seed(1)
+    state = generator.get_state()
+
+    def noisy(x):
+        return x + torch.randn(x.shape, generator=generator)
+
+    assert opscope.verify(lazy, lazy, args=(x,)).agree and lazy.has_uninitialized_params()
+    assert opscope.verify(noisy, noisy, args=(x,)).agree and generator.get_state().equal(state)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_sides_of_a_small_image_are_varied(torch, tmp_path):
+    need("onnxruntime")
+
+    class Mean(torch.nn.Module):
+        def forward(self, x):
+            return x.sum((2, 3)) / int(x.shape[3])
+
+    path, args, axes = tmp_path / "m.onnx", (torch.rand(2, 3, 32, 32),), {"x": {2: "h", 3: "w"}}
+    torch.onnx.export(Mean(), args, path, input_names=["x"], dynamic_axes=axes, dynamo=False)
+    assert not opscope.verify(Mean(), path, args=args).agree

@@ -156,3 +156,53 @@ def test_sigterm_ends_the_child_and_removes_the_temporary_folder(tmp_path):
         command.terminate()
     assert command.returncode == 128 + signal.SIGTERM
     assert not [*tmp_path.glob("opscope-*"), *(it for it in ids if Path(f"/proc/{it}").exists())]
+
+
+def test_an_odd_side_shows_how_a_stride_rounds(runtime):
+    pool = "y = MaxPool<kernel_shape = [2, 2], strides = [2, 2], ceil_mode = {}>(x)"
+    old, new = (
+        parsed(pool.format(it), "float[1, 3, h, w] x", "float[1, 3, ?, ?] y") for it in "01"
+    )
+    assert opscope.verify(old, new).culprits[0].why == "ceil_mode went from 0 to 1"
+
+
+@pytest.mark.parametrize("flag", "ab")
+def test_two_flags_take_all_four_settings(runtime, flag):
+    takes = "float[2, 8] x, bool a, bool b", "float[2, 8] y"
+    old = parsed(f"n = Neg(x) c = Xor(a, b) d = And(c, {flag}) y = Where(d, n, x)", *takes)
+    result = opscope.verify(old, parsed("n = Neg(x) c = Xor(a, b) y = Where(c, n, x)", *takes))
+    assert not result.agree and "swapped" not in str(result)
+
+
+@pytest.mark.parametrize(("factor", "agree"), [(0, False), (1 + 1e-6, True)])
+def test_rows_of_a_table_that_no_trial_reads_are_compared(runtime, factor, agree):
+    table = np.random.default_rng(0).normal(size=(5000, 8)).astype(np.float32)
+    other = np.concatenate([table[:-1], table[-1:] * np.float32(factor)])
+    types = "int64[batch, n] ids", "float[batch, n, 8] y"
+    old, new = (parsed("y = Gather(table, ids)", *types, table=it) for it in (table, other))
+    assert opscope.verify(old, new).agree == agree
+
+
+def test_a_window_that_is_longer_than_all_trials_is_no_agreement(runtime):
+    types = "float[n, n] x", "float[n, n] y"
+    old, new = (parsed("y = Trilu(x, k)", *types, k=np.int64(it)) for it in (-64, -32))
+    result = opscope.verify(old, new)
+    assert not result.agree and "no trial showed" in str(result)
+
+
+def test_a_clamp_with_two_other_bounds_is_one_culprit(runtime):
+    old, new = (
+        parsed("y = Clip(x, low, high)", OPEN, low=np.float32(-it), high=np.float32(it))
+        for it in (500, 100)
+    )
+    result = opscope.verify(old, new)
+    assert len(result.culprits) == 1 and "inserted" not in str(result)
+
+
+def test_a_bound_that_is_a_constant_in_a_function(runtime):
+    text = """<ir_version: 9, opset_import: ["": 18, "local": 1]>
+        main (float[2, 8] x) => (float[2, 8] y) { y = local.F(x) }
+        <domain: "local", opset_import: ["": 18]>
+        F (a) => (b) { k = Constant<value = float {BOUND}>() b = Min(a, k) }"""
+    old, new = (onnx.parser.parse_model(text.replace("BOUND", it)) for it in ("900", "800"))
+    assert not opscope.verify(old, new).agree

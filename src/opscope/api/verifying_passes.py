@@ -46,11 +46,13 @@ def verify_steps(
     verdict = first_change(stretches, tolerance)
     verdict.unjudged += unjudged
     if verdict.found.agree:
-        last = kept[Path(verdict.after.file)]
-        verdict.after = [step for step in steps if kept.get(Path(step.file)) is last][-1]
         later = steps[steps.index(verdict.after) + 1 :]
-        if unrun := [step.name for step in later if Path(step.file) not in kept]:
-            verdict.unjudged.append(f"{some(unrun)}, as generated kernels are not run")
+        unrun = [step for step in later if step.comparison and Path(step.file) not in kept]
+        verdict.after = steps[steps.index(unrun[0]) - 1] if unrun else steps[-1]
+        if unrun:
+            verdict.unjudged.append(
+                f"{some([it.name for it in unrun])}, as generated kernels are not run"
+            )
     return verdict
 
 

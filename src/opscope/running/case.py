@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from opscope.compare.result import Comparison
-from opscope.running import dumps, jobs, non_finite, pairing
+from opscope.running import dumps, jobs, non_finite, pairing, tables
 from opscope.running.closeness import Tolerance
 from opscope.running.feeding import Feeding, feeding_of, first_inputs
 from opscope.running.findings import Findings, Trial, Unjudged, Wanted
@@ -95,6 +95,7 @@ class Case:
                 hints = self._pairing.hints
                 search.pairing, self.comparison = pairing.of_models(self.old, self.new)
                 search.pairing.hints.unrun_branches = hints.unrun_branches
+                search.pairing.hints.changed_tables = tables.changed(search.pairing)
             old, new = (
                 dict(it.own_inputs or fed)
                 for it, fed in zip((self.old, self.new), outcome.inputs, strict=True)
@@ -180,8 +181,7 @@ class _Search:
             return self.pairing.located(inputs, self.tolerance, wanted, failure)
         except OpscopeError as error:
             hints = self.pairing.hints
-            has_gaps = hints.doubtful_bounds or hints.their_doubtful_bounds or hints.unrun_branches
-            is_needed = has_gaps or hints.is_complete or self.pairing.subject.wiring.random
+            is_needed = hints.has_gaps or hints.is_complete or self.pairing.subject.wiring.random
             what = f"the values inside the models, which do not run op by op ({error})"
             return Findings(unjudged=[Unjudged(what)], is_undecided=bool(is_needed))
 

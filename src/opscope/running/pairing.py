@@ -6,9 +6,11 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from opscope.analysis.flow import Flow
 from opscope.compare.comparison import compare
 from opscope.compare.result import Comparison
 from opscope.ir import Model, Node
+from opscope.ir.kinds import Kind
 from opscope.running import jobs
 from opscope.running.closeness import Tolerance
 from opscope.running.dumps import Recorded
@@ -22,6 +24,7 @@ from opscope.running.program import Program
 from opscope.running.runtime import Runnable
 from opscope.running.store import Store
 from opscope.running.tensors import Array
+from opscope.running.wiring import results
 
 Inputs = tuple[dict[int, Array], dict[int, Array]]
 """Those of the old and of the new model."""
@@ -106,6 +109,11 @@ def _note_changes(hints: Hints, comparison: Comparison, is_swapped: bool) -> Non
     changed, doubtful = (set[int](), set[int]()), (set[int](), set[int]())
     pieces = [(it.removed, it.added) for it in comparison.rewrites]
     pieces += (([it.old], [it.new]) for it in comparison.changes)
+    pieces += (
+        (_takers(comparison.old_flow, it.old), _takers(comparison.new_flow, it.new))
+        for it in comparison.changes
+        if it.new.meaning.kind is Kind.CONSTANT
+    )
     keeps_bounds = {*_bounds(old, old.nodes.values())} == {*_bounds(new, new.nodes.values())}
     for piece in pieces:
         its_bounds = [_bounds(model, ops) for model, ops in zip((old, new), piece, strict=True)]
@@ -121,6 +129,10 @@ def _note_changes(hints: Hints, comparison: Comparison, is_swapped: bool) -> Non
             doubtful[not is_swapped].add((change.old if is_swapped else change.new).id)
     hints.their_changed, hints.changed = changed[:: -1 if is_swapped else 1]
     hints.their_doubtful_bounds, hints.doubtful_bounds = doubtful[:: -1 if is_swapped else 1]
+
+
+def _takers(flow: Flow, op: Node) -> list[Node]:
+    return [user for id in results(op) for user in flow.users.get(id, ())]
 
 
 def _bounds(model: Model, ops: Iterable[Node]) -> list[float]:

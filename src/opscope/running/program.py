@@ -33,6 +33,8 @@ class Program(ABC):
 
     runtime: str
     """The runtime's name and version, and the device."""
+    luck = 0
+    """Where random ops can be seeded, the nth of any program draws alike at the same luck."""
 
     def __init__(self, wiring: Wiring, name: str) -> None:
         self.wiring, self.name = wiring, name

@@ -38,6 +38,8 @@ class Runnable:
     """The outputs that its exports need not have, such as a cache in an object."""
     arguments: Mapping[str, int] = {}
     """What each argument holds after a call, by its place, if calls can write to them."""
+    untaken: Sequence[Sequence[Array]] = ()
+    """The results of each branch that its graph leaves out, since the run did not take it."""
 
     def __init__(self, flow: Flow, name: str) -> None:
         self.flow, self.name = flow, name

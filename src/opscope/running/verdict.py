@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from opscope.running import branches, classes, jobs, outputs
+from opscope.running import branches, classes, jobs, outputs, tables
 from opscope.running.closeness import FLOAT32, FLOAT64, Precision, Tolerance, precision_of
 from opscope.running.dumps import Recorded
 from opscope.running.feeding import Feeding
@@ -53,6 +53,7 @@ def run_whole(pairing: Pairing, feeding: Feeding, tolerance: Tolerance) -> Whole
         )
     _note_lone_outputs(found, pairing)
     _note_outputs_without_numbers(found, pairing, old_runs[0], outcomes[0].outputs)
+    _note_untaken_branches(found, pairing, tolerance)
     if feeding.narrowed:
         found.leave_unjudged(
             f"other sizes, which OLD takes and NEW does not: NEW has {feeding.narrowed}"
@@ -63,13 +64,13 @@ def run_whole(pairing: Pairing, feeding: Feeding, tolerance: Tolerance) -> Whole
     hints.their_unrun_branches = branches.unrun(
         pairing.reference.wiring, their_runs, hints.their_changed
     )
+    hints.changed_tables = tables.changed(pairing)
     worst = max((it.deviation.error for one in outcomes for it in one.outputs), default=0)
     shows_all = all(is_telling(flattened(old_runs[0].values[id])) for _, id, _ in pairing.outputs)
     is_plain = shows_all and not (found.precision.is_coarse and (worst or not hints.is_unchanged))
     has_doubts = hints.has_edits or hints.is_complete or old.wiring.random or new.wiring.random
-    has_gaps = hints.doubtful_bounds or hints.their_doubtful_bounds or hints.unrun_branches
     is_settled = is_plain and worst <= FLOAT32.piece / 10 and all(it.trial.agree for it in outcomes)
-    is_settled &= not (has_doubts or has_gaps or any(hints.their_unrun_branches.values()))
+    is_settled &= not (has_doubts or hints.has_gaps)
     return WholeRuns(found, outcomes, not is_settled)
 
 
@@ -118,6 +119,18 @@ def _errors(
         if a in old.left_to_chance or b in new.left_to_chance:  # its numbers take a closer look
             error = error._replace(agrees=not error.deviation.shapes, is_random=True)
         yield error
+
+
+def _note_untaken_branches(found: Findings, pairing: Pairing, tolerance: Tolerance) -> None:
+    """Compare what the branches that two traces leave out would have made."""
+    old, new = pairing.old.untaken, pairing.new.untaken
+    pairs = [it for both in zip(old, new, strict=False) for it in zip(*both, strict=False)]
+    precision = max(found.precision, FLOAT32)
+    if [*map(len, old)] != [*map(len, new)] or not all(old):
+        found.leave_unjudged("a branch of torch.cond that never ran")
+    elif not all(tolerance.allows_output(a, b, precision) for a, b in pairs):
+        found.leave_unjudged("a changed branch of torch.cond that never ran")
+        found.is_undecided = True
 
 
 def _note_lone_outputs(found: Findings, pairing: Pairing) -> None:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from opscope.analysis.flow import Flow
-from opscope.ir import Model, Node, Value
+from opscope.ir import Model, Node, TensorType, Value
 from opscope.ir.kinds import Kind
 from opscope.ir.op import Op, Shape, if_known, shape_of
 from opscope.running.tensors import Array
@@ -45,7 +45,8 @@ def made_up(
     name, place = value.name.lower(), flow.model.main.inputs.index(value.id)
     random = np.random.default_rng([zlib.crc32(repr((place, shape)).encode()), style.seed])
     uses = list(_uses(flow, value))
-    flag = np.full(shape, style.flags[place % len(style.flags)]).astype(dtype)
+    turn = flags.index(value.id) if value.id in (flags := flags_of(flow.model)) else place
+    flag = np.full(shape, style.flags[turn % len(style.flags)]).astype(dtype)
     if is_a_mask(value) and shape:
         return _mask(shape, dtype, style)
     if dtype.kind == "b":
@@ -68,6 +69,14 @@ def made_up(
         return np.asarray(random.integers(flag.size == 1 or _divides(uses), 2, shape, dtype))
     limit = np.iinfo(dtype).max + 1
     return np.asarray(random.integers(0, min(rows or limit, limit), shape, dtype))
+
+
+def flags_of(model: Model) -> list[int]:
+    """Return the inputs that are single truth values."""
+    types = ((id, model.values[id].type) for id in model.main.inputs)
+    return [
+        id for id, it in types if isinstance(it, TensorType) and (it.dtype, it.size) == ("bool", 1)
+    ]
 
 
 def is_a_mask(value: Value) -> bool:

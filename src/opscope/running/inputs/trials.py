@@ -9,7 +9,7 @@ from opscope.ir import Model, Value
 from opscope.running.inputs import sizes
 from opscope.running.inputs.feeds import Feeds, completed_feeds
 from opscope.running.inputs.sizes import USUAL, Choice, Role
-from opscope.running.inputs.synthetic import Style, is_a_mask, is_a_position
+from opscope.running.inputs.synthetic import Style, flags_of, is_a_mask, is_a_position
 from opscope.running.tensors import Array
 
 _DISTINCT: Choice = {
@@ -27,6 +27,7 @@ _EMPTY_CACHE: Choice = {
     "cache": (0,),
     "side": (96, 64, 32),
 }
+_ODD_SIDES = (75, 53, 21)  # which show how strides round
 _SOUND = (4000, 4800)  # samples; a few are fewer than a model's first window
 
 
@@ -76,10 +77,13 @@ def for_made_up_inputs(model: Model, fixed: Mapping[str, int], spread: float) ->
         ),
         trial(
             Style(2, spread, flags=(False, True), is_signed=True),
+            {**_EMPTY_CACHE, "side": _ODD_SIDES},
             *(_EMPTY_CACHE, _alike(_EMPTY_CACHE), {**_alike(_EMPTY_CACHE), "cache": (2,)}, USUAL),
             {**_EMPTY_CACHE, "length": _SOUND},
         ),
     ]
+    if len(flags_of(model)) > 1:  # so far, each pair of flags lacks one of its four settings
+        plan.append([it._replace(style=Style(3, flags=(True, False))) for it in plan[0]])
     return plan if model.main.inputs else plan[:1]
 
 
@@ -91,9 +95,12 @@ def for_given_inputs(
     roles = {name: role for name, role in sizes.roles(model).items() if name not in fixed}
     following = sizes.followers(model)
     free = {name: size for name, size in first.items() if name in roles}
+    sides = [name for name in free if roles[name] == "side"]
     others = [
-        {name: _other(roles[name], size, at) for at, (name, size) in enumerate(free.items())},
-        {name: _least(roles[name], size) for name, size in free.items()},
+        {name: _other(roles[name], size) for name, size in free.items()}
+        | {name: free[name] for name in sides[1:]},
+        {name: _least(roles[name], size) for name, size in free.items()}
+        | {name: _other("side", free[name]) for name in sides[1:]},
     ]
     plan = [[Recipe(first, given=given, is_as_given=True)]]
     for seed, numbers in enumerate(others, 1):
@@ -110,10 +117,10 @@ def _alike(choice: Choice) -> Choice:
     return {role: numbers[:1] for role, numbers in choice.items()}
 
 
-def _other(role: Role, size: int, place: int) -> int:
+def _other(role: Role, size: int) -> int:
     """Return another size. A smaller one needs no numbers that the user did not give."""
     if role == "side":
-        return size - 32 if size >= 64 and place % 2 else size
+        return size - 32 if size >= 64 else size + 32
     if role == "channels":
         return size
     return size // 2 + 1 if size > 2 else size + (2 if role == "batch" else 4)

@@ -32,10 +32,11 @@ def have_one_distribution(ours: Half, own: Array, theirs: Half, expected: Array)
 
 def _draws(half: Half, first: Array) -> Array:
     rows = [numbers(first)]
-    for _ in range(min(_ENOUGH // (first.size or 1), _MOST_DRAWS)):
-        if (made := half.run()) is None or np.array_equal(
-            again := numbers(flattened(made[half.value])), rows[-1]
-        ):
-            break
-        rows.append(again)
+    if program := half.program:
+        for program.luck in range(1, 1 + min(_ENOUGH // (first.size or 1), _MOST_DRAWS)):
+            made = half.run()
+            if not made or np.array_equal(again := numbers(flattened(made[half.value])), rows[-1]):
+                break
+            rows.append(again)
+        program.luck = 0
     return np.sort(np.concatenate(rows).astype(np.float64))

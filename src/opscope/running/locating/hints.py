@@ -30,12 +30,21 @@ class Hints:
     changed: set[int] = field(default_factory=set)
     their_changed: set[int] = field(default_factory=set)
     """The ops, also in bodies, that the diff does not call the same."""
+    changed_tables: set[int] = field(default_factory=set)
+    """The ops that read part of a weight whose contents are not their counterparts'."""
     doubtful_bounds: set[int] = field(default_factory=set)
     their_doubtful_bounds: set[int] = field(default_factory=set)
     """Those among them that clamp at a bound which their counterparts seem to lack."""
     unrun_branches: dict[int, bool] = field(default_factory=dict)
     their_unrun_branches: dict[int, bool] = field(default_factory=dict)
     """The conditionals with a branch that no trial took, and whether that is changed."""
+
+    @property
+    def has_gaps(self) -> bool:
+        """Whether the models may differ where no trial has reached."""
+        bounds = self.doubtful_bounds or self.their_doubtful_bounds
+        branches = self.unrun_branches or any(self.their_unrun_branches.values())
+        return bool(bounds or branches or self.changed_tables)
 
 
 def hints_from(

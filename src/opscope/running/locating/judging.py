@@ -27,7 +27,7 @@ from opscope.running.findings import (
     Wanted,
     statistics_of,
 )
-from opscope.running.locating.causes import Cause, Wording, cause_of
+from opscope.running.locating.causes import Cause, Wording, cause_of, settings
 from opscope.running.locating.chance import have_one_distribution
 from opscope.running.locating.effects import FreeRuns
 from opscope.running.locating.exhibits import Exhibit, Half
@@ -44,6 +44,7 @@ from opscope.running.program import Program, Slice, Tensor
 from opscope.running.tensors import Array, as_npz
 from opscope.running.wiring import results
 
+_OTHER_DISTRIBUTION = "its random numbers have another distribution"
 _LONGEST_RANKING = 10
 _MOST_SLICES = 20
 _MOST_OPS_LEFT_TO_CHANCE = 10
@@ -201,7 +202,7 @@ class _Judge:
             culprit = self._culprit(piece)
             if by_op.setdefault(piece.ours[-1].id, culprit) is culprit:  # once for all its results
                 if is_random:
-                    culprit.why = "its random numbers have another distribution"
+                    culprit.why = self._other_setting(piece) or _OTHER_DISTRIBUTION
                 elif is_within:
                     culprit.why = (
                         f"one scale serves all, so {lost_group(expected, actual, precision.output)}"
@@ -234,29 +235,32 @@ class _Judge:
                 "pieces that draw random numbers on one side only", piece.theirs, piece.ours
             )
             return True
-        self._free.pinned.add(piece.value)
         exhibit = self._exhibit(piece)
         is_alike = have_one_distribution(
             exhibit.ours, exhibit.actual, exhibit.theirs, exhibit.expected
         )
+        if is_alike is False or self._other_setting(piece):
+            return False
+        self._free.pinned.add(piece.value)
         inner = [it for op in piece.ours for it in self._wiring.within(op)]
         is_changed = any(op.id in hints.changed for op in inner)
         has_more = any(op.id not in self._wiring.random or op.bodies for op in piece.ours)
-        if (
-            is_alike is not False
-            and is_changed
-            and (is_alike is None or len(inner) > _MOST_OPS_LEFT_TO_CHANCE)
-        ):
+        if is_changed and (is_alike is None or len(inner) > _MOST_OPS_LEFT_TO_CHANCE):
             found.is_undecided = True
             found.leave_unjudged(
                 "changed pieces that draw random numbers", piece.theirs, piece.ours
             )
-        elif is_alike is not False and has_more:
+        elif has_more:
             rest = [op for op in piece.ours if op.id not in self._wiring.random or op.bodies]
             found.leave_unjudged(
                 "ops next to a random one, but for the spread of their result", (), rest
             )
-        return is_alike is not False
+        return True
+
+    def _other_setting(self, piece: Piece) -> str:
+        """Return the attribute other than a seed with which a piece draws as its counterpart."""
+        causes = settings.attributes(self._exhibit(piece), self._wording)
+        return next((it.text for it in causes if not it.text.startswith("seed ")), "")
 
     def _compared(self, value: int) -> tuple[Array, Array]:
         match = self._run.matches[value]

@@ -91,7 +91,7 @@ class Pieces:
         last = self._run.matches[value].theirs
         own = reference.first(last)
         if own in self._run.firsts(inputs) or last not in wiring.producer:
-            return []
+            return self._idle_counterpart(value, own)
 
         def is_border(id: int) -> bool:
             if id == last or not (record := reference.records.get(id)):
@@ -100,6 +100,13 @@ class Pieces:
             return is_claimed or id not in wiring.varying
 
         return wiring.in_order(wiring.upstream([last], is_border))
+
+    def _idle_counterpart(self, value: int, first: int) -> list[Node]:
+        """Return the reference's op in the same place, if that has only passed its operand on."""
+        kept = self._run.hints.kept_ops.get(self._wiring.producer[value].id, -1)
+        op = self._reference.wiring.model.nodes.get(kept)
+        twins = self._reference.twins[first]
+        return [op] if op and any(id in twins for id in results(op)) else []
 
     @cached_property
     def _claimed(self) -> set[int]:

@@ -163,10 +163,9 @@ class _Rewriter:
     def _is_a_view(self, node: Node, results: list[int]) -> bool:
         """Return whether an op reads no element, so that its operand may be out of date."""
         first = self._kept.get(node.operands[0] or 0) if node.operands else None
-        shares = first and all(
-            id in self._kept and self._kept[id].storage == first.storage for id in results
-        )
-        return bool(shares and first and first.storage is not None) and "as_strided" not in node.op
+        if first is None or first.storage is None or "as_strided" in node.op:
+            return False
+        return all(id in self._kept and self._kept[id].storage in {first.storage} for id in results)
 
     def _define(self, id: int, seen: int | None = None) -> str:
         """Give a value of the trace a new name, under which it has seen this many writes or all."""

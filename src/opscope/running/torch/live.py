@@ -18,6 +18,7 @@ from opscope.readers import read
 from opscope.readers.completion import completed
 from opscope.readers.formats.torch.eager import nests, runs
 from opscope.readers.formats.torch.eager.nests import Arguments
+from opscope.readers.formats.torch.live import initialised
 from opscope.readers.input.live import tracing
 from opscope.readers.input.options import STRUCTURE_ONLY, ReadOptions
 from opscope.running.closeness import FLOAT32, error_of
@@ -37,6 +38,7 @@ def traced(source: Any, given: Given) -> Runnable:
     program = source.module() if isinstance(source, torch.export.ExportedProgram) else source
     name = getattr(program, "__name__", type(program).__name__)
     arguments = ReadOptions(given.args, given.kwargs).example_inputs(f"{name} is a live program")
+    program = initialised(program, name, arguments)
     with tracing(f"{name} does not run on these args", "fix them"):
         try:
             return _Live(source, program, name, arguments)
@@ -70,6 +72,7 @@ class _Live(Runnable):
         written = {it.path: id for it, id in zip(paths, outputs, strict=True) if it.is_argument}
         self.arguments = dict(zip(places, inputs, strict=True)) | written
         self.optional_outputs = {id for it, id in zip(paths, outputs, strict=True) if it.is_hidden}
+        self.untaken = [[as_array(it) for it in made] for made in self._run.untaken]
         self._program = TorchProgram(self.wiring, name, graph.held, self._run.objects, self._call)
 
     @property
@@ -131,6 +134,7 @@ class _Live(Runnable):
         except OpscopeError:  # as for a quantized tensor, which its numbers cannot make again
             return False
         real, settled = self._call(inputs), outputs - self.wiring.left_to_chance
+        settled &= self.wiring.passed
         return all(error_of(real[id], made[id]) <= FLOAT32.piece / 10 for id in settled)
 
     def _become_one_op(self) -> None:

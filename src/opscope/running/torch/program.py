@@ -1,6 +1,5 @@
 """The ops that a PyTorch program ran, to be run again on other operands."""
 
-import itertools
 import warnings
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
@@ -35,7 +34,7 @@ class TorchProgram(Program):
     ) -> None:
         super().__init__(wiring, name)
         self._held, self._objects, self._call = held, objects, call
-        self._seeds = itertools.count()
+        self._turns = {id: turn for turn, id in enumerate(sorted(wiring.random))}
 
     def run_whole(
         self, inputs: Mapping[int, Array], watched: Collection[int] = ()
@@ -77,7 +76,7 @@ class TorchProgram(Program):
             with torch.random.fork_rng(
                 [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
             ):
-                torch.manual_seed(next(self._seeds))
+                torch.manual_seed(self.luck * len(self._turns) + self._turns[op.id])
                 result = calls.overload(op.op)(**arguments)
         else:
             result = calls.overload(op.op)(**arguments)

@@ -30,10 +30,7 @@ def from_program(program: Any, options: ReadOptions) -> Model:
     is_module = isinstance(program, torch.nn.Module)
     name = type(program).__name__ if is_module else getattr(program, "__name__", "function")
     arguments = options.example_inputs(f"{name} is a {'module' if is_module else 'function'}")
-    if is_module and any(
-        map(torch.nn.parameter.is_lazy, chain(program.parameters(), program.buffers()))
-    ):
-        program = _initialised_copy(program, name, arguments)
+    program = initialised(program, name, arguments)
     if options.trace == "export":
         if is_module and distributed.is_parallel(program, arguments):
             raise OpscopeError(
@@ -55,8 +52,12 @@ def from_program(program: Any, options: ReadOptions) -> Model:
     return run.model
 
 
-def _initialised_copy(module: torch.nn.Module, name: str, arguments: nests.Arguments) -> Any:
-    """Return a lazy module after its first call, which would change the user's own for good."""
+def initialised(module: Any, name: str, arguments: nests.Arguments) -> Any:
+    """Return a lazy module's copy after its first call, and any other program as it is."""
+    is_module = isinstance(module, torch.nn.Module)
+    tensors = chain(module.parameters(), module.buffers()) if is_module else ()
+    if not any(map(torch.nn.parameter.is_lazy, tensors)):
+        return module
     with tracing(f"{name} does not run on these args", "check them"), Undo():
         module, (args, kwargs) = copy.deepcopy((module, nests.told_apart(arguments)))
         module(*args, **kwargs)

@@ -20,11 +20,13 @@ _MOST_OPS = 16
 
 def swapped_operands(exhibit: Exhibit, _: Wording) -> Iterator[Cause]:
     ours = exhibit.ours
-    for op in ours.ops[-_MOST_OPS:] if ours.program else ():
+    for op in ours.ops[-_MOST_OPS:] if ours.program and exhibit.theirs.ops else ():
         given = [id for id in op.operands if id is not None]
         for a, b in islice(combinations(given, 2), _MOST_OPS):
             tensors = ours.values | {id: _tensor(ours, id) for id in (a, b)}
             if a == b or not _are_alike(tensors[a], tensors[b]):
+                continue
+            if any(_is_in_its_place(exhibit.theirs, op, id, tensors[id]) for id in (a, b)):
                 continue
             made = ours.run([op], tensors | {a: tensors[b], b: tensors[a]})
             if made and exhibit.is_fixed_by(patch=_giving({id: made[id] for id in results(op)})):
@@ -62,6 +64,14 @@ def unused_inputs(exhibit: Exhibit, wording: Wording) -> Iterator[Cause]:
         yield wording.lone(
             f"the use of the input {quoted(min({*theirs} - {*ours}))}", is_ours=False
         )
+
+
+def _is_in_its_place(theirs: Half, op: Node, id: int, tensor: Tensor) -> bool:
+    """Return whether their only op of this type takes the tensor where ours does."""
+    match [it.operands[op.operands.index(id) :][:1] for it in theirs.ops if it.op == op.op]:
+        case [[int(other)]]:
+            return np.array_equal(_tensor(theirs, other), tensor)
+    return False
 
 
 def _working(half: Half) -> list[Node]:

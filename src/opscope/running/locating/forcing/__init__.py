@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from opscope.running.closeness import INT8, Precision
-from opscope.running.locating.forcing import bounds, branches
+from opscope.running.locating.forcing import bounds, branches, edits
 from opscope.running.locating.forcing.sides import Forced, Sides, Untested
 from opscope.running.locating.matching import MatchedRun
 
@@ -18,3 +18,4 @@ def forced(
     if precision < INT8:  # a quantized model's calibrated ranges take the place of its bounds
         yield from bounds.forced(sides, blamed, their_blamed)
     yield from branches.forced(sides, blamed)
+    yield from edits.unshown(sides, blamed)

@@ -34,6 +34,7 @@ class Run(NamedTuple):
     written: list[torch.Tensor]
     """The tensors from outside that the run wrote to."""
     outputs: Sequence[Output] = ()
+    untaken: Sequence[list[torch.Tensor]] = ()
 
 
 class Assembly:

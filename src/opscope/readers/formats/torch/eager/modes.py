@@ -29,9 +29,14 @@ class Dispatches(internals.dispatch_mode()):  # type: ignore[misc]
 
     supports_higher_order_operators = True
 
-    def __init__(self, handle: Handler, on_wrappers: Callable[[Any, dict[str, Any]], None]) -> None:
+    def __init__(
+        self,
+        handle: Handler,
+        on_wrappers: Callable[[Any, dict[str, Any]], None],
+        on_untaken: Callable[[Callable[[], Any]], None],
+    ) -> None:
         super().__init__()
-        self._handle, self._on_wrappers = handle, on_wrappers
+        self._handle, self._on_wrappers, self._on_untaken = handle, on_wrappers, on_untaken
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -41,7 +46,9 @@ class Dispatches(internals.dispatch_mode()):  # type: ignore[misc]
         if op is torch.ops.higher_order.cond:
             with self:
                 predicate, then, otherwise, operands = args
-                return (then if predicate else otherwise)(*operands)
+                taken, untaken = (then, otherwise) if predicate else (otherwise, then)
+                self._on_untaken(lambda: untaken(*operands))
+                return taken(*operands)
         if op is torch.ops.higher_order.while_loop:
             with self:
                 goes_on, body, carried, others = args

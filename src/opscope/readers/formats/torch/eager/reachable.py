@@ -52,10 +52,10 @@ def inside(thing: Any) -> Iterable[Any]:
 
 
 def rewinder(thing: object) -> Callable[[], object] | None:
-    """Return what sets a random generator of Python's or NumPy's back to where it is now."""
+    """Return what sets a random generator back to where it is now."""
     if type(thing) is random.Random:
         return partial(thing.setstate, thing.getstate())
-    if isinstance(thing, numpy.random.RandomState):
+    if isinstance(thing, numpy.random.RandomState | torch.Generator):
         return partial(thing.set_state, thing.get_state())
     if isinstance(thing, numpy.random.Generator):
         return partial(setattr, thing.bit_generator, "state", thing.bit_generator.state)

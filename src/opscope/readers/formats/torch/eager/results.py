@@ -62,7 +62,7 @@ def by_path(result: object) -> dict[str, Any]:
     """Return the tensors and literals that a call returned, under the names of their outputs."""
     leaves = ((name_of(path), it) for path, it in nests.walk({"": result}))
     return {
-        name: it if isinstance(it, torch.Tensor) else _literal(it)
+        name: it if isinstance(it, torch.Tensor) or _holds_numbers(it) else _literal(it)
         for name, it in leaves
         if isinstance(it, (torch.Tensor, *_LITERALS))
     }
@@ -74,6 +74,10 @@ def name_of(path: str) -> str:
 
 def _is_a_record(thing: object) -> bool:
     return isinstance(thing, Mapping | list | tuple) or is_dataclass(thing)
+
+
+def _holds_numbers(thing: object) -> bool:
+    return isinstance(thing, numpy.ndarray) and not thing.dtype.hasobject
 
 
 def _literal(value: Any) -> Any:

@@ -111,7 +111,7 @@ def _run(
             for path, it in returned.outputs
             if it is not None
         ]
-        return assembly.run(inputs, returned)._replace(outputs=outputs)
+        return assembly.run(inputs, returned)._replace(outputs=outputs, untaken=watcher.untaken)
 
 
 def untraced(

@@ -1,8 +1,8 @@
 """Notes each op that PyTorch dispatches, with its values and its place."""
 
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from types import CodeType
 from typing import Any, NamedTuple
 
@@ -60,6 +60,9 @@ class Watcher:
         self.ops: list[Ran] = []
         self.packed: dict[torch.ScriptObject, str] = {}
         """The key of each object of a C++ class that an op took, such as quantized weights."""
+        self.untaken: list[list[torch.Tensor]] = []
+        """With a hook, the results of each branch of a `cond` that the run did not take."""
+        self._has_a_hook = hook is not None
         self._loans, self._seed = Loans(), torch.initial_seed()
         self.values, self.places = Values(hook), Places(boundary)
         self._undo = undo
@@ -81,8 +84,12 @@ class Watcher:
             stack.enter_context(register_optimizer_step_pre_hook(self._keep_object))
             if "torch._dynamo" in sys.modules:
                 stack.enter_context(torch.compiler.set_stance("force_eager"))
+            else:  # one that `cond` starts during the run would skip its frames for good
+                stack.callback(_reset_a_started_compiler)
             stack.enter_context(modes.Functions(self._on_function))
-            stack.enter_context(modes.Dispatches(self._on_dispatch, self._on_wrappers))
+            stack.enter_context(
+                modes.Dispatches(self._on_dispatch, self._on_wrappers, self._on_untaken)
+            )
             yield
 
     def value_of(self, tensor: torch.Tensor) -> Seen:
@@ -163,6 +170,12 @@ class Watcher:
         with torch.DisableTorchFunction():
             for tensor in () if self._is_paused or self._is_planning() else _tensors(args, kwargs):
                 self.value_of(tensor)
+
+    def _on_untaken(self, branch: Callable[[], Any]) -> None:
+        if self._has_a_hook:
+            self.untaken.append([])
+            with self._paused(), torch.random.fork_rng([]), suppress(RuntimeError, IndexError):
+                self.untaken[-1] += _tensors([branch()], {})
 
     def _on_dispatch(self, op: Any, args: Any, kwargs: Any) -> Any:
         with torch.DisableTorchFunction():
@@ -314,3 +327,8 @@ def _makes_a_tensor(results: list[Any], operands: list[torch.Tensor]) -> bool:
     """Return whether an op did more than hand back an operand, as `to` and `dropout` may."""
     given = set(map(id, operands))
     return any(isinstance(it, torch.Tensor) and id(it) not in given for it in results)
+
+
+def _reset_a_started_compiler() -> None:
+    if "torch._dynamo" in sys.modules:
+        torch.compiler.reset()
