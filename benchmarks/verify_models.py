@@ -86,6 +86,7 @@ def architectures() -> Iterator[tuple[str, object, tuple]]:
     swin = hf.SwinConfig(
         image_size=16, patch_size=2, embed_dim=16, depths=[2, 1], num_heads=[2, 4], window_size=4
     )
+    swin._attn_implementation = "eager"  # torch.onnx fails on its fused attention
     convnext = hf.ConvNextConfig(num_stages=2, hidden_sizes=[16, 32], depths=[2, 1])
     nets = {
         "BERT": (hf.BertModel(hf.BertConfig(**text), add_pooling_layer=False), tokens),

@@ -72,7 +72,9 @@ def _module(name: str):
     import transformers
 
     loader, names = MODELS[name]
-    net = getattr(transformers, loader).from_pretrained(name, dtype=torch.float32)
+    # torch.onnx fails on T5's fused attention.
+    options = {"attn_implementation": "eager"} if "t5" in name else {}
+    net = getattr(transformers, loader).from_pretrained(name, dtype=torch.float32, **options)
     net.config.use_cache = False
 
     class FirstOutput(torch.nn.Module):
