@@ -256,3 +256,10 @@ def test_the_sides_of_a_small_image_are_varied(torch, tmp_path):
     path, args, axes = tmp_path / "m.onnx", (torch.rand(2, 3, 32, 32),), {"x": {2: "h", 3: "w"}}
     torch.onnx.export(Mean(), args, path, input_names=["x"], dynamic_axes=axes, dynamo=False)
     assert not opscope.verify(Mean(), path, args=args).agree
+
+
+def test_a_check_that_leads_to_no_output_is_no_changed_bound(torch, x):
+    def checking(x):
+        return x + 1 if (x.sum() == 1234).item() else x * 2
+
+    assert opscope.verify(checking, lambda x: x * 2, args=(x,)).agree

@@ -121,7 +121,7 @@ def verify(
     theme: ThemeName = DEFAULT_THEME,
     no_source: bool = False,
 ) -> Verification:
-    """Run two models on the same inputs, and name the ops at which their numbers part.
+    """Run two models in several trials, and say at which ops their numbers part, and why.
 
     With one model, name the ops that make NaN or infinity.
 
@@ -134,7 +134,7 @@ def verify(
             are seeded and random.
         args: The inputs of a live PyTorch program. The other model gets the same.
         kwargs: Its inputs by keyword.
-        dims: Numbers for the symbolic sizes of random inputs, such as `{"batch": 4}`.
+        dims: Numbers for the open sizes that all trials keep, such as `{"batch": 4}`.
         rtol: The error to allow in each element, relative to its size. By default the
             dtypes decide.
         atol: The error to allow besides. The default is `rtol` times the tensor's typical size.

@@ -24,7 +24,7 @@ from opscope.running.program import Program
 from opscope.running.runtime import Runnable
 from opscope.running.store import Store
 from opscope.running.tensors import Array
-from opscope.running.wiring import results
+from opscope.running.wiring import Wiring, results
 
 Inputs = tuple[dict[int, Array], dict[int, Array]]
 """Those of the old and of the new model."""
@@ -91,6 +91,8 @@ def of_models(old: Runnable, new: Runnable) -> tuple[Pairing, Comparison]:
     hints.is_unchanged = comparison.same
     hints.has_edits = bool(comparison.changes)
     _note_changes(hints, comparison, is_swapped)
+    hints.doubtful_bounds -= _dead(subject.wiring)
+    hints.their_doubtful_bounds -= _dead(reference.wiring)
     return Pairing(old, new, hints, is_swapped), comparison
 
 
@@ -129,6 +131,11 @@ def _note_changes(hints: Hints, comparison: Comparison, is_swapped: bool) -> Non
             doubtful[not is_swapped].add((change.old if is_swapped else change.new).id)
     hints.their_changed, hints.changed = changed[:: -1 if is_swapped else 1]
     hints.their_doubtful_bounds, hints.doubtful_bounds = doubtful[:: -1 if is_swapped else 1]
+
+
+def _dead(wiring: Wiring) -> set[int]:
+    """Return the ops that lead to no output, such as a trace's checks of its inputs."""
+    return wiring.position.keys() - {op.id for op in wiring.behind(wiring.outputs)}
 
 
 def _takers(flow: Flow, op: Node) -> list[Node]:
