@@ -206,3 +206,17 @@ def test_a_bound_that_is_a_constant_in_a_function(runtime):
         F (a) => (b) { k = Constant<value = float {BOUND}>() b = Min(a, k) }"""
     old, new = (onnx.parser.parse_model(text.replace("BOUND", it)) for it in ("900", "800"))
     assert not opscope.verify(old, new).agree
+
+
+def test_a_fault_that_shows_in_every_trial_ranks_no_rounding(runtime):
+    text = "a = {} b = Exp(a) y = Mul(b, k)"
+    old = parsed(text.format("Div(x, t)"), OPEN, k=np.float32(2), t=np.float32(3))
+    new = parsed(text.format("Mul(x, t)"), OPEN, k=np.float32(3), t=np.float32(1 / 3))
+    result = opscope.verify(old, new)
+    assert len(result.culprits) == 1 and "ranked" not in str(result)
+
+
+def test_a_shape_that_chance_decides_is_no_difference(runtime):
+    text = "r = RandomNormalLike<seed = {}>(x) c = Greater(r, x) n = NonZero(c) y = Cast<to = 1>(n)"
+    old, new = (parsed(text.format(it), "float[n, 500] x", "float[2, ?] y") for it in (1.0, 2.0))
+    assert opscope.verify(old, new).agree

@@ -15,7 +15,7 @@ from opscope.running.whole import first_runs
 from opscope.support.errors import OpscopeError
 
 _ENOUGH_CULPRITS = 5
-_MOST_OPS_FOR_EACH_TRIAL = 1500
+_SMALL_OPS, _SMALL_ELEMENTS = 1500, 5e7
 """In a smaller model each trial that fails is searched, as each may show another fault."""
 
 
@@ -132,11 +132,15 @@ class _Search:
         failing = [it for it in whole.outcomes if not it.trial.agree]
         differing = [it for it in failing if not it.trial.failure]
         crashing = [it for it in failing if it.trial.failure]
-        is_small = len(self.pairing.subject.wiring.ops) <= _MOST_OPS_FOR_EACH_TRIAL
+        wiring = self.pairing.subject.wiring
+        is_small = len(wiring.ops) <= _SMALL_OPS and wiring.elements <= _SMALL_ELEMENTS
         searches_each = is_small and not whole.found.precision.is_coarse
         is_asked = whole.needs_a_closer_look or self.wanted.statistics
         agreeing = [it for it in whole.outcomes if it.trial.agree and is_asked]
-        return (differing if searches_each else differing[:1]) + crashing[:1] or agreeing[:1]
+        # Chance may decide a shape, as it does the length of a spoken text.
+        by_chance = [it for it in differing[1:] if all(o.agrees or o.is_random for o in it.outputs)]
+        searched = differing if searches_each else differing[:1] + by_chance
+        return searched + crashing[:1] or agreeing[:1]
 
     def finish(self, whole: WholeRuns, chosen: list[Outcome]) -> Findings:
         found, outcomes = whole.found, whole.outcomes
@@ -149,11 +153,8 @@ class _Search:
             is_random = [it.is_random for it in outcome.outputs]
             for at, output in enumerate(closer.outputs if any(is_random) else ()):
                 outcome.outputs[at] = output if is_random[at] else outcome.outputs[at]
-            agree = (
-                outcome.trial.agree
-                and not closer.culprits
-                and all(it.agrees for it in outcome.outputs)
-            )
+            is_faulty = outcome.trial.failure or closer.culprits
+            agree = not is_faulty and all(it.agrees for it in outcome.outputs)
             outcome.trial = outcome.trial._replace(agree=agree)
             found.take_in(closer)
         shown = next(iter(chosen), None) or min(outcomes, key=_badness)

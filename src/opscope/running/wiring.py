@@ -5,7 +5,7 @@ from functools import cached_property
 
 from opscope.analysis.flow import Flow
 from opscope.analysis.flow.view import View
-from opscope.ir import Node
+from opscope.ir import Node, TensorType
 from opscope.ir.kinds import Kind, kind_named
 
 RANDOM = "random", True
@@ -42,6 +42,12 @@ class Wiring(View):
     def behind(self, values: Iterable[int]) -> list[Node]:
         """Return the ops that these values depend on, in order."""
         return self.in_order(self.upstream(values))
+
+    @cached_property
+    def elements(self) -> int:
+        """How many elements the weights and the values of known sizes have together."""
+        types = (value.type for value in self.model.values.values())
+        return sum(it.size or 0 for it in types if isinstance(it, TensorType))
 
     @cached_property
     def varying(self) -> set[int]:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opscope.ir import TensorType
 from opscope.running import classes
 from opscope.running.closeness import (
     FLOAT32,
@@ -293,7 +292,8 @@ class _Judge:
     def _rank(self, substituted: set[int]) -> None:
         """List the pieces that are off the most, where all are a little off or none is to blame."""
         found, matches = self._found, self._run.matches
-        is_unexplained = not (found.agree or found.culprits or found.is_undecided)
+        has_culprits = found.culprits or self._question.wanted.known
+        is_unexplained = not (found.agree or has_culprits or found.is_undecided)
         if not (found.precision.is_coarse or self._question.tolerance.is_given or is_unexplained):
             return
         least = 0 if is_unexplained else FLOAT32.piece / 10
@@ -311,10 +311,8 @@ class _Judge:
         )
 
     def _affordable_runs(self) -> int:
-        types = (value.type for value in self._wiring.model.values.values())
-        stored = sum(it.size or 0 for it in types if isinstance(it, TensorType))
         made = sum(math.prod(record.shape) for record in self._reference.records.values())
-        work = stored + made + _WORK_OF_AN_OP * (len(self._ops) + 1)
+        work = self._wiring.elements + made + _WORK_OF_AN_OP * (len(self._ops) + 1)
         return min(max(int(_WORK_FOR_EFFECTS / work), _FEWEST_EFFECTS), _MOST_EFFECTS)
 
     def _measure_effects(self, error: float) -> None:
