@@ -6,6 +6,7 @@ It writes what it found to FOLDER/RANK.json, for test_distributed.py.
 """
 
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -172,7 +173,8 @@ def main(rank, folder):
         }
     found["oddities"] = oddities(mesh, x)
     Path(folder, f"{rank}.json").write_text(json.dumps(found))
-    dist.destroy_process_group()
+    dist.barrier()
+    os._exit(0)  # gloo's threads abort the process if they free a tensor while Python shuts down
 
 
 if __name__ == "__main__":
