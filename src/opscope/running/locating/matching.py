@@ -331,9 +331,10 @@ class MatchedRun:
         reference, trail = self.reference, self.trails[value]
         coarsest = max([trail.precision, FLOAT32, self._their_coarsest])
         slack = 2 * max(coarsest.output, self.tolerance.rtol or 0)
-        found = reference.about_as_large(size, slack)
+        found = reference.about_as_large(array, size, slack)
         if scaling := self.scaling(value, array):
-            found += reference.about_as_large(magnitude(scaling.real(array)), slack)
+            real = scaling.real(array)
+            found += reference.about_as_large(real, magnitude(real), slack)
         here = max(map(reference.position, trail.sources), default=0)
         found = [
             id

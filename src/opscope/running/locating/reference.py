@@ -1,5 +1,6 @@
 """The run that the other is held against: all of its values, indexed by their numbers."""
 
+import math
 import zlib
 from bisect import bisect_left
 from collections.abc import Hashable, Iterable, Iterator
@@ -18,6 +19,7 @@ from opscope.running.wiring import Wiring, results
 
 _MOST_OPS_SEARCHED = 64
 _MOST_ALIKE = 512
+_MOST_SUMMED, _MODEST = 4096, 1e3  # the sum of more tells little, and larger ones may be masks
 _FEWEST_TELLING_INTEGERS = 16
 
 
@@ -45,6 +47,7 @@ class Reference:
         """The first values that hold enough to vouch for whatever they were computed from."""
         self._store, self._firsts = Store(folder), dict[Hashable, int]()
         self._shapes: dict[int, dict[tuple[int, ...], int]] = {}
+        self._sums: dict[int, float] = {}
         outputs, by_magnitude = set(wiring.outputs), []
         for id, tensor in values:
             if not (isinstance(tensor, np.ndarray) or id in outputs):
@@ -57,6 +60,7 @@ class Reference:
             self._shapes.setdefault(first, {}).setdefault(array.shape, id)
             if first == id:
                 self._store[id] = array
+                self._sums[id] = _sum(array)
                 by_magnitude.append((its_magnitude, id))
                 if is_telling(array):
                     self.telling.add(id)
@@ -82,8 +86,8 @@ class Reference:
         shapes = self._shapes[first]
         return [shapes[it] for it in sorted(shapes, key=shape.__ne__)]
 
-    def about_as_large(self, its_magnitude: float, slack: float) -> list[int]:
-        """Return the first values whose `magnitude` is nearest, within this fraction of another."""
+    def about_as_large(self, array: Array, its_magnitude: float, slack: float) -> list[int]:
+        """Return the first values whose norm and sum allow an error of at most `slack`."""
         start, middle, end = (
             bisect_left(
                 self._by_magnitude, (its_magnitude * (1 + side * slack), np.inf if side > 0 else -1)
@@ -91,7 +95,9 @@ class Reference:
             for side in (-1, 0, 1)
         )
         start, end = max(start, middle - _MOST_ALIKE // 2), min(end, middle + _MOST_ALIKE // 2)
-        return [id for _, id in self._by_magnitude[start:end]]
+        own, widest = _sum(array), slack * its_magnitude * math.sqrt(array.size)
+        near = (id for _, id in self._by_magnitude[start:end])
+        return [id for id in near if not abs(self._sums[id] - own) > widest]
 
     def soon_after(self, value: int) -> Iterator[int]:
         """Yield a value, and those that the next few ops make of it, the nearest first."""
@@ -108,6 +114,14 @@ class Reference:
                         heappush(ahead, (steps + 1, made))
                         if made in self.records:
                             yield made
+
+
+def _sum(array: Array) -> float:
+    """Return the sum of a few modest numbers, which no layout changes. NaN for any others."""
+    if is_text(array) or array.size > _MOST_SUMMED:
+        return math.nan
+    row = numbers(array)
+    return float(row.sum(dtype=np.float64)) if np.abs(row).max(initial=0) < _MODEST else math.nan
 
 
 def _fingerprint(array: Array, its_magnitude: float) -> Hashable:
