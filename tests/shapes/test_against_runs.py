@@ -64,11 +64,11 @@ def with_hidden_outputs(case, opens_sizes):
 @pytest.mark.parametrize(
     ("is_alone", "opens_sizes", "known_share"),
     [(False, False, 0.94), (True, False, 0.8), (True, True, 0.7)],
-    ids=["after onnx's inference", "alone", "alone, with open sizes"],
+    ids=["with onnx's inference", "alone", "alone, with open sizes"],
 )
 def test_onnx_node_tests(monkeypatch, is_alone, opens_sizes, known_share):
     if is_alone:
-        monkeypatch.setattr(onnx_shapes, "_states_every_size", lambda *_: True)
+        monkeypatch.setattr(onnx_shapes, "add_what_onnx_infers", lambda *_: None)
     wrong, known = [], []
     for case in node_cases():
         proto, sizes = with_hidden_outputs(case, opens_sizes)

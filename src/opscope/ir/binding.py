@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Mapping, Sequence
-from itertools import count
-from typing import Literal
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, count, repeat
+from typing import Any, Literal
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -16,6 +16,7 @@ from opscope.ir.scopes import ScopeTable
 from opscope.ir.types import Element, Type
 from opscope.support import limits
 from opscope.support.errors import OpscopeError, warn
+from opscope.support.ragged import Ragged
 from opscope.support.words import quoted, some
 
 Names = Literal["scoped", "mutable", "global"]
@@ -39,6 +40,20 @@ class OpDraft(Struct):
     bodies: dict[str, GraphDraft] | None
 
 
+class Stretch(Struct):
+    """Consecutive ops without bodies, as columns. `types` and `data` are those of first results."""
+
+    nodes: list[Node]
+    operands: Ragged[str]
+    results: Ragged[str]
+    types: Sequence[Type | None]
+    data: Sequence[tuple[Element, ...] | None]
+
+    def one_by_one(self) -> Iterator[OpDraft]:
+        wiring = self.operands.rows(), self.results.rows()
+        return map(OpDraft, self.nodes, *wiring, zip(self.types), self.data, repeat(None))
+
+
 class ValueFacts(Struct, gc=False):
     label: str
     device: str
@@ -55,7 +70,7 @@ class ValueFacts(Struct, gc=False):
 class GraphDraft(Struct, eq=False):
     name: str
     kind: Literal["main", "body", "function"]
-    steps: deque[ValueDraft | OpDraft] = field(default_factory=deque)
+    steps: deque[ValueDraft | OpDraft | Stretch] = field(default_factory=deque)
     outputs: list[str] = []
     state: str = ""
     details: Details = ()
@@ -152,6 +167,10 @@ class _Binder:
                 if step.kind == "input":
                     graph.inputs.append(id)
                 continue
+            if isinstance(step, Stretch):
+                if not self._bound_at_once(step, graph, value_facts):
+                    steps.extendleft(reversed(list(step.one_by_one())))
+                continue
             node = step.node if self._uses_up else replace(step.node)
             node.id, node.operands = len(nodes), tuple(map(visible.get, step.operands))
             if None in node.operands or "" in visible:  # some are omitted, or not from this graph
@@ -176,6 +195,32 @@ class _Binder:
         graph.outputs = [self._read(name) for name in draft.outputs]
         self._visible.pop()
 
+    def _bound_at_once(self, ops: Stretch, graph: Graph, facts: Mapping[str, ValueFacts]) -> bool:
+        """Bind ops whose results all have new names, so that their order does not matter."""
+        names, visible = ops.results.items, self._visible[-1]
+        results = list(range(len(self.values), len(self.values) + len(names)))
+        made: dict[str | None, int] = dict(zip(names, results, strict=True))
+        taken = (self._awaited.keys(), *(it.keys() for it in self._visible))
+        is_new = "" not in made and all(map(made.keys().isdisjoint, taken))
+        if not is_new or len(made) < len(names) or self._function_values or self._one_namespace:
+            return False
+        ids = list(range(len(self.nodes), len(self.nodes) + len(ops.nodes)))
+        types, producers, data = _for_each_result(ops, ids)
+        values = map(Value, results, names, repeat("result"), types, producers, data)
+        self.values.update(zip(results, values, strict=True))
+        for name in facts.keys() & made.keys():
+            facts[name].set_on(self.values[made[name]])
+        visible |= made
+        operands = list(map(visible.get, ops.operands.items))
+        if None in operands or "" in visible:  # some are omitted, or not from this graph
+            operands = [self._read(it) if it else None for it in ops.operands.items]
+        wiring = ops.operands.rows_of(operands), ops.results.rows_of(results)
+        for node, id, its_operands, its_results in zip(ops.nodes, ids, *wiring, strict=True):
+            node.id, node.operands, node.results = id, its_operands, its_results
+        self.nodes.update(zip(ids, ops.nodes, strict=True))
+        graph.nodes += ids
+        return True
+
     def leave_undefined(self) -> None:
         if not self._one_namespace:
             self._awaited.clear()
@@ -198,3 +243,19 @@ class _Binder:
             id = self._awaited[name] = len(self.values)
             self.values[id] = Value(id, name, "undefined")
         return id
+
+
+def _for_each_result(ops: Stretch, ids: list[int]) -> tuple[Iterable[Any], ...]:
+    """Return the type, the producer and the contents of each result."""
+    lengths = ops.results.lengths
+    if lengths.count(1) == len(lengths):
+        return ops.types, ids, ops.data
+    are_first = [not at for length in lengths for at in range(length)]
+
+    def spread(column: Iterable[Any]) -> Iterator[Any]:
+        return chain.from_iterable(map(repeat, column, lengths))
+
+    def at_firsts(column: Iterable[Any]) -> list[Any]:
+        return [it if first else None for it, first in zip(spread(column), are_first, strict=True)]
+
+    return at_firsts(ops.types), spread(ids), at_firsts(ops.data)

@@ -1,18 +1,20 @@
 """The builder that readers use: it also takes the facts that only files state."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from opscope.ir.binding import OpDraft, ValueFacts, bind
+from opscope.ir.binding import OpDraft, Stretch, ValueFacts, bind
 from opscope.ir.builder import Builder
 from opscope.ir.literals import as_details
 from opscope.ir.model import ROOT_SCOPE, Model, Node, Value
 from opscope.ir.scopes import ScopePath
 from opscope.ir.traits import TraitsLookup
 from opscope.ir.types import Element, Type
+from opscope.support.ragged import Ragged
 
 Derivation = Callable[[Model], Iterable[Node | Value]]
 """Finds facts that need the wiring, such as the contents of a reshaped constant.
@@ -25,34 +27,45 @@ class Pattern(Struct):
     """What ops have in common that differ only in their names, places and wiring."""
 
     node: Node
-    types: tuple[Type, ...] = ()
+    type: Type | None = None
     data: tuple[Element, ...] | None = None
-    """The contents of the first result, if they are known."""
+    """The type and the contents of the first result, if they are known."""
+
+
+class Ops(NamedTuple):
+    """Consecutive ops, as a column for each thing in which they differ."""
+
+    patterns: list[Pattern]
+    operands: Ragged[str]
+    results: Ragged[str]
+    names: Sequence[str]
+    scopes: Sequence[ScopePath | None]
+    sources: Sequence[str]
+    origins: Sequence[str]
 
 
 class Importer(Builder):
     """A `Builder` with which a reader says all that it knows before the model exists."""
 
-    def op_like(
-        self,
-        pattern: Pattern,
-        operands: Sequence[str],
-        results: Sequence[str],
-        name: str,
-        scope: ScopePath | None,
-        source: str,
-        origin: str,
-        bodies: Mapping[str, "Importer"] | None,
-    ) -> None:
-        """Add an op as `op` does, but faster: what it shares with others is prepared already."""
-        self._draft.ops.add()
-        node = replace(pattern.node, name=name)
-        node.scope = None if scope is None else self._draft.scope_table.index(scope)
-        node.source, node.origin = source, origin
-        graphs = {role: self._adopt(body) for role, body in bodies.items()} if bodies else None
-        self._graph.steps.append(
-            OpDraft(node, operands, results, pattern.types, pattern.data, graphs)
-        )
+    def ops(self, ops: Ops, bodies: Mapping[int, Mapping[str, "Importer"]]) -> None:
+        """Add many ops, faster than `op` would. `bodies` has those of some, by their places."""
+        self._draft.ops.add(len(ops.patterns))
+        index = self._draft.scope_table.index
+        rows = {path: None if path is None else index(path) for path in dict.fromkeys(ops.scopes)}
+        nodes = [replace(pattern.node) for pattern in ops.patterns]
+        columns = ops.names, map(rows.get, ops.scopes), ops.sources, ops.origins
+        for node, name, scope, source, origin in zip(nodes, *columns, strict=True):
+            node.name, node.scope, node.source, node.origin = name, scope, source, origin
+        places = sorted({0, len(nodes), *bodies, *(place + 1 for place in bodies)})
+        wiring = ops.operands.split(places), ops.results.split(places)
+        for (start, end), operands, results in zip(pairwise(places), *wiring, strict=True):
+            patterns = ops.patterns[start:end]
+            types, data = [it.type for it in patterns], [it.data for it in patterns]
+            stretch = Stretch(nodes[start:end], operands, results, types, data)
+            if start in bodies:
+                (op,) = stretch.one_by_one()
+                op.bodies = {role: self._adopt(body) for role, body in bodies[start].items()}
+            self._graph.steps.append(op if start in bodies else stretch)
 
     def describe_value(
         self,

@@ -8,11 +8,7 @@ from opscope.ir import Graph, Model, Node
 def producers_first(model: Model) -> list[Node]:
     """Return the ops in the file's order, as far as that lets each follow its producers."""
     nodes, values = model.nodes, model.values
-    if all(
-        operand is None or (producer := values[operand].producer) is None or producer < node.id
-        for node in nodes.values()
-        for operand in node.operands
-    ):
+    if _is_in_order(model):
         return list(nodes.values())
 
     users: dict[int, list[int]] = {id: [] for id in nodes}
@@ -38,6 +34,15 @@ def producers_first(model: Model) -> list[Node]:
                 if not waiting[user]:
                     heapq.heappush(ready, user)
     return order
+
+
+def _is_in_order(model: Model) -> bool:
+    values = model.values
+    for node in model.nodes.values():
+        for id in node.operands:
+            if id is not None and (made := values[id].producer) is not None and made >= node.id:
+                return False
+    return True
 
 
 def callees_first(model: Model) -> list[Graph]:

@@ -9,9 +9,11 @@ from msgspec.structs import replace
 
 from opscope.ir import Model, Node, TensorType, usual
 from opscope.ir.decoding import Table, describe
+from opscope.ir.importer import apply
 from opscope.ir.model import PARAMETERS, SIZE_OF, STATED_TYPE, UNSEEN_CODE
 from opscope.ir.op import Op, if_known, operand_of
 from opscope.readers import registry
+from opscope.readers.descriptor import Unshaped
 from opscope.shapes.inference import Findings, infer
 from opscope.shapes.pinning import with_numbers
 from opscope.support import collector
@@ -23,17 +25,26 @@ _CALLBACK = re.compile(r"Py(Func|thonOp)|py_func|pylayer|python_[cg]pu_callback"
 _TARGETS = "call_target_name", "custom_call_target"
 
 
-def completed(model: Model) -> Model:
+def completed(read: Model | Unshaped) -> Model:
     """Return a model that nobody else has yet, with meanings and shapes."""
+    read = read if isinstance(read, Unshaped) else Unshaped(read)
+    model = read.model
     with collector.paused():
         describe(model, _table(model))
         _note_packed_weights(model)
         if callback := _python_callback(model):
             model.metadata = {UNSEEN_CODE: callback} | model.metadata
-        if found := _inferred(model):
+        found = _inferred(model)
+        if found and found.has_gaps and read.infer_natively:
+            with phase("inferring shapes"):
+                read.infer_natively()
+            found = _inferred(model)
+        if found:
             _note_contradictions(model, found)
             _take_in(model, found)
             model.metadata |= {f"{SIZE_OF} {name}": it.text for name, it in found.sums.items()}
+        for derivation in read.derive:
+            apply(derivation, model)
     return model
 
 

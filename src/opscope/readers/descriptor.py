@@ -1,7 +1,7 @@
 """The descriptor of a format: all that the rest of opscope knows about it."""
 
 import importlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -21,7 +21,18 @@ if TYPE_CHECKING:
 IN_PROGRAM_ORDER: frozenset[Effect] = frozenset({"communication", "random", "io", "mode"})
 """`Format.ordered_effects` for programs that run from top to bottom."""
 
-Converter = Callable[[Any, ReadOptions], Model]
+
+class Unshaped(Struct, frozen=True):
+    """A model as its reader leaves it, with the steps that go around the pass for shapes."""
+
+    model: Model
+    infer_natively: Callable[[], None] | None = None
+    """Adds the types that the framework's own inference finds. It runs if the pass leaves gaps."""
+    derive: Sequence[Derivation] = ()
+    """What needs the shapes."""
+
+
+Converter = Callable[[Any, ReadOptions], Model | Unshaped]
 """Makes a model of a framework's own object."""
 
 
@@ -42,7 +53,7 @@ class FileReader(Struct, frozen=True):
     """Recognises and reads the files of a format."""
 
     detect: Callable[[Source], bool]
-    read: Callable[[Source], Model]
+    read: Callable[[Source], Model | Unshaped]
     digests: Callable[[Source], Mapping[str, str]] | None = None
     """Hashes each weight by name, for third-party readers. Built-in ones set `Value.digest`."""
     named_files: Callable[[Source], Iterable[str]] | None = None

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from opscope.ir import Model
 from opscope.readers import registry
 from opscope.readers.completion import completed
-from opscope.readers.descriptor import Format
+from opscope.readers.descriptor import Format, Unshaped
 from opscope.readers.input import captured
 from opscope.readers.input.live import noting_unread
 from opscope.readers.input.logs import Entry
@@ -20,10 +20,9 @@ def read_file(format: Format, source: Source, first_line: int = 1) -> Model:
     """Return the model in a file. `first_line` is its place in a log that it was cut from."""
     assert format.reader
     with naming_bugs(format):
-        model = _read_up_to_other_output(format, source, first_line)
+        model = completed(_read_up_to_other_output(format, source, first_line))
         if source.hashing == "everything" and format.reader.digests:
             model = with_digests(model, format.reader.digests(source))
-        model = completed(model)
     if source.hashing == "everything":
         lacks = format.without_weights and lacks_weights(model)
         model = noting_unread(model, source.unread + ([format.without_weights] if lacks else []))
@@ -60,7 +59,7 @@ def naming_bugs(format: Format) -> Iterator[None]:
         ) from error
 
 
-def _read_up_to_other_output(format: Format, source: Source, first_line: int) -> Model:
+def _read_up_to_other_output(format: Format, source: Source, first_line: int) -> Model | Unshaped:
     assert format.reader
     try:
         return format.reader.read(source)

@@ -180,7 +180,9 @@ class Boxes:
         if group.copies:
             shown, hidden = ops_in(group.children, copies=True), ops_in(group.copies, copies=True)
             repeat = {node.id for node in shown + hidden}
-            twins = [Twin(node, repeat) for node in shown] * len(group.copies)
+            twins = [Twin(node, repeat) for node in shown] * sum(
+                not it.omitted for it in group.copies
+            )
             self.twins.update(zip([node.id for node in hidden], twins, strict=True))
             box.hidden = self._with_absorbed(hidden)
         self.opened[box] = group, outer_scope
@@ -216,7 +218,7 @@ class Boxes:
         )
 
     def _body_row(self, body: Group) -> Line:
-        counts = self._groups.counts(ops_in([body], copies=True))
+        counts = self._groups.counts([body])
         name = body.graph.name if body.graph and body.graph.kind == "function" else body.name
         return Span(fit(name), bold=True), Span(f"  {counts}", "muted")
 

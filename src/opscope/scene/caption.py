@@ -14,12 +14,13 @@ def caption(folding: Folding, root: Group, inputs_as_weights: int, outside_signa
     literals = {id for id, value in model.values.items() if value.kind in ("weight", "constant")}
     operands = chain.from_iterable([node.operands for node in model.nodes.values()])
     unused = len(literals.difference(operands, folding.flow.outputs))
-    in_cards = len(folding.folded) - len(folding.dead) - len(folding.hidden)
+    folded, dead, total = map(folding.flow.count, (folding.folded, folding.dead, model.nodes))
+    in_cards = folded - dead - len(folding.hidden)
     facts = [
         CAPTION in model.metadata and fit(model.metadata[CAPTION], 60),
         root.scope and fit(model.scope_path(root.scope), 60),
-        in_cards and f"{in_cards:,} of {plural(len(model.nodes), 'op')} folded into cards",
-        folding.dead and f"{plural(len(folding.dead), 'unused op')} folded away",
+        in_cards and f"{in_cards:,} of {plural(total, 'op')} folded into cards",
+        dead and f"{plural(dead, 'unused op')} folded away",
         folding.hidden and f"{plural(len(folding.hidden), 'op')} hidden",
         outside_signature
         and f"{plural(outside_signature, 'op')} outside {fit(model.metadata[SIGNATURE])} left out",

@@ -6,9 +6,11 @@ from itertools import islice
 
 from msgspec import Struct
 
+from opscope.analysis.abridging.omission import abridge
 from opscope.analysis.flow import Flow
 from opscope.analysis.folding import fold, unfolded
 from opscope.analysis.hierarchy.fingerprints import Fingerprints
+from opscope.analysis.hierarchy.gaps import fill_gaps
 from opscope.analysis.hierarchy.grouping import group_by_function, group_ops
 from opscope.analysis.hierarchy.parts import cut_into_parts, dissolve_parts, gather_loose_ops
 from opscope.analysis.hierarchy.repeats import fold_repeats
@@ -58,7 +60,9 @@ class Draft:
     edges: list[Edge]
 
     @phase("folding")
-    def __init__(self, flow: Flow, options: Options, overlay: Overlay | None) -> None:
+    def __init__(
+        self, flow: Flow, options: Options, overlay: Overlay | None, *, for_a_page: bool = False
+    ) -> None:
         self.options, self.overlay = options, overlay or marks(flow.model)
         style = STYLES[options.style]
         self.depth = style.default_depth if options.depth is None else options.depth
@@ -75,16 +79,19 @@ class Draft:
         )
         if self.is_simplified:
             flow = as_its_author_sees_it(flow, self.inputs_as_weights)
-        self.folding = (
-            fold(flow, keep, hide, simplify=self.is_simplified)
-            if style.folds
-            else unfolded(flow, keep, hide)
-        )
-        self.style = style(self.folding, options.detail)
-        idioms = self.idioms = find_idioms(self.folding) if self.is_simplified else []
-        self.root = (
-            group_ops(self.folding, idioms) if style.nests else group_by_function(self.folding)
-        )
+        self.whole = flow.model
+        """The model as the cards count it, of which the folding may have an abridged form."""
+        is_uniform = not (keep or hide or self.overlay.values or self.overlay.heat)
+        with phase("finding repeats"):
+            may_abridge = (
+                self.is_simplified and is_uniform and not for_a_page and options.detail != "full"
+            )
+            short, gaps = abridge(flow.model) if may_abridge else (flow.model, [])
+        if gaps:
+            self._analyse(Flow(short, gaps), hide, inside_copies=for_a_page)
+        if not (gaps and fill_gaps(self.root, gaps, self.folding.shown)):
+            is_huge = len(flow.model.nodes) > limits.PAGE_OPS.current()
+            self._analyse(flow, hide, inside_copies=for_a_page and not is_huge)
         self.opened: set[Group] = set()
         self.closed_cards: dict[Box, Card] = {}
         """For the page, the card that each frame has when it is closed."""
@@ -93,18 +100,28 @@ class Draft:
         self.budget = 0
         """How many boxes may show, if the picture has had to shrink to fit."""
 
+    def _analyse(self, flow: Flow, hide: set[int], *, inside_copies: bool) -> None:
+        """Fold and group the ops, and find idioms and repeats."""
+        style, keep = STYLES[self.options.style], self.overlay.ops
+        folding = self.folding = (
+            fold(flow, keep, hide, simplify=self.is_simplified)
+            if style.folds
+            else unfolded(flow, keep, hide)
+        )
+        self.style = style(folding, self.options.detail)
+        idioms = self.idioms = find_idioms(folding) if self.is_simplified else []
+        self.root = group_ops(folding, idioms) if style.nests else group_by_function(folding)
+        if self.depth != "all":
+            with phase("finding repeats"):
+                self.fingerprints = Fingerprints(folding, self.root, keep)
+                fold_repeats(self.root, folding, self.fingerprints, inside_copies=inside_copies)
+
     @cached_property
     def fingerprints(self) -> Fingerprints:
         return Fingerprints(self.folding, self.root, self.overlay.ops)
 
 
 Step = Callable[[Draft], None]
-
-
-@phase("finding repeats")
-def _find_repeats(draft: Draft, *, inside_copies: bool = False) -> None:
-    if draft.depth != "all":
-        fold_repeats(draft.root, draft.folding, draft.fingerprints, inside_copies=inside_copies)
 
 
 def _choose_open_groups(draft: Draft) -> None:
@@ -127,7 +144,6 @@ def _choose_open_groups(draft: Draft) -> None:
 
 def _choose_and_keep_every_block(draft: Draft) -> None:
     is_huge = len(draft.folding.model.nodes) > limits.PAGE_OPS.current()
-    _find_repeats(draft, inside_copies=not is_huge)
     _choose_open_groups(draft)
     firsts = unfold_repeats(draft.root, draft.opened)
     draft.elided = firsts if is_huge else {}
@@ -186,7 +202,6 @@ def _drop_outer_pills(draft: Draft) -> None:
 
 
 PICTURE: tuple[Step, ...] = (
-    _find_repeats,
     _choose_open_groups,
     _box_what_is_open,
     _connect,
@@ -219,7 +234,7 @@ def ever_smaller_scenes(flow: Flow, options: Options, overlay: Overlay | None) -
     while (budget := int(draft.budget * _SHRINKING)) >= _SMALLEST_BUDGET:
         draft.budget = budget
         dissolve_parts(draft.root)
-        shown, scene = len(scene.boxes), _run(draft, PICTURE[1:])
+        shown, scene = len(scene.boxes), _run(draft, PICTURE)
         if len(scene.boxes) != shown:
             yield scene
 
@@ -245,7 +260,7 @@ class Foldable(Struct):
 
 
 def compose_foldable(flow: Flow, options: Options, overlay: Overlay | None = None) -> Foldable:
-    draft = Draft(flow, options._replace(direction="down"), overlay)
+    draft = Draft(flow, options._replace(direction="down"), overlay, for_a_page=True)
     scene, boxes = _run(draft, PAGE), draft.boxes
     if draft.elided:
         scene.caption = " · ".join(filter(None, (scene.caption, _ELIDED)))

@@ -92,6 +92,13 @@ class Claims:
             self.sums.setdefault(name.text, size)
         return is_sum
 
+    def with_named_sums(self, type: Type | None) -> Type | None:
+        """Return a type in which each of the `sums` goes by its name."""
+        names: dict[Dim, str] = {size.text: name for name, size in self.sums.items()}
+        if not isinstance(type, TensorType) or names.keys().isdisjoint(type.shape or ()):
+            return type
+        return replace(type, shape=tuple([names.get(dim, dim) for dim in type.shape or ()]))
+
     def weigh(self, type: Type | None, stated: Tensor, found: Tensor, is_trusted: bool) -> Verdict:
         """Return what a value is, given its stored type and what its op makes of its operands."""
         if found.shape is not None and not _is_possible(found.shape):
@@ -142,8 +149,10 @@ class Claims:
         if not self._follows(stated) or self.note_equal(stated, found):  # only another name
             is_made_up = type(found) is int or _MADE_UP_NAME.fullmatch(str(dim))
             return found, as_dim(found) if is_made_up else dim, False
-        if is_trusted or (type(found) is int and type(stated) is not int):  # the model fixes it
-            return stated if is_trusted else found, dim, False
+        if is_trusted:
+            return stated, dim, False
+        if type(found) is int and type(stated) is not int:  # the model fixes it
+            return found, found, False
         trials = [self._agree(stated, found, trial) for trial in range(_TRIALS)]
         if all(trials):
             return stated, dim, False

@@ -1,6 +1,7 @@
 """The one pass over a model's ops that finds the shapes of their results."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import cache
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
@@ -32,6 +33,8 @@ class Findings(NamedTuple):
     """The open sizes of inputs that are sums of others."""
     taken: dict[int, str | None]
     """For each conditional, the branch that always runs, if shapes or constants settle that."""
+    has_gaps: bool
+    """Whether the dtype or the rank of some result is unknown."""
 
 
 def infer(model: Model, decode: Callable[[Node], Meaning], *, trusts_stored: bool) -> Findings:
@@ -44,11 +47,22 @@ def infer(model: Model, decode: Callable[[Node], Meaning], *, trusts_stored: boo
     return _Inference(model, decode, trusts_stored).run()
 
 
+class _Tensors(dict[int | None, Tensor]):
+    """What is known of each value. Looking one up costs no call in Python."""
+
+    def __init__(self, first_seen: Callable[[int], Tensor]) -> None:
+        self[None], self._first_seen = _NOTHING, first_seen
+
+    def __missing__(self, id: int) -> Tensor:
+        tensor = self[id] = self._first_seen(id)
+        return tensor
+
+
 class _Inference:
     def __init__(self, model: Model, decode: Callable[[Node], Meaning], is_trusted: bool) -> None:
         self._model, self._decode, self._is_trusted = model, decode, is_trusted
         self._claims = Claims(model)
-        self._tensors: dict[int | None, Tensor] = {None: _NOTHING}
+        self._tensors = _Tensors(self._first_seen)
         self._interned: dict[Hashable, Tensor] = {}
         self._stored: dict[Hashable, Tensor] = {}
         self._known: dict[Hashable, list[Verdict]] = {}
@@ -77,9 +91,12 @@ class _Inference:
             for graph in inner:
                 for id in (*graph.inputs, *(it for op in self._ops[graph.id] for it in op.results)):
                     self._types.pop(id, None)  # type: ignore[arg-type]
-        types = {id: it for id, it in self._types.items() if it is not model.values[id].type}
+        values, named = model.values, cache(self._claims.with_named_sums)
+        types = {id: it for id, it in self._types.items() if it is not values[id].type}
+        types = {id: named(it) for id, it in types.items()} if self._claims.sums else types
         contradicted = [id for id in self._contradicted if id is not None and id in types]
-        return Findings(types, contradicted, self._claims.sums, self._taken)
+        has_gaps = self._missed_a_call or any(map(_has_gaps, set(self._types.values())))
+        return Findings(types, contradicted, self._claims.sums, self._taken, has_gaps)
 
     def _walk(self, graph: Graph, given: Sequence[Tensor], passed: Mapping[str, Any]) -> Walk:
         """Go through a graph whose last inputs are `given`, with the attributes of its call."""
@@ -92,36 +109,47 @@ class _Inference:
         self._entered.add(graph.id)
         padded = [_NOTHING] * (len(graph.inputs) - len(given)) + list(given)
         self._settle(graph.inputs, self._weighed(graph.inputs, padded, is_trusted=True))
+        values, tensors, types = self._model.values, self._tensors, self._types
+        known, tensor_of = {} if passed else self._known, tensors.__getitem__
         for node in ops:
             if passed and (own := passed_on(node, passed)) is not node:
                 node = replace(own, meaning=self._decode(own))
+                known = {}  # its meaning lives only so long
             if node.bodies:
                 yield from self._enter_bodies(node, passed)
-            else:
-                self._apply(node, is_shared=not passed)
+                continue
+            if len(node.results) != 1 or (result := node.results[0]) is None or result in types:
+                stated = tuple([it and self._stated(it) for it in map(values.get, node.results)])  # type: ignore[arg-type]
+                key: Hashable = id(node.meaning), stated, *map(tensor_of, node.operands)
+                self._settle(node.results, known.get(key) or self._applied(node, key, known))
+                continue
+            value = values[result]  # the same for one new result, in a third of the time
+            key = id(node.meaning), value.type, id(value.data), *map(tensor_of, node.operands)
+            ((tensors[result], types[result], is_contradiction),) = known.get(key) or self._applied(
+                node, key, known
+            )
+            if is_contradiction:
+                self._contradicted[result] = None
         self._entered.remove(graph.id)
 
     def _is_too_deep(self) -> bool:
         return len(self._entered) >= limits.DEPTH.current()
 
-    def _apply(self, node: Node, is_shared: bool) -> None:
-        values, meaning = self._model.values, node.meaning
-        operands = self._operands(node.operands)
+    def _applied(
+        self, node: Node, key: Hashable, known: dict[Hashable, list[Verdict]]
+    ) -> list[Verdict]:
+        """Return what an op's results are, and note that if it holds for any like op."""
+        values, meaning, operands = self._model.values, node.meaning, self._operands(node.operands)
         stated = [_NOTHING if id is None else self._stated(values[id]) for id in node.results]
-        key = id(meaning), len(operands), *operands, *stated
-        if (verdicts := self._known.get(key) if is_shared else None) is None:
-            made_up, found = self._claims.made_up, rules.results(meaning, operands, stated)
-            if found and (
-                meaning.kind.category == "elementwise" or _reads_a_mask(meaning, operands)
-            ):
-                self._note_broadcast(operands, found[0])
-            verdicts = self._weighed(node.results, found, self._is_trusted)
-            is_stale = not found and not self._contradicted.keys().isdisjoint(node.operands)
-            if is_stale:
-                verdicts = [self._without_sizes(verdict) for verdict in verdicts]
-            if is_shared and made_up == self._claims.made_up and not is_stale:
-                self._known[key] = verdicts
-        self._settle(node.results, verdicts)
+        made_up, found = self._claims.made_up, rules.results(meaning, operands, stated)
+        if found and (meaning.kind.category == "elementwise" or _reads_a_mask(meaning, operands)):
+            self._note_broadcast(operands, found[0])
+        verdicts = self._weighed(node.results, found, self._is_trusted)
+        if not found and not self._contradicted.keys().isdisjoint(node.operands):
+            return [self._without_sizes(verdict) for verdict in verdicts]
+        if made_up == self._claims.made_up:
+            known[key] = verdicts
+        return verdicts
 
     def _enter_bodies(self, node: Node, passed: Mapping[str, Any]) -> Walk:
         bodies = {role: self._model.graphs[id] for role, id in node.bodies.items()}
@@ -180,14 +208,11 @@ class _Inference:
             yield self._walk(other, carried if len(carried) == len(other.inputs) else (), passed)
 
     def _operands(self, ids: Sequence[int | None]) -> list[Tensor]:
-        known = self._tensors.get
-        return [known(id) or self._first_seen(id) for id in ids]
+        return [self._tensors[id] for id in ids]
 
-    def _first_seen(self, id: int | None) -> Tensor:
+    def _first_seen(self, id: int) -> Tensor:
         """Return a literal, or a value that a cycle reads before it is made."""
-        stated = self._stated(self._model.values[id or 0])
-        tensor = self._tensors[id] = self._claims.with_symbols(stated)
-        return tensor
+        return self._claims.with_symbols(self._stated(self._model.values[id]))
 
     def _stated(self, value: Value) -> Tensor:
         data = value.data
@@ -244,6 +269,12 @@ class _Inference:
 def _reads_a_mask(meaning: Meaning, operands: list[Tensor]) -> bool:
     """Return whether an op looks up flags by position, which is how exporters broadcast a mask."""
     return "by_coordinates" in meaning.arguments and operands[0].dtype == "bool"
+
+
+def _has_gaps(type: Type | None) -> bool:
+    if isinstance(type, TensorType):
+        return not type.dtype or type.shape is None
+    return type is None
 
 
 def _is_whole(element: object) -> bool:

@@ -1,8 +1,5 @@
 """Inferred shapes, held to those of a run, and sizes that the user pins."""
 
-from contextlib import nullcontext
-from functools import partial
-
 import numpy
 import onnx
 import pytest
@@ -10,9 +7,7 @@ from onnx import parser
 from onnx.reference import ReferenceEvaluator
 
 import opscope
-from benchmarks import generate
 from opscope import Builder, TensorType
-from opscope.readers.formats.onnx.shapes import piecewise
 from opscope.support import child
 from tests.helpers.support import Svg, corpus, value
 
@@ -48,13 +43,13 @@ def test_sizes_are_expressions_that_agree_with_a_run():
     assert shapes(opscope.load(proto, dims=dims)) == real
 
 
-@pytest.mark.parametrize(("stated", "is_inferred"), [("[2]", False), ("[n]", True), ("[?]", True)])
-def test_a_file_that_states_every_size_is_not_inferred(monkeypatch, stated, is_inferred):
+@pytest.mark.parametrize(("op", "is_asked"), [("Relu(x)", False), ("Det(x)", True)])
+def test_onnx_is_asked_only_where_an_op_has_no_rule(monkeypatch, op, is_asked):
     calls, start = [], child.started
     monkeypatch.setattr(child, "started", lambda work, caps: calls.append(1) or start(work, caps))
     model = parser.parse_model(f"""<ir_version: 8, opset_import: ["": 17]>
-        g (float[2] x) => (float[2] z) <float{stated} y> {{ y = Relu(x)  z = Neg(y) }}""")
-    assert (shapes(opscope.load(model))["y"], bool(calls)) == ((2,), is_inferred)
+        g (float[n, 2, 2] x) => (float[] z) {{ y = {op}  z = Neg(y) }}""")
+    assert (shapes(opscope.load(model))["z"][0], bool(calls)) == ("n", is_asked)
 
 
 def test_a_size_may_have_any_name():
@@ -107,15 +102,3 @@ def test_a_bad_size_is_refused(cli, given, cause):
     assert (result.status, result.out) == (2, "")
     assert cause in result.err
     assert "2×4×8" in cli("info", "m.onnx", "--dim", "batch=2", "--dim", "seq=4").out
-
-
-@pytest.mark.parametrize("size", [7, 60])
-@pytest.mark.parametrize("dims", [None, {"batch": 2, "sequence": 5}])
-def test_inference_in_pieces_finds_what_it_finds_whole(monkeypatch, size, dims):
-    content = generate.llama(400).SerializeToString()
-    whole = opscope.load(content, dims=dims)
-    monkeypatch.setattr(piecewise, "FEWEST_OPS", 0)
-    monkeypatch.setattr(piecewise, "infer", partial(piecewise.infer, size=size))
-    monkeypatch.setattr(child, "started", lambda work, _: nullcontext(work))
-    assert opscope.load(content, dims=dims) == whole
-    assert sum(bool(shape) for shape in shapes(whole).values()) > 200

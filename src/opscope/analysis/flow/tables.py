@@ -1,9 +1,10 @@
 """The tables of a model's flow, each built when it is first needed."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
 
+from opscope.analysis.abridging.omission import Gap
 from opscope.analysis.flow.links import Link, indirect_links
 from opscope.analysis.flow.view import View
 from opscope.analysis.flow.writes import Writes, find_writes
@@ -18,8 +19,9 @@ class Flow:
     Make one for each model, and pass it around in place of the model.
     """
 
-    def __init__(self, model: Model) -> None:
-        self.model = model
+    def __init__(self, model: Model, gaps: Sequence[Gap] = ()) -> None:
+        self.model, self.gaps = model, gaps
+        """The blocks that the model lacks, if it is abridged."""
 
     def __reduce__(self) -> tuple[type["Flow"], tuple[Model]]:
         return Flow, (self.model,)  # a worker need not send the tables back
@@ -85,6 +87,10 @@ class Flow:
     def signatures(self) -> dict[int, Signature]:
         """All that each op says about itself."""
         return signatures(self.model)
+
+    def count(self, ops: Collection[int]) -> int:
+        """Return how many ops these stand for, with those like them in the gaps."""
+        return len(ops) + sum(it.blocks for it in self.gaps for op in it.before.ops if op.id in ops)
 
     def ops_where(self, holds: Callable[[OpTraits], object]) -> set[int]:
         """Return the ops whose traits pass this test, which is made once for each type of op."""

@@ -75,10 +75,8 @@ def dead_code(flow: Flow, fixed: Collection[int]) -> set[int]:
                 continue
         needed.update(node.operands)
     for graph in model.graphs.values() if dead else ():
-        if (
-            len(dead.intersection(graph.nodes)) > _LARGEST_DEAD_SHARE * len(graph.nodes)
-            or not graph.outputs
-        ):
+        ops = set(graph.nodes)
+        if flow.count(dead & ops) > _LARGEST_DEAD_SHARE * flow.count(ops) or not graph.outputs:
             return set()
     return dead
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from opscope.analysis.abridging.omission import Gap
 from opscope.analysis.idioms import Idiom
 from opscope.ir import Graph, Node
 
@@ -38,6 +39,15 @@ class Group:
 
     folded: Group | None = None
     """The first block of a repeat group, with the others as its copies."""
+    omitted: Omitted | None = None
+    """What a block stands for that an abridged model lacks."""
+
+
+class Omitted(NamedTuple):
+    like: Group
+    gap: Gap
+    number: int
+    """Which of the gap's blocks it is in."""
 
 
 Item = Node | Group

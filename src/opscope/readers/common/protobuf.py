@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO
 
 from msgspec import Struct
@@ -47,7 +46,7 @@ class _OpenMessage(Struct):
         if self.bulk_size <= SMALL:
             return self.kept + self.bulk
         if self.shape.span_field:
-            self.kept.append(_delimited(self.shape.span_field, f"{self.start}:{self.end}".encode()))
+            self.kept.append(delimited(self.shape.span_field, f"{self.start}:{self.end}".encode()))
         return [*self.kept, self.shape.mark]
 
 
@@ -162,12 +161,6 @@ def texts(fields: Any) -> list[str]:
     return list(map(text, items)) if bytes in map(type, items) else items
 
 
-def text_lists(lists: Sequence[Sequence[str]]) -> Sequence[Sequence[str]]:
-    """Return many lists of strings as text, after one quick look at them all."""
-    is_text = bytes not in set(map(type, chain.from_iterable(lists)))
-    return lists if is_text else [tuple(map(text, items)) for items in lists]
-
-
 def by_key(entries: Iterable[Any]) -> dict[str, Any]:
     """Return a map that is declared as a list, in the order of its keys: a file's is by chance."""
     return dict(sorted({text(entry.key): entry.value for entry in entries}.items()))
@@ -210,7 +203,7 @@ def varint_at(data: bytes, start: int) -> tuple[int, int]:
     raise ValueError
 
 
-def _delimited(number: int, content: bytes) -> bytes:
+def delimited(number: int, content: bytes) -> bytes:
     return _encode(number << 3 | _DELIMITED) + _encode(len(content)) + content
 
 

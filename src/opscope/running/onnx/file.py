@@ -31,7 +31,7 @@ class OnnxFile:
         self.source = source
         if any(form.reader and form.reader.detect(source) for form in (PRINTED, ORT)):
             raise OpscopeError("only binary .onnx files are run; save the model with onnx.save")
-        self.proto, _ = parse(source)
+        self.proto = parse(source)
         for tensor in tensors_in(self.proto):
             if is_external(tensor):
                 self._check_location(tensor)

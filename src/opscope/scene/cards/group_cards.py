@@ -1,12 +1,14 @@
 """The titles of open groups, and the cards of closed ones."""
 
 from collections import Counter
+from collections.abc import Iterator
 from functools import cached_property
 
+from opscope.analysis.abridging.omission import Gap
 from opscope.analysis.folding import Folding
-from opscope.analysis.hierarchy.tree import Group, ops_in, walk
+from opscope.analysis.hierarchy.tree import Group, Item, ops_in, walk
 from opscope.analysis.summary import parameter_count
-from opscope.ir import Model, Node
+from opscope.ir import Model, Node, OpTraits
 from opscope.ir.kinds import Category
 from opscope.ir.traits import category
 from opscope.scene.cards.card import HEAD_SIZE, TEXT_SIZE, Card, Line, Span, fit, shared_card
@@ -32,20 +34,24 @@ class GroupCards:
 
     def closed(self, group: Group, outer_scope: int) -> Card:
         group = group.folded or group
-        ops = ops_in(group.children, copies=True)
         each = " each" if group.copies else ""
-        rows: list[Line] = [(Span(self.counts(ops) + each, "muted"),)]
+        rows: list[Line] = [(Span(self.counts(group.children) + each, "muted"),)]
         if group.kind in ("part", "block"):
-            rows.append((Span(_telling_types(self._model, ops), "muted"),))
+            rows.append((Span(_telling_types(self._model, group.children), "muted"),))
         title = self._title(group, outer_scope, HEAD_SIZE)
         return shared_card("box", "group", title, tuple(rows), stacked=bool(group.copies))
 
-    def counts(self, ops: list[Node]) -> str:
+    def counts(self, items: list[Item]) -> str:
         absorbed, values = self._folding.absorbed, self._model.values
-        total = len(ops) + sum([len(absorbed[node.id]) for node in ops if node.id in absorbed])
-        used = {id for node in ops for id in node.operands}
-        used |= {id for node in self._folding.behind(used, set()) for id in node.operands}
-        parameters = parameter_count([values[id] for id in self._weights & used])
+        total = parameters = 0
+        for ops, times, gap in _contents(items):
+            folded = sum([len(absorbed[node.id]) for node in ops if node.id in absorbed])
+            used = {id for node in ops for id in node.operands}
+            used |= {id for node in self._folding.behind(used, set()) for id in node.operands}
+            if gap:  # a weight that all blocks share counts once
+                used &= {value.id for value in (*gap.before.values, *gap.after.values)}
+            total += times * (len(ops) + folded)
+            parameters += times * parameter_count([values[id] for id in self._weights & used])
         return plural(total, "op") + (f" · {rounded(parameters)} params" if parameters else "")
 
     def details(self, group: Group) -> str:
@@ -96,10 +102,21 @@ class GroupCards:
         return "/".join(self._labels.scope_below(next(scopes, outer_scope), outer_scope))
 
 
-def _telling_types(model: Model, ops: list[Node]) -> str:
+def _contents(items: list[Item]) -> Iterator[tuple[list[Node], int, Gap | None]]:
+    """Yield the ops in these items, and then those that stand for a gap, with how often they do."""
+    found = walk(items, copies=True)
+    yield [item for item in found if type(item) is Node], 1, None
+    omitted = Counter([it.omitted[:2] for it in found if type(it) is Group and it.omitted])
+    for (like, gap), times in omitted.items():
+        yield ops_in([like], copies=True), times, gap
+
+
+def _telling_types(model: Model, items: list[Item]) -> str:
     """List the types that say most about these ops: matmuls and the like first, reshapes last."""
-    counts = Counter(node.op for node in ops)
-    traits = {node.op: model.traits_of(node) for node in ops}
+    counts, traits = Counter[str](), dict[str, OpTraits]()
+    for ops, times, _ in _contents(items):
+        counts.update({op: times * it for op, it in Counter([node.op for node in ops]).items()})
+        traits |= {op: model.traits_of(node) for op, node in {it.op: it for it in ops}.items()}
     ranks = {op: _TELLING.get(category(its_traits), 1) for op, its_traits in traits.items()}
     chosen = sorted(counts, key=lambda op: (ranks[op], -counts[op]))[:3]
     listed = ", ".join(fit(traits[op].short_name or op, 20) for op in chosen)

@@ -4,7 +4,8 @@ from collections import Counter
 from functools import cache, lru_cache
 from pathlib import PureWindowsPath
 
-from opscope.ir import Attribute, Model, Node, TensorLiteral, TensorType, Type, Value
+from opscope.analysis.flow import Flow
+from opscope.ir import Attribute, Node, TensorLiteral, TensorType, Type, Value
 from opscope.ir.literals import attribute_text, data_text
 from opscope.ir.op import Range
 from opscope.scene.cards.card import fit
@@ -15,9 +16,13 @@ _FACTS = "scope", "source", "origin", "instance", "device", "strategy"
 
 
 class Labels:
-    def __init__(self, model: Model) -> None:
-        self._model = model
-        types = Counter(value.type for value in model.values.values())
+    def __init__(self, flow: Flow) -> None:
+        model = self._model = flow.model
+        types = Counter([value.type for value in model.values.values()])
+        for gap in flow.gaps:
+            ends = dict(gap.omitted_ends())  # their counterparts are in the model
+            for value in gap.before.values:
+                types[value.type] += 0 if value.id in ends else gap.blocks
         dtypes: Counter[str] = Counter()
         for type, count in types.items():
             if isinstance(type, TensorType) and type.dtype and "float" in type.dtype:

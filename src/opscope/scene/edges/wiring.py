@@ -1,7 +1,7 @@
 """Connects the boxes: each use of a value becomes an edge, unless a fold holds both its ends."""
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 
 from opscope.analysis.folding import LITERAL_KINDS
 from opscope.ir import Graph, Node, TupleType, Value
@@ -32,6 +32,10 @@ class _Wiring:
         self._graph_of_input = {
             id: graph.id for graph in self._model.graphs.values() for id in graph.inputs
         }
+        ends = [pair for gap in self._folding.flow.gaps for pair in gap.omitted_ends()]
+        self._omitted = {id: [self._model.values[it] for it in others] for id, others in ends}
+        """For an input or an output beside a gap, its counterparts in the gap."""
+        self._stand_ins = {other: id for id, others in ends for other in others}
         self.edges: list[Edge] = []
         self._drawn: set[Hashable] = set()
         self._from_repeat: dict[Hashable, Edge] = {}
@@ -39,7 +43,7 @@ class _Wiring:
 
     def add_operands(self, node: Node) -> None:
         boxes = self._boxes
-        for port, (position, value) in enumerate(self._folding.edges[node.id]):
+        for port, position, value in self._arriving(node):
             producer = self._folding.source(value.id).producer
             user = node
             while twin := boxes.twins.get(user.id):
@@ -62,11 +66,13 @@ class _Wiring:
         if pills := self._boxes.output_pills.get(graph.id):
             writers = self._folding.flow.writes.at_exit.get(graph.id, {})
             for value, pill in zip(values, pills, strict=True):
-                items = self._folding.carried_by(value.id) or [value.id]
+                own = self._stand_ins.get(value.id, value.id)
+                items = self._folding.carried_by(own) or [own]
                 # What a loop hands on untouched would be a bundle of lines from pill to pill.
                 made = [id for id in items if self._folding.source(id).id not in graph.inputs]
                 for port, id in enumerate(made or items):
-                    self._add(self._model.values[id], pill, port)
+                    if (edge := self._add(self._model.values[id], pill, port)) and id == own:
+                        edge.value = value
                 last_write = [writers[value.id]] if value.id in writers else []
                 for written in self._folding.results_of_writes(last_write):
                     if edge := self._add(written, pill, None, dashed=True):
@@ -79,6 +85,13 @@ class _Wiring:
     def note_repeated_uses(self) -> None:
         for edge, extra in self._extra_uses.items():
             edge.label = f"{edge.label} (×{extra + 1:,})".lstrip()
+
+    def _arriving(self, node: Node) -> Iterator[tuple[int, int | None, Value]]:
+        """Yield the port, the position and the value of each edge, for the ops in a gap too."""
+        for port, (position, value) in enumerate(self._folding.edges[node.id]):
+            yield port, position, value
+            if self._omitted and (source := self._folding.source(value.id)).kind == "input":
+                yield from ((port, position, it) for it in self._omitted.get(source.id, ()))
 
     def _add(
         self, value: Value, target: Box, port: int | None, dashed: bool = False

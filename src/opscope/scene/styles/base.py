@@ -31,7 +31,7 @@ class Style(ABC):
 
     def __init__(self, folding: Folding, detail: Detail) -> None:
         self.folding, self._model, self._detail = folding, folding.model, detail
-        self.labels = Labels(self._model)
+        self.labels = Labels(folding.flow)
 
     @abstractmethod
     def op_card(self, node: Node, outer_scope: int) -> Card: ...

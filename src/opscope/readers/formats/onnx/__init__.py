@@ -3,9 +3,8 @@
 import re
 from typing import Any
 
-from opscope.ir import Model
 from opscope.readers.common.protobuf import leading_fields
-from opscope.readers.descriptor import FileReader, Format, Late
+from opscope.readers.descriptor import FileReader, Format, Late, Unshaped
 from opscope.readers.input.options import ReadOptions
 from opscope.readers.input.source import Source, opened
 from opscope.support import collector
@@ -47,7 +46,7 @@ def _is_printed(source: Source) -> bool:
     return is_json or bool(_PRINTED.match(source.head_text()))
 
 
-def from_proto(proto: Any, options: ReadOptions) -> Model:
+def from_proto(proto: Any, options: ReadOptions) -> Unshaped:
     from google.protobuf.message import EncodeError
 
     try:
@@ -61,7 +60,7 @@ def from_proto(proto: Any, options: ReadOptions) -> Model:
         return read(source)
 
 
-def read(source: Source) -> Model:
+def read(source: Source) -> Unshaped:
     from opscope.readers.formats.onnx.convert import convert
 
     return convert(source)

@@ -1,20 +1,24 @@
 """A ModelProto as a model."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
+from google.protobuf.message import Message
 from msgspec.structs import replace
 
 from opscope.ir import Model, Node, TensorType
-from opscope.ir.importer import Importer, apply
-from opscope.readers.common.protobuf import text, text_lists, texts
+from opscope.ir.importer import Importer, Ops
+from opscope.ir.literals import as_details
+from opscope.readers.common.columns import Splitter, last_of_each
+from opscope.readers.common.protobuf import text, texts
 from opscope.readers.common.unread import opaque
+from opscope.readers.descriptor import Unshaped
 from opscope.readers.formats.onnx import (
     constants,
     details,
     ops,
     provenance,
-    scopes,
     shapes,
     stored,
     templates,
@@ -22,34 +26,26 @@ from opscope.readers.formats.onnx import (
 )
 from opscope.readers.formats.onnx.core import messages
 from opscope.readers.formats.onnx.ops import Opsets
-from opscope.readers.formats.onnx.parse import parse
+from opscope.readers.formats.onnx.parse import Skeleton
 from opscope.readers.input.source import Source
 
 _RESIZING = ("Resize", "Upsample")  # their float operands are settings, not parameters
+_split = Splitter("1 input:string* 2 output:string* 3 name:string* 9 metadata_props:bytes*")
 
 
-def convert(source: Source) -> Model:
-    proto, content = parse(source)
-    inference = shapes.Inference(proto, content)
-    del proto  # or a forked child would hold on to its memory
-    with inference.running() as typed:
-        model = _Converter(content, source).run()
-        value_types.add(model, typed())
-    for derivation in constants.propagate, _unconfirmed_kernels:
-        apply(derivation, model)
-    return model
+def convert(source: Source) -> Unshaped:
+    skeleton = Skeleton.of(source)
+    model = _Converter(skeleton, source).run()
+    value_types.add(model, skeleton)
+    model.main.details = as_details(details.of_model(skeleton))
+    infer = partial(shapes.add_what_onnx_infers, model, skeleton.content)
+    return Unshaped(model, infer, (constants.propagate, _unconfirmed_kernels))
 
 
 class _Converter:
-    """Converts a ModelProto, whose ops it strips of their names and wiring on the way."""
-
-    def __init__(self, content: bytes, source: Source) -> None:
-        proto = self._proto = messages.ModelProto.FromString(content)
-        self._source = source
-        self._has_provenance = provenance.may_be_in(content)
-        self._may_resize = any(op.encode() in content for op in _RESIZING)
+    def __init__(self, skeleton: Skeleton, source: Source) -> None:
+        self._skeleton, self._source, proto = skeleton, source, skeleton.proto
         self._main = Importer(text(proto.graph.name))
-        self._main.describe_graph(details=details.of_model(proto, content))
         self._functions = {
             (
                 ops.domain_of(function.domain),
@@ -68,7 +64,7 @@ class _Converter:
             self._opsets |= _opsets(function.opset_import)
         self._opsets |= _opsets(proto.opset_import)
         self._pending: list[tuple[messages.GraphProto, Importer, Opsets]] = [
-            (proto.graph, self._main, self._opsets)
+            (skeleton.main, self._main, self._opsets)
         ]
 
     def run(self) -> Model:
@@ -77,16 +73,16 @@ class _Converter:
             self._add_function(function)
         while self._pending:
             self._add_graph(*self._pending.pop())
-        metadata = _metadata(self._proto)
+        metadata = _metadata(self._skeleton.proto)
         traits = ops.lookup(self._opsets, {key[:2] for key in self._functions})
-        del self._proto, self._functions, self._templates  # binding can then have their memory
         return self._main.finish(format="onnx", metadata=metadata, traits=traits)
 
     def _add_function(self, function: templates.Function) -> None:
         proto, importer, defaults = function
         for name in map(text, proto.input):
             importer.input(name)
-        self._add_nodes(proto.node[:], importer, self._opsets | _opsets(proto.opset_import))
+        opsets = self._opsets | _opsets(proto.opset_import)
+        self._add_ops(*self._ops_of(proto, opsets), importer, opsets)
         importer.output(*map(text, proto.output))
         # Calls show the defaults too, but one that passes on an unset attribute falls back to them.
         bodies = {
@@ -104,10 +100,8 @@ class _Converter:
         for value in graph.input:
             if text(value.name) not in protos:  # old files list every weight as an input too
                 importer.input(text(value.name))
-        nodes = graph.node[:]  # protobuf makes new objects for each walk
-        resizing = (node for node in nodes if node.op_type in _RESIZING) if self._may_resize else ()
-        settings = {name for node in resizing for name in node.input}
-        tensors = {}
+        listed, its_templates = self._ops_of(graph, opsets)
+        settings, tensors = _settings_among_operands(listed), {}
         for name, proto in protos.items():
             is_weight = name not in settings and _is_weight(name, stored.type_of(proto))
             tensor = tensors[name] = stored.read(proto, self._source, is_weight=is_weight)
@@ -118,7 +112,7 @@ class _Converter:
         digests = {name: tensor.digest for name, tensor in tensors.items() if tensor.digest}
         for name, digest in digests.items():
             importer.describe_value(name, digest=digest)
-        digests |= self._add_nodes(nodes, importer, opsets)
+        digests |= self._add_ops(listed, its_templates, importer, opsets)
         for name, parameters in details.of_annotations(graph).items():
             facts = {
                 key: (tensors[it].data if it in tensors else None) or it
@@ -127,38 +121,48 @@ class _Converter:
             importer.describe_value(name, digest=digests.get(name, ""), details=facts)
         importer.output(*(text(value.name) for value in graph.output))
 
-    def _add_nodes(
-        self, nodes: Sequence[messages.NodeProto], importer: Importer, opsets: Opsets
+    def _ops_of(self, graph: Message, opsets: Opsets) -> tuple[Ops, list[templates.NodeTemplate]]:
+        fresh = templates.NodeTemplates(
+            opsets, self._opsets, self._functions, self._source, self._skeleton
+        )
+        template_of = self._templates.setdefault(tuple(opsets.items()), fresh).of
+        (operands, results, named, metadata), rests = _split(self._skeleton.listed(graph, "node"))
+        names, found = last_of_each(named), list(map(template_of, rests, operands.lengths))
+        patterns = [template.pattern for template in found]
+        origins = provenance.of_ops(names, operands, metadata)
+        return Ops(patterns, operands, results, names, *origins), found
+
+    def _add_ops(
+        self,
+        listed: Ops,
+        its_templates: list[templates.NodeTemplate],
+        importer: Importer,
+        opsets: Opsets,
     ) -> dict[str, str]:
         """Add the ops of a graph, and return the digests that their results were given."""
-        (names,) = text_lists([[node.name for node in nodes]])
-        is_quantized = any(name.endswith("_quant") for name in names)
-        weight_scopes = provenance.weight_scopes(nodes) if is_quantized else {}
-        fresh = templates.NodeTemplates(opsets, self._opsets, self._functions, self._source)
-        template_of, digests = self._templates.setdefault(tuple(opsets.items()), fresh).of, {}
-        for node, name, name_scope, operands, results in zip(
-            nodes,
-            names,
-            scopes.from_names(names),
-            text_lists([tuple(node.input[:]) for node in nodes]),
-            text_lists([tuple(node.output[:]) for node in nodes]),
-            strict=True,
-        ):
-            scope, origin, source = (
-                provenance.of(node) if self._has_provenance else provenance.UNKNOWN
-            )
-            if scope is None and weight_scopes and "/" not in name:
-                scope = next((weight_scopes[it] for it in operands if it in weight_scopes), None)
-            pattern, digest, graphs, callee, is_placed = template_of(node, len(operands))
-            bodies = self._bodies(graphs, callee, importer, opsets) if graphs or callee else None
-            scope = name_scope if scope is None else scope
-            importer.op_like(pattern, operands, results, name, scope, source, origin, bodies)
-            if digest and results:
-                digests[results[0]] = digest
-                importer.describe_value(results[0], digest=digest)
-            if is_placed:
-                devices = details.of_devices(node, operands, results)
-                importer.describe_op(details=dict(pattern.node.details) | devices)
+        digests, bodies = {}, {}
+        unusual = [
+            (at, it)
+            for at, it in enumerate(its_templates)
+            if it.digest or it.graphs or it.callee or it.placed
+        ]
+        operands, results = (
+            it.rows() if unusual else [] for it in (listed.operands, listed.results)
+        )
+        for at, (pattern, digest, graphs, callee, placed) in unusual:
+            if graphs or callee:
+                bodies[at] = self._bodies(graphs, callee, importer, opsets)
+            if digest and results[at]:
+                digests[results[at][0]] = digest
+                importer.describe_value(results[at][0], digest=digest)
+            if placed:
+                facts = dict(pattern.node.details) | details.of_devices(
+                    placed, operands[at], results[at]
+                )
+                listed.patterns[at] = replace(
+                    pattern, node=replace(pattern.node, details=as_details(facts))
+                )
+        importer.ops(listed, bodies)
         return digests
 
     def _bodies(
@@ -173,6 +177,12 @@ class _Converter:
             bodies[role] = importer.body(text(graphs[role].name))
             self._pending.append((graphs[role], bodies[role], opsets))
         return bodies | {ops.FUNCTION: callee} if callee else bodies
+
+
+def _settings_among_operands(listed: Ops) -> set[str]:
+    places = [at for at, pattern in enumerate(listed.patterns) if pattern.node.op in _RESIZING]
+    rows = listed.operands.rows() if places else []
+    return {name for at in places for name in rows[at]}
 
 
 def _unconfirmed_kernels(model: Model) -> Iterator[Node]:

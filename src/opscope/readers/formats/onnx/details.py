@@ -6,14 +6,13 @@ from typing import Any
 from opscope.readers.common.protobuf import text, texts
 from opscope.readers.common.unread import opaque, unknown_fields
 from opscope.readers.formats.onnx.core import messages
+from opscope.readers.formats.onnx.parse import Skeleton
 from opscope.support.errors import warn
 
 
-def of_model(model: messages.ModelProto, content: bytes) -> dict[str, Any]:
-    """Return the details of the main graph. Those that users would miss get a warning.
-
-    The model loses the fields that onnx does not know. `content` is the same model, serialized.
-    """
+def of_model(skeleton: Skeleton) -> dict[str, Any]:
+    """Return the details of the main graph, once all is read. Some come with a warning."""
+    model = skeleton.proto
     details: dict[str, Any] = {
         f"devices of {text(one.name)}": (one.num_devices, *texts(one.device))
         for one in model.configuration
@@ -21,9 +20,8 @@ def of_model(model: messages.ModelProto, content: bytes) -> dict[str, Any]:
     if model.training_info:
         warn("the model's training_info graphs are not shown, nor are their weights compared")
         details["training_info"] = opaque([it.SerializeToString() for it in model.training_info])
-    model.DiscardUnknownFields()
-    if model.SerializeToString() != content:
-        details |= unknown_fields(messages.ModelProto.FromString(content), "the installed onnx")
+    if skeleton.may_have_unknown_fields:
+        details |= unknown_fields(skeleton.whole(), "the installed onnx")
     return details
 
 

@@ -47,10 +47,6 @@ def value_type(proto: messages.TypeProto) -> Type | None:
     return _decode_type(proto.SerializeToString())
 
 
-def types_of(values: Iterable[messages.ValueInfoProto]) -> Iterator[Type | None]:
-    return map(_decode_type, [value.type.SerializeToString() for value in values])
-
-
 @lru_cache(maxsize=4096)
 def _decode_type(encoded: bytes) -> Type | None:
     proto = messages.TypeProto.FromString(encoded)

@@ -3,10 +3,10 @@
 from collections.abc import Sized
 from typing import Any, TypeVar
 
-from opscope.ir import Model
 from opscope.readers.common import flatbuffer as slots
 from opscope.readers.common.protobuf import SMALL
 from opscope.readers.common.structure import expecting
+from opscope.readers.descriptor import Unshaped
 from opscope.readers.formats.onnx.convert import convert
 from opscope.readers.formats.onnx.core import messages
 from opscope.readers.input.source import OWN_FILE, Source
@@ -20,7 +20,7 @@ _FIXED_SIZE = 1
 _DEEPEST = 30  # protobuf allows 100 levels of messages, and a body takes three
 
 
-def read(source: Source) -> Model:
+def read(source: Source) -> Unshaped:
     with expecting("an ORT model"):
         model = _Copier(source).model(slots.root(source.mapped()))
     return convert(source.holding(model.SerializeToString()))

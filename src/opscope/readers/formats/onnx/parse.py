@@ -1,17 +1,23 @@
 """Bytes to a ModelProto without its weights."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import Self, TypeVar
 
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
 
 from opscope.readers.common.protobuf import Shape, leading_fields, text, without_bulk
+from opscope.readers.common.schemas import Schema
 from opscope.readers.formats.onnx.core import messages
 from opscope.readers.input.source import Source
 from opscope.support import limits
 from opscope.support.errors import OpscopeError
 
+_Message = TypeVar("_Message", bound=Message)
+_OUTLINE = Schema(
+    "outline", {"Model": "7 graph:Graph", "Graph": "1 node:bytes* 13 value_info:bytes*"}
+)
 _DOC_STRING = 12
 _LOCATION = re.compile(rb"\n\x08location(?=\x12)")
 """An entry with the key `location`, up to its value."""
@@ -35,13 +41,13 @@ def _model_shape() -> Shape:
     )
 
 
-def _skeleton(source: Source) -> bytes:
+def _without_weights(source: Source) -> bytes:
     return without_bulk(source.stream(), source.size, _model_shape())
 
 
 def external_files(source: Source) -> Iterator[str]:
     """Yield the locations of external data. To search the bytes spares a walk over all ops."""
-    content = _skeleton(source)
+    content = _without_weights(source)
     for found in _LOCATION.finditer(content):
         for _, value in islice(
             leading_fields(content[found.end() : found.end() + _LONGEST_PATH]), 1
@@ -49,14 +55,51 @@ def external_files(source: Source) -> Iterator[str]:
             yield text(value or b"")
 
 
-def parse(source: Source) -> tuple[messages.ModelProto, bytes]:
-    """Return the model and its bytes, in which each large tensor has only its place in the file."""
-    content = _skeleton(source)
+def parse(source: Source) -> messages.ModelProto:
+    """Return the model, in which each large tensor has only its place in the file."""
+    return Skeleton.of(source).whole()
+
+
+class Skeleton:
+    """A model without its weights, whose main graph's long lists stay serialized."""
+
+    def __init__(self, content: bytes) -> None:
+        self.content, self.may_have_unknown_fields = content, False
+        outline = _OUTLINE.parse("Model", content)
+        if not outline.HasField("graph"):
+            raise OpscopeError("an ONNX header with no graph; export or download it again")
+        limits.OPS.check(len(outline.graph.node))
+        self._lists: dict[str, Sequence[bytes]] = {
+            name: getattr(outline.graph, name) for name in ("node", "value_info")
+        }
+        for name in self._lists:
+            outline.graph.ClearField(name)
+        self.proto = self.decoded(messages.ModelProto, outline.SerializeToString())
+        self.main = self.proto.graph
+
+    @classmethod
+    def of(cls, source: Source) -> Self:
+        return cls(_without_weights(source))
+
+    def listed(self, graph: Message, field: str) -> Sequence[bytes]:
+        """Return the serialized items of a field of one of the model's graphs or functions."""
+        if graph is self.main and field in self._lists:
+            return self._lists[field]
+        return [item.SerializeToString() for item in getattr(graph, field)]
+
+    def decoded(self, type: type[_Message], content: bytes) -> _Message:
+        """Return a part of the model, without the fields that onnx does not know."""
+        message = _parsed(type, content)
+        message.DiscardUnknownFields()
+        self.may_have_unknown_fields |= message.ByteSize() != len(content)
+        return message
+
+    def whole(self) -> messages.ModelProto:
+        return _parsed(messages.ModelProto, self.content)
+
+
+def _parsed(type: type[_Message], content: bytes) -> _Message:
     try:
-        model = messages.ModelProto.FromString(content)
+        return type.FromString(content)
     except DecodeError as error:
         raise OpscopeError(f"damaged ONNX ({error}); export or download it again") from None
-    if not model.HasField("graph"):
-        raise OpscopeError("an ONNX header with no graph; export or download it again")
-    limits.OPS.check(len(model.graph.node))
-    return model, content

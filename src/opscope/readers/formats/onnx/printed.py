@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from opscope.ir import Model
 from opscope.readers.common.schemas import from_text
+from opscope.readers.descriptor import Unshaped
 from opscope.readers.formats.onnx import parse
 from opscope.readers.formats.onnx.convert import convert
 from opscope.readers.formats.onnx.core import messages
@@ -16,7 +16,7 @@ from opscope.support.errors import OpscopeError, TextError
 from opscope.support.words import shorten
 
 
-def read(source: Source) -> Model:
+def read(source: Source) -> Unshaped:
     return convert(source.holding(_binary(source)))
 
 

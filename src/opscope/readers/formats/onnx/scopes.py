@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from functools import lru_cache
+from typing import Any
 
 from opscope.ir.scopes import ScopePath
 from opscope.readers.formats.torch.scopes import levels_of, module_scope
@@ -13,20 +13,19 @@ _QUANTIZED_WEIGHT = re.compile(r".+\.(weight|bias)_quantized")
 _CALL_NUMBER = re.compile(r"_\d+$")
 
 
-def from_namespace(namespace: str) -> tuple[ScopePath, str]:
-    """Return the scope and the FX node in the dynamo exporter's `path: class/path: class/…`."""
-    modules, _, fx_node = namespace.rpartition("/")
-    return _modules(modules), fx_node.partition(": ")[0]
-
-
-@lru_cache(maxsize=1024)
-def _modules(namespace: str) -> tuple[tuple[str, str], ...]:
+def from_namespace(namespace: str) -> tuple[tuple[str, str], ...]:
+    """Return the scope in the dynamo exporter's `path: class/path: class/…`."""
     return module_scope(entry.partition(": ")[::2] for entry in namespace.split("/"))
 
 
 def from_names(names: Iterable[str]) -> list[str | None]:
     """Return the legacy exporter's scopes, which are in op names: `/blocks/blocks.0/conv1/Conv`."""
-    scopes = list(map(_directory, names))
+    scopes = [
+        (_FUSION_SUFFIX.sub("", name) if "Fusion" in name else name).rpartition("/")[0]
+        if "/" in name
+        else None
+        for name in names
+    ]
     paths = set(filter(None, scopes))
     parents = {path.rpartition("/")[0] for path in paths}
     # A module's second call is `attention_1`, but its children stay under `attention`.
@@ -39,13 +38,11 @@ def from_names(names: Iterable[str]) -> list[str | None]:
     return [scope and shared[scope] for scope in scopes]
 
 
-def of_quantized_weights(
-    operands: Iterable[str], namespaces: Iterable[str]
-) -> dict[str, ScopePath]:
+def of_quantized_weights(operands: Iterable[str], paths: Iterable[Any]) -> dict[str, ScopePath]:
     """Return the module of each quantized weight with one user, whose scope the quantizer drops."""
     uses = Counter(name for name in operands if _QUANTIZED_WEIGHT.fullmatch(name))
     known: dict[str, tuple[tuple[str, str], ...]] = {"": ()}
-    for levels in {_modules(text.rpartition("/")[0]) for text in namespaces} if uses else ():
+    for levels in paths if uses else ():
         for end in range(1, len(levels) + 1):
             known[".".join(name for name, _ in levels[:end])] = levels[:end]
     scopes: dict[str, ScopePath] = {}
@@ -55,11 +52,3 @@ def of_quantized_weights(
             outer = outer.rpartition(".")[0]
         scopes[name] = (*known[outer], *levels_of(path[len(outer) :]))
     return scopes
-
-
-def _directory(name: str) -> str | None:
-    if "/" not in name:
-        return None
-    if "Fusion" in name:
-        name = _FUSION_SUFFIX.sub("", name)
-    return name.rpartition("/")[0]

@@ -1,6 +1,7 @@
 """Decodes what ops say about themselves, once for each spelling: exporters use only a few."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from itertools import filterfalse
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from opscope.readers.common.protobuf import text
 from opscope.readers.formats.onnx import fields, ops, stored
 from opscope.readers.formats.onnx.core import messages
 from opscope.readers.formats.onnx.ops import Opsets
+from opscope.readers.formats.onnx.parse import Skeleton
 from opscope.readers.input.source import Source
 
 
@@ -30,8 +32,8 @@ class NodeTemplate(NamedTuple):
     """That of a Constant's result."""
     graphs: dict[str, messages.GraphProto]
     callee: Importer | None
-    is_placed: bool
-    """Whether the op says which devices it runs on."""
+    placed: messages.NodeProto | None
+    """The op, if it says which devices it runs on."""
 
 
 class Function(NamedTuple):
@@ -49,24 +51,15 @@ class NodeTemplates:
         of_model: Opsets,
         functions: Mapping[tuple[str, str, str], Function],
         source: Source,
+        skeleton: Skeleton,
     ) -> None:
         self._own, self._of_model = own, of_model
-        self._functions, self._source = functions, source
-        self._known: dict[tuple[bytes, int], NodeTemplate] = {}
+        self._functions, self._source, self._skeleton = functions, source, skeleton
+        self.of = cache(self._decode)
 
-    def of(self, node: messages.NodeProto, operands: int) -> NodeTemplate:
-        """Return an op's template. This strips the op of its name, wiring and provenance."""
-        node.ClearField("name")
-        node.ClearField("input")
-        node.ClearField("output")
-        node.ClearField("metadata_props")
-        if not (template := self._known.get(key := (node.SerializeToString(), operands))):
-            template = self._decode(node, operands)
-            if not template.graphs:
-                self._known[key] = template
-        return template
-
-    def _decode(self, node: messages.NodeProto, operands: int) -> NodeTemplate:
+    def _decode(self, spelling: bytes, operands: int) -> NodeTemplate:
+        """Return the template of an op that is serialized without its name, wiring and metadata."""
+        node = self._skeleton.decoded(messages.NodeProto, spelling)
         op, domain = text(node.op_type), ops.domain_of(node.domain)
         constant = self._constant(node.attribute[:]) if op == "Constant" and not domain else None
         attributes, facts, graphs = settings([] if constant else node.attribute, self._source)
@@ -84,11 +77,11 @@ class NodeTemplates:
             -1, op, domain=domain, roles=roles, attributes=attributes, details=as_details(facts)
         )
         return NodeTemplate(
-            Pattern(shared, (constant.type,), constant.data) if constant else Pattern(shared),
+            Pattern(shared, constant.type, constant.data) if constant else Pattern(shared),
             constant.digest if constant else "",
             graphs,
             called.importer if called else None,
-            bool(node.device_configurations),
+            node if node.device_configurations else None,
         )
 
     def _has_other_meaning(self, domain: str, op: str, opset: int) -> bool:

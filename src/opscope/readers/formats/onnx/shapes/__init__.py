@@ -1,67 +1,41 @@
-"""ONNX's shape inference, which runs beside the reader and which a small file can keep busy."""
+"""ONNX's own shape inference, for what opscope's leaves open. A small file can keep it busy."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from functools import partial
 from graphlib import CycleError, TopologicalSorter
 
-from opscope.ir import TensorType
-from opscope.readers.formats.onnx import fields
+from opscope.ir import Model
+from opscope.readers.formats.onnx import value_types
 from opscope.readers.formats.onnx.core import messages
-from opscope.readers.formats.onnx.shapes import native, piecewise
-from opscope.readers.formats.onnx.shapes.walking import (
-    all_nodes,
-    may_have_bodies,
-    with_bodies,
-)
+from opscope.readers.formats.onnx.parse import Skeleton
+from opscope.readers.formats.onnx.shapes import native
+from opscope.readers.formats.onnx.shapes.walking import all_nodes, with_bodies
 from opscope.support import child, limits
 from opscope.support.errors import warn
-from opscope.support.phases import phase
 from opscope.support.words import shorten
 
 _Target = tuple[str, str, str]
 
 
-class Inference:
-    """The plan for a model's shapes. It keeps only `content`, which is the model serialized."""
-
-    def __init__(self, model: messages.ModelProto, content: bytes) -> None:
-        self._content = content
-        self._work: Callable[[], bytes] | None = None
-        called = _ops_in_calls(model)
-        if obstacle := _obstacle(model, content, called):
-            _give_up("is skipped", obstacle)
-        if obstacle or _states_every_size(model, content):
-            return
-        # Real models need under a tenth of this, and of the cap on memory.
-        self._seconds = 3 + len(content) / 200_000 + called / 10_000
-        on_a_copy = native.needs_copy(model, content)
-        is_piecewise = len(model.graph.node) >= piecewise.FEWEST_OPS and not (
-            on_a_copy or model.graph.sparse_initializer or may_have_bodies(content)
+def add_what_onnx_infers(model: Model, content: bytes) -> None:
+    """Give more types to a model that nobody else has yet, and that was read from `content`."""
+    proto = Skeleton(content).whole()
+    called = _ops_in_calls(proto)
+    if obstacle := _obstacle(proto, content, called):
+        _give_up("is skipped", obstacle)
+        return
+    # Real models need under a tenth of these.
+    seconds = 3 + len(content) / 200_000 + called / 10_000
+    caps = child.Caps(seconds, memory=10**9 + native.largest_result(content))
+    try:
+        typed = child.contained(
+            partial(native.infer, content, native.needs_copy(proto, content)), caps
         )
-        if is_piecewise:
-            self._work = partial(piecewise.infer, content)
-        else:
-            self._work = partial(native.infer, content, on_a_copy)
-
-    @contextmanager
-    def running(self) -> Iterator[Callable[[], messages.ModelProto]]:
-        """Infer beside a `with` block, which gets a function that waits for the typed model."""
-        if not self._work:
-            yield partial(messages.ModelProto.FromString, self._content)
-            return
-        memory = 10**9 + native.largest_result(self._content)
-        with child.started(self._work, child.Caps(self._seconds, memory)) as result:
-            yield partial(self._typed, result)
-
-    @phase("inferring shapes")
-    def _typed(self, result: Callable[[], bytes]) -> messages.ModelProto:
-        try:
-            return messages.ModelProto.FromString(result())
-        except child.ChildError as error:
-            _give_up("failed", shorten(" ".join(str(error).split()), 160))
-            return messages.ModelProto.FromString(self._content)
+    except child.ChildError as error:
+        _give_up("failed", shorten(" ".join(str(error).split()), 160))
+    else:
+        value_types.add(model, Skeleton(typed))
 
 
 def _obstacle(model: messages.ModelProto, content: bytes, called: float) -> str:
@@ -71,21 +45,6 @@ def _obstacle(model: messages.ModelProto, content: bytes, called: float) -> str:
     if b"Scan" in content and any(map(_is_incomplete_scan, all_nodes(model))):
         return "a Scan has no num_scan_inputs"  # onnx 1.19 would crash
     return ""
-
-
-def _states_every_size(model: messages.ModelProto, content: bytes) -> bool:
-    """Return whether the file leaves inference nothing to find."""
-    graph = model.graph
-    if model.functions or len(graph.value_info) + len(graph.output) < len(graph.node):
-        return False
-    typed = {""}
-    for value in (*graph.output, *graph.value_info):
-        type = fields.value_type(value.type)
-        if not isinstance(type, TensorType) or not type.dtype or type.size is None:
-            return False
-        typed.add(value.name)
-    has_all = all(typed.issuperset(node.output[:]) for node in graph.node)
-    return has_all and not may_have_bodies(content)
 
 
 def _give_up(how: str, reason: str) -> None:

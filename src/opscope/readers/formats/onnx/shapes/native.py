@@ -24,11 +24,6 @@ def infer(content: bytes, on_a_copy: bool) -> bytes:
     inferred = (
         _with_types_of(_inferred_copy(content), content) if on_a_copy else infer_shapes(content)
     )
-    return bounded(inferred, content)
-
-
-def bounded(inferred: bytes, content: bytes) -> bytes:
-    """Return what was inferred for a model, unless it is out of all proportion to that."""
     if len(inferred) > largest_result(content):  # each Gather can double a rank
         raise ValueError("the shapes grow without bound")
     return inferred

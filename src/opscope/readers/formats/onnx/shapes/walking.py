@@ -18,11 +18,6 @@ def with_bodies(nodes: Iterable[messages.NodeProto]) -> Iterator[messages.NodePr
             pending += (inner for body in (attribute.g, *attribute.graphs) for inner in body.node)
 
 
-def may_have_bodies(content: bytes) -> bool:
-    """Return whether the name of a body is in the model, which is quicker than a walk over it."""
-    return b"body" in content or b"_branch" in content
-
-
 def _bodies(nodes: Iterable[messages.NodeProto]) -> dict[tuple[object, ...], messages.GraphProto]:
     """Return the bodies of these ops, by keys that hold in a copy of their graph."""
     return {

@@ -1,0 +1,1 @@
+"""Finds long runs of equal blocks before anything else is analysed, and leaves most of them out."""

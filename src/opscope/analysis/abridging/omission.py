@@ -1,0 +1,96 @@
+"""Leaves the middle out of each run of equal blocks, and joins its ends."""
+
+from collections.abc import Iterator
+from itertools import chain
+
+from msgspec.structs import replace
+
+from opscope.analysis.abridging.listing import Block, Listing
+from opscope.analysis.abridging.runs import FEWEST_OPS, Run, find_runs
+from opscope.ir import Model, Node, Value
+
+_KEPT_AT_AN_END = 3
+"""The blocks at the very ends may be seen otherwise than the rest, as may their neighbours."""
+
+
+class Gap:
+    """The blocks that are left out of one run. Each is like the block `before` them."""
+
+    def __init__(self, listing: Listing, run: Run) -> None:
+        self._listing, self.blocks = listing, run.blocks - 2 * _KEPT_AT_AN_END
+        self.before = run.first.shifted(_KEPT_AT_AN_END - 1)
+        self.after = self.before.shifted(self.blocks + 1)
+        self.places = range(self.before.places.stop, self.after.places.start)
+        self.numbers = range(self.before.numbers.stop, self.after.numbers.start)
+
+    def block(self, number: int) -> Block:
+        """Return one of the blocks that are left out, counted from 0."""
+        return self.before.shifted(number + 1)
+
+    def omitted_ends(self) -> Iterator[tuple[int, list[int]]]:
+        """Yield each input and output of the model in the block before, with its counterparts."""
+        ids, stride = self._listing.wiring.ids, len(self.before.numbers)
+        for number, value in zip(self.before.numbers, self.before.values, strict=True):
+            if value.id in self._listing.ends:
+                others = ids[number + stride : self.numbers.stop : stride]
+                yield value.id, [id for id in others if id is not None]
+
+    def rejoined(self, op: Node) -> Node:
+        """Return an op of the block after, with operands from the block before."""
+        _, _, numbers, ids = self._listing.wiring
+        operands = [
+            ids[numbers[id] - len(self.numbers)] if numbers[id] in self.numbers else id
+            for id in op.operands
+        ]
+        return replace(op, operands=tuple(operands))
+
+
+def abridge(model: Model) -> tuple[Model, list[Gap]]:
+    """Return the model with the same ids but fewer blocks, and the gaps that this leaves."""
+    if len(model.nodes) < FEWEST_OPS:
+        return model, []
+    listing = Listing(model)
+    gaps = [Gap(listing, run) for run in find_runs(listing)]
+    gaps = [gap for gap in gaps if _is_unseen(listing, gap)]
+    return _without(listing, gaps) if gaps else model, gaps
+
+
+def _is_unseen(listing: Listing, gap: Gap) -> bool:
+    """Return whether only operands of the next block take values from a gap."""
+    model, (mentions, starts, numbers, _) = listing.model, listing.wiring
+    graphs = [it for op in gap.after.ops for it in listing.own_graphs.get(op.id, ())]
+    others = [id for graph in graphs for id in graph.outputs]
+    for graph in model.graphs.values():
+        if graph.id not in listing.depths and graph is not model.main:
+            others += graph.outputs
+            others += [
+                it for id in graph.nodes for it in model.nodes[id].operands if it is not None
+            ]
+    later = chain(mentions[starts[gap.after.places.stop] :], map(numbers.get, others))
+    return not any(number in gap.numbers for number in set(later) if number is not None)
+
+
+def _without(listing: Listing, gaps: list[Gap]) -> Model:
+    model, ids = listing.model, listing.wiring.ids
+    ops: set[int] = set()
+    values: set[int | None] = set()
+    for gap in gaps:
+        ops.update([op.id for op in listing.ops[gap.places.start : gap.places.stop]])
+        values.update(ids[gap.numbers.start : gap.numbers.stop])
+    graphs = {it.id for id in ops.intersection(listing.own_graphs) for it in listing.own_graphs[id]}
+    ends: dict[int, Value] = {
+        id: replace(model.values[id], producer=None)
+        for id in values & listing.ends.keys()
+        if id is not None
+    }
+    return replace(
+        model,
+        graphs={
+            id: replace(graph, nodes=[it for it in graph.nodes if it not in ops])
+            for id, graph in model.graphs.items()
+            if id not in graphs
+        },
+        nodes={id: op for id, op in model.nodes.items() if id not in ops}
+        | {op.id: gap.rejoined(op) for gap in gaps for op in gap.after.ops},
+        values={id: it for id, it in model.values.items() if id not in values} | ends,
+    )
