@@ -1,6 +1,6 @@
 """Lays out nested boxes one group at a time, and each distinct group only once."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 
 from opscope.layout.columns import in_columns, place_columns
@@ -31,18 +31,20 @@ def lay_out(boxes: Sequence[Box], edges: Sequence[Edge]) -> Layout:
     return Layout(whole.width, whole.height, rects[added:], routes)
 
 
-def plan_levels(nesting: Nesting, plan_once: Callable[..., Plan]) -> dict[int, Plan]:
+def plan_levels(
+    nesting: Nesting, plan_once: Callable[..., Plan], originals: Mapping[int, int] = {}
+) -> dict[int, Plan]:
     """Return each group's plan. A group proposes an order for its ports; its parent decides.
 
-    `plan_once` is `make_plan` with a cache, which graphs that are alike may share.
+    `plan_once` is `make_plan` with a cache, which graphs that are alike may share. A group in
+    `originals` is empty, and proposes what a later one does, whose contents it stands for.
     """
     effort = affordable_effort(sum(len(level.links) for level in set(nesting.levels.values())))
     plans: dict[int, Plan] = {}
 
     def plan(group: int, border: PortOrder | None) -> Plan:
-        proposals = tuple(
-            plans[child].border if child in plans else None for child in nesting.children[group]
-        )
+        children = (originals.get(child, child) for child in nesting.children[group])
+        proposals = tuple(plans[child].border if child in plans else None for child in children)
         return plan_once(nesting.levels[group], proposals, border, effort)
 
     # With no effort to spare, nobody proposes, and each group is planned once.

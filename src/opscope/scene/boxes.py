@@ -74,6 +74,8 @@ class Boxes:
 
         self.closed: dict[Group, Box] = {}
 
+        self.omitted: dict[Group, Box] = {}
+        """In a page, the empty frame of each block that an abridged model lacks."""
         self.of_graph: dict[int, Box] = {}
         self.pills: dict[Box, Value] = {}
         self.input_pills: dict[int, Box] = {}
@@ -139,7 +141,7 @@ class Boxes:
 
     def _adds_only_a_border(self, group: Group) -> bool:
         """Return whether an open module holds so few ops that their cards can name it instead."""
-        if self._thin_frames or group not in self._opened or group.copies:
+        if self._thin_frames or group.omitted or group not in self._opened or group.copies:
             return False
         is_small = len(group.children) <= _MOST_OPS_WITHOUT_A_FRAME
         return group.kind == "scope" and is_small and all(map(is_one_card, group.children))
@@ -154,6 +156,9 @@ class Boxes:
             card, highlight = self._style.op_card(item, outer_scope), self._overlay.ops.get(item.id)
             card = self._heat.on_op(card, item) if self._heat else card
             return self._op_box(item, card, highlight, parent)
+        if item.omitted:
+            frame = Box(f"c{len(self.omitted)}", "group", parent.card, parent, [], ordered=False)
+            return self.omitted.setdefault(item, frame)
         return (self._frame if item in self._opened else self._closed)(item, parent, outer_scope)
 
     def _op_box(self, node: Node, card: Card, highlight: Highlight | None, parent: Box) -> Box:

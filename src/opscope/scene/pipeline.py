@@ -1,6 +1,6 @@
 """From a model to a scene, in named steps that pictures, diff panels and the page share."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 
@@ -10,7 +10,7 @@ from opscope.analysis.abridging.omission import abridge
 from opscope.analysis.flow import Flow
 from opscope.analysis.folding import fold, unfolded
 from opscope.analysis.hierarchy.fingerprints import Fingerprints
-from opscope.analysis.hierarchy.gaps import fill_gaps
+from opscope.analysis.hierarchy.gaps import Filling, fill_gaps
 from opscope.analysis.hierarchy.grouping import group_by_function, group_ops
 from opscope.analysis.hierarchy.parts import cut_into_parts, dissolve_parts, gather_loose_ops
 from opscope.analysis.hierarchy.repeats import fold_repeats
@@ -20,12 +20,13 @@ from opscope.analysis.idioms import find_idioms
 from opscope.analysis.query import find
 from opscope.analysis.slicing import within_signature
 from opscope.analysis.training import as_its_author_sees_it, weights_among_inputs
-from opscope.ir import Model
+from opscope.ir import Model, Node
 from opscope.ir.model import DIRECTION
 from opscope.scene import opening
 from opscope.scene.boxes import Boxes
 from opscope.scene.caption import caption
 from opscope.scene.cards.card import Card, fit
+from opscope.scene.copies import Copies, NoCopyError, add_copies
 from opscope.scene.edges import levels
 from opscope.scene.edges.bundles import bundle
 from opscope.scene.edges.literals import place_literals
@@ -61,8 +62,15 @@ class Draft:
 
     @phase("folding")
     def __init__(
-        self, flow: Flow, options: Options, overlay: Overlay | None, *, for_a_page: bool = False
+        self,
+        flow: Flow,
+        options: Options,
+        overlay: Overlay | None,
+        *,
+        for_a_page: bool = False,
+        may_abridge: bool = True,
     ) -> None:
+        self._for_a_page = for_a_page
         self.options, self.overlay = options, overlay or marks(flow.model)
         style = STYLES[options.style]
         self.depth = style.default_depth if options.depth is None else options.depth
@@ -81,17 +89,12 @@ class Draft:
             flow = as_its_author_sees_it(flow, self.inputs_as_weights)
         self.whole = flow.model
         """The model as the cards count it, of which the folding may have an abridged form."""
-        is_uniform = not (keep or hide or self.overlay.values or self.overlay.heat)
-        with phase("finding repeats"):
-            may_abridge = (
-                self.is_simplified and is_uniform and not for_a_page and options.detail != "full"
-            )
-            short, gaps = abridge(flow.model) if may_abridge else (flow.model, [])
-        if gaps:
-            self._analyse(Flow(short, gaps), hide, inside_copies=for_a_page)
-        if not (gaps and fill_gaps(self.root, gaps, self.folding.shown)):
-            is_huge = len(flow.model.nodes) > limits.PAGE_OPS.current()
-            self._analyse(flow, hide, inside_copies=for_a_page and not is_huge)
+        is_marked = keep or hide or self.overlay.values or self.overlay.heat
+        may_abridge &= self.is_simplified and not is_marked and options.detail != "full"
+        self.fillings = self._analyse_abridged() if may_abridge else []
+        if not self.fillings:
+            self._analyse(flow, hide)
+        self.copies: list[Copies] = []
         self.opened: set[Group] = set()
         self.closed_cards: dict[Box, Card] = {}
         """For the page, the card that each frame has when it is closed."""
@@ -100,7 +103,20 @@ class Draft:
         self.budget = 0
         """How many boxes may show, if the picture has had to shrink to fit."""
 
-    def _analyse(self, flow: Flow, hide: set[int], *, inside_copies: bool) -> None:
+    def _analyse_abridged(self, seams: Sequence[Node] = ()) -> list[Filling]:
+        """Analyse the model with its long runs cut short, if their ends can stand for the rest."""
+        with phase("finding repeats"):
+            short, gaps = abridge(self.whole, seams)
+        has_ends = any(any(gap.omitted_ends()) for gap in gaps)
+        if not gaps or (self._for_a_page and (has_ends or self.outside_signature)):
+            return []
+        self._analyse(Flow(short, gaps), set())
+        fillings = fill_gaps(self.root, self.folding, self.fingerprints)
+        if not self._for_a_page or all(filling.is_aligned for filling in fillings):
+            return fillings
+        return [] if seams else self._analyse_abridged([filling.seam for filling in fillings])
+
+    def _analyse(self, flow: Flow, hide: set[int]) -> None:
         """Fold and group the ops, and find idioms and repeats."""
         style, keep = STYLES[self.options.style], self.overlay.ops
         folding = self.folding = (
@@ -114,6 +130,7 @@ class Draft:
         if self.depth != "all":
             with phase("finding repeats"):
                 self.fingerprints = Fingerprints(folding, self.root, keep)
+                inside_copies = self._for_a_page and (bool(flow.gaps) or not _is_huge(flow.model))
                 fold_repeats(self.root, folding, self.fingerprints, inside_copies=inside_copies)
 
     @cached_property
@@ -143,10 +160,9 @@ def _choose_open_groups(draft: Draft) -> None:
 
 
 def _choose_and_keep_every_block(draft: Draft) -> None:
-    is_huge = len(draft.folding.model.nodes) > limits.PAGE_OPS.current()
     _choose_open_groups(draft)
     firsts = unfold_repeats(draft.root, draft.opened)
-    draft.elided = firsts if is_huge else {}
+    draft.elided = firsts if _is_huge(draft.folding.model) and not draft.fillings else {}
     cut_into_parts(draft.root, draft.folding, opening.BOX_BUDGET)
 
 
@@ -190,6 +206,11 @@ def _thin_out_level_by_level(draft: Draft) -> None:
     draft.closed_cards |= levels.thin_out(draft.boxes, draft.edges)
 
 
+def _add_copies(draft: Draft) -> None:
+    for filling in draft.fillings:
+        draft.copies.append(add_copies(draft.boxes, draft.closed_cards, draft.edges, filling))
+
+
 def _drop_outer_pills(draft: Draft) -> None:
     """Keep only the inputs and outputs of highlighted ops: the ops around those are the border."""
     top = draft.boxes.canvas.children or ()
@@ -216,6 +237,7 @@ PAGE = (
     _connect,
     _finish_style,
     _thin_out_level_by_level,
+    _add_copies,
 )
 
 
@@ -249,8 +271,11 @@ class Foldable(Struct):
     """The frames that are open when the page loads."""
     marked: set[Box]
     """The frames around marked ops."""
-    graphs: list[Box | None]
+    graphs: dict[int, Box]
     """The frame of each of the model's graphs."""
+    copies: list[Copies]
+    flow: Flow
+    """That of the model which has boxes. It lacks the ops of the copies."""
     idioms: dict[int, str]
     """The name of the idiom that each op is in."""
     model: Model
@@ -259,9 +284,15 @@ class Foldable(Struct):
     """The one that the page starts with. The scene itself flows down."""
 
 
-def compose_foldable(flow: Flow, options: Options, overlay: Overlay | None = None) -> Foldable:
-    draft = Draft(flow, options._replace(direction="down"), overlay, for_a_page=True)
-    scene, boxes = _run(draft, PAGE), draft.boxes
+def compose_foldable(
+    flow: Flow, options: Options, overlay: Overlay | None = None, *, may_copy: bool = False
+) -> Foldable:
+    down = options._replace(direction="down")
+    draft = Draft(flow, down, overlay, for_a_page=True, may_abridge=may_copy)
+    try:
+        scene, boxes = _run(draft, PAGE), draft.boxes
+    except NoCopyError:
+        return compose_foldable(flow, options, overlay)
     if draft.elided:
         scene.caption = " · ".join(filter(None, (scene.caption, _ELIDED)))
     opened = {
@@ -273,9 +304,18 @@ def compose_foldable(flow: Flow, options: Options, overlay: Overlay | None = Non
         opened |= _around(islice(filter(_reads_as_an_op, scene.boxes), _FIRST_OPS))
     marked = _around(box for box in scene.boxes if box.marked)
     idioms = {op.id: idiom.name for idiom in draft.idioms for op in idiom.ops}
-    graphs = [boxes.of_graph.get(id) for id in flow.model.graphs]
-    model, direction = draft.folding.model, _direction(flow.model, options)
-    return Foldable(scene, draft.closed_cards, opened, marked, graphs, idioms, model, direction)
+    return Foldable(
+        scene,
+        draft.closed_cards,
+        opened,
+        marked,
+        boxes.of_graph,
+        draft.copies,
+        draft.folding.flow,
+        idioms,
+        draft.whole,
+        _direction(flow.model, options),
+    )
 
 
 @phase("making cards and edges")
@@ -300,6 +340,10 @@ def _run(draft: Draft, steps: Iterable[Step]) -> Scene:
         direction,
         draft.overlay.heat.legend() if draft.overlay.heat else None,
     )
+
+
+def _is_huge(model: Model) -> bool:
+    return len(model.nodes) > limits.PAGE_OPS.current()
 
 
 def _direction(model: Model, options: Options) -> Direction:

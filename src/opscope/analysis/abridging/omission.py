@@ -1,11 +1,12 @@
 """Leaves the middle out of each run of equal blocks, and joins its ends."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import chain
+from typing import cast
 
 from msgspec.structs import replace
 
-from opscope.analysis.abridging.listing import Block, Listing
+from opscope.analysis.abridging.listing import Listing
 from opscope.analysis.abridging.runs import FEWEST_OPS, Run, find_runs
 from opscope.ir import Model, Node, Value
 
@@ -17,27 +18,48 @@ class Gap:
     """The blocks that are left out of one run. Each is like the block `before` them."""
 
     def __init__(self, listing: Listing, run: Run) -> None:
-        self._listing, self.blocks = listing, run.blocks - 2 * _KEPT_AT_AN_END
+        self.listing, self.blocks = listing, run.blocks - 2 * _KEPT_AT_AN_END
         self.before = run.first.shifted(_KEPT_AT_AN_END - 1)
         self.after = self.before.shifted(self.blocks + 1)
         self.places = range(self.before.places.stop, self.after.places.start)
         self.numbers = range(self.before.numbers.stop, self.after.numbers.start)
+        scopes = zip(self.before.scopes, self.before.shifted(1).scopes, strict=True)
+        self._scope_steps = {own: next - own for own, next in scopes}
 
-    def block(self, number: int) -> Block:
-        """Return one of the blocks that are left out, counted from 0."""
-        return self.before.shifted(number + 1)
+    def ops_like(self, place: int) -> list[Node]:
+        """Return an op of the block before, and its counterparts up to the block after."""
+        return self.listing.ops[place : self.after.places.stop : len(self.before.ops)]
+
+    def values_like(self, number: int) -> list[int]:
+        """Return the same for a value, by their ids."""
+        ids = self.listing.wiring.ids[number : self.after.numbers.stop : len(self.before.numbers)]
+        return cast("list[int]", ids)
+
+    def scope_like(self, scope: int, block: int) -> int:
+        """Return a scope's counterpart so many blocks after the one before the gap."""
+        return scope + block * self._scope_steps.get(scope, 0)
+
+    def operands_like(self, value: Value) -> list[Value]:
+        """Return what each block from the gap on takes, where the abridged one after takes this."""
+        number, values = self.listing.wiring.numbers.get(value.id, -1), self.listing.model.values
+        if number in self.before.numbers:
+            return [values[id] for id in self.values_like(number)[:-1]]
+        if number in self.after.numbers:
+            return [
+                values[id]
+                for id in self.values_like(number - len(self.numbers) - len(self.after.numbers))[1:]
+            ]
+        return [value] * (self.blocks + 1)
 
     def omitted_ends(self) -> Iterator[tuple[int, list[int]]]:
-        """Yield each input and output of the model in the block before, with its counterparts."""
-        ids, stride = self._listing.wiring.ids, len(self.before.numbers)
+        """Yield each input and output of the model in the block before, with those in the gap."""
         for number, value in zip(self.before.numbers, self.before.values, strict=True):
-            if value.id in self._listing.ends:
-                others = ids[number + stride : self.numbers.stop : stride]
-                yield value.id, [id for id in others if id is not None]
+            if value.id in self.listing.ends:
+                yield value.id, self.values_like(number)[1:-1]
 
     def rejoined(self, op: Node) -> Node:
         """Return an op of the block after, with operands from the block before."""
-        _, _, numbers, ids = self._listing.wiring
+        _, _, numbers, ids = self.listing.wiring
         operands = [
             ids[numbers[id] - len(self.numbers)] if numbers[id] in self.numbers else id
             for id in op.operands
@@ -45,12 +67,16 @@ class Gap:
         return replace(op, operands=tuple(operands))
 
 
-def abridge(model: Model) -> tuple[Model, list[Gap]]:
-    """Return the model with the same ids but fewer blocks, and the gaps that this leaves."""
+def abridge(model: Model, seams: Collection[Node] = ()) -> tuple[Model, list[Gap]]:
+    """Return the model with the same ids but fewer blocks, and the gaps that this leaves.
+
+    Args:
+        seams: Ops at which blocks are to start. By default they start with a module.
+    """
     if len(model.nodes) < FEWEST_OPS:
         return model, []
     listing = Listing(model)
-    gaps = [Gap(listing, run) for run in find_runs(listing)]
+    gaps = [Gap(listing, run) for run in find_runs(listing, seams)]
     gaps = [gap for gap in gaps if _is_unseen(listing, gap)]
     return _without(listing, gaps) if gaps else model, gaps
 

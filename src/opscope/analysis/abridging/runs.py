@@ -1,10 +1,11 @@
 """Finds runs of equal blocks. The types of ops suggest a period, and an exact check proves it."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import count, islice, pairwise
 from typing import NamedTuple
 
 from opscope.analysis.abridging.listing import Block, Listing
+from opscope.ir import Node
 from opscope.ir.model import shared_levels
 
 FEWEST_BLOCKS = 9
@@ -24,16 +25,19 @@ class Run(NamedTuple):
         return range(start, start + self.blocks * len(self.first.ops))
 
 
-def find_runs(listing: Listing) -> list[Run]:
+def find_runs(listing: Listing, seams: Collection[Node]) -> list[Run]:
     """Return runs that do not overlap, in order."""
     letters = {op: chr(at) for at, op in enumerate({op.op for op in listing.ops})}
     text = "".join([letters[op.op] for op in listing.ops])
+    ids = {op.id for op in seams}
+    given = [at for at, op in enumerate(listing.ops) if op.id in ids] if seams else []
     runs, pending = [], [range(len(text))]
     while pending:
         if len(room := pending.pop()) < FEWEST_OPS:
             continue
         middle = room[len(room) // 2]
-        tried = (_run(listing, room, middle, it) for it in _periods(text, room, middle))
+        seam = max((at for at in given if room.start <= at <= middle), default=None)
+        tried = (_run(listing, room, middle, it, seam) for it in _periods(text, room, middle))
         taken = range(middle, middle)
         if run := next(filter(None, tried), None):
             runs.append(run)
@@ -55,8 +59,9 @@ def _periods(text: str, room: range, middle: int) -> Iterator[int]:
             yield period
 
 
-def _run(listing: Listing, room: range, middle: int, period: int) -> Run | None:
-    start = _seam(listing, range(middle, middle + period))
+def _run(listing: Listing, room: range, middle: int, period: int, seam: int | None) -> Run | None:
+    places = range(middle, middle + period)
+    start = _seam(listing, places) if seam is None else places[(seam - middle) % period]
     mentions, starts = listing.wiring[:2]
     before, after = (
         1 + max(mentions[starts[it - period] : starts[it]], default=-1)

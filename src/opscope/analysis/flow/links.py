@@ -27,7 +27,16 @@ def indirect_links(model: Model, callers: dict[int, list[Node]], writes: Writes)
                 yield Link(("start", caller.id), ("value", value), "call")
             for value in graph.outputs:
                 yield Link(("value", value), ("end", caller.id), "return")
-            for writer in writes.at_exit.get(graph.id, {}).values():
+    yield from links_besides_calls(model, callers, writes)
+
+
+def links_besides_calls(
+    model: Model, callers: dict[int, list[Node]], writes: Writes
+) -> Iterator[Link]:
+    """Yield all but the links between an op and the inputs and outputs of its graphs."""
+    for graph, written in writes.at_exit.items():
+        for caller in callers[graph]:
+            for writer in written.values():
                 yield Link(("end", writer), ("end", caller.id), "return")
     for reader, writers in writes.seen_by.items():
         for writer in writers:

@@ -34,10 +34,11 @@ class GroupCards:
 
     def closed(self, group: Group, outer_scope: int) -> Card:
         group = group.folded or group
+        items = (group.omitted.like if group.omitted else group).children
         each = " each" if group.copies else ""
-        rows: list[Line] = [(Span(self.counts(group.children) + each, "muted"),)]
+        rows: list[Line] = [(Span(self.counts(items) + each, "muted"),)]
         if group.kind in ("part", "block"):
-            rows.append((Span(_telling_types(self._model, group.children), "muted"),))
+            rows.append((Span(_telling_types(self._model, items), "muted"),))
         title = self._title(group, outer_scope, HEAD_SIZE)
         return shared_card("box", "group", title, tuple(rows), stacked=bool(group.copies))
 
@@ -98,8 +99,12 @@ class GroupCards:
         return "", ""
 
     def _module_name(self, group: Group, outer_scope: int) -> str:
-        scopes = (i.scope for i in walk([group]) if isinstance(i, Group) and i.kind == "scope")
-        return "/".join(self._labels.scope_below(next(scopes, outer_scope), outer_scope))
+        omitted = group.omitted
+        items = walk([omitted.like if omitted else group])
+        scopes = (item.scope for item in items if isinstance(item, Group) and item.kind == "scope")
+        scope = next(scopes, outer_scope)
+        scope = omitted.gap.scope_like(scope, omitted.number + 1) if omitted else scope
+        return "/".join(self._labels.scope_below(scope, outer_scope))
 
 
 def _contents(items: list[Item]) -> Iterator[tuple[list[Node], int, Gap | None]]:

@@ -1,6 +1,7 @@
 // One model's ops, and what leads to what.
 
 import { append, present, RowMap } from "#viewer/data/collections.js";
+import { filled } from "#viewer/data/gaps.js";
 import { rowsOf, summed } from "#viewer/data/payload.js";
 
 /**
@@ -31,7 +32,7 @@ export class Model {
    * @param {ModelData} data
    * @param {Tables} tables
    */
-  constructor(data, { ops, values, facts }) {
+  constructor(data, { ops, values, facts, copies }) {
     this.facts = data.facts;
     [this.#ids, this.#valueRows] = [new RowMap(ops.length), values.length];
     this.ops = summed(data.ops).map((row) => ops[row]);
@@ -42,7 +43,12 @@ export class Model {
 
     const valuesAt = (/** @type {number[]} */ rows) => rows.map((row) => values[row]);
     /** @type {Graph[]} The main graph comes first. */
-    this.graphs = rowsOf(data.graphs).map((graph, place) => ({
+    this.graphs = rowsOf(
+      filled(
+        data.graphs,
+        copies.map((it) => it.graphs),
+      ),
+    ).map((graph, place) => ({
       place,
       name: graph.name,
       inputs: valuesAt(graph.inputs),
@@ -58,13 +64,20 @@ export class Model {
     const point = (side, row) =>
       side === "value" ? { side, at: values[row] } : { side, at: ops[row] };
     /** @type {() => Link[]} The dependencies that no operand shows. */
-    this.links = () =>
-      rowsOf(data.links).map((link) => ({
+    this.links = () => [
+      ...this.graphs.flatMap(linksOfCalls),
+      ...rowsOf(data.links).map((link) => ({
         source: point(link.sourceSide, link.source),
         target: point(link.targetSide, link.target),
         kind: link.kind,
-      }));
-    for (const { op, role, graph } of rowsOf(data.calls)) {
+      })),
+    ];
+    for (const { op, role, graph } of rowsOf(
+      filled(
+        data.calls,
+        copies.map((it) => it.calls),
+      ),
+    )) {
       append(this.#bodies, ops[op], [role, this.graphs[graph]]);
       this.graphs[graph].callers.push(ops[op]);
     }
@@ -155,4 +168,24 @@ export class Model {
         near.add(producer);
     }
   }
+}
+
+/** @type {(graph: Graph) => Link[]} */
+function linksOfCalls({ callers, inputs, outputs }) {
+  return callers.flatMap((op) => [
+    ...inputs.map(
+      /** @returns {Link} */ (at) => ({
+        source: { side: "start", at: op },
+        target: { side: "value", at },
+        kind: "call",
+      }),
+    ),
+    ...outputs.map(
+      /** @returns {Link} */ (at) => ({
+        source: { side: "value", at },
+        target: { side: "end", at: op },
+        kind: "return",
+      }),
+    ),
+  ]);
 }

@@ -1,5 +1,7 @@
 // Turns the rows that `writers/html` wrote into objects. The graphs of one page share them.
 
+import { filled } from "#viewer/data/gaps.js";
+
 /**
  * @import * as Schema from "#viewer/data/schema.js"
  * @import { Columns, Fact, Scope, Type } from "#viewer/data/schema.js"
@@ -50,7 +52,15 @@ export async function readPayload(base64) {
  * @returns {Tables}
  */
 function withObjects(tables) {
-  const { sources, roles, facts, values: valueColumns, ops: opColumns } = tables;
+  const { sources, roles, facts, copies } = tables;
+  const valueColumns = filled(
+    tables.values,
+    copies.map((it) => it.values),
+  );
+  const opColumns = filled(
+    tables.ops,
+    copies.map((it) => it.ops),
+  );
   const [types, scopes] = [rowsOf(tables.types), rowsOf(tables.scopes)];
   const values = valueColumns.name.map((name, row) => ({
     row,

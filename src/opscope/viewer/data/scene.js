@@ -1,11 +1,13 @@
 // The tree of one graph's boxes, as if every group were open.
 
 import { append, cached, present, RowMap } from "#viewer/data/collections.js";
+import { copiesOf, ORIGINAL } from "#viewer/data/gaps.js";
 import { rowOf, summed } from "#viewer/data/payload.js";
 import { planOf, sizeOf } from "#viewer/layout/plan.js";
 
 /**
  * @import { Arrangement } from "#viewer/layout/arrangement.js"
+ * @import { Copy } from "#viewer/data/gaps.js"
  * @import { Graph } from "#viewer/data/model.js"
  * @import { Op, Tables, Value } from "#viewer/data/payload.js"
  * @import { BoxRow, Frame, LevelRow, SceneData, Shape } from "#viewer/data/schema.js"
@@ -19,6 +21,7 @@ import { planOf, sizeOf } from "#viewer/layout/plan.js";
  * @property {number} item Its place among its parent's children.
  * @property {BoxRow["kind"]} kind
  * @property {number} ops How many it stands for, with those inside it.
+ * @property {Copy} copy How it differs from its rows, which all copies of a block share.
  * @property {number} rendering Its row of `renderings`, which gives the next two.
  * @property {Shape[] | undefined} card A group that has none cannot close.
  * @property {Size} size
@@ -98,7 +101,10 @@ export class Scene {
   turn(direction) {
     if (direction === this.direction) return;
     this.direction = direction;
-    for (const box of this.boxes) Object.assign(box, this.#renderedAt(direction)(box.rendering));
+    for (const box of this.boxes) {
+      const { card, size } = this.#renderedAt(direction)(box.rendering);
+      Object.assign(box, { card: card && box.copy.shapes(card), size });
+    }
   }
 
   /**
@@ -161,6 +167,8 @@ export class Scene {
   #build(canvas, tables) {
     const [renderedAt, columns] = [this.#renderedAt(this.direction), tables.boxes];
     const planAt = cached((/** @type {number} */ row) => planOf(tables.plans[row]));
+    const levelAt = cached((/** @type {number} */ row) => rowOf(tables.levels, row));
+    const copiesAt = tables.copies.map(copiesOf);
     /** @type {[row: number, parent?: Box][]} */
     const pending = [[canvas]];
     for (let next = pending.pop(); next; next = pending.pop()) {
@@ -171,7 +179,9 @@ export class Scene {
         columns.value[row],
         columns.level[row],
       ];
-      const level = levelRow < 0 ? undefined : rowOf(tables.levels, levelRow);
+      const level = levelRow < 0 ? undefined : levelAt(levelRow);
+      const copy = copiesAt[columns.copies[row]]?.(columns.block[row]) ?? parent?.copy ?? ORIGINAL;
+      const { card, size } = renderedAt(rendering);
       const siblings = parent?.level?.children ?? [];
       /** @type {Box} */
       const box = {
@@ -181,13 +191,14 @@ export class Scene {
         item: siblings.length,
         kind,
         ops: level ? 0 : Number(op >= 0) + hidden.length,
+        copy,
         rendering,
-        card: renderedAt(rendering).card,
-        size: renderedAt(rendering).size,
-        op: op < 0 ? undefined : tables.ops[op],
-        hidden: hidden.length ? hidden.map((row) => tables.ops[row]) : NO_OPS,
-        value: value < 0 ? undefined : tables.values[value],
-        level: level && levelOf(level, planAt(level.plan), tables),
+        card: card && copy.shapes(card),
+        size,
+        op: op < 0 ? undefined : tables.ops[copy.op(op)],
+        hidden: hidden.length ? hidden.map((row) => tables.ops[copy.op(row)]) : NO_OPS,
+        value: value < 0 ? undefined : tables.values[copy.value(value)],
+        level: level && levelOf(level, planAt(level.plan), tables, copy),
       };
       siblings.push(box);
       this.boxes.push(box);
@@ -222,10 +233,14 @@ function renderingsOf({ renderings, drawings, sizes }, direction) {
  * @param {LevelRow} row
  * @param {Plan} plan
  * @param {Tables} tables
+ * @param {Copy} copy
  * @returns {Level}
  */
-function levelOf(row, plan, { drawings, edgeLooks, values }) {
-  const { frames, name, title, summary, details, isIdiom } = row;
+function levelOf(row, plan, { drawings, edgeLooks, values }, copy) {
+  const { frames, isIdiom } = row;
+  const [name, title, summary, details] = [row.name, row.title, row.summary, row.details].map(
+    copy.text,
+  );
   /** @type {Box[]} */
   const children = [];
   /** @type {Level["linkAt"]} */
@@ -236,12 +251,12 @@ function levelOf(row, plan, { drawings, edgeLooks, values }) {
       source: children[legs[0].source],
       port: legs[0].outPort,
       target: children[legs[legs.length - 1].target],
-      value: values[row.values[link]],
+      value: values[copy.value(row.values[link])],
       ...look,
       ...labels[DIRECTIONS.indexOf(direction)],
     };
   };
-  const shapes = drawings[row.shapes] ?? [];
+  const shapes = row.shapes < 0 ? [] : copy.shapes(drawings[row.shapes]);
   return { plan, children, linkAt, shapes, frames, name, title, summary, details, isIdiom };
 }
 

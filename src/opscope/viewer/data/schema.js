@@ -92,6 +92,33 @@
  */
 
 /**
+ * The `blocks` that a table lacks from row `at` on, between two that it has, of so many `rows`.
+ *
+ * Their numbers go evenly from the one to the other. `own` has the columns that do not.
+ * @typedef {object} GapRows
+ * @property {number} at
+ * @property {number} rows
+ * @property {number} blocks
+ * @property {Record<string, string[] | number[]>} own
+ */
+
+/**
+ * @typedef {object} Renaming
+ * @property {string} original
+ * @property {string[]} copies
+ */
+
+/**
+ * The middle of a run of equal blocks, which is made from the block after it.
+ * @typedef {object} CopiesData
+ * @property {GapRows} ops
+ * @property {GapRows} values
+ * @property {GapRows} graphs
+ * @property {GapRows} calls
+ * @property {Renaming[]} names
+ */
+
+/**
  * A model. `ops` has the `differences` of its ops' rows, and `ids` those of their ids.
  * @typedef {object} ModelData
  * @property {Fact[]} facts
@@ -206,6 +233,8 @@
 
 /**
  * A box. A group's rendered card is the one that it has when closed.
+ *
+ * A copy has the rows of its original, and is a `block` of a row of `Tables.copies`.
  * @typedef {object} BoxRow
  * @property {"op" | "group" | "value" | "tag" | "note"} kind
  * @property {number} rendering
@@ -213,6 +242,8 @@
  * @property {number[]} hidden
  * @property {number} value
  * @property {number} level
+ * @property {number} copies
+ * @property {number} block
  */
 
 /**
@@ -360,6 +391,7 @@
  * @property {Columns<EdgeLook>} edgeLooks
  * @property {PlanData[]} plans
  * @property {Columns<LevelRow>} levels
+ * @property {CopiesData[]} copies
  * @property {Columns<BoxRow>} boxes
  */
 

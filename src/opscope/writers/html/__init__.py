@@ -37,7 +37,7 @@ def model_page(
 ) -> str:
     """Return a model's page. With heat, it has a scene for each measure that the model has."""
     page = _Page(options)
-    page.add_graph(flow, name, overlay, statistics)
+    page.add_graph(flow, name, overlay, statistics, is_alone=not overlay.heat)
     for heat in overlay.other_heats() if overlay.heat else ():
         page.add_graph(flow, name, replace(overlay, heat=heat))
     return page.text(name)
@@ -75,9 +75,16 @@ class _Page:
         self._graphs: list[schema.GraphData] = []
 
     def add_graph(
-        self, flow: Flow, name: str, overlay: Overlay | None = None, statistics: _Statistics = None
+        self,
+        flow: Flow,
+        name: str,
+        overlay: Overlay | None = None,
+        statistics: _Statistics = None,
+        *,
+        is_alone: bool = False,
     ) -> ModelRows:
-        foldable = compose_foldable(flow, self._options, overlay)
+        """Add a model and its scene. One that shares no rows holds a repeated block once."""
+        foldable = compose_foldable(flow, self._options, overlay, may_copy=is_alone)
         rows = ModelRows(flow, self._tables, foldable)
         with phase("laying out"):
             scene = SceneRows(foldable, rows, self._scenes)

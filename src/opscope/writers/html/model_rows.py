@@ -1,18 +1,22 @@
 """A model's ops and values, with all their text, for the page's side panel and search."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
+from itertools import starmap
+from typing import Any
 
 from opscope.analysis.flow import Flow
-from opscope.analysis.flow.links import Point, indirect_links
+from opscope.analysis.flow.links import Point, links_besides_calls
 from opscope.analysis.summary import model_parameter_count, parameter_count
-from opscope.ir import Graph, TensorType, Type, Value
+from opscope.ir import Graph, Node, TensorType, Type, Value
 from opscope.ir.literals import attribute_text, data_text
 from opscope.ir.model import Attribute
 from opscope.scene.cards.labels import full_type
+from opscope.scene.copies import Copies
 from opscope.scene.pipeline import Foldable
 from opscope.support.words import exact_and_rounded
 from opscope.writers.html import schema
+from opscope.writers.html.row_order import row_order
 from opscope.writers.html.schema import NONE, CallRow, Fact, GraphRow, LinkRow, OpRow, ValueRow
 from opscope.writers.html.tables import Columns, all_shown, differences, shown
 
@@ -33,27 +37,61 @@ class ModelRows:
         self._no_facts = self._facts(())
         self._op_facts = cache(lambda *facts: self._facts(tuple(zip(_FACTS, facts, strict=True))))
         self._data_texts: dict[tuple[int, Type | None], str] = {}
+        self._copies, self._boxed = foldable.copies, foldable.flow
+        order = self._order = row_order(model, [copies.filling.gap for copies in self._copies])
+        self.graphs = {graph.id: row for row, graph in enumerate(order.graphs.all)}
         self.values: dict[int | None, int] = {None: NONE}
-        self.values.update(
-            zip(model.values, tables.values.add_distinct(self._value_rows()), strict=True)
-        )
-        self.ops = dict(zip(model.nodes, tables.ops.add_distinct(self._op_rows()), strict=True))
+        rows = tables.values.add_distinct(self._value_rows(order.values.written))
+        self.values.update(self._by_id(order.values.all, rows))
+        rows = tables.ops.add_distinct(self._op_rows(order.ops.written))
+        self.ops = dict(self._by_id(order.ops.all, rows))
+        tables.copies.extend(starmap(self._copies_data, enumerate(self._copies)))
 
     def as_data(self) -> schema.ModelData:
-        model = self._model
-        places = {id: place for place, id in enumerate(model.graphs)}
         calls = [
-            CallRow(self.ops[node.id], shown(role), places[graph])
-            for node in model.nodes.values()
-            for role, graph in node.bodies.items()
+            CallRow(self.ops[op.id], shown(role), self.graphs[graph])
+            for op, role, graph in self._order.calls.written
         ]
         return schema.ModelData(
             facts=self._model_facts(),
-            ops=differences(self.ops.values()),
-            ids=differences(self.ops),
-            graphs=Columns(GraphRow, map(self._graph, model.graphs.values())),
+            ops=differences(map(self.ops.__getitem__, self._model.nodes)),
+            ids=differences(self._model.nodes),
+            graphs=Columns(GraphRow, map(self._graph, self._order.graphs.written)),
             calls=Columns(CallRow, calls),
             links=Columns(LinkRow, self._links()),
+        )
+
+    def _by_id(
+        self, items: list[Node] | list[Value], rows: Sequence[int]
+    ) -> Iterator[tuple[int, int]]:
+        """Yield the row of each item. A page with copies has one model, and fills in their rows."""
+        return zip(
+            [it.id for it in items], range(len(items)) if self._copies else rows, strict=True
+        )
+
+    def _copies_data(self, gap: int, copies: Copies) -> schema.CopiesData:
+        order, blocks = self._order, len(copies.frames)
+        ops, values, graphs = (
+            order.ops.inside(gap),
+            order.values.inside(gap),
+            order.graphs.inside(gap),
+        )
+        of_values = {"name": all_shown([value.name for value in values])}
+        if any(value.kind == "weight" and value.data for value in copies.filling.gap.before.values):
+            of_values["data"] = ["" if it.data is None else self._data(it) for it in values]
+        return schema.CopiesData(
+            order.ops.described(
+                gap,
+                blocks,
+                name=all_shown([op.name for op in ops]),
+                origin=all_shown([op.origin for op in ops]),
+                scope=[self._scope(op.scope) for op in ops],
+                source=[self._source(op.source) for op in ops],
+            ),
+            order.values.described(gap, blocks, **of_values),
+            order.graphs.described(gap, blocks, name=all_shown([graph.name for graph in graphs])),
+            order.calls.described(gap, blocks),
+            [schema.Renaming(name, all_shown(own)) for name, own in copies.names.items()],
         )
 
     def _links(self) -> Iterator[LinkRow]:
@@ -61,14 +99,9 @@ class ModelRows:
             side, id = point
             return self.values[id] if side == "value" else self.ops[id]
 
-        flow = self._flow  # whose own list of links would only take memory
-        for source, target, kind in indirect_links(self._model, flow.callers, flow.writes):
-            yield LinkRow(source[0], row(source), target[0], row(target), kind)
-        for written in flow.writes.at_exit.values():
-            for value in flow.outputs.intersection(written):
-                yield LinkRow(
-                    "end", self.ops[written[value]], "value", self.values[value], "output"
-                )
+        if not self._copies or any(_links_of(self._boxed)):  # a copy has what its original has
+            for source, target, kind in _links_of(self._flow):
+                yield LinkRow(source[0], row(source), target[0], row(target), kind)
 
     def _model_facts(self) -> list[Fact]:
         model = self._model
@@ -85,9 +118,9 @@ class ModelRows:
             details=self._printed(graph.details),
         )
 
-    def _value_rows(self) -> list[ValueRow]:
-        values = self._model.values.values()
-        weights = {id: it for id, it in self._as_counted.items() if it.kind == "weight"}
+    def _value_rows(self, values: list[Value]) -> list[ValueRow]:
+        counted = (self._as_counted.get(value.id, value) for value in values)
+        weights = {value.id: value for value in counted if value.kind == "weight"}
         return [
             ValueRow(
                 name,
@@ -100,8 +133,8 @@ class ModelRows:
             for value, name in zip(values, all_shown([it.name for it in values]), strict=True)
         ]
 
-    def _op_rows(self) -> list[OpRow]:
-        nodes, row_of = self._model.nodes.values(), self.values.__getitem__
+    def _op_rows(self, nodes: list[Node]) -> list[OpRow]:
+        row_of = self.values.__getitem__
         return [
             OpRow(
                 type,
@@ -162,3 +195,11 @@ class ModelRows:
         *outer, own = [shown(model.scopes[level].class_name) for level in chain] or [""]
         row = schema.Scope(shown(model.scope_path(scope)), own, tuple(filter(None, outer)))
         return self._tables.scopes.add(row)
+
+
+def _links_of(flow: Flow) -> Iterator[tuple[Point, Point, Any]]:
+    """Yield the links that the page cannot tell from the calls."""
+    yield from links_besides_calls(flow.model, flow.callers, flow.writes)
+    for written in flow.writes.at_exit.values():
+        for value in flow.outputs.intersection(written):
+            yield ("end", written[value]), ("value", value), "output"

@@ -1,7 +1,7 @@
 """A foldable scene's boxes, cards and plans: all that the page needs to place and paint it."""
 
 from functools import cache
-from itertools import chain, starmap
+from itertools import accumulate, chain, starmap
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -14,10 +14,11 @@ from opscope.layout.levels import Nesting, PortOrder
 from opscope.layout.planning.plan import Plan, make_plan
 from opscope.scene import picture
 from opscope.scene.cards.card import BOX_CORNER, LABEL_SIZE, Card, line_text
+from opscope.scene.copies import Copies
 from opscope.scene.fonts import text_width
 from opscope.scene.options import Direction
 from opscope.scene.pipeline import Foldable
-from opscope.scene.scene import Box, Edge, depths_of
+from opscope.scene.scene import Box, Edge, depths_of, each_box
 from opscope.scene.theme import LIGHT_AND_DARK
 from opscope.writers.html import schema
 from opscope.writers.html.model_rows import ModelRows
@@ -105,7 +106,15 @@ class SceneRows:
         self._model, self._writer, self._tables = model, writer, writer.tables
         self._measured, edges = picture.measure(self._scene)
         self._nesting = Nesting(self._measured, edges)
-        self._plans = plan_levels(self._nesting, writer.plan_once)
+        self._copies = {
+            frame: (row, block, copies.original)
+            for row, copies in enumerate(foldable.copies)
+            for block, frame in enumerate(copies.frames)
+        }
+        self._indexes = {box: index for index, box in enumerate(self._scene.boxes)}
+        originals = {self._indexes[box]: self._indexes[it[2]] for box, it in self._copies.items()}
+        self._plans = plan_levels(self._nesting, writer.plan_once, originals)
+        self._level_rows: dict[Box, int] = {}
         self._links = self._gather_links()
         self._depths = depths_of(self._scene)
         self._rows: dict[int, int] = {}
@@ -115,7 +124,7 @@ class SceneRows:
             self._add_children(group)
         canvas = BoxRow("group", NONE, level=self._tables.levels.add(self._level(layout.ROOT)))
         scene, opened = self._scene, self._foldable.opened
-        numbers = {box.id: number for number, box in enumerate(scene.boxes, 1)}
+        numbers = self._numbers()
         links = {box: box.link for box in scene.boxes if box.link in numbers}
         # Where a callee is a box of its own, its call leads to the function as well.
         links |= {
@@ -123,17 +132,28 @@ class SceneRows:
             for edge in scene.edges
             if edge.dashed and edge.source in links and edge.source.kind == "value"
         }
-        marked = (n for n, box in enumerate(scene.boxes, 1) if box.marked)
+        marked = (numbers[box.id] for box in scene.boxes if box.marked)
+        linked = [(numbers[box.id], numbers[link]) for box, link in links.items()]
+        graphs = {id: numbers.get(box.id, 0) for id, box in self._foldable.graphs.items()}
+        for copies in self._foldable.copies:
+            _number_inside(copies, numbers, linked, graphs)
         return schema.SceneData(
             canvas=self._tables.boxes.add(canvas),
-            opened=differences(n for n, box in enumerate(scene.boxes, 1) if box in opened),
+            opened=differences(numbers[box.id] for box in scene.boxes if box in opened),
             marked=next(marked, 0) if starts_on_mark else 0,
-            links_from=differences(numbers[box.id] for box in links),
-            links_to=differences(numbers[link] for link in links.values()),
-            graph_boxes=[numbers.get(box.id, 0) if box else 0 for box in self._foldable.graphs],
+            links_from=differences(source for source, _ in linked),
+            links_to=differences(target for _, target in linked),
+            graph_boxes=[graphs.get(id, 0) for id in self._model.graphs],
             caption=scene.caption,
             direction=self._foldable.direction,
         )
+
+    def _numbers(self) -> dict[str, int]:
+        """Return the number of each box by its id. A copy has as many boxes as its original."""
+        sizes = {it.original: len(list(each_box([it.original]))) for it in self._foldable.copies}
+        boxes, copies = self._scene.boxes, self._copies
+        steps = (sizes[copies[box][2]] if box in copies else 1 for box in boxes)
+        return dict(zip([box.id for box in boxes], accumulate(steps, initial=1), strict=False))
 
     def _gather_links(self) -> dict[int, list[_Link]]:
         links: dict[int, list[_Link]] = {group: [] for group in self._nesting.levels}
@@ -141,7 +161,8 @@ class SceneRows:
             for hop in hops:
                 group, index = hop
                 if index == len(links[group]):
-                    links[group].append(_Link(edge, hop is hops[-1], edge.dashed))
+                    arrives = hop is hops[-1] and edge.target not in self._copies
+                    links[group].append(_Link(edge, arrives, edge.dashed))
                 else:
                     links[group][index].dashed &= edge.dashed
         return links
@@ -172,7 +193,8 @@ class SceneRows:
                     self._model.ops[int(box.edge_id)] if _is_an_op(box) else NONE,
                     tuple([self._model.ops[id] for id in box.hidden]),
                     self._model.values[box.value.id] if box.value else NONE,
-                    self._framed_level(box, index) if box.children is not None else NONE,
+                    self._level_of(box) if box.children is not None else NONE,
+                    *self._copies.get(box, ())[:2],
                 )
             )
 
@@ -184,6 +206,13 @@ class SceneRows:
             tuple([values[link.first.value.id] if link.first.value else NONE for link in links]),
             tuple(map(self._look, links)),
         )
+
+    def _level_of(self, box: Box) -> int:
+        if box in self._copies:
+            box = self._copies[box][2]
+        if box not in self._level_rows:
+            self._level_rows[box] = self._framed_level(box, self._indexes[box])
+        return self._level_rows[box]
 
     def _framed_level(self, box: Box, index: int) -> int:
         measured, closed = self._measured[index], self._foldable.closed.get(box, box.card)
@@ -203,6 +232,23 @@ class SceneRows:
         edge = link.first
         heads = (edge.head_label, edge.port_label) if link.arrives else ("", "")
         return self._writer.look(edge.label, *heads, link.arrives, link.dashed, edge.is_link)
+
+
+def _number_inside(
+    copies: Copies, numbers: dict[str, int], linked: list[tuple[int, int]], graphs: dict[int, int]
+) -> None:
+    """Add the links and the frames of graphs that the copies have, as their original does."""
+    gap, start = copies.filling.gap, numbers[copies.original.id]
+    inside = range(start, start + len(list(each_box([copies.original]))))
+    shifts = [numbers[frame.id] - start for frame in copies.frames]
+    for source, target in [link for link in linked if link[0] in inside]:
+        linked += [(source + shift, target + shift * (target in inside)) for shift in shifts]
+    for _, *ops, own in map(gap.ops_like, gap.before.places):
+        for role, id in own.bodies.items():
+            if graphs.get(id, 0) in inside:
+                graphs |= {
+                    op.bodies[role]: graphs[id] + it for op, it in zip(ops, shifts, strict=True)
+                }
 
 
 def _frames(width: float, height: float, labels: tuple[float, ...]) -> tuple[schema.Frame, ...]:

@@ -95,6 +95,33 @@ class LinkRow(_Row, frozen=True):
     kind: Literal["level", "call", "return", "output"]
 
 
+class GapRows(_Row, frozen=True):
+    """The `blocks` that a table lacks from row `at` on, between two that it has, of so many `rows`.
+
+    Their numbers go evenly from the one to the other. `own` has the columns that do not.
+    """
+
+    at: int
+    rows: int
+    blocks: int
+    own: dict[str, Sequence[str] | Sequence[int]]
+
+
+class Renaming(_Row, frozen=True):
+    original: str
+    copies: Sequence[str]
+
+
+class CopiesData(_Row, frozen=True):
+    """The middle of a run of equal blocks, which is made from the block after it."""
+
+    ops: GapRows
+    values: GapRows
+    graphs: GapRows
+    calls: GapRows
+    names: Sequence[Renaming]
+
+
 class ModelData(_Row, frozen=True):
     """A model. `ops` has the `differences` of its ops' rows, and `ids` those of their ids."""
 
@@ -206,7 +233,10 @@ class LevelRow(_Row, frozen=True):
 
 
 class BoxRow(_Row, frozen=True):
-    """A box. A group's rendered card is the one that it has when closed."""
+    """A box. A group's rendered card is the one that it has when closed.
+
+    A copy has the rows of its original, and is a `block` of a row of `Tables.copies`.
+    """
 
     kind: Literal["op", "group", "value", "tag", "note"]
     rendering: int
@@ -214,6 +244,8 @@ class BoxRow(_Row, frozen=True):
     hidden: Sequence[int] = ()
     value: int = NONE
     level: int = NONE
+    copies: int = NONE
+    block: int = NONE
 
 
 class SceneData(_Row, frozen=True):
@@ -356,6 +388,7 @@ class Tables(_Row, frozen=True):
     edge_looks: Columns[EdgeLook] = field(default_factory=lambda: Columns(EdgeLook))
     plans: Table[PlanData] = field(default_factory=Table)
     levels: Columns[LevelRow] = field(default_factory=lambda: Columns(LevelRow))
+    copies: list[CopiesData] = field(default_factory=list)
     boxes: Columns[BoxRow] = field(default_factory=lambda: Columns(BoxRow))
 
 

@@ -1,0 +1,81 @@
+"""The order of a model's rows in a page, and the stretches of them that copies of a block have."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from typing import Generic, NamedTuple, TypeVar
+
+from opscope.analysis.abridging.omission import Gap
+from opscope.ir import Graph, Model, Node, Value
+from opscope.writers.html.schema import NONE, GapRows
+
+_Row = TypeVar("_Row")
+_NO_VALUE = Value(NONE, "", "undefined")
+
+
+class Rows(NamedTuple, Generic[_Row]):
+    all: list[_Row]
+    gaps: list[range]
+
+    @property
+    def written(self) -> list[_Row]:
+        """The rows outside the gaps."""
+        bounds = [
+            0,
+            *(it for gap in self.gaps if gap for it in (gap.start, gap.stop)),
+            len(self.all),
+        ]
+        stretches = zip(bounds[::2], bounds[1::2], strict=True)
+        return [row for start, end in stretches for row in self.all[start:end]]
+
+    def inside(self, gap: int) -> list[_Row]:
+        return self.all[self.gaps[gap].start : self.gaps[gap].stop]
+
+    def described(self, gap: int, blocks: int, **own: Sequence[str] | Sequence[int]) -> GapRows:
+        return GapRows(self.gaps[gap].start, len(self.gaps[gap]) // blocks, blocks, own)
+
+
+class RowOrder(NamedTuple):
+    ops: Rows[Node]
+    values: Rows[Value]
+    graphs: Rows[Graph]
+    calls: Rows[tuple[Node, str, int]]
+    """Each op with the role and the id of one of its graphs."""
+
+
+def row_order(model: Model, gaps: Sequence[Gap]) -> RowOrder:
+    """Return the model's own order, or with gaps that of their listing, in which blocks line up."""
+    ops, values = list(model.nodes.values()), list(model.values.values())
+    graphs = list(model.graphs.values())
+    if gaps:
+        listing = gaps[0].listing
+        ops = _reordered(model.nodes, [op.id for op in listing.ops])
+        values = _reordered(
+            model.values | {NONE: _NO_VALUE},
+            [NONE if it is None else it for it in listing.wiring.ids],
+        )
+        graphs = _reordered(model.graphs, list(listing.depths))
+    calls = [
+        (at, op, *body) for at, op in enumerate(ops) if op.bodies for body in op.bodies.items()
+    ]
+    places, graph_rows = [call[0] for call in calls], {it.id: at for at, it in enumerate(graphs)}
+
+    def of_graphs(gap: Gap) -> range:
+        own = [it for op in gap.before.ops for it in gap.listing.own_graphs.get(op.id, ())]
+        start = max((graph_rows[graph.id] + 1 for graph in own), default=0)
+        return range(start, start + len(own) * gap.blocks)
+
+    of_calls = [
+        range(bisect_left(places, it.places.start), bisect_left(places, it.places.stop))
+        for it in gaps
+    ]
+    return RowOrder(
+        Rows(ops, [gap.places for gap in gaps]),
+        Rows(values, [gap.numbers for gap in gaps]),
+        Rows(graphs, list(map(of_graphs, gaps))),
+        Rows([call[1:] for call in calls], of_calls),
+    )
+
+
+def _reordered(table: dict[int, _Row], first: list[int]) -> list[_Row]:
+    rest = sorted(table.keys() - first) if len(first) < len(table) else []
+    return list(map(table.__getitem__, first + rest))
