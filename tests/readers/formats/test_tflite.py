@@ -10,6 +10,7 @@ from opscope.analysis.summary import summarize
 from opscope.ir import TensorType
 from opscope.readers.formats.tflite import ops, records
 from tests.helpers.support import DATA, Svg, corpus, corpus_files, manifest, op, sources, value
+from tools import make_tflite_table
 
 CONTROL_FLOW = DATA / "tflite/control_flow.tflite"
 CNN = DATA / "tflite/quantized_cnn.tflite"
@@ -150,3 +151,7 @@ def test_several_signatures_do_not_count_their_shared_weights_twice():
     summary = summarize(opscope.load(DATA / "tflite/signatures.tflite"))
     assert summary["metadata"]["other signatures"] == "h, serving_default"
     assert summary["parameters"] == 4 * 4
+
+
+def test_the_table_of_the_schema_is_that_of_the_package():
+    assert make_tflite_table.TABLE.read_text() == make_tflite_table.text()

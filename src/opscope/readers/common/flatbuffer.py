@@ -1,81 +1,79 @@
-"""The fields of a flatbuffer's tables by slot, for those that no generated class reads."""
+"""The fields of a flatbuffer's tables by slot. Types are the codes of `struct`.
+
+The `flatbuffers` package takes ten times as long for each field, and brings in NumPy.
+"""
 
 import struct
+from functools import lru_cache
 from typing import Any
 
-import flatbuffers  # type: ignore[import-untyped]
+_OFFSET, _SIGNED_OFFSET, _SHORT = map(struct.Struct, ("<I", "<i", "<H"))
+_VTABLE_HEADER = 4
 
 
-def root(content: Any) -> Any:
-    return flatbuffers.Table(content, struct.unpack_from("<I", content)[0])
+class Table:
+    """A table at a place in a file. Whatever lies past the file's end is a `struct.error`."""
+
+    __slots__ = ("_content", "_start", "offsets")
+
+    def __init__(self, content: memoryview, start: int) -> None:
+        self._content, self._start = content, start
+        if (vtable := start - _SIGNED_OFFSET.unpack_from(content, start)[0]) < 0:
+            raise ValueError("a table has no layout")
+        end = vtable + _SHORT.unpack_from(content, vtable)[0]
+        if end > len(content):
+            raise struct.error
+        self.offsets = _offsets(content[vtable + _VTABLE_HEADER : end].tobytes())
+        """Where each field that is set lies in the table, by its slot."""
+
+    def number(self, slot: int, code: str, default: Any = 0) -> Any:
+        if offset := self.offsets.get(slot):
+            return struct.unpack_from("<" + code, self._content, self._start + offset)[0]
+        return default
+
+    def array(self, slot: int, code: str = "B") -> Any:
+        """Return a view of a vector of numbers, which stays on disk until it is read."""
+        place = self.vector(slot, struct.calcsize(code))
+        return self._content[place.start : place.stop].cast(code)  # type: ignore[call-overload]
+
+    def text(self, slot: int) -> str:
+        return str(self.array(slot), errors="replace")
+
+    def table(self, slot: int) -> "Table":
+        if slot not in self.offsets:
+            raise ValueError(f"a table lacks its field {slot}")
+        return Table(self._content, self._target(self._start + self.offsets[slot]))
+
+    def tables(self, slot: int) -> list["Table"]:
+        return [Table(self._content, self._target(at)) for at in self.vector(slot)]
+
+    def texts(self, slot: int) -> list[memoryview]:
+        """Return views of the strings in a vector, in which one may stand any number of times."""
+        places = (self._items(self._target(at), 1) for at in self.vector(slot))
+        return [self._content[place.start : place.stop] for place in places]
+
+    def vector(self, slot: int, item_size: int = _OFFSET.size) -> range:
+        """Return the places of a vector's items in the file."""
+        offset = self.offsets.get(slot)
+        return self._items(self._target(self._start + offset), item_size) if offset else range(0)
+
+    def _target(self, place: int) -> int:
+        offset: int = _OFFSET.unpack_from(self._content, place)[0]
+        return place + offset
+
+    def _items(self, vector: int, item_size: int) -> range:
+        start = vector + _OFFSET.size
+        end = start + item_size * _OFFSET.unpack_from(self._content, vector)[0]
+        if end > len(self._content):
+            raise struct.error
+        return range(start, end, item_size)
 
 
-def has(owner: Any, slot: int) -> bool:
-    return bool(_raw(owner).Offset(_entry(slot)))
+def root(content: Any) -> Table:
+    return Table(memoryview(content), _OFFSET.unpack_from(content)[0])
 
 
-def number(owner: Any, slot: int, type: str) -> Any:
-    """Return a number of a type such as `Int32`. The default is 0."""
-    return _raw(owner).GetSlot(_entry(slot), 0, _flags(type))
-
-
-def array(owner: Any, slot: int, type: str) -> Any:
-    """Return a view of a vector of numbers. It fails if it runs past the end of the file."""
-    raw = _raw(owner)
-    offset = raw.Offset(_entry(slot))
-    return raw.GetVectorAsNumpy(_flags(type), offset) if offset else memoryview(b"")
-
-
-def start(owner: Any, slot: int) -> int:
-    """Return the place in the file of a vector's first element."""
-    raw = _raw(owner)
-    return int(raw.Vector(raw.Offset(_entry(slot))))
-
-
-def text(owner: Any, slot: int) -> str:
-    return bytes(array(owner, slot, "Uint8")).decode(errors="replace")
-
-
-def as_text(item: Any) -> str:
-    """Return an item that `tables` gave for a vector of strings."""
-    (length,) = struct.unpack_from("<I", item.Bytes, item.Pos)
-    return bytes(item.Bytes[item.Pos + 4 : item.Pos + 4 + length]).decode(errors="replace")
-
-
-def table(owner: Any, slot: int) -> Any:
-    raw = _raw(owner)
-    if not (offset := raw.Offset(_entry(slot))):
-        raise ValueError(f"a table lacks its field {slot}")
-    return flatbuffers.Table(raw.Bytes, raw.Indirect(raw.Pos + offset))
-
-
-def tables(owner: Any, slot: int) -> list[Any]:
-    raw = _raw(owner)
-    if not (offset := raw.Offset(_entry(slot))):
-        return []
-    first, count = raw.Vector(offset), raw.VectorLen(offset)
-    return [flatbuffers.Table(raw.Bytes, raw.Indirect(first + 4 * n)) for n in range(count)]
-
-
-def slots_in_use(owner: Any) -> set[int]:
-    """Return the slots of the fields that are set. It is much faster than asking for each."""
-    raw = _raw(owner)
-    vtable = raw.Pos - struct.unpack_from("<i", raw.Bytes, raw.Pos)[0]
-    if vtable < 0:
-        raise ValueError("a table has no layout")
-    count = max(0, struct.unpack_from("<H", raw.Bytes, vtable)[0] - _entry(0)) // 2
-    offsets = struct.unpack_from(f"<{count}H", raw.Bytes, vtable + _entry(0))
-    return {slot for slot, offset in enumerate(offsets) if offset}
-
-
-def _raw(owner: Any) -> Any:
-    return getattr(owner, "_tab", owner)
-
-
-def _entry(slot: int) -> int:
-    """Return where a vtable has a slot's entry, after the two sizes that it starts with."""
-    return 4 + 2 * slot
-
-
-def _flags(type: str) -> Any:
-    return getattr(flatbuffers.number_types, f"{type}Flags")
+@lru_cache(maxsize=256)
+def _offsets(vtable: bytes) -> dict[int, int]:
+    listed = struct.unpack_from(f"<{len(vtable) // 2}H", vtable)
+    return {slot: offset for slot, offset in enumerate(listed) if offset}

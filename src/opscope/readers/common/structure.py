@@ -12,7 +12,7 @@ from opscope.support.words import shorten
 
 _READING_PACKAGES = (
     *("opscope.readers.formats.", "opscope.readers.common.", "opscope.ir.integrity."),
-    *("json.", "flatbuffers.", "tflite.", "numpy.", "re."),
+    *("json.", "flatbuffers.", "numpy.", "re."),
 )
 
 

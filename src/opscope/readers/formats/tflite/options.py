@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 from opscope.ir.numbers import float32
-from opscope.readers.common import flatbuffer
 from opscope.readers.formats.tflite import schema
 
 _ENUMS = {
@@ -35,8 +34,7 @@ _BODY_ROLES = {
     "decomposition_subgraph_index": "decomposition",
     "subgraph": "callee",
 }
-_QUANT_SPEC = 5
-"""The slot of a field that is newer than the `tflite` package."""
+_UNIONS = {"BuiltinOptions": "builtin_options", "BuiltinOptions2": "builtin_options2"}
 _LARGEST_CUSTOM = 1 << 16
 
 
@@ -51,14 +49,15 @@ class Options(NamedTuple):
     """The tables and fields that are newer than the schema."""
 
 
-def options_of(op: str, operator: Any, custom: Any) -> Options:
+def options_of(op: str, operator: schema.Record, custom: Any) -> Options:
     """Return an operator's built-in options, and those in the bytes `custom`."""
     options = Options({}, {}, {}, [])
     found = options.attributes
-    for union in ("BuiltinOptions", "BuiltinOptions2"):
-        kind, stored = getattr(operator, f"{union}Type")(), getattr(operator, union)()
+    for union, field in _UNIONS.items():
+        kind = operator[f"{field}_type"]
+        stored = kind and operator[field]
         if kind and stored and kind in schema.members(union):
-            _read_table(op, schema.member(union, kind), stored, options)
+            _read_table(op, schema.Record(schema.member(union, kind), stored), options)
         elif kind and stored:
             found["unread_options"] = schema.member(union, kind)
             options.unread.append(schema.member(union, kind))
@@ -69,25 +68,24 @@ def options_of(op: str, operator: Any, custom: Any) -> Options:
     return options
 
 
-def _read_table(op: str, class_name: str, stored: Any, options: Options) -> None:
-    if class_name == "StablehloCaseOptions":
-        branches = flatbuffer.array(stored, 0, "Int32").tolist()
-        options.subgraphs.update((f"branch {n}", index) for n, index in enumerate(branches))
-        options.unread.extend(schema.fields_from_slot(stored, class_name, 1))
-        return
-    found = _fields(class_name, stored)
-    if found and not _is_own_table(op, class_name):  # a kernel ignores another op's table
-        options.details["options"] = class_name
+def _read_table(op: str, stored: schema.Record, options: Options) -> None:
+    found: dict[str, Any] = {}
+    for name, value in stored.fields().items():
+        if name == "branch_subgraph_indices":
+            options.subgraphs.update((f"branch {n}", index) for n, index in enumerate(value))
+        elif name == "quant_spec":
+            options.details.update({name: schema.fingerprint(value)} if len(value) else {})
+        elif name == "composite_attributes":
+            found |= _flexible(value, name)
+        else:
+            found[name] = _readable(name, value)
+    if found and not _is_own_table(op, stored.name):  # a kernel ignores another op's table
+        options.details["options"] = stored.name
     options.subgraphs.update(
         (_BODY_ROLES[key], found.pop(key)) for key in _BODY_ROLES if key in found
     )
     options.attributes.update(found)
-    known = schema.slots(class_name)
-    if class_name == "FullyConnectedOptions":
-        known = max(known, _QUANT_SPEC + 1)
-        if len(spec := flatbuffer.array(stored, _QUANT_SPEC, "Uint8")):
-            options.details["quant_spec"] = schema.fingerprint(spec)
-    options.unread.extend(schema.fields_from_slot(stored, class_name, known))
+    options.unread.extend(stored.unknown_fields())
 
 
 def _is_own_table(op: str, class_name: str) -> bool:
@@ -97,22 +95,9 @@ def _is_own_table(op: str, class_name: str) -> bool:
     return stem == op.replace("_", "") or (stem == "POOL2D" and op.endswith("POOL_2D"))
 
 
-def _fields(class_name: str, stored: Any) -> dict[str, Any]:
-    options = schema.table(class_name, stored)
-    found: dict[str, Any] = {}
-    for accessor, name in schema.fields(class_name).items():
-        if name == "composite_attributes":
-            found |= _flexible(schema.array(options, accessor), name)
-        elif hasattr(options, f"{accessor}AsNumpy"):
-            found[name] = schema.numbers(options, accessor)
-        else:
-            found[name] = _readable(name, getattr(options, accessor)())
-    return found
-
-
 def _readable(name: str, value: Any) -> Any:
-    if isinstance(value, bytes | None):
-        return schema.text(value)
+    if isinstance(value, memoryview | str):
+        return value if isinstance(value, str) else value.tolist()
     if name in _ENUMS:
         return schema.member(_ENUMS[name], value)
     if name.endswith(("_type", "_dtype")):
@@ -122,10 +107,10 @@ def _readable(name: str, value: Any) -> Any:
 
 def _flexible(stored: Any, name: str) -> dict[str, Any]:
     """Return the items of a FlexBuffers map, or a fingerprint if the bytes are something else."""
-    from flatbuffers import flexbuffers  # type: ignore[import-untyped]
-
     if not len(stored):
         return {}
+    from flatbuffers import flexbuffers  # type: ignore[import-untyped]
+
     try:
         root = len(stored) <= _LARGEST_CUSTOM and flexbuffers.GetRoot(bytes(stored))
         if root and root.IsMap and _has_at_most(len(stored), root):

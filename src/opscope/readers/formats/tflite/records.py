@@ -1,7 +1,4 @@
-"""A TFLite file as plain records. All that can be wrong with its structure is found here.
-
-The `tflite` package follows an older schema, so the newest fields are read by their slots.
-"""
+"""A TFLite file as plain records. All that can be wrong with its structure is found here."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeVar
@@ -11,6 +8,7 @@ from opscope.readers.common import flatbuffer
 from opscope.readers.common.structure import expecting
 from opscope.readers.formats.tflite import schema
 from opscope.readers.formats.tflite.options import Options, options_of
+from opscope.readers.formats.tflite.schema import Record
 from opscope.readers.input.source import Source
 from opscope.support import limits
 
@@ -18,14 +16,6 @@ _T = TypeVar("_T")
 Bytes = Any
 """A view of a part of the file, which stays on disk until it is read."""
 
-_SLOTS = {"Model": 10, "SubGraph": 6, "Tensor": 11, "Operator": 14, "OperatorCode": 4, "Buffer": 3}
-_SLOTS |= {"QuantizationParameters": 7, "SparsityParameters": 3, "DimensionMetadata": 6}
-_SLOTS |= {"SignatureDef": 5, "TensorMap": 2}
-_USUAL_TENSOR_SLOTS = {0, 1, 2, 3, 4, 5, 7, 8}
-"""All but `sparsity`, `variant_tensors` and `external_buffer`."""
-_EXTERNAL_BUFFER = 10
-_RANGE_SLOTS = {"Min": 0, "Max": 1}
-_QUANTIZATION_DETAILS = 5
 _CUSTOM_QUANTIZATION = 1
 _QUANTIZATION_BY_TENSORS = {2: "blockwise", 3: "multi-axis"}
 _METADATA_THAT_RUNS = ("model_control_dependencies", "reduced_precision_support", "TFLITE_METADATA")
@@ -103,50 +93,50 @@ def external_files(source: Source) -> list[str]:
 
 class _Decoder:
     def __init__(self, content: Any) -> None:
-        self._content, self._model = content, schema.root(content)
+        self._content, self._model = content, Record("Model", flatbuffer.root(content))
         self._unread: dict[str, None] = {}
-        self._buffers = self._tables(self._model, "Buffers")
-        self._codes = [_op_type(code) for code in self._tables(self._model, "OperatorCodes")]
-        self._subgraphs = self._tables(self._model, "Subgraphs")
+        self._buffers = self._tables(self._model, "buffers")
+        self._codes = [_op_type(code) for code in self._tables(self._model, "operator_codes")]
+        self._subgraphs = self._tables(self._model, "subgraphs")
         self.externals = _externals(self._model)
 
     def file(self) -> File:
         model = self._checked(self._model)
         if not self._subgraphs:
             raise ValueError("it has no subgraph")
-        limits.OPS.check(sum(subgraph.OperatorsLength() for subgraph in self._subgraphs))
-        limits.VALUES.check(sum(subgraph.TensorsLength() for subgraph in self._subgraphs))
+        limits.OPS.check(sum(subgraph.count("operators") for subgraph in self._subgraphs))
+        limits.VALUES.check(sum(subgraph.count("tensors") for subgraph in self._subgraphs))
         subgraphs = list(map(self._subgraph, self._subgraphs))
-        signatures = self._tables(model, "SignatureDefs")
+        signatures = self._tables(model, "signature_defs")
         for signature in signatures:
-            subgraph = _item(subgraphs, signature.SubgraphIndex(), "subgraph")
+            subgraph = _item(subgraphs, signature["subgraph_index"], "subgraph")
             for entry in (
-                *self._tables(signature, "Outputs"),
-                *self._tables(signature, "Inputs"),
+                *self._tables(signature, "outputs"),
+                *self._tables(signature, "inputs"),
             ):
-                _item(subgraph.tensors, entry.TensorIndex(), "tensor")
-                subgraph.public_names[entry.TensorIndex()] = schema.text(entry.Name())
-        about = {"description": schema.text(model.Description()), "version": str(model.Version())}
-        keys = {schema.text(it.SignatureKey()): it.SubgraphIndex() for it in signatures}
+                _item(subgraph.tensors, entry["tensor_index"], "tensor")
+                subgraph.public_names[entry["tensor_index"]] = entry["name"]
+        about = {"description": model["description"], "version": str(model["version"])}
+        keys = {it["signature_key"]: it["subgraph_index"] for it in signatures}
         if len(keys) > 1 and (first := next((key for key in keys if not keys[key]), "")):
             about |= {
                 SIGNATURE: first,
                 "other signatures": ", ".join(sorted(keys.keys() - {first})),
             }
         details = {
-            name: schema.fingerprint(self._buffer(entry.Buffer()))
-            for entry in schema.tables(model, "Metadata")
-            if (name := schema.text(entry.Name())) in _METADATA_THAT_RUNS
+            name: schema.fingerprint(self._buffer(entry["buffer"]))
+            for entry in model["metadata"]
+            if (name := entry["name"]) in _METADATA_THAT_RUNS
         }
         if len(subgraphs) > 1:  # else there is nothing to choose
             details |= {f"subgraph of the signature {key}": at for key, at in keys.items()}
         metadata = {key: text for key, text in about.items() if text}
         return File(subgraphs, metadata, details, list(self._unread))
 
-    def _subgraph(self, stored: Any) -> Subgraph:
-        tensors = list(map(self._tensor, self._tables(stored, "Tensors")))
-        operators = list(map(self._operator, self._tables(stored, "Operators")))
-        inputs, outputs = schema.numbers(stored, "Inputs"), schema.numbers(stored, "Outputs")
+    def _subgraph(self, stored: Record) -> Subgraph:
+        tensors = list(map(self._tensor, self._tables(stored, "tensors")))
+        operators = list(map(self._operator, self._tables(stored, "operators")))
+        inputs, outputs = stored["inputs"].tolist(), stored["outputs"].tolist()
         used = {*inputs, *outputs}
         for operator in operators:
             used.update(operator.outputs, operator.intermediates, set(operator.inputs) - {-1})
@@ -154,13 +144,13 @@ class _Decoder:
             used.update(tensor.quantization.parameters if tensor.quantization else ())
         for number in used:
             _item(tensors, number, "tensor")
-        return Subgraph(schema.text(stored.Name()), tensors, inputs, outputs, operators, {})
+        return Subgraph(stored["name"], tensors, inputs, outputs, operators, {})
 
-    def _operator(self, stored: Any) -> Operator:
-        op, custom_version = _item(self._codes, stored.OpcodeIndex(), "operator code")
-        custom = schema.array(stored, "CustomOptions")
-        if (start := stored.LargeCustomOptionsOffset()) > 1:
-            custom = self._after_flatbuffer(start, stored.LargeCustomOptionsSize())
+    def _operator(self, stored: Record) -> Operator:
+        op, custom_version = _item(self._codes, stored["opcode_index"], "operator code")
+        custom = stored["custom_options"]
+        if (start := stored["large_custom_options_offset"]) > 1:
+            custom = self._after_flatbuffer(start, stored["large_custom_options_size"])
         options = options_of(op, stored, custom)
         self._unread |= dict.fromkeys(options.unread)
         for index in options.subgraphs.values():
@@ -170,89 +160,83 @@ class _Decoder:
             1,
         ):  # it picks the kernel, where a built-in's only limits it
             options.details["version"] = custom_version
-        if len(custom) and (format := stored.CustomOptionsFormat()):
+        if len(custom) and (format := stored["custom_options_format"]):
             options.details["custom_options_format"] = format
-        if any(mutated := schema.numbers(stored, "MutatingVariableInputs")):
+        if any(mutated := stored["mutating_variable_inputs"].tolist()):
             options.details["mutating_variable_inputs"] = mutated
-        inputs, outputs, inner = (
-            schema.numbers(stored, field) for field in ("Inputs", "Outputs", "Intermediates")
-        )
+        inputs, outputs = stored["inputs"].tolist(), stored["outputs"].tolist()
+        inner = stored["intermediates"].tolist()
         return Operator(op, custom_version is not None, inputs, outputs, inner, options)
 
-    def _tensor(self, stored: Any) -> Tensor:
+    def _tensor(self, stored: Record) -> Tensor:
         details: dict[str, Any] = {}
-        is_unusual = bool(flatbuffer.slots_in_use(stored) - _USUAL_TENSOR_SLOTS)
-        if variants := is_unusual and schema.tables(stored, "VariantTensors"):
+        if variants := stored["variant_tensors"]:
             details["variant"] = [
-                (schema.dtype(it.Type()), schema.numbers(it, "Shape")) for it in variants
+                (schema.dtype(it["type"]), it["shape"].tolist()) for it in variants
             ]
         indices = None
-        if sparsity := is_unusual and stored.Sparsity():
+        if sparsity := stored["sparsity"]:
             details["sparsity"], indices = self._sparsity(self._checked(sparsity))
         external = None
-        id = is_unusual and flatbuffer.number(stored, _EXTERNAL_BUFFER, "Uint32")
+        id = stored["external_buffer"]
         if id and (external := self.externals.get(id)) is None:
             raise ValueError(f"it has no external buffer {id}")
-        quantization = stored.Quantization()
+        quantization = stored["quantization"]
         return Tensor(
-            schema.text(stored.Name()),
-            schema.dtype(stored.Type()),
-            schema.numbers(stored, "Shape"),
-            schema.numbers(stored, "ShapeSignature"),
-            self._buffer(stored.Buffer()),
+            stored["name"],
+            schema.dtype(stored["type"]),
+            stored["shape"].tolist(),
+            stored["shape_signature"].tolist(),
+            self._buffer(stored["buffer"]),
             external,
-            stored.IsVariable(),
+            stored["is_variable"],
             quantization and self._quantization(self._checked(quantization)),
             indices,
             details,
         )
 
-    def _quantization(self, stored: Any) -> Quantization:
-        in_use = flatbuffer.slots_in_use(stored)
-        ranges = {
-            field.lower(): schema.array(stored, field)
-            for field, slot in _RANGE_SLOTS.items()
-            if slot in in_use
-        }
+    def _quantization(self, stored: Record) -> Quantization:
+        ranges = {name: stored[name] for name in ("min", "max")}
         details: dict[str, Any] = {
             name: schema.summary(it) for name, it in ranges.items() if len(it)
         }
         parameters = []
-        table = _QUANTIZATION_DETAILS in in_use and stored.Details()
-        kind = stored.DetailsType() if table else 0
+        table = stored["details"]
+        kind = stored["details_type"] if table else 0
         if table and kind == _CUSTOM_QUANTIZATION:
-            custom = schema.array(schema.table("CustomQuantization", table), "Custom")
+            custom = Record("CustomQuantization", table)["custom"]
             details["custom quantization"] = schema.fingerprint(custom)
         elif table and kind in _QUANTIZATION_BY_TENSORS:
-            *tensors, block = (flatbuffer.number(table, slot, "Int32") for slot in range(3))
+            *tensors, block = (table.number(slot, "i") for slot in range(3))
             parameters = [number for number in tensors if number != -1]
-            dims = flatbuffer.array(table, 3, "Int32").tolist()
+            dims = table.array(3, "i").tolist()
             details[f"{_QUANTIZATION_BY_TENSORS[kind]} quantization"] = (block, dims)
         elif table and kind:
             self._unread[f"QuantizationDetails {kind}"] = None
             details["quantization"] = f"of kind {kind}"
-        scales, zero_points = schema.numbers(stored, "Scale"), schema.numbers(stored, "ZeroPoint")
-        return Quantization(scales, zero_points, stored.QuantizedDimension(), details, parameters)
+        scales, zero_points = stored["scale"].tolist(), stored["zero_point"].tolist()
+        return Quantization(scales, zero_points, stored["quantized_dimension"], details, parameters)
 
-    def _sparsity(self, stored: Any) -> tuple[list[Any], list[Bytes]]:
+    def _sparsity(self, stored: Record) -> tuple[list[Any], list[Bytes]]:
         """Return the layout of a sparse tensor, and the arrays that say where its elements are."""
-        layout = [schema.numbers(stored, "TraversalOrder"), schema.numbers(stored, "BlockMap")]
+        layout = [stored["traversal_order"].tolist(), stored["block_map"].tolist()]
         indices = []
-        for dim in self._tables(stored, "DimMetadata"):
-            layout.append([schema.member("DimensionType", dim.Format()), dim.DenseSize()])
-            for field in ("ArraySegments", "ArrayIndices"):
-                if (kind := getattr(dim, f"{field}Type")()) and (table := getattr(dim, field)()):
-                    vector = schema.table(schema.member("SparseIndexVector", kind), table)
-                    indices.append(schema.array(vector, "Values"))
+        for dim in self._tables(stored, "dim_metadata"):
+            layout.append([schema.member("DimensionType", dim["format"]), dim["dense_size"]])
+            for field in ("array_segments", "array_indices"):
+                if (kind := dim[f"{field}_type"]) and (table := dim[field]):
+                    indices.append(
+                        Record(schema.member("SparseIndexVector", kind), table)["values"]
+                    )
         return layout, indices
 
     def _buffer(self, number: int) -> Bytes:
         if not number:
             return b""
         buffer = _item(self._buffers, number, "buffer")
-        if (start := buffer.Offset()) <= 1:
-            return schema.array(buffer, "Data")
-        return self._after_flatbuffer(start, buffer.Size())
+        if (start := buffer["offset"]) <= 1:
+            return buffer["data"]
+        return self._after_flatbuffer(start, buffer["size"])
 
     def _after_flatbuffer(self, start: int, size: int) -> Bytes:
         """Return data that follows the flatbuffer, as it does in a model of over 2 GB."""
@@ -260,35 +244,33 @@ class _Decoder:
             raise ValueError(f"it ends at byte {len(self._content):,} of at least {end:,}")
         return memoryview(self._content)[start:end]
 
-    def _tables(self, owner: Any, field: str) -> list[Any]:
-        return list(map(self._checked, schema.tables(owner, field)))
+    def _tables(self, owner: Record, field: str) -> list[Record]:
+        return list(map(self._checked, owner[field]))
 
-    def _checked(self, table: Any) -> Any:
-        name = type(table).__name__
-        self._unread |= dict.fromkeys(schema.fields_from_slot(table, name, _SLOTS[name]))
-        return table
+    def _checked(self, stored: Record) -> Record:
+        if unknown := stored.unknown_fields():
+            self._unread |= dict.fromkeys(unknown)
+        return stored
 
 
-def _op_type(code: Any) -> tuple[str, int | None]:
+def _op_type(code: Record) -> tuple[str, int | None]:
     """Return an op's type and, for a custom op, its version."""
     # Old files have only the first field, and some tools write only the second.
-    number = max(code.DeprecatedBuiltinCode(), flatbuffer.number(code, 3, "Int32"))
+    number = max(code["deprecated_builtin_code"], code["builtin_code"])
     builtin = schema.member("BuiltinOperator", number)
-    return (
-        (schema.text(code.CustomCode()), code.Version()) if builtin == "CUSTOM" else (builtin, None)
-    )
+    return (code["custom_code"], code["version"]) if builtin == "CUSTOM" else (builtin, None)
 
 
-def _externals(model: Any) -> dict[int, External]:
-    files = [flatbuffer.text(group, 0) for group in flatbuffer.tables(model, 8)]
+def _externals(model: Record) -> dict[int, External]:
+    files = [group.text(0) for group in model["external_buffer_groups"]]
     return {
-        flatbuffer.number(buffer, 0, "Uint32"): External(
-            _item(files, flatbuffer.number(buffer, 1, "Uint32"), "group of external buffers"),
-            flatbuffer.number(buffer, 2, "Uint64"),
-            flatbuffer.number(buffer, 3, "Uint64"),
-            flatbuffer.text(buffer, 4),
+        buffer.number(0, "I"): External(
+            _item(files, buffer.number(1, "I"), "group of external buffers"),
+            buffer.number(2, "Q"),
+            buffer.number(3, "Q"),
+            buffer.text(4),
         )
-        for buffer in flatbuffer.tables(model, 9)
+        for buffer in model["external_buffers"]
     }
 
 
