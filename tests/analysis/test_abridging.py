@@ -39,6 +39,12 @@ def test_real_decoders_with_a_cache(name):
     assert drawn_both_ways(corpus("manifest.json").parents[1] / f"real/{name}.onnx.gz")
 
 
+@pytest.mark.parametrize("view", VIEWS, ids=str)
+@pytest.mark.parametrize("name", ["llama32_unoptimized.onnx.gz", "hf_kokoro_82m.onnx"])
+def test_real_models(name, view):
+    assert drawn_both_ways(corpus(f"onnx/{name}"), **view)
+
+
 @pytest.mark.parametrize("second", [5, 6, 7, 8, 44, 45, 46])
 def test_two_stacks_repeat_only_if_they_are_equally_long(second):
     drawn_both_ways(stack(45 + second, split=45))

@@ -248,15 +248,15 @@ def test_a_size_that_no_tensor_has_is_not_counted(cli):
 def test_shapes_that_double_at_each_op_do_not_hang(doubling):
     first = "Shape" if "Concat" in doubling else "Identity"
     ops = "".join(f"s{n + 1} = {doubling}(s{n}, s{n})\n" for n in range(40))
-    graph = f"g (int64[2, 3] x) => (int64[] s40) {{ s0 = {first}(x)\n {ops} }}"
+    graph = f"g (int64[2, 3] x) => (int64[] s40) {{ s0 = {first}(x)\n {ops} d = Det(x) }}"
     model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 18]> {graph}')
-    command = [*COMMAND, "info", "-", "--json"]
+    command = [*COMMAND, "info", "-", "--json"]  # for Det, onnx is asked
     done = subprocess.run(command, input=model.SerializeToString(), capture_output=True)
-    assert (done.returncode, json.loads(done.stdout)["ops"]) == (0, 41)
+    assert (done.returncode, json.loads(done.stdout)["ops"]) == (0, 42)
     assert done.stderr.startswith(b"opscope: warning: onnx's shape inference failed")
     assert done.stderr.count(b"\n") == 1
     with pytest.warns(opscope.OpscopeWarning, match="shape inference failed"):
-        assert len(opscope.load(model).nodes) == 41
+        assert len(opscope.load(model).nodes) == 42
 
 
 def test_a_recursive_onnx_function_is_not_given_to_shape_inference():

@@ -12,11 +12,18 @@ from opscope import Builder
 from opscope.layout.direction import transposed
 from opscope.scene.picture import measure
 from tests.helpers.geometry import check_layout
+from tests.helpers.runs import unabridged
 from tests.helpers.strategies import models
 from tests.helpers.support import BERT, DATA, READ_FORMATS, Svg, chain, corpus, corpus_files
 from tests.scene.test_picture_properties import check_every_op_is_accounted_for, check_text_fits
 
 CNN = DATA / "onnx/legacy_cnn.onnx"
+
+
+@pytest.fixture(autouse=True, scope="module")
+def every_op_has_a_box():
+    with unabridged():  # test_abridging.py holds abridged pictures to these
+        yield
 
 
 def checked(model, **options):

@@ -21,8 +21,15 @@ from opscope.scene.options import Options, StyleName
 from opscope.scene.picture import arrange, measure
 from opscope.scene.pipeline import compose
 from tests.helpers.geometry import check_layout, contains, overlap
+from tests.helpers.runs import unabridged
 from tests.helpers.strategies import depths, details, models
 from tests.helpers.support import BERT, COMMAND, READ_FORMATS, SVG, corpus, corpus_files, need
+
+
+@pytest.fixture(autouse=True, scope="module")
+def every_op_has_a_box():
+    with unabridged():  # test_abridging.py holds abridged pictures to these
+        yield
 
 
 @settings(max_examples=300)

@@ -18,7 +18,8 @@ from opscope.layout.planning.plan import make_plan
 from opscope.layout.routing import smooth
 from opscope.scene.options import Options
 from opscope.scene.picture import measure
-from opscope.scene.pipeline import PAGE, compose
+from opscope.scene.pipeline import PAGE, Draft, _run
+from tests.helpers.runs import unabridged
 from tests.helpers.strategies import random_model
 from tests.helpers.support import corpus
 
@@ -37,9 +38,11 @@ _CYCLES = b"digraph { a -> b -> c -> a; c -> d -> b; d -> d; subgraph cluster_x 
 
 
 def check(show, model, style="model", direction="down"):
-    page = show(opscope.draw(model, style=style, direction=direction))
+    with unabridged():
+        page = show(opscope.draw(model, style=style, direction=direction))
     options = Options(style=style, direction=direction)
-    boxes, edges = measure(compose(Flow(model), options, steps=PAGE))
+    draft = Draft(Flow(model), options, None, for_a_page=True, may_abridge=False)
+    boxes, edges = measure(_run(draft, PAGE))
     nesting = Nesting(boxes, edges)
     plans = plan_levels(nesting, cache(make_plan))
     groups = [group for group in nesting.levels if group != layout.ROOT]

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from opscope.analysis.flow import Flow, reach
+from opscope.analysis.flow.view import View
 from opscope.ir import Model, Node, TensorType, Value
 from opscope.ir.kinds import Kind
 from opscope.ir.op import shape_of
@@ -20,6 +21,7 @@ _LONGEST_WAY_TO_A_USE = 6
 _NAMED_AS_A_WEIGHT = re.compile(
     r"(?i)(?:^|[\W_])(?:params?|parameters|weights?|kernel|bias|opt_state)(?:$|[\W_])"
 )
+_KEEPING_NUMBERS = Kind.TRANSPOSE, Kind.RESHAPE, Kind.BROADCAST, Kind.CAST, Kind.COPY, Kind.IDENTITY
 _PHASES = "forward", "backward", "update"
 
 
@@ -29,13 +31,13 @@ def weights_among_inputs(flow: Flow) -> set[int]:
     inputs = [v for id in model.main.inputs if _is_float(v := model.values[id]) and not v.cut]
     if len(inputs) <= _FEWEST_WEIGHTS or any(v.kind == "weight" for v in model.values.values()):
         return set()
-    flow = Flow(model)  # its table of users is large, and a picture has no other use for it
+    users_of = View(list(model.nodes.values())).users  # large, and of no other use to a picture
     named = {value.id for value in inputs if _NAMED_AS_A_WEIGHT.search(value.name)}
-    found = named | {value.id for value in inputs if _is_used_as_a_weight(flow, value)}
+    found = named | {value.id for value in inputs if _is_used_as_a_weight(model, users_of, value)}
     # An optimiser's state has the shapes of the weights, and is only ever added to and scaled.
     types = {model.values[id].type for id in found}
     for value in inputs:
-        users = flow.users.get(value.id, ())
+        users = users_of.get(value.id, ())
         if value.type in types and all(_category(model, op) == "elementwise" for op in users):
             found.add(value.id)
     if 2 * len(found) < len(inputs):  # among so much data, use alone proves nothing
@@ -63,23 +65,16 @@ def _category(model: Model, node: Node) -> str | None:
     return category(model.traits_of(node))
 
 
-def _is_used_as_a_weight(flow: Flow, value: Value) -> bool:
+def _is_used_as_a_weight(model: Model, users: dict[int, list[Node]], value: Value) -> bool:
     """Judge by the first use: a backward pass also multiplies by the data."""
-    model, id = flow.model, value.id
+    id = value.id
     rank = len(shape_of(model, id) or ())
     for _ in range(_LONGEST_WAY_TO_A_USE):
-        if id not in flow.users:
+        if id not in users:
             return False
-        user = flow.users[id][0]
+        user = users[id][0]
         kind = model.traits_of(user).kind
-        if kind not in (
-            Kind.TRANSPOSE,
-            Kind.RESHAPE,
-            Kind.BROADCAST,
-            Kind.CAST,
-            Kind.COPY,
-            Kind.IDENTITY,
-        ):
+        if kind not in _KEEPING_NUMBERS:
             break
         id = user.results[0] or id
     others = [len(shape_of(model, other) or ()) for other in user.operands if other != id]

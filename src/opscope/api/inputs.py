@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ FILE_OPTIONS = "heat", "profile", "optimized", "inputs"
 """The options of pictures and reports that may name a further input."""
 
 _STDIN = 0
+_STARTS_OF_PICTURES = b"<svg xmlns=", b"<!doctype html>", b"\x89png\r\n", b"%pdf-"
 _Identity = tuple[int, int]
 
 
@@ -29,7 +31,8 @@ class Inputs(NamedTuple):
         if not existing:
             return
         at_risk = [file for file in self.files if _identity(file) in existing]
-        at_risk += (file for file in self._named() if _identity(file) in existing)
+        if not all(map(_is_a_picture, existing.values())):  # which spares a walk over the model
+            at_risk += (file for file in self._named() if _identity(file) in existing)
         at_risk += (file for file in existing.values() if self._goes_with_an_input(file))
         at_risk += (
             file for file in self._dumped() if _identity(file) in existing and _is_graph(file)
@@ -87,6 +90,12 @@ def _identity(file: Path | int) -> _Identity | None:
     except OSError:
         return None
     return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
+
+
+def _is_a_picture(file: Path) -> bool:
+    with suppress(OSError), file.open("rb") as stream:
+        return stream.read(64).lower().startswith(_STARTS_OF_PICTURES)
+    return False
 
 
 def _is_graph(file: Path) -> bool:

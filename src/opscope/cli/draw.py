@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from opscope.cli import options, terminal, workers
+from opscope.support import collector
 
 
 @click.command(short_help="Write a picture of a graph.")
@@ -88,5 +89,6 @@ def show(file: str, **view: Any) -> None:
     from opscope.api import drawing
 
     with terminal.progress(f"Drawing {file}"):
-        text = drawing.draw(file, **view).text(terminal.text_format())
+        collector.abandon(result := drawing.draw(file, **view))
+        text = result.text(terminal.text_format())
     terminal.emit(text)

@@ -9,7 +9,7 @@ import click
 from opscope.api.inputs import Inputs
 from opscope.api.output import Output, format_of, known_format
 from opscope.cli import terminal
-from opscope.support import files
+from opscope.support import collector, files
 
 
 class Outputs:
@@ -31,6 +31,7 @@ class Outputs:
     def write(self, result: Output, stage: Callable[[str], None]) -> bytes | None:
         """Write the files, and return what is to go to stdout."""
         contents = {}
+        collector.abandon(result)
         for path, format in self.formats.items():
             stage(f"Drawing {path}")
             contents[path] = result.bytes(format)

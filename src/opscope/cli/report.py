@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from opscope.cli import options, terminal
+from opscope.support import collector
 from opscope.support.words import exact_and_rounded, plural, shorten
 from opscope.writers.reports.document import Column, Table, as_text
 
@@ -28,7 +29,8 @@ def info(file: str, as_json: bool, **reading: Any) -> None:
     from opscope.readers import load
 
     with terminal.progress(f"Reading {file}"):
-        summary = summarize(load(file, **reading))
+        collector.abandon(model := load(file, **reading))
+        summary = summarize(model)
     if as_json:
         _emit_json(summary)
         return
@@ -73,7 +75,7 @@ def find(file: str, query: tuple[str, ...], as_json: bool, **reading: Any) -> in
     from opscope.readers import load
 
     with terminal.progress(f"Reading {file}"):
-        model = load(file, **reading)
+        collector.abandon(model := load(file, **reading))
         found = [describe_node(model, node) for node in queries.find(model, " ".join(query))]
     if as_json:
         _emit_json(found)

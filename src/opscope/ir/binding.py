@@ -99,9 +99,7 @@ def bind(draft: Draft, labels: Mapping[str, str], *, uses_up: bool) -> Tables:
     roots = [draft.main, *draft.functions]
     for root in roots:
         binder.declare(root)
-    for root in roots:
-        run_nested(binder.walk(root))
-        binder.leave_undefined()
+    run_nested(binder.walk_all(roots))
     for value in binder.values.values() if labels else ():
         value.name = labels.get(value.name) or value.name
     if draft.names != "mutable" and (names := [labels.get(it) or it for it in binder.rewritten]):
@@ -131,6 +129,12 @@ class _Binder:
         self.graphs[draft] = Graph(
             len(self.graphs), draft.name, draft.kind, state=draft.state, details=draft.details
         )
+
+    def walk_all(self, roots: list[GraphDraft]) -> Walk:
+        for root in roots:
+            yield from self.walk(root)
+            if not self._one_namespace:  # what is still awaited stays undefined
+                self._awaited.clear()
 
     def walk(self, draft: GraphDraft) -> Walk:
         graph, nodes, values = self.graphs[draft], self.nodes, self.values
@@ -220,10 +224,6 @@ class _Binder:
         self.nodes.update(zip(ids, ops.nodes, strict=True))
         graph.nodes += ids
         return True
-
-    def leave_undefined(self) -> None:
-        if not self._one_namespace:
-            self._awaited.clear()
 
     def _note_functions_given(self, node: Node) -> None:
         for position, id in enumerate(node.operands):

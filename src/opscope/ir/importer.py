@@ -47,6 +47,24 @@ class Ops(NamedTuple):
 class Importer(Builder):
     """A `Builder` with which a reader says all that it knows before the model exists."""
 
+    def op_like(
+        self,
+        pattern: Pattern,
+        operands: Sequence[str],
+        name: str,
+        source: str,
+        origin: str,
+        bodies: Mapping[str, "Importer"] | None,
+    ) -> None:
+        """Add an op with one result of the same name, faster than `op` would."""
+        self._draft.ops.add()
+        node = replace(pattern.node)
+        node.name, node.source, node.origin = name, source, origin
+        graphs = {role: self._adopt(body) for role, body in bodies.items()} if bodies else None
+        self._graph.steps.append(
+            OpDraft(node, operands, (name,), (pattern.type,), pattern.data, graphs)
+        )
+
     def ops(self, ops: Ops, bodies: Mapping[int, Mapping[str, "Importer"]]) -> None:
         """Add many ops, faster than `op` would. `bodies` has those of some, by their places."""
         self._draft.ops.add(len(ops.patterns))

@@ -9,10 +9,11 @@ Walk = Iterator["Walk"]
 
 
 def run_nested(walk: Walk) -> None:
-    walks = [walk]
+    walks, deepest = [walk], limits.DEPTH.current()
     while walks:
         if inner := next(walks[-1], None):
-            limits.DEPTH.check(len(walks))
+            if len(walks) > deepest:
+                limits.DEPTH.check(len(walks))
             walks.append(inner)
         else:
             walks.pop()

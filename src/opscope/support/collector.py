@@ -1,4 +1,4 @@
-"""Pausing Python's cycle collector."""
+"""Sparing Python's cycle collector its work."""
 
 import gc
 from collections.abc import Iterator
@@ -15,3 +15,9 @@ def paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+def abandon(thing: object) -> None:
+    """Leave an object to the collector, which the command never runs: freeing a graph is slow."""
+    cycle = [thing]
+    cycle.append(cycle)

@@ -45,8 +45,11 @@ class View:
 
     def users_of(self, op: Node) -> list[Node]:
         """Return the ops that read any of this one's results."""
-        found = [user for id in op.results if id is not None for user in self.users.get(id, ())]
-        return found if len(op.results) == 1 else self.in_order(found)
+        if len(op.results) == 1:
+            return self.users.get(op.results[0], [])  # type: ignore[arg-type]
+        return self.in_order(
+            it for id in op.results if id is not None for it in self.users.get(id, ())
+        )
 
     def in_order(self, ops: Iterable[Node]) -> list[Node]:
         return sorted({op.id: op for op in ops}.values(), key=lambda op: self.position[op.id])

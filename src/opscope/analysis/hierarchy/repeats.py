@@ -1,6 +1,7 @@
 """Finds consecutive blocks whose ops, wiring, attributes and types all agree."""
 
 from bisect import bisect_right
+from collections import Counter
 from itertools import accumulate
 
 from opscope.analysis.folding import Folding
@@ -16,6 +17,7 @@ _LONGEST_PERIOD = 400
 _FEWEST_OPS_IN_A_MODULE_REPEAT = 6
 _FEWEST_OPS_IN_A_LOOSE_REPEAT = 24
 _FEWEST_PARALLEL_COPIES = 4
+_TELLING_ROW = _FEWEST_OPS_IN_A_LOOSE_REPEAT // 3
 
 
 def fold_repeats(
@@ -45,26 +47,39 @@ def _merge_with_only_block(group: Group) -> None:
         group.copies = [Group("scope", group.scope, copy.children) for copy in block.copies]
 
 
+def _may_start_a_repeat(prints: list[int], items: list[Item]) -> list[bool]:
+    """Rule out each row of plain ops that occurs only once, as any repeat of those is longer."""
+    rows = list(zip(*(prints[at:] for at in range(_TELLING_ROW)), strict=False))
+    counts = Counter(rows)
+    found = [counts[row] > 1 for row in rows] + [True] * (len(items) - len(rows))
+    for at in (at for at, item in enumerate(items) if type(item) is Group):
+        start = max(0, at + 1 - _TELLING_ROW)
+        found[start : at + 1] = [True] * (at + 1 - start)
+    return found
+
+
 class _Siblings:
     def __init__(self, parent: Group, wiring: BlockWiring, fingerprints: Fingerprints) -> None:
         self._parent, self._items, self._wiring = parent, parent.children, wiring
         self._prints = list(map(fingerprints.of, self._items))
-        self._is_module = [not is_one_card(item) for item in self._items]
-        contents = [[item] if isinstance(item, Node) else ops_in([item]) for item in self._items]
-        first = next((wiring.position[ops[0].id] for ops in contents if ops), 0)
-        self._starts = list(accumulate(map(len, contents), initial=first))
+        sizes = [1 if type(item) is Node else len(ops_in([item])) for item in self._items]
+        first = next(
+            (ops_in([it])[0] for it, size in zip(self._items, sizes, strict=True) if size), None
+        )
+        self._starts = list(accumulate(sizes, initial=wiring.position[first.id] if first else 0))
         self._next_alike = [len(self._items)] * len(self._items)
         latest: dict[int, int] = {}
         for index, print in enumerate(self._prints):
             if print in latest:
                 self._next_alike[latest[print]] = index
             latest[print] = index
+        self._may_start = _may_start_a_repeat(self._prints, self._items)
 
     def folded(self) -> list[Item]:
         items, children = self._items, []
         index = 0
         while index < len(items):
-            period, count = self._longest_repeat(index)
+            period, count = self._longest_repeat(index) if self._may_start[index] else (1, 1)
             end = index + period * count
             item = items[index]
             if count > 1:
@@ -103,7 +118,7 @@ class _Siblings:
     def _count(self, index: int, period: int) -> int:
         prints, block = self._prints, self._prints[index : index + period]
         start, size = self._starts[index], self._starts[index + period] - self._starts[index]
-        has_module = any(self._is_module[index : index + period])
+        has_module = not all(map(is_one_card, self._items[index : index + period]))
         fewest = _FEWEST_OPS_IN_A_MODULE_REPEAT if has_module else _FEWEST_OPS_IN_A_LOOSE_REPEAT
         needed = -(-fewest // size) if size else 1
         if prints[index : index + needed * period] != block * needed:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from opscope.analysis.idioms import heads
-from opscope.analysis.idioms.evaluation import Step, run, step_of
+from opscope.analysis.idioms.evaluation import Step, run
 from opscope.analysis.idioms.search import Search, Shape
 from opscope.ir import Attribute, Node
 from opscope.ir.kinds import Kind
@@ -307,7 +307,7 @@ def _keeps_matrices(search: Search, node: Node) -> bool:
 
 def _scaling(search: Search, node: Node) -> tuple[int, float] | None:
     """Return the operand and the factor, if the op multiplies or divides by a scalar."""
-    kind, operands = step_of(search.model, node) or (Kind.UNKNOWN, [])
+    kind, operands = search.step(node) or (Kind.UNKNOWN, [])
     if kind not in (Kind.MUL, Kind.DIV, Kind.AFFINE) or (kind == Kind.AFFINE and operands[2]):
         return None
     for scaled, factor in [operands[:2], operands[1::-1]][: 2 if kind == Kind.MUL else 1]:
@@ -330,7 +330,7 @@ def _scalar(search: Search, value: int, depth: int = 4) -> float | None:
         return _scalar(search, first, depth - 1)
     if any(size != 1 for size in shape or ()):
         return None
-    step = step_of(search.model, producer) if depth else None
+    step = search.step(producer) if depth else None
     operands = (
         [_scalar(search, o, depth - 1) if type(o) is int else o for o in step[1]]
         if step

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from opscope.ir import Model, Node
 from opscope.ir.kinds import Kind
-from opscope.ir.meaning import Operand
+from opscope.ir.meaning import Meaning, Operand
 from opscope.ir.op import Op, if_known
 
 Row = list[float]
@@ -57,31 +57,42 @@ class Step(NamedTuple):
     operands: tuple[int | float, ...]
 
 
-def step_of(model: Model, node: Node) -> Spelled | None:
-    """Return an op as something that can be run, if it is."""
-    meaning = node.meaning
+class Recipe(NamedTuple):
+    """How to run any op of one meaning."""
+
+    kind: Kind
+    operands: list[int | float]
+    """Positions among the op's operands, and numbers."""
+    has_settings: bool
+
+
+def recipe_of(meaning: Meaning) -> Recipe | None:
     kind, arguments = meaning.kind, meaning.arguments
-    if not (
-        meaning.is_plain and len(node.results) == 1 and (kind in _FUNCTIONS or kind in REDUCTIONS)
-    ):
+    if not (meaning.is_plain and (kind in _FUNCTIONS or kind in REDUCTIONS)):
         return None
     operands: list[int | float] = []
     for argument in (arguments[term] for term in ("data", "other", "initial") if term in arguments):
         for item in argument if type(argument) is tuple else [argument]:
-            if type(item) is Operand:
-                operands.append(node.operands[item.position] or 0)
-            elif type(item) in (int, float):
-                operands.append(float(item))
-            else:
+            if type(item) not in (Operand, int, float):
                 return None
+            operands.append(item.position if type(item) is Operand else float(item))
     if kind in REDUCTIONS:
-        return (kind, operands) if operands else None
+        return Recipe(kind, operands, False) if operands else None
     if len(operands) != _FUNCTIONS[kind][0] or int not in map(type, operands):
         return None
-    if kind is Kind.AFFINE or not arguments.keys().isdisjoint(("scale", "axes", "offset")):
-        settings = if_known(lambda: _settings(Op.of(model, node)))
-        return None if settings is None else (kind, [*operands, *settings])
-    return kind, operands
+    has_settings = kind is Kind.AFFINE or not arguments.keys().isdisjoint(
+        ("scale", "axes", "offset")
+    )
+    return Recipe(kind, operands, has_settings)
+
+
+def step_of(model: Model, node: Node, recipe: Recipe | None) -> Spelled | None:
+    """Return an op as something that can be run, if it is."""
+    if recipe is None or len(node.results) != 1:
+        return None
+    operands = [node.operands[it] or 0 if type(it) is int else it for it in recipe.operands]
+    settings = if_known(lambda: _settings(Op.of(model, node))) if recipe.has_settings else []
+    return None if settings is None else (recipe.kind, operands + settings)
 
 
 def _settings(op: Op) -> list[float] | None:

@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from opscope.analysis.idioms.alignment import is_aligned
-from opscope.analysis.idioms.evaluation import REDUCTIONS, Spelled, Step, step_of
+from opscope.analysis.idioms.evaluation import REDUCTIONS, Spelled, Step
 from opscope.analysis.idioms.probing import ENTRY, formula_of
 from opscope.analysis.idioms.search import Search
 from opscope.ir import Node
@@ -23,6 +23,8 @@ _UNKNOWN_SIZE = 37
 _COARSEST_FIRST = "bfloat16", "float16"
 _TELLING = (Kind.RSQRT, Kind.SQRT, Kind.ERF, Kind.ERFC, Kind.TANH, Kind.SIGMOID, Kind.EXP)
 """No formula has two of these."""
+_JOINING, _AFFINE = (Kind.MUL, Kind.DIV), (Kind.MUL, Kind.ADD)
+_SHAPING = Kind.RESHAPE, Kind.BROADCAST
 _MOST_ENTERING = 4
 
 
@@ -64,14 +66,12 @@ class _Finder:
 
     def _step(self, node: Node) -> Spelled | None:
         if node.id not in self._steps:
-            step = step_of(self._model, node)
-            self._steps[node.id] = step and (step[0], list(map(self._constant, step[1])))
+            step = self._steps[node.id] = self._search.step(node)
+            for at, operand in enumerate(step[1] if step else ()):
+                if step and type(operand) is int and self._model.values[operand].data:
+                    number = self._search.number(operand)
+                    step[1][at] = operand if number is None else float(number)
         return self._steps[node.id]
-
-    def _constant(self, operand: int | float) -> int | float:
-        is_known = type(operand) is int and self._model.values[operand].data
-        number = self._search.number(int(operand)) if is_known else None
-        return operand if number is None else float(number)
 
     def _exits(self, anchor: Node) -> Iterator[Node]:
         """Yield the ops after the anchor, from the product or quotient that every formula has."""
@@ -82,10 +82,8 @@ class _Finder:
                 return
             if self._search.kinds[node.id] in _TELLING or not (step := self._step(node)):
                 return
-            has_joined = has_joined or (
-                step[0] in (Kind.MUL, Kind.DIV) and float not in map(type, step[1])
-            )
-            if has_joined and step[0] not in (Kind.RESHAPE, Kind.BROADCAST):
+            has_joined = has_joined or (step[0] in _JOINING and float not in map(type, step[1]))
+            if has_joined and step[0] not in _SHAPING:
                 yield node
 
     def _regions(self, exit: Node, anchor: Node) -> Iterator[tuple[list[Node], int, list[int]]]:
@@ -107,7 +105,7 @@ class _Finder:
                 producer = values[operand].producer
                 place = -self._order[producer] if producer is not None else 1
                 if (
-                    step[0] in (Kind.MUL, Kind.ADD)
+                    step[0] in _AFFINE
                     and search.is_parameter(operand)
                     and self._is_beside_more(node, operand)
                 ):

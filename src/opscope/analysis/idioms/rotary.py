@@ -1,7 +1,6 @@
 """Rotary position embedding, in both of the ways in which it is written."""
 
 from opscope.analysis.idioms import heads
-from opscope.analysis.idioms.evaluation import step_of
 from opscope.analysis.idioms.search import Search
 from opscope.ir import Node
 from opscope.ir.kinds import Kind
@@ -77,7 +76,7 @@ def _half_by_half(
 def _terms(search: Search, value: int | None) -> list[_Term]:
     product = search.producer(value, Kind.MUL)
     match product and product.operands:
-        case (int(a), int(b)) if product and step_of(search.model, product):
+        case (int(a), int(b)) if product and search.step(product):
             return [(product, a, b), (product, b, a)]
     return []
 

@@ -5,12 +5,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from opscope.analysis.folding import Folding
-from opscope.analysis.idioms.evaluation import step_of
+from opscope.analysis.idioms.evaluation import Recipe, Spelled, recipe_of, step_of
 from opscope.ir import Attribute, Node, TensorType
 from opscope.ir.kinds import Kind
 from opscope.ir.op import Op, Range, if_known, operands_of, shape_of
 
 Shape = tuple[int | str | None, ...]
+
+_PICKING = Kind.SLICE, Kind.TUPLE_ITEM, Kind.GATHER
 
 
 @dataclass(eq=False, frozen=True)
@@ -29,9 +31,11 @@ class Search:
     def __init__(self, folding: Folding) -> None:
         self.folding, self.flow, self.model = folding, folding.flow, folding.model
         self.idiom_of: dict[int, Idiom] = {}
+        self._recipes: dict[int, Recipe | None] = {}
         self.kinds = self._kinds()
         self._by_kind: dict[Kind, list[Node]] = defaultdict(list)
         self._view, source = folding.view, folding.source
+        self.users = self._view.users_of
         for node in folding.shown:
             self._by_kind[self.kinds[node.id]].append(node)
         outputs = (value for id in self.flow.outputs for value in folding.carried_by(id))
@@ -53,8 +57,11 @@ class Search:
             return None
         return self.model.nodes[id]
 
-    def users(self, node: Node) -> list[Node]:
-        return self._view.users_of(node)
+    def step(self, node: Node) -> Spelled | None:
+        """Return an op as something that can be run, if it is."""
+        if (meaning := id(node.meaning)) not in self._recipes:
+            self._recipes[meaning] = recipe_of(node.meaning)
+        return step_of(self.model, node, self._recipes[meaning])
 
     def only_user(self, node: Node, *kinds: Kind) -> Node | None:
         users = self._view.users_of(node)
@@ -118,7 +125,7 @@ class Search:
 
     def is_simple_sum(self, node: Node) -> bool:
         """Return whether an op adds or subtracts two tensors, as NumPy would broadcast them."""
-        step = step_of(self.model, node)
+        step = self.step(node)
         return step is not None and all(type(operand) is int for operand in step[1])
 
     def number(self, value: int | None) -> float | None:
@@ -137,7 +144,7 @@ class Search:
         if self.folding.is_inlined(value):
             return self.number(value) is None
         producer = self.producer(value)
-        if producer and producer.meaning.kind not in (Kind.SLICE, Kind.TUPLE_ITEM, Kind.GATHER):
+        if producer and producer.meaning.kind not in _PICKING:
             return False
         sizes = self.shape(self.folding.handovers.unstretched.get(value, value))
         return sizes is not None and sum(size != 1 for size in sizes) == 1
@@ -175,14 +182,15 @@ class Search:
         This sees through a product with -1, and a call that only selects.
         """
         kinds: dict[int, Kind] = {}
+        plain: dict[int, Kind] = {}
+        may_negate, unknown = (Kind.AFFINE, Kind.MUL), Kind.UNKNOWN
         for node in self.folding.shown:
             meaning = node.meaning
-            kind = (
-                meaning.kind
-                if meaning.is_plain and node.operands and node.results
-                else Kind.UNKNOWN
-            )
-            if kind in (Kind.AFFINE, Kind.MUL) and self._negates(node):
+            if (kind := plain.get(id(meaning))) is None:
+                kind = plain[id(meaning)] = meaning.kind if meaning.is_plain else unknown
+            if not (node.operands and node.results):
+                kind = unknown
+            if kind in may_negate and self._negates(node):
                 kind = Kind.NEG
             elif node.bodies and meaning.kind is Kind.CALL and self._only_selects(node):
                 kind = Kind.SELECT
@@ -190,7 +198,7 @@ class Search:
         return kinds
 
     def _negates(self, node: Node) -> bool:
-        match step_of(self.model, node):
+        match self.step(node):
             case (Kind.AFFINE, [_, -1, 0]) | (Kind.MUL, [int(), float(-1)]):
                 return True
             case Kind.MUL, [int(), int(factor)]:

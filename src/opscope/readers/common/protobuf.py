@@ -14,6 +14,7 @@ SMALL = 1024
 """Fields, and so tensors, of up to this many bytes are copied without a look inside."""
 
 _VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
+_SHORT_DELIMITED_TAGS = frozenset(number << 3 | _DELIMITED for number in range(1, 16))
 _LONGEST_HEADER = 20
 _LONGEST_WINDOW = 1 << 16
 _MAX_DEPTH = 100  # the protobuf library's own limit
@@ -128,13 +129,17 @@ def seek_field(file: BinaryIO, message: range, number: int) -> int | None:
 def _small_fields(window: bytes, limit: int) -> int:
     """Return the size of the window's first run of small, delimited fields, such as nodes."""
     position, limit = 0, min(limit, len(window))
-    while position + 3 < limit and window[position] & 0x87 == _DELIMITED < window[position]:
-        length, header = window[position + 1], 2
-        if length > 0x7F:
-            length, header = length & 0x7F | window[position + 2] << 7, 3
-        if length > SMALL or position + header + length > limit:
+    last = limit - 3
+    while position < last and window[position] in _SHORT_DELIMITED_TAGS:
+        if (length := window[position + 1]) < 0x80:
+            end = position + length + 2
+        elif (length := length - 0x80 + 0x80 * window[position + 2]) <= SMALL:
+            end = position + length + 3
+        else:
             break
-        position += header + length
+        if end > limit:
+            break
+        position = end
     return position
 
 

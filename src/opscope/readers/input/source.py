@@ -149,7 +149,10 @@ class Source:
 
 
 def _plain(text: str) -> str:
-    return _COLOUR.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
+    text = (
+        _COLOUR.sub("", text) if "\x1b" in text else text
+    )  # a search for one letter is far faster
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def name_of(given: object) -> str:

@@ -38,11 +38,12 @@ export function filled(table, gaps) {
 
 /** @type {(cells: unknown[], gap: GapRows) => unknown[]} */
 function between(cells, { at, rows, blocks }) {
-  /** @type {(first: any, last: any, block: number) => unknown} */
+  /** @type {(first: unknown, last: unknown, block: number) => unknown} */
   const cell = (first, last, block) => {
     if (first === last) return first;
-    if (Array.isArray(first)) return first.map((item, place) => cell(item, last[place], block));
-    return first + ((last - first) / (blocks + 1)) * block;
+    if (Array.isArray(first) && Array.isArray(last))
+      return first.map((item, place) => cell(item, last[place], block));
+    return Number(first) + ((Number(last) - Number(first)) / (blocks + 1)) * block;
   };
   const made = [];
   for (let block = 1; block <= blocks; block++) {

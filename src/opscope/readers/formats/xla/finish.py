@@ -1,7 +1,8 @@
 """The steps that HLO and MLIR share once their text is parsed."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from functools import cache
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -38,13 +39,18 @@ def _list_fused_ops(model: Model) -> Iterator[Node]:
         telling = {op for op in inner if not (model.traits[op].stretches or ops.is_constant(op))}
         return tuple(sorted(sorted(telling or inner), key=cost))
 
+    known: dict[Hashable, tuple[dict[str, Any], Node]] = {}  # the op keeps the id in use
     fusions = {op for op in model.traits if ops.base_name(op) == "fusion"}
     for node in model.nodes.values() if fusions else ():
         if node.op in fusions:
             bodies = node.bodies.values()
             inner = [model.nodes[id].op for body in bodies for id in model.graphs[body].nodes]
             contained = listed(frozenset(inner))
-            yield replace(node, attributes=node.attributes | {ops.CONTAINS: contained})
+            key = id(node.attributes), contained
+            shared = known.get(key) or known.setdefault(
+                key, (node.attributes | {ops.CONTAINS: contained}, node)
+            )
+            yield replace(node, attributes=shared[0])
 
 
 def _name_combiners(model: Model) -> Iterator[Node]:

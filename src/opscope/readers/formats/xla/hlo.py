@@ -2,18 +2,21 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 
-from opscope.ir import Attribute, Importer, Model
+from opscope.ir import Attribute, Importer, Model, Node
+from opscope.ir.importer import Pattern
+from opscope.ir.literals import as_attributes, as_details
 from opscope.ir.model import positional
 from opscope.readers.formats.xla import constants, finish, hlo_syntax, ops
-from opscope.readers.formats.xla.hlo_syntax import Instruction, Module
+from opscope.readers.formats.xla.hlo_syntax import Instruction, Module, Settings
 from opscope.readers.input.source import Source
 from opscope.support.errors import OpscopeError
 from opscope.support.scanner import SPACE_AND_COMMENTS, within_op_limit
 from opscope.support.words import quoted
 
 _FIRST = re.compile(rf"{SPACE_AND_COMMENTS.pattern}HloModule\s")
+_LONGEST_SHARED_LITERAL = 100
 _STANDS_ALONE = ("call", "fusion", "async")
 _SHOWN_SETTINGS = ("num_partitions", "replica_count", "is_scheduled")
 _IMPLIED_SETTINGS = {
@@ -44,6 +47,7 @@ def parse(text: str, metadata: Mapping[str, str] = {}) -> Model:
 def _imported(module: Module) -> Importer:
     main = Importer(module.name)
     builders = _builders(module, main)
+    add = _Adder(builders).add
     of_module = _details(module.settings) | _entry_layouts(module)
     for computation in module.computations.values():
         builder = builders[computation.name]
@@ -59,7 +63,7 @@ def _imported(module: Module) -> Importer:
         pending = computation.instructions
         pending.reverse()
         while pending:
-            _add(builder, pending.pop(), builders)
+            add(builder, pending.pop())
         builder.output(computation.root)
     return main
 
@@ -119,29 +123,47 @@ def _builders(module: Module, main: Importer) -> dict[str, Importer]:
     return builders
 
 
-def _add(builder: Importer, instruction: Instruction, builders: dict[str, Importer]) -> None:
-    operands, settings, callees = instruction.operands, instruction.settings, instruction.callees
-    roles = ops.roles(instruction.opcode, len(operands))
-    if waits := settings.control_predecessors:
-        roles = (*(roles or map(positional, range(len(operands)))), *["after"] * len(waits))
-        operands = operands + waits
-    data = None
-    if instruction.opcode == "constant":
-        data, digest = constants.contents(instruction.literal, instruction.type)
+class _Adder:
+    """Adds instructions, and works out once what those have in common that are spelled alike."""
+
+    def __init__(self, builders: dict[str, Importer]) -> None:
+        self._builders = builders
+        self._patterns: dict[Hashable, tuple[Pattern, str, Settings]] = {}
+
+    def add(self, builder: Importer, it: Instruction) -> None:
+        key = it.opcode, id(it.settings), it.type, len(it.operands), it.literal
+        if (known := self._patterns.get(key)) is None:
+            known = *_pattern(it), it.settings  # which keeps its id in use
+            if len(it.literal) < _LONGEST_SHARED_LITERAL:
+                self._patterns[key] = known
+        pattern, digest, settings = known
         if digest:
-            builder.describe_value(instruction.name, digest=digest)
-    builder.op(
-        instruction.opcode,
-        operands,
-        instruction.name,
-        type=instruction.type,
-        name=instruction.name,
-        roles=roles,
-        attributes=settings.attributes,
-        source=instruction.source,
-        bodies={role: builders[name] for role, name in callees.items()} if callees else None,
-        value=data,
-        origin=instruction.op_name,
-    )
-    if settings.details:
-        builder.describe_op(details=settings.details)
+            builder.describe_value(it.name, digest=digest)
+        waits = settings.control_predecessors
+        bodies = (
+            {role: self._builders[name] for role, name in it.callees.items()}
+            if it.callees
+            else None
+        )
+        builder.op_like(
+            pattern,
+            it.operands + waits if waits else it.operands,
+            it.name,
+            it.source,
+            it.op_name,
+            bodies,
+        )
+
+
+def _pattern(instruction: Instruction) -> tuple[Pattern, str]:
+    """Return an instruction without its names, and the digest of a large constant."""
+    opcode, settings, count = instruction.opcode, instruction.settings, len(instruction.operands)
+    roles = ops.roles(opcode, count)
+    if waits := settings.control_predecessors:
+        roles = (*(roles or map(positional, range(count))), *["after"] * len(waits))
+    data, digest = None, ""
+    if opcode == "constant":
+        data, digest = constants.contents(instruction.literal, instruction.type)
+    attributes, details = as_attributes(settings.attributes), as_details(settings.details)
+    node = Node(-1, opcode, roles=tuple(roles), attributes=attributes, details=details)
+    return Pattern(node, instruction.type, data), digest
