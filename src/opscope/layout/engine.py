@@ -11,17 +11,26 @@ from opscope.layout.place import Placement, place
 from opscope.layout.planning.plan import Plan, affordable_effort, make_plan
 from opscope.layout.routing import smooth
 
+Planner = Callable[..., Plan]
+
 _EFFORT_TO_UNTANGLE = 6
 _ORIGIN = Rect(0, 0, 0, 0)
 
 
-def lay_out(boxes: Sequence[Box], edges: Sequence[Edge]) -> Layout:
+def planner() -> Planner:
+    return cache(make_plan)
+
+
+def lay_out(
+    boxes: Sequence[Box], edges: Sequence[Edge], plan_once: Planner | None = None
+) -> Layout:
+    """Return where all goes. Layouts that are given one `planner()` share their plans."""
     columns = 1 + max((box.column for box in boxes), default=0)
     added = columns if columns > 1 else 0
     if added:
         boxes, edges = in_columns(boxes, edges, columns)
     nesting = Nesting(boxes, edges)
-    placements = _place_inside_out(boxes, nesting, plan_levels(nesting, cache(make_plan)))
+    placements = _place_inside_out(boxes, nesting, plan_levels(nesting, plan_once or planner()))
     if added:
         sizes = [placements[column].size for column in range(columns)]
         placements[ROOT] = place_columns(sizes, nesting.levels[ROOT].links)
@@ -32,12 +41,11 @@ def lay_out(boxes: Sequence[Box], edges: Sequence[Edge]) -> Layout:
 
 
 def plan_levels(
-    nesting: Nesting, plan_once: Callable[..., Plan], originals: Mapping[int, int] = {}
+    nesting: Nesting, plan_once: Planner, originals: Mapping[int, int] = {}
 ) -> dict[int, Plan]:
     """Return each group's plan. A group proposes an order for its ports; its parent decides.
 
-    `plan_once` is `make_plan` with a cache, which graphs that are alike may share. A group in
-    `originals` is empty, and proposes what a later one does, whose contents it stands for.
+    A group in `originals` is empty, and proposes what a later one does, which it is a copy of.
     """
     effort = affordable_effort(sum(len(level.links) for level in set(nesting.levels.values())))
     plans: dict[int, Plan] = {}

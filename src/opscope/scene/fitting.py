@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from opscope.analysis.flow import Flow
 from opscope.layout.direction import transposed
+from opscope.layout.engine import Planner, planner
 from opscope.scene.cards.card import LABEL_SIZE, PORT_LABEL_SIZE
 from opscope.scene.options import Options, size_of_fit
 from opscope.scene.overlays import Overlay
@@ -67,16 +68,16 @@ def fit_picture(
     room = _Room(_LONGEST_SIDE, _LONGEST_SIDE, exact=False)
     if options.fit:
         room = _Room(*size_of_fit(options.fit), exact=True)
-    most_boxes = room.width * room.height / _AREA_OF_A_BOX
+    most_boxes, plan_once = room.width * room.height / _AREA_OF_A_BOX, planner()
     for scene in ever_smaller_scenes(flow, options, overlay):
         if len(scene.boxes) > max(most_boxes, _ALWAYS_TRIED):
             continue
-        picture = max(_wrappings(scene, room, options), key=room.merit)
+        picture = max(_wrappings(scene, room, options, plan_once), key=room.merit)
         if room.holds(picture):
             return scene, _scaled(picture, room, fills=options.fit == "slide")
         if room.zoom(picture) < _FAR_TOO_LARGE:
             most_boxes = len(scene.boxes) / 2
-    picture = max(_wrappings(scene, room, options), key=room.merit)
+    picture = max(_wrappings(scene, room, options, plan_once), key=room.merit)
     if room.exact:
         warn(
             f"with its groups closed the picture needs {picture.width:,.0f}×{picture.height:,.0f} "
@@ -85,9 +86,11 @@ def fit_picture(
     return scene, picture
 
 
-def _wrappings(scene: Scene, room: _Room, options: Options) -> Iterator[Picture]:
+def _wrappings(
+    scene: Scene, room: _Room, options: Options, plan_once: Planner
+) -> Iterator[Picture]:
     """Yield the scene in one column, and then in the numbers of columns that promise most."""
-    yield (plain := arrange(scene, options.engine))
+    yield (plain := arrange(scene, options.engine, plan_once))
     is_settled = room.zoom(plain) >= _LARGEST_ZOOM if room.exact else room.holds(plain)
     if is_settled or options.engine != "opscope" or not scene.boxes:
         return
@@ -103,7 +106,7 @@ def _wrappings(scene: Scene, room: _Room, options: Options) -> Iterator[Picture]
     fewest = max(2, math.floor(likely) - 1, math.ceil(upright.height / along))
     longest = along - 4 * MARGIN - (plain.height - plain.layout.height if is_down else 0)
     for columns in range(fewest, min(fewest + 3, wrapper.most_columns, _MOST_COLUMNS) + 1):
-        yield (wrapped := arrange(wrapper.wrapped(columns, longest)))
+        yield (wrapped := arrange(wrapper.wrapped(columns, longest), plan_once=plan_once))
         reached = wrapped.width / wrapped.height if is_down else wrapped.height / wrapped.width
         if reached > shape:
             return

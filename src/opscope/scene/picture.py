@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from opscope import layout
 from opscope.layout import Rect
 from opscope.layout.direction import transposed
+from opscope.layout.engine import Planner
 from opscope.layout.geometry import LABEL_HEIGHT, LABEL_OFFSET, PORT_PITCH
 from opscope.scene.cards.card import LABEL_SIZE, Card, Line, Span, Text, line_width
 from opscope.scene.edges.tags import tagged_pairs
@@ -50,14 +51,14 @@ class Picture(Struct):
     """The colours of the legend, in the layout's coordinates."""
 
 
-def arrange(scene: Scene, engine: Engine = "opscope") -> Picture:
+def arrange(scene: Scene, engine: Engine = "opscope", plan_once: Planner | None = None) -> Picture:
     boxes, edges = measure(scene)
     if engine == "dot":
         from opscope.layout import graphviz
 
         placed = graphviz.lay_out(boxes, edges)
     else:
-        placed = layout.lay_out(boxes, edges)
+        placed = layout.lay_out(boxes, edges, plan_once)
     if scene.direction == "right":
         placed = transposed(placed)
 

@@ -8,10 +8,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from opscope import layout
-from opscope.layout.engine import plan_levels, size_of
+from opscope.layout.engine import plan_levels, planner, size_of
 from opscope.layout.horizontal import Size
 from opscope.layout.levels import Nesting, PortOrder
-from opscope.layout.planning.plan import Plan, make_plan
+from opscope.layout.planning.plan import Plan
 from opscope.scene import picture
 from opscope.scene.cards.card import BOX_CORNER, LABEL_SIZE, Card, line_text
 from opscope.scene.copies import Copies
@@ -53,7 +53,7 @@ class SceneWriter:
 
     def __init__(self, tables: schema.Tables) -> None:
         self.tables, self._markup = tables, Markup(LIGHT_AND_DARK)
-        self.plan_once = cache(make_plan)
+        self.plan_once = planner()
         self.card, self.look = cache(self._add_card), cache(self._add_look)
         self.rendering, self.frames = cache(self._add_rendering), cache(_frames)
         self._plans: dict[int, int] = {}  # by identity, as `plan_once` keeps them all alive

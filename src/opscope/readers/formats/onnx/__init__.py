@@ -57,7 +57,7 @@ def from_proto(proto: Any, options: ReadOptions) -> Unshaped:
         ) from None
     with opened(content) as source, collector.paused():
         source.hashing = options.hashing
-        return read(source)
+        return read(source.holding(content))  # which stays open for the steps after shapes
 
 
 def read(source: Source) -> Unshaped:

@@ -38,7 +38,7 @@ def convert(source: Source) -> Unshaped:
     model = _Converter(skeleton, source).run()
     value_types.add(model, skeleton)
     model.main.details = as_details(details.of_model(skeleton))
-    infer = partial(shapes.add_what_onnx_infers, model, skeleton.content)
+    infer = partial(shapes.add_what_onnx_infers, model, skeleton)
     return Unshaped(model, infer, (constants.propagate, _unconfirmed_kernels))
 
 

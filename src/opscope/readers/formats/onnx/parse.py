@@ -1,9 +1,10 @@
 """Bytes to a ModelProto without its weights."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import islice
-from typing import Self, TypeVar
+from typing import Self, TypeVar, cast
 
 from google.protobuf.message import DecodeError, Message
 
@@ -63,15 +64,14 @@ def parse(source: Source) -> messages.ModelProto:
 class Skeleton:
     """A model without its weights, whose main graph's long lists stay serialized."""
 
-    def __init__(self, content: bytes) -> None:
+    def __init__(self, content: Callable[[], bytes]) -> None:
         self.content, self.may_have_unknown_fields = content, False
-        outline = _OUTLINE.parse("Model", content)
+        """Reads the model anew, which is seldom needed and spares its memory meanwhile."""
+        outline = _OUTLINE.parse("Model", content())
         if not outline.HasField("graph"):
             raise OpscopeError("an ONNX header with no graph; export or download it again")
         limits.OPS.check(len(outline.graph.node))
-        self._lists: dict[str, Sequence[bytes]] = {
-            name: getattr(outline.graph, name) for name in ("node", "value_info")
-        }
+        self._lists = {"node": outline.graph.node, "value_info": outline.graph.value_info[:]}
         for name in self._lists:
             outline.graph.ClearField(name)
         self.proto = self.decoded(messages.ModelProto, outline.SerializeToString())
@@ -79,13 +79,14 @@ class Skeleton:
 
     @classmethod
     def of(cls, source: Source) -> Self:
-        return cls(_without_weights(source))
+        return cls(partial(_without_weights, source))
 
     def listed(self, graph: Message, field: str) -> Sequence[bytes]:
         """Return the serialized items of a field of one of the model's graphs or functions."""
-        if graph is self.main and field in self._lists:
-            return self._lists[field]
-        return [item.SerializeToString() for item in getattr(graph, field)]
+        if graph is not self.main or field not in ("node", "value_info"):
+            return [item.SerializeToString() for item in getattr(graph, field)]
+        lists = self._lists if field in self._lists else Skeleton(self.content)._lists
+        return cast("Sequence[bytes]", lists.pop(field))
 
     def decoded(self, type: type[_Message], content: bytes) -> _Message:
         """Return a part of the model, without the fields that onnx does not know."""
@@ -95,7 +96,7 @@ class Skeleton:
         return message
 
     def whole(self) -> messages.ModelProto:
-        return _parsed(messages.ModelProto, self.content)
+        return _parsed(messages.ModelProto, self.content())
 
 
 def _parsed(type: type[_Message], content: bytes) -> _Message:

@@ -18,9 +18,10 @@ from opscope.support.words import shorten
 _Target = tuple[str, str, str]
 
 
-def add_what_onnx_infers(model: Model, content: bytes) -> None:
-    """Give more types to a model that nobody else has yet, and that was read from `content`."""
-    proto = Skeleton(content).whole()
+def add_what_onnx_infers(model: Model, skeleton: Skeleton) -> None:
+    """Give more types to a model that nobody else has yet, and that was read from the skeleton."""
+    content = skeleton.content()
+    proto = skeleton.decoded(messages.ModelProto, content)
     called = _ops_in_calls(proto)
     if obstacle := _obstacle(proto, content, called):
         _give_up("is skipped", obstacle)
@@ -35,7 +36,7 @@ def add_what_onnx_infers(model: Model, content: bytes) -> None:
     except child.ChildError as error:
         _give_up("failed", shorten(" ".join(str(error).split()), 160))
     else:
-        value_types.add(model, Skeleton(typed))
+        value_types.add(model, Skeleton(lambda: typed))
 
 
 def _obstacle(model: messages.ModelProto, content: bytes, called: float) -> str:
