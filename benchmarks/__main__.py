@@ -20,6 +20,7 @@ from benchmarks import (
     tracing,
     verify,
     verify_pretrained,
+    verify_quantized,
     verify_scale,
     viewer,
     weights,
@@ -40,6 +41,7 @@ SECTIONS = {
     "cost": cost.run,
     "verify": verify.run,
     "verify-pretrained": verify_pretrained.run,
+    "verify-quantized": verify_quantized.run,
     "verify-scale": verify_scale.run,
     "tracing": tracing.run,
 }

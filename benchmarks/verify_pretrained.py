@@ -44,7 +44,7 @@ def verdicts(name: str) -> Iterator[opscope.Verification]:
     import onnxslim
     import torch
 
-    module, inputs = _module(name)
+    module, inputs = pretrained(name)
     any_size = torch.export.Dim.AUTO
     is_text = [tensor.ndim == 2 for tensor in inputs.values()]
     shapes = tuple({0: any_size} | ({1: any_size} if it else {}) for it in is_text)
@@ -67,7 +67,7 @@ def verdicts(name: str) -> Iterator[opscope.Verification]:
         yield opscope.verify(exported, slim)
 
 
-def _module(name: str):
+def pretrained(name: str):
     import torch
     import transformers
 

@@ -28,7 +28,7 @@ from benchmarks.harness import (
 )
 from tests.helpers.browser import chromium_path
 
-_FASTER = {"resnet50": 1.5, "bert_base": 1.5, "llama": 30}
+_FASTER, _FASTER_ON_THE_LLAMA = 2, 30
 _REPEATS = 5
 _MODEL_EXPLORER = ENVIRONMENTS / "model-explorer/bin/model-explorer"
 _QUIET: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
@@ -135,7 +135,11 @@ def open_and_search(browser: Any, page: Path) -> tuple[float, float, float]:
 
 def run(inputs: Inputs) -> list[bool]:
     with chromium() as browser, tempfile.TemporaryDirectory() as folder:
-        packed = {"resnet50": inputs.corpus / "onnx/resnet50.onnx"} if inputs.corpus else {}
+        packed = {}
+        if inputs.corpus:
+            real = [inputs.corpus / f"onnx/{it}.onnx" for it in ("resnet50", "hf_minilm_l6")]
+            real += sorted(inputs.corpus.parent.glob("real/*.onnx.gz"))
+            packed = {path.name.partition(".")[0]: path for path in real}
         packed |= {"bert_base": BERT, "llama": inputs.llama}
         models = {
             name: _unpacked(path, Path(folder, f"{name}.onnx")) for name, path in packed.items()
@@ -173,7 +177,11 @@ def _first_pictures(browser: Any, models: dict[str, Path]) -> list[bool]:
     header = [title for peer in peers for title in (f"{peer}, s", "faster")]
     table("Command to first picture", ["model", "opscope, s", *header], rows)
     return [
-        target(f"{name}, faster than Netron", ratios[name, "Netron"], at_least=_FASTER[name])
+        target(
+            f"{name}, faster than Netron",
+            ratios[name, "Netron"],
+            at_least=_FASTER_ON_THE_LLAMA if name == "llama" else _FASTER,
+        )
         for name in models
     ]
 

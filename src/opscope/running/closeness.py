@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from opscope.support.errors import OpscopeError
 _WILD = 20  # times the tolerance
 _LARGEST_OUTPUT_ERROR = 0.1
 _SMALLEST_GROUP = 8  # elements; fewer say little of how large a row or a channel should be
-_STRETCH = 1 << 16
+_SHORT, _STRETCH = 1 << 12, 1 << 16
 _HUGE_MASK, _LARGEST_FLOAT16 = -1e9, 65504.0
 _MASKED = -5000
 """Masks add a number below this. It would drown the rest, so it counts for no more than they do."""
@@ -52,6 +53,13 @@ def precision_of(dtype: str, *, quantized: bool = False) -> Precision:
     return (quantized and _QUANTIZED.get(dtype.removeprefix("u"))) or _FLOATS.get(dtype, FLOAT64)
 
 
+@cache
+def name_of(dtype: np.dtype[Any]) -> str:
+    """Return a dtype's name, which NumPy works out anew each time."""
+    return dtype.name
+
+
+@cache
 def is_real(dtype: np.dtype[Any]) -> bool:
     """Return whether a dtype rounds, as against those of integers, truth values and text."""
     return "float" in dtype.name or dtype.kind == "c"
@@ -248,6 +256,8 @@ def magnitude(array: Array) -> float:
 
 def _dot(a: Array, b: Array) -> float:
     """Sum in stretches, which stays accurate for any length and starts no threads."""
+    if a.size <= _SHORT:
+        return float(a @ b)
     stretches = (slice(start, start + _STRETCH) for start in range(0, a.size, _STRETCH))
     return sum(float(np.einsum("i,i", a[it], b[it])) for it in stretches)
 
@@ -266,17 +276,21 @@ def _compared(expected: Array, actual: Array) -> tuple[Array, Array, float]:
     if a.shape != b.shape:  # only one is complex
         b = np.full_like(a, math.inf)
     is_narrow = min(expected.dtype.itemsize, actual.dtype.itemsize) < 4
-    a, b = _with_masks_alike(a, b, is_narrow)
-    b, a = _with_masks_alike(b, a, is_narrow)
     with np.errstate(all="ignore"):
-        sizes, gaps = np.abs(a), np.abs(a - b)
+        its_norm = math.sqrt(_dot(a, a))
+        is_modest = 1e-15 < its_norm < -_MASKED and _dot(b, b) < _MASKED**2  # finite, with no masks
+        if not is_modest:
+            a, b = _with_masks_alike(a, b, is_narrow)
+            b, a = _with_masks_alike(b, a, is_narrow)
+        sizes, gaps = np.abs(a), a - b
+        np.abs(gaps, out=gaps)
     if expected.dtype.kind in "iu" and actual.dtype.kind in "iu":  # floats lose the last digits
         gaps = np.maximum(gaps, (expected != actual).reshape(-1))
-    if not np.isfinite(gaps).all():
+    if not (is_modest or np.isfinite(gaps).all()):
         alike = (a == b) | (np.isnan(a) & np.isnan(b))
         gaps = np.where(np.isfinite(gaps), gaps, np.where(alike, 0, math.inf))
         sizes = np.where(np.isfinite(sizes), sizes, 0)
-    return sizes, gaps, magnitude(a) / math.sqrt(a.size or 1)
+    return sizes, gaps, (its_norm if is_modest else magnitude(a)) / math.sqrt(a.size or 1)
 
 
 def _with_masks_alike(wide: Array, other: Array, is_narrow: bool) -> tuple[Array, Array]:

@@ -27,6 +27,7 @@ from opscope.running.closeness import (
     is_unharmed,
     lost_group,
     magnitude,
+    name_of,
     precision_of,
 )
 from opscope.running.locating.hints import Hints
@@ -42,6 +43,7 @@ from opscope.support.errors import OpscopeError
 _MOST_CANDIDATES = 32
 _MOST_SOURCES = 4
 _SAMPLE = 48
+_SCATTERED = np.arange(_SAMPLE) * 2654435761
 _UNRELATED = 0.7  # an error that no tolerance comes near
 _FEWEST_ELEMENTS_TO_GUESS = 16  # fewer can agree by chance, at a coarse precision
 _MOST_GROWTH = 4  # of the tolerance, along a row of unmatched values
@@ -85,7 +87,7 @@ class MatchedRun:
         self.outputs = dict(reversed(hints.outputs))
         self.matches: dict[int, Match] = {}
         self.trails: dict[int, Trail] = {}
-        self.dtypes = {id: array.dtype.name for id, array in inputs.items()}
+        self.dtypes = {id: name_of(array.dtype) for id, array in inputs.items()}
         self.has_lost_groups = False
         """Whether the outputs differ, so that an op that wipes out a channel is to blame."""
         self.failed: set[int] = set()
@@ -162,7 +164,7 @@ class MatchedRun:
     def precision(self, value: int, theirs: int) -> Precision:
         """Return the coarsest format between a value or its counterpart and the last matches."""
         trail, reference, wiring = self.trails[value], self.reference, self.reference.wiring
-        own = max(trail.precision, precision_of(reference.records[theirs].dtype.name))
+        own = max(trail.precision, precision_of(name_of(reference.records[theirs].dtype)))
         if not self._their_precisions:
             return own
         sources = {reference.first(id) for id in trail.sources}
@@ -202,7 +204,7 @@ class MatchedRun:
 
     def _coarse_ops_of_the_reference(self) -> dict[int, Precision]:
         wiring, kept = self.reference.wiring, set(self.hints.kept_ops.values())
-        dtypes = {id: record.dtype.name for id, record in self.reference.records.items()}
+        dtypes = {id: name_of(record.dtype) for id, record in self.reference.records.items()}
         found = (
             (op.id, precision_of_op(wiring, op, dtypes, with_quantizing=op.id not in kept))
             for op in wiring.ops
@@ -235,7 +237,9 @@ class MatchedRun:
                 made = self.program.run(op, {id: self.fed(id) for id in needs})
             except OpscopeError:  # it ran on its own values, so one that was tried does not fit
                 made = {}
-        self.dtypes |= {id: it.dtype.name for id, it in made.items() if isinstance(it, np.ndarray)}
+        self.dtypes |= {
+            id: name_of(it.dtype) for id, it in made.items() if isinstance(it, np.ndarray)
+        }
         trail = self._trail(op)
         if trail.precision.is_coarse and any(map(is_overflown, made.values())):
             trail = trail._replace(has_overflow=True)
@@ -363,7 +367,7 @@ def _are_plainly_unlike(expected: Array, actual: Array) -> bool:
     """Tell by a few elements, which spares most candidates a look at all."""
     if expected.size < 16 * _SAMPLE or is_text(expected):
         return False
-    places = np.arange(_SAMPLE) * 2654435761 % expected.size
+    places = _SCATTERED % expected.size
     a, b = expected.flat[places], actual.flat[places]
     is_dense = min(np.count_nonzero(a), np.count_nonzero(b)) > _SAMPLE / 4
     return bool(is_dense) and _UNRELATED < error_of(a, b) < math.inf

@@ -47,6 +47,7 @@ class Reference:
         """The first values that hold enough to vouch for whatever they were computed from."""
         self._store, self._firsts = Store(folder), dict[Hashable, int]()
         self._shapes: dict[int, dict[tuple[int, ...], int]] = {}
+        self._positions = {id: wiring.position[op.id] for id, op in wiring.producer.items()}
         self._sums: dict[int, float] = {}
         outputs, by_magnitude = set(wiring.outputs), []
         for id, tensor in values:
@@ -74,8 +75,7 @@ class Reference:
         return self.records[value].first
 
     def position(self, value: int) -> int:
-        producer = self.wiring.producer.get(value)
-        return self.wiring.position[producer.id] if producer else -1
+        return self._positions.get(value, -1)
 
     def identical(self, array: Array, its_magnitude: float) -> int | None:
         """Return the first value with exactly these elements, in whatever shape."""
@@ -135,7 +135,7 @@ def _fingerprint(array: Array, its_magnitude: float) -> Hashable:
 
 def is_telling(array: Array) -> bool:
     """Return whether a fault would show here, as it need not in a class, a mask or all zeros."""
-    is_quantized = array.dtype.name in ("int8", "uint8") and array.size >= _FEWEST_TELLING_INTEGERS
+    is_quantized = array.dtype.char in "bB" and array.size >= _FEWEST_TELLING_INTEGERS
     if not (array.size and (is_real(array.dtype) or is_quantized)):
         return False
     row = numbers(array)

@@ -27,6 +27,7 @@ _LIFE_OF_AN_INFINITY = 6
 _OPS_IN_A_TRIAL = 16
 _DEEPEST_SEARCH = 24  # further from any match, only hints are tried
 _ALIKE = 0.9  # a cosine
+_UNSCALED = 30  # the error of a product of integers that still lacks its scales
 
 
 class _Outlook(NamedTuple):
@@ -201,6 +202,8 @@ class Substituter:
 
     def _resembles(self, value: int, match: Match) -> bool:
         run = self._run
+        if _UNSCALED < match.error < math.inf:
+            return False
         if match.theirs in run.hints.likely.get(value, ()):
             return True
         seen = match.layout.seen(run.own(value))

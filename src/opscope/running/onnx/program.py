@@ -2,9 +2,9 @@
 
 import math
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -30,11 +30,20 @@ _MOST_THREADS = 4  # each session has its own
 _WIDENED = "/as float32"
 
 
+class _Call(NamedTuple):
+    """A model of one op, and what that calls each value that it is fed."""
+
+    model: bytes
+    names: dict[str, str]
+    is_large: bool
+
+
 class OnnxProgram(Program):
     def __init__(self, wiring: Wiring, name: str, file: OnnxFile) -> None:
         super().__init__(wiring, name)
         self._file, self._parts = file, Parts(wiring, file)
         self._session = lru_cache(_MOST_SESSIONS)(_Session)
+        self._calls: dict[Hashable, _Call] = {}
         self._needs_constants: set[int] = set()
         self._whole: _WholeSession | None = None
         self.runtime = f"onnxruntime {runtime.onnxruntime().__version__} on the CPU"
@@ -81,6 +90,30 @@ class OnnxProgram(Program):
         return literal if isinstance(literal, TensorProto) else None
 
     def _run(self, op: Node, given: dict[str, Tensor], *, feeds_literals: bool) -> list[Tensor]:
+        """Run an op. A search runs most of them again and again, on other numbers of one shape."""
+        is_usual = op is self.wiring.model.nodes.get(
+            op.id
+        ) and self._parts.literals.keys().isdisjoint(given)
+        arrays = [it for it in given.values() if type(it) is np.ndarray and is_plain(it.dtype)]
+        key = op.id, feeds_literals, *((it.dtype, it.shape) for it in arrays)
+        is_usual &= len(arrays) == len(given)
+        if is_usual and (call := self._calls.get(key)):
+            feeds = {own: self._operand(name, given) for name, own in call.names.items()}
+        else:
+            call, feeds = self._prepared(op, given, feeds_literals)
+        is_small = len(call.model) <= _LARGEST_KEPT_MODEL
+        if is_usual and is_small:
+            self._calls[key] = call
+        make = self._session if is_small else _Session
+        return make(call.model, call.is_large).run(feeds)
+
+    def _operand(self, name: str, given: dict[str, Tensor]) -> Tensor:
+        tensor = None if name in given else self._tensor(name)
+        return given[name] if tensor is None else self._file.array(tensor)
+
+    def _prepared(
+        self, op: Node, given: dict[str, Tensor], feeds_literals: bool
+    ) -> tuple[_Call, dict[str, Tensor]]:
         model = self._parts.shell([op])
         graph, literals = model.graph, self._parts.literals
         feeds = {name: tensor for name, tensor in given.items() if name not in literals}
@@ -108,12 +141,11 @@ class OnnxProgram(Program):
         node.input[:] = [name and names[name] for name in texts(node.input)]
         node.output[:] = [name and names[name] for name in texts(node.output)]
         graph.output.extend(onnx.ValueInfoProto(name=name) for name in node.output if name)
+        fed = {name: names[name] for name in feeds}
         feeds = dict(_declared(graph, names[name], tensor) for name, tensor in feeds.items())
         self._file.fill(model)
-        content = model.SerializeToString()
         is_large = sum(getattr(it, "nbytes", 0) for it in feeds.values()) > _WORTH_THREADS
-        make = self._session if len(content) <= _LARGEST_KEPT_MODEL else _Session
-        return make(content, is_large).run(feeds)
+        return _Call(model.SerializeToString(), fed, is_large), feeds
 
 
 def _set_attributes(

@@ -58,7 +58,8 @@ def external_files(source: Source) -> Iterator[str]:
 
 def parse(source: Source) -> messages.ModelProto:
     """Return the model, in which each large tensor has only its place in the file."""
-    return Skeleton.of(source).whole()
+    content = _without_weights(source)
+    return Skeleton(lambda: content).whole()
 
 
 class Skeleton:
