@@ -3,15 +3,17 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
 
 from opscope.measure.costs import Costs, shared_callers, total
-from opscope.measure.own_numbers import OwnNumbers
 from opscope.measure.units import MEASURES, share_text
 from opscope.scene.cards.card import LABEL_SIZE, Card, Span, fit
 from opscope.scene.theme import HEAT_TONES, Tone
+
+if TYPE_CHECKING:
+    from opscope.measure.own_numbers import OwnNumbers
 
 STEPS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3)
 """The shares of the total at which each of `HEAT_TONES` after the first begins."""
@@ -76,7 +78,7 @@ def heat_of(costs: Costs, name: str) -> Heat:
     return Heat(name, "".join(facts), dict(numbers), whole + unplaced, measure.text, unknown)
 
 
-def own_heat(costs: Costs, given: OwnNumbers) -> Heat:
+def own_heat(costs: Costs, given: "OwnNumbers") -> Heat:
     """Return the heat of the user's own numbers."""
     kept = {op.node.id for op in costs.ops}
     numbers = {id: number for id, number in given.by_id.items() if id in kept}

@@ -30,6 +30,8 @@ def document(title: str, payload: bytes) -> str:
         nonce=hashlib.sha256(data.encode()).hexdigest()[:32],
         style=(_VIEWER / "page.css").read_text("utf-8"),
         imports=json.dumps({"imports": modules}),
+        # To name all at once spares the browser a round of loading for each level of imports.
+        modules="".join(f'import "{name}";' for name in modules),
         data=data,
     )
 

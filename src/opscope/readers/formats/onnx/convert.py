@@ -13,13 +13,12 @@ from opscope.ir.literals import as_details
 from opscope.readers.common.columns import Splitter, last_of_each
 from opscope.readers.common.protobuf import text, texts
 from opscope.readers.common.unread import opaque
-from opscope.readers.descriptor import Unshaped
+from opscope.readers.descriptor import Late, Unshaped
 from opscope.readers.formats.onnx import (
     constants,
     details,
     ops,
     provenance,
-    shapes,
     stored,
     templates,
     value_types,
@@ -38,7 +37,7 @@ def convert(source: Source) -> Unshaped:
     model = _Converter(skeleton, source).run()
     value_types.add(model, skeleton)
     model.main.details = as_details(details.of_model(skeleton))
-    infer = partial(shapes.add_what_onnx_infers, model, skeleton)
+    infer = partial(Late("onnx.shapes:add_what_onnx_infers"), model, skeleton)
     return Unshaped(model, infer, (constants.propagate, _unconfirmed_kernels))
 
 
