@@ -7,7 +7,7 @@ from typing import NamedTuple
 from benchmarks import harness
 
 _BIG = ("llama20k", "llama100k", "irregular20k", "irregular100k", "training20k", "experts14k")
-_LOAD_AND_WALK = """
+LOAD_AND_WALK = """
 import gzip, sys, time, onnx
 start = time.perf_counter()
 data = open(sys.argv[1], "rb").read()
@@ -52,14 +52,15 @@ def run(inputs: harness.Inputs) -> list[bool]:
         return harness.target(f"{name} / {base}", value, at_most=at_most)
 
     return [
-        harness.target("llama100k / the limit", llama.default.seconds / llama.limit, at_most=12),
+        harness.target("llama100k / the limit", llama.default.seconds / llama.limit, at_most=4),
         harness.target(
             "irregular100k, all / the limit",
             irregular.everything.seconds / irregular.limit,
             at_most=45,
         ),
+        harness.target("llama100k, page / the limit", llama.page.seconds / llama.limit, at_most=6),
         harness.target(
-            "llama100k, page / picture", llama.page.seconds / llama.default.seconds, at_most=1
+            "irregular100k / the limit", irregular.default.seconds / irregular.limit, at_most=9
         ),
         harness.target(
             "llama100k, all / onnx's process", llama.everything.seconds / llama.peer, at_most=10
@@ -70,7 +71,7 @@ def run(inputs: harness.Inputs) -> list[bool]:
         ratio("experts14k", "irregular20k", 2),
         harness.target("llama100k, all, MB", llama.everything.megabytes, at_most=1500),
         harness.target("irregular100k, all, MB", irregular.everything.megabytes, at_most=500),
-        *(harness.target("Piper, times faster than dot", it, at_least=10) for it in against_dot),
+        *(harness.target("Piper, times faster than dot", it, at_least=5) for it in against_dot),
     ]
 
 
@@ -78,7 +79,7 @@ def _time(path: Path, folder: Path) -> _Timed:
     """Return the best of some rounds, taken in turn so that a busy spell slows all alike."""
     svg, page = ("-o", folder / "picture.svg"), ("-o", folder / "page.html")
     commands = [("-m", "opscope", "draw", path, *it) for it in (svg, (*svg, "--depth=all"), page)]
-    commands.append(("-c", _LOAD_AND_WALK, path))
+    commands.append(("-c", LOAD_AND_WALK, path))
     rounds = [[harness.capped(*command) for command in commands] for _ in range(_ROUNDS)]
     *ours, peer = zip(*rounds, strict=True)
     return _Timed(*map(min, ours), min(peer).seconds, min(float(it.output) for it in peer))

@@ -187,9 +187,11 @@ def _first_pictures(browser: Any, models: dict[str, Path]) -> list[bool]:
 
 
 def _fastest(browser: Any, show: Callable[[Any, Path], None], path: Path) -> tuple[float, str]:
-    """A viewer that shows nothing is tried only once."""
+    """A viewer that shows nothing, or takes long to, is tried only once."""
     seconds, outcome = _timed(browser, show, path)
-    again = [_timed(browser, show, path) for _ in range(0 if outcome else _REPEATS - 1)]
+    again = [
+        _timed(browser, show, path) for _ in range(0 if outcome or seconds > 10 else _REPEATS - 1)
+    ]
     return min([(seconds, outcome), *again])
 
 

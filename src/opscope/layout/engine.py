@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 
 from opscope.layout.columns import in_columns, place_columns
-from opscope.layout.geometry import ROOT, Box, Edge, Layout, Rect, Route, port_offsets
+from opscope.layout.geometry import LINE_GAP, ROOT, Box, Edge, Layout, Rect, Route, port_offsets
 from opscope.layout.horizontal import Size
 from opscope.layout.levels import Nesting, PortOrder
 from opscope.layout.place import Placement, place
@@ -38,6 +38,12 @@ def lay_out(
     whole = placements[ROOT].size
     routes = list(_routes(nesting, placements, rects))
     return Layout(whole.width, whole.height, rects[added:], routes)
+
+
+def least_width(boxes: Sequence[Box], edges: Sequence[Edge]) -> float:
+    """Return a width that no layout is below: that of a box, or of the lines into a group."""
+    lines = max(max(it.entries, it.exits) for it in Nesting(boxes, edges).levels.values())
+    return max([(lines - 1) * LINE_GAP, *(box.width for box in boxes)])
 
 
 def plan_levels(

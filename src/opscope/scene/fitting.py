@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from opscope.analysis.flow import Flow
 from opscope.layout.direction import transposed
-from opscope.layout.engine import Planner, planner
+from opscope.layout.engine import Planner, least_width, planner
 from opscope.scene.cards.card import LABEL_SIZE, PORT_LABEL_SIZE
 from opscope.scene.options import Options, size_of_fit
 from opscope.scene.overlays import Overlay
-from opscope.scene.picture import MARGIN, Picture, arrange, framed
+from opscope.scene.picture import MARGIN, Picture, arrange, framed, measure
 from opscope.scene.pipeline import ever_smaller_scenes
 from opscope.scene.scene import Scene
 from opscope.scene.styles import STYLES
@@ -71,6 +71,10 @@ def fit_picture(
     most_boxes, plan_once = room.width * room.height / _AREA_OF_A_BOX, planner()
     for scene in ever_smaller_scenes(flow, options, overlay):
         if len(scene.boxes) > max(most_boxes, _ALWAYS_TRIED):
+            continue
+        across = room.width if scene.direction == "down" else room.height
+        if across < _FAR_TOO_LARGE * least_width(*measure(scene)):
+            most_boxes = len(scene.boxes) / 2  # a row of a thousand edges is slow to lay out
             continue
         picture = max(_wrappings(scene, room, options, plan_once), key=room.merit)
         if room.holds(picture):
