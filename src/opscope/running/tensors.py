@@ -13,7 +13,6 @@ from pathlib import Path
 from tokenize import TokenError
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -38,6 +37,10 @@ _DAMAGE = (ValueError, TypeError, LookupError, EOFError, RuntimeError, TokenErro
 
 def dtype_named(name: str) -> np.dtype[Any]:
     """Return NumPy's dtype for one of the IR's names. Raises TypeError if it has none."""
+    if name in np.sctypeDict:
+        return np.dtype(name)
+    import ml_dtypes  # which can take most of a second
+
     return np.dtype(getattr(ml_dtypes, name, name))
 
 
@@ -45,6 +48,8 @@ def as_array(tensor: Any) -> Array:
     """Return an array for an array, a number, nested lists or a PyTorch tensor on any device."""
     if not hasattr(tensor, "detach"):
         return np.asarray(tensor)
+    import ml_dtypes
+
     tensor = tensor.detach().cpu()
     tensor = tensor.dequantize() if tensor.is_quantized else tensor.to_dense()
     name = str(tensor.dtype).removeprefix("torch.")

@@ -24,8 +24,9 @@ def propagate(model: Model) -> Iterator[Value]:
             yield from _quantized(model, node)
         rule = _RULES.get(node.op)
         if rule and not node.domain and node.operands and len(node.results) == 1:
-            operands = [values[id] for id in node.operands if id is not None]
-            if operands and operands[0].data is not None and node.results[0] is not None:
+            first = node.operands[0]
+            if first is not None and values[first].data is not None and node.results[0] is not None:
+                operands = [values[id] for id in node.operands if id is not None]
                 result = values[node.results[0]]
                 data = rule(operands, result)
                 if data is not None and _tensor(result).size == len(data) <= MAX_KEPT_ELEMENTS:
