@@ -6,8 +6,8 @@ import pytest
 
 import opscope
 from benchmarks import generate
-from opscope import TensorType
-from tests.helpers.runs import MODELS, omitted_blocks, stack, unabridged
+from opscope import Builder, OpTraits, TensorType
+from tests.helpers.runs import MODELS, X, omitted_blocks, stack, unabridged
 from tests.helpers.support import corpus
 
 VIEWS = [{}, {"depth": 0}, {"depth": 1}, {"fit": "slide"}]
@@ -94,3 +94,27 @@ def test_an_edit_in_one_block_of_a_large_file_shows_in_the_picture_the_diff_and_
     assert "layers.20" in opscope.diff(old, new).text()
     costs = (opscope.cost(it, dims={"batch": 1, "sequence": 1}) for it in (old, new))
     assert next(costs).parameters - next(costs).parameters == 4095 * 11008
+
+
+def test_outputs_that_are_overwritten_in_every_block():
+    graph = Builder()
+    x = graph.input("x", X)
+    for layer in range(200):
+        for op in ["relu", "neg", "sin", "cos", "abs", "floor"]:
+            x = graph.op(op, [x], type=X, scope=f"l.{layer}")
+        graph.output(graph.op("ceil", [x], f"a{layer}", type=X, scope=f"l.{layer}"))
+        x = graph.op("add_", [f"a{layer}", x], type=X, scope=f"l.{layer}")
+    assert drawn_both_ways(graph.build(traits={"add_": OpTraits(writes=(0,), aliases=(0,))}))
+
+
+@pytest.mark.parametrize("layers", range(138, 144))
+def test_blocks_that_repeat_only_in_twos_or_threes(layers):
+    graph = Builder()
+    x, earlier = graph.input("x", X), graph.input("past", X)
+    for layer in range(layers):
+        own = graph.input(f"past{layer}", X)
+        for op, other in [("add", own), ("mul", earlier), *[("sub", x), ("div", x)] * 4]:
+            x = graph.op(op, [x, other], type=X, scope=f"l.{layer}")
+        earlier = own
+    graph.output(x)
+    drawn_both_ways(graph)

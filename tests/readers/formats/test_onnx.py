@@ -14,6 +14,7 @@ from onnx import TensorProto, helper, numpy_helper
 import opscope
 from opscope.ir import Quantization, SequenceType, TensorType
 from opscope.readers import read
+from opscope.readers.common.protobuf import delimited
 from opscope.readers.formats.onnx import fields
 from opscope.readers.input.options import STRUCTURE_ONLY
 from tests.helpers.support import BERT, DATA, Svg, corpus, corpus_files, manifest, op, value
@@ -274,3 +275,21 @@ assert onnx.defs.get_schema("Softmax").attributes["axis"].default_value.i == -1
     subprocess.run(
         [sys.executable, "-W", "error", "-c", program, DATA / "onnx/qdq_cnn.onnx"], check=True
     )
+
+
+@pytest.mark.parametrize("ending", [b"\x0a\x05ab", b"\x2a\x7f", b"\xff"])
+def test_an_op_that_is_cut_short_does_not_run_into_the_next(ending):
+    nodes = [helper.make_node("Relu", [a], [b]).SerializeToString() for a, b in ("xy", "yz")]
+    graph = delimited(1, nodes[0] + ending) + delimited(1, nodes[1])
+    with pytest.raises(opscope.OpscopeError, match=r"damaged ONNX \(a field is corrupt\)"):
+        opscope.load(b"\x08\x08" + delimited(7, graph))
+
+
+def test_any_text_may_be_a_name():
+    nodes = [
+        helper.make_node("Add", ["\0", "\0"], ["y"], "\0"),
+        helper.make_node("Neg", ["y"], ["z"]),
+    ]
+    graph = helper.make_graph(nodes, "g", [helper.make_tensor_value_info("\0", 1, [2])], [])
+    add, neg = opscope.load(helper.make_model(graph)).nodes.values()
+    assert (add.name, add.operands, neg.name, neg.operands) == ("\0", (0, 0), "", add.results)

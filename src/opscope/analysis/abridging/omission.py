@@ -10,16 +10,13 @@ from opscope.analysis.abridging.listing import Listing
 from opscope.analysis.abridging.runs import FEWEST_OPS, Run, find_runs
 from opscope.ir import Model, Node, Value
 
-_KEPT_AT_AN_END = 3
-"""The blocks at the very ends may be seen otherwise than the rest, as may their neighbours."""
-
 
 class Gap:
     """The blocks that are left out of one run. Each is like the block `before` them."""
 
     def __init__(self, listing: Listing, run: Run) -> None:
-        self.listing, self.blocks = listing, run.blocks - 2 * _KEPT_AT_AN_END
-        self.before = run.first.shifted(_KEPT_AT_AN_END - 1)
+        self.listing, self.blocks = listing, run.blocks - 2 * run.kept
+        self.before = run.first.shifted(run.kept - 1)
         self.after = self.before.shifted(self.blocks + 1)
         self.places = range(self.before.places.stop, self.after.places.start)
         self.numbers = range(self.before.numbers.stop, self.after.numbers.start)

@@ -8,9 +8,10 @@ from opscope.analysis.abridging.listing import Block, Listing
 from opscope.ir import Node
 from opscope.ir.model import shared_levels
 
-FEWEST_BLOCKS = 9
 FEWEST_OPS = 1000
-_SHORTEST_PERIOD = 24
+_FEWEST_BLOCKS = 9
+_FEWEST_KEPT_BLOCKS, _FEWEST_KEPT_OPS = 3, 72
+_SHORTEST_PERIOD = 8
 _PROBE = 16
 _PERIODS_TRIED = 64
 
@@ -18,6 +19,11 @@ _PERIODS_TRIED = 64
 class Run(NamedTuple):
     first: Block
     blocks: int
+
+    @property
+    def kept(self) -> int:
+        """How many blocks stay at each end, where they may be seen otherwise than the rest."""
+        return max(_FEWEST_KEPT_BLOCKS, -(-_FEWEST_KEPT_OPS // len(self.first.ops)))
 
     @property
     def places(self) -> range:
@@ -49,7 +55,7 @@ def find_runs(listing: Listing, seams: Collection[Node]) -> list[Run]:
 def _periods(text: str, room: range, middle: int) -> Iterator[int]:
     """Yield the first few periods at which the text around this place repeats."""
     probe, at = text[middle : middle + _PROBE], middle + _SHORTEST_PERIOD - 1
-    end, found = middle + len(room) // FEWEST_BLOCKS + _PROBE, 0
+    end, found = middle + len(room) // _FEWEST_BLOCKS + _PROBE, 0
     for _ in range(_PERIODS_TRIED):
         if (at := text.find(probe, at + 1, end)) < 0 or found == 4:
             return
@@ -83,7 +89,7 @@ def _run(listing: Listing, room: range, middle: int, period: int, seam: int | No
 
     earlier = reach(-1, min((start - room.start) // period, before // len(block.numbers)))
     run = Run(block.shifted(-earlier), earlier + 1 + reach(1, (room.stop - start) // period - 1))
-    return run if run.blocks >= FEWEST_BLOCKS else None
+    return run if run.blocks >= 3 * run.kept else None
 
 
 def _seam(listing: Listing, places: range) -> int:

@@ -36,12 +36,19 @@ def fill_gaps(root: Group, folding: Folding, fingerprints: Fingerprints) -> list
     for gap in folding.flow.gaps:
         if not (filling := next(filter(None, (_filled(it, gap, ids) for it in outermost)), None)):
             return []
+        if _has_a_shorter_period(filling.blocks[0], fingerprints):
+            return []  # its multiples vie to be the repeat, and the number of blocks decides
         fillings.append(filling)
     looks = [(len(it.copies), *map(fingerprints.of, it.children)) for it in repeats]
     filled = (
         look for look, it in zip(looks, repeats, strict=True) if any(c.omitted for c in it.copies)
     )
     return [] if any(looks.count(look) > 1 for look in filled) else fillings  # twins may repeat too
+
+
+def _has_a_shorter_period(block: Group, fingerprints: Fingerprints) -> bool:
+    text = "".join(f"{fingerprints.of(op)} " for op in ops_in([block], copies=True))
+    return block.kind == "block" and f" {text}" in (text * 2)[:-1]
 
 
 def _filled(repeat: Group, gap: Gap, shown: set[int]) -> Filling | None:

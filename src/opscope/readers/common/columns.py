@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from google.protobuf.message import DecodeError
+
 from opscope.readers.common.protobuf import delimited, text
 from opscope.readers.common.schemas import Schema
 from opscope.support.errors import OpscopeError
@@ -29,9 +31,10 @@ class Columns(NamedTuple):
 class Splitter:
     """Takes messages apart. Its fields read as those of a `Schema`, and are strings or bytes."""
 
-    def __init__(self, fields: str) -> None:
-        self._schema = Schema("columns", {"Joined": fields})
-        self._fields = self._schema.message("Joined").DESCRIPTOR.fields
+    def __init__(self, format: str, fields: str) -> None:
+        self._joined = Schema("columns", {"Joined": fields}).message("Joined")
+        self._fields = self._joined.DESCRIPTOR.fields
+        self._damaged = f"damaged {format} (a field is corrupt); export or download it again"
 
     def __call__(self, messages: Sequence[bytes]) -> Columns:
         items, lengths = ([list[Any]() for _ in self._fields] for _ in range(2))
@@ -47,12 +50,15 @@ class Splitter:
     def _split(self, messages: Sequence[bytes]) -> Columns:
         for mark in "\0", os.urandom(8).hex():  # the first is faster, unless it is also an item
             marks = b"".join(delimited(field.number, mark.encode()) for field in self._fields)
-            joined = self._schema.parse("Joined", (marks + _END).join([*messages, b""]))
+            try:
+                joined = self._joined.FromString((marks + _END).join([*messages, b""]))
+            except DecodeError:
+                raise OpscopeError(self._damaged) from None
             fields = [_column(joined, field, mark, len(messages)) for field in self._fields]
             *rests, _ = joined.SerializeToString().split(_END)
             counts = {len(rests), *(len(column.lengths) for column in fields)}
             if len(rests) != len(messages) or min(counts) < len(messages):
-                raise OpscopeError("damaged data (a field is cut short); export it again")
+                raise OpscopeError(self._damaged)
             if len(counts) == 1:
                 break
         return Columns(fields, rests)

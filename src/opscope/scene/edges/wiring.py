@@ -73,7 +73,7 @@ class _Wiring:
                 for port, id in enumerate(made or items):
                     if (edge := self._add(self._model.values[id], pill, port)) and id == own:
                         edge.value = value
-                last_write = [writers[value.id]] if value.id in writers else []
+                last_write = [writers[own]] if own in writers else []
                 for written in self._folding.results_of_writes(last_write):
                     if edge := self._add(written, pill, None, dashed=True):
                         edge.is_write = True

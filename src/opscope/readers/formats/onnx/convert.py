@@ -29,7 +29,7 @@ from opscope.readers.formats.onnx.parse import Skeleton
 from opscope.readers.input.source import Source
 
 _RESIZING = ("Resize", "Upsample")  # their float operands are settings, not parameters
-_split = Splitter("1 input:string* 2 output:string* 3 name:string* 9 metadata_props:bytes*")
+_split = Splitter("ONNX", "1 input:string* 2 output:string* 3 name:string* 9 metadata_props:bytes*")
 
 
 def convert(source: Source) -> Unshaped:

@@ -17,7 +17,7 @@ from opscope.support.errors import OpscopeError
 
 _Message = TypeVar("_Message", bound=Message)
 _OUTLINE = Schema(
-    "outline", {"Model": "7 graph:Graph", "Graph": "1 node:bytes* 13 value_info:bytes*"}
+    "onnx", {"ModelProto": "7 graph:Graph", "Graph": "1 node:bytes* 13 value_info:bytes*"}
 )
 _DOC_STRING = 12
 _LOCATION = re.compile(rb"\n\x08location(?=\x12)")
@@ -68,7 +68,7 @@ class Skeleton:
     def __init__(self, content: Callable[[], bytes]) -> None:
         self.content, self.may_have_unknown_fields = content, False
         """Reads the model anew, which is seldom needed and spares its memory meanwhile."""
-        outline = _OUTLINE.parse("Model", content())
+        outline = _parsed(_OUTLINE.message("ModelProto"), content())
         if not outline.HasField("graph"):
             raise OpscopeError("an ONNX header with no graph; export or download it again")
         limits.OPS.check(len(outline.graph.node))

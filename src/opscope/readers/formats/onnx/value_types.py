@@ -9,7 +9,7 @@ from opscope.readers.formats.onnx.core import messages
 from opscope.readers.formats.onnx.parse import Skeleton
 
 _Typed = messages.GraphProto | messages.FunctionProto
-_split = Splitter("1 name:string*")
+_split = Splitter("ONNX", "1 name:string*")
 
 
 def add(model: Model, skeleton: Skeleton) -> None:
