@@ -128,6 +128,7 @@ def test_a_bug_in_a_reader_is_not_blamed_on_the_file(cli, monkeypatch, file, for
 
     monkeypatch.setattr(opscope.Builder, "op", broken)
     monkeypatch.setattr("opscope.ir.Importer.ops", broken)
+    monkeypatch.setattr("opscope.ir.Importer.op_like", broken)
     status, _, err = cli("info", DATA / file)
     assert (status, err.count("\n")) == (2, 1)
     assert f"a bug in opscope's {format} reader ({bug.__name__}" in err
