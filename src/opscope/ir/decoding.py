@@ -165,8 +165,8 @@ class Table:
         return bool(re.fullmatch(self._harmless, name)) and not is_a_stray_operand
 
 
-def describe(model: Model, table: Table) -> None:
-    """Give the ops of a model that nobody else has yet their meanings.
+def describe(model: Model, table: Table) -> list[Meaning]:
+    """Give the ops of a model that nobody else has yet their meanings, and return each once.
 
     Equal ops end up with one meaning and one dict of attributes, by which later steps know them.
     """
@@ -174,6 +174,7 @@ def describe(model: Model, table: Table) -> None:
     shared: dict[int, tuple[dict[str, Any], dict[str, Any]]] = {}  # the first keeps its id in use
     meanings: dict[Hashable, Meaning] = {}
     empty: dict[str, Any] = {}
+    has_context = type(table).context is not Table.context
     for node in model.nodes.values():
         if not (own := node.attributes):
             attributes = empty
@@ -190,11 +191,12 @@ def describe(model: Model, table: Table) -> None:
             node.roles,
             id(attributes),
             given,
-            table.context(model, node),
+            has_context and table.context(model, node),
         )
         if (meaning := meanings.get(key)) is None:
             meaning = meanings[key] = table.decode(model, node)
         node.attributes, node.meaning = attributes, meaning
+    return list(meanings.values())
 
 
 class _Parameter(NamedTuple):

@@ -30,9 +30,10 @@ def completed(read: Model | Unshaped) -> Model:
     read = read if isinstance(read, Unshaped) else Unshaped(read)
     model = read.model
     with collector.paused():
-        describe(model, _table(model))
-        _note_packed_weights(model)
-        if callback := _python_callback(model):
+        meanings = describe(model, _table(model))
+        if any(it.arguments.keys() & {"weight_scale", "block_size"} for it in meanings):
+            _note_packed_weights(model)
+        if not all(it.kind for it in meanings) and (callback := _python_callback(model)):
             model.metadata = {UNSEEN_CODE: callback} | model.metadata
         found = _inferred(model)
         if found and found.has_gaps and read.infer_natively:
@@ -79,9 +80,11 @@ def _is_open(type: object) -> bool:
 
 def _take_in(model: Model, found: Findings) -> None:
     is_required = registry.of_model(model.format).stored_types == "required"
-    for id, type in found.types.items():
-        if model.values[id].type or not is_required:
-            model.values[id].type = type
+    for value, type in zip(
+        map(model.values.__getitem__, found.types), found.types.values(), strict=True
+    ):
+        if not is_required or value.type:
+            value.type = type
     settled = {id: _taking(model.nodes[id], role) for id, role in found.taken.items()}
     model.nodes = model.nodes | settled if settled else model.nodes
 

@@ -1,10 +1,10 @@
 """A model as one list of ops, and the exact comparison of two stretches of that list."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import accumulate, chain
+from itertools import accumulate, chain, count
 from operator import attrgetter, eq, is_, sub
 from typing import Any, NamedTuple
 
@@ -37,12 +37,11 @@ class Listing:
         for at, op in enumerate(self.ops) if self.own_graphs else ():
             for graph in self.own_graphs.get(op.id, ()):
                 rows[at] += (*graph.inputs, *graph.outputs)
-        ids = list(chain.from_iterable(rows))
-        numbers = dict.fromkeys(ids, 0)
-        by_number = list(numbers)
-        numbers.update(zip(by_number, range(len(numbers)), strict=True))
+        numbers = defaultdict[int | None, int](count().__next__)
+        mentions = list(map(numbers.__getitem__, chain.from_iterable(rows)))
+        numbers.default_factory = None
         starts = list(accumulate(map(len, rows), initial=0))
-        return Wiring(list(map(numbers.__getitem__, ids)), starts, numbers, by_number)
+        return Wiring(mentions, starts, numbers, list(numbers))
 
     @cached_property
     def scope_chains(self) -> dict[int | None, tuple[int, ...]]:

@@ -1,7 +1,7 @@
 """Leaves the middle out of each run of equal blocks, and joins its ends."""
 
 from collections.abc import Collection, Iterator
-from itertools import chain
+from itertools import chain, filterfalse
 from typing import cast
 
 from msgspec.structs import replace
@@ -40,13 +40,14 @@ class Gap:
         """Return what each block from the gap on takes, where the abridged one after takes this."""
         number, values = self.listing.wiring.numbers.get(value.id, -1), self.listing.model.values
         if number in self.before.numbers:
-            return [values[id] for id in self.values_like(number)[:-1]]
-        if number in self.after.numbers:
-            return [
-                values[id]
-                for id in self.values_like(number - len(self.numbers) - len(self.after.numbers))[1:]
+            ids = self.values_like(number)[:-1]
+        elif number in self.after.numbers:
+            ids = self.values_like(number - self.after.numbers.start + self.before.numbers.start)[
+                1:
             ]
-        return [value] * (self.blocks + 1)
+        else:
+            return [value] * (self.blocks + 1)
+        return [values[id] for id in ids]
 
     def omitted_ends(self) -> Iterator[tuple[int, list[int]]]:
         """Yield each input and output of the model in the block before, with those in the gap."""
@@ -113,7 +114,8 @@ def _without(listing: Listing, gaps: list[Gap]) -> Model:
             for id, graph in model.graphs.items()
             if id not in graphs
         },
-        nodes={id: op for id, op in model.nodes.items() if id not in ops}
+        nodes={id: model.nodes[id] for id in filterfalse(ops.__contains__, model.nodes)}
         | {op.id: gap.rejoined(op) for gap in gaps for op in gap.after.ops},
-        values={id: it for id, it in model.values.items() if id not in values} | ends,
+        values={id: model.values[id] for id in filterfalse(values.__contains__, model.values)}
+        | ends,
     )

@@ -13,7 +13,8 @@ _FEWEST_BLOCKS = 9
 _FEWEST_KEPT_BLOCKS, _FEWEST_KEPT_OPS = 3, 72
 _SHORTEST_PERIOD = 8
 _PROBE = 16
-_PERIODS_TRIED = 64
+_PLACES_PROBED, _PERIODS_TRIED = 64, 4
+_TELLING_BLOCKS = 4
 
 
 class Run(NamedTuple):
@@ -56,11 +57,11 @@ def _periods(text: str, room: range, middle: int) -> Iterator[int]:
     """Yield the first few periods at which the text around this place repeats."""
     probe, at = text[middle : middle + _PROBE], middle + _SHORTEST_PERIOD - 1
     end, found = middle + len(room) // _FEWEST_BLOCKS + _PROBE, 0
-    for _ in range(_PERIODS_TRIED):
-        if (at := text.find(probe, at + 1, end)) < 0 or found == 4:
+    for _ in range(_PLACES_PROBED):
+        if (at := text.find(probe, at + 1, end)) < 0 or found == _PERIODS_TRIED:
             return
         period = at - middle
-        if text.startswith(text[middle:at] * 4, middle - period):
+        if text.startswith(text[middle:at] * _TELLING_BLOCKS, middle - period):
             found += 1
             yield period
 

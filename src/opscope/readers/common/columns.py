@@ -48,19 +48,21 @@ class Splitter:
         return Columns(list(map(Ragged, items, lengths)), rests)
 
     def _split(self, messages: Sequence[bytes]) -> Columns:
-        for mark in "\0", os.urandom(8).hex():  # the first is faster, unless it is also an item
-            marks = b"".join(delimited(field.number, mark.encode()) for field in self._fields)
-            try:
-                joined = self._joined.FromString((marks + _END).join([*messages, b""]))
-            except DecodeError:
-                raise OpscopeError(self._damaged) from None
-            fields = [_column(joined, field, mark, len(messages)) for field in self._fields]
-            *rests, _ = joined.SerializeToString().split(_END)
-            counts = {len(rests), *(len(column.lengths) for column in fields)}
-            if len(rests) != len(messages) or min(counts) < len(messages):
-                raise OpscopeError(self._damaged)
-            if len(counts) == 1:
-                break
+        columns = self._split_at("\0", messages)  # the fastest mark, unless it is also an item
+        if any(len(column.lengths) > len(messages) for column in columns.fields):
+            return self._split_at(os.urandom(8).hex(), messages)
+        return columns
+
+    def _split_at(self, mark: str, messages: Sequence[bytes]) -> Columns:
+        marks = b"".join(delimited(field.number, mark.encode()) for field in self._fields)
+        try:
+            joined = self._joined.FromString((marks + _END).join([*messages, b""]))
+        except DecodeError:
+            raise OpscopeError(self._damaged) from None
+        fields = [_column(joined, field, mark, len(messages)) for field in self._fields]
+        *rests, _ = joined.SerializeToString().split(_END)
+        if len(rests) != len(messages) or any(len(it.lengths) < len(rests) for it in fields):
+            raise OpscopeError(self._damaged)
         return Columns(fields, rests)
 
 
@@ -71,11 +73,19 @@ def last_of_each(column: Ragged[str]) -> Sequence[str]:
     return [row[-1] if row else "" for row in column.rows()]
 
 
+def _is_all_text(items: list[Any]) -> bool:
+    try:
+        "".join(items)
+    except TypeError:
+        return False
+    return True
+
+
 def _column(joined: Any, field: Any, mark: str, messages: int) -> Ragged[Any]:
     """Take a field out of the joined messages."""
     is_text = field.type == field.TYPE_STRING
     items: list[Any] = getattr(joined, field.name)[:]
-    if is_text and bytes in set(map(type, items)):
+    if is_text and not _is_all_text(items):
         items = list(map(text, items))
     end = mark if is_text else mark.encode()
     joined.ClearField(field.name)
@@ -83,4 +93,4 @@ def _column(joined: Any, field: Any, mark: str, messages: int) -> Ragged[Any]:
         return Ragged(items[::2], [1] * messages)
     ends = [at for at, item in enumerate(items) if item == end]
     lengths = [after - before - 1 for before, after in pairwise([-1, *ends])]
-    return Ragged([item for item in items if item != end], lengths)
+    return Ragged(list(filter(end.__ne__, items)), lengths)

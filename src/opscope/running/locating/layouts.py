@@ -25,7 +25,8 @@ class Scaling(NamedTuple):
     zero_point: int
 
     def real(self, array: Array) -> Array:
-        return (array.astype(np.float32) - self.zero_point) * np.float32(self.scale)
+        steps = np.asarray(np.subtract(array, self.zero_point, dtype=np.float32))
+        return np.multiply(steps, np.float32(self.scale), out=steps)
 
     def stored(self, array: Array, dtype: np.dtype[Any]) -> Array:
         limits = np.iinfo(dtype)

@@ -1,7 +1,7 @@
 """The few drawing primitives that every style is made of."""
 
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -49,6 +49,7 @@ def fit(text: str, limit: int = 40) -> str:
     return shorten(visible(shorten(without_home(text), limit)), limit)
 
 
+@lru_cache(maxsize=4096)
 def line_width(line: Line) -> float:
     return sum([span.width for span in line])
 
@@ -65,7 +66,7 @@ class Text(NamedTuple):
     line: Line
 
 
-class Card(Struct, frozen=True, cache_hash=True):
+class Card(Struct, frozen=True, cache_hash=True, dict=True):
     """A coloured head over plain rows. An open group's card is just its title, in a frame."""
 
     outline: Outline
@@ -98,7 +99,7 @@ class Card(Struct, frozen=True, cache_hash=True):
             return round((self.head_height + _ROW_HEIGHT * len(self.rows)) * self._roundness)
         return self.head_height + (_ROW_HEIGHT * len(self.rows) + 2 * _ROW_MARGIN) * bool(self.rows)
 
-    @property
+    @cached_property
     def width(self) -> float:
         head = line_width(self.head) + (line_width(self.note) + _NOTE_GAP if self.note else 0)
         widest = max([head, *map(line_width, self.rows)]) + 2 * _PADDING[self.outline]

@@ -37,6 +37,7 @@ class Markup:
 
     def __init__(self, theme: Theme, any_font: bool = True) -> None:
         self._theme, self._any_font = theme, any_font
+        self.text = lru_cache(maxsize=4096)(self._text)
 
     def card(
         self, card: Card, width: float, height: float, marked: bool, shade: int
@@ -61,7 +62,7 @@ class Markup:
             elements.append(Shape(tag, shape | thick))
         return elements + [self.text(text) for text in card.texts(width) if text.line]
 
-    def text(self, text: Text) -> Shape:
+    def _text(self, text: Text) -> Shape:
         if self._any_font or not fonts.missing_characters(line_text(text.line)):
             return self._placed(text)
         return Shape("g", {}, [self._placed(*piece) for piece in scripts.by_script(text)])

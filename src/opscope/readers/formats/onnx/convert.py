@@ -189,7 +189,7 @@ def _unconfirmed_kernels(model: Model) -> Iterator[Node]:
 
     Elsewhere the attribute is incidental, so that leaving it out is no difference.
     """
-    for node in model.nodes.values():
+    for node in model.nodes.values() if model.traits.keys() & ops.KERNEL_OPERANDS else ():
         if "kernel_shape" not in node.attributes or node.op not in ops.KERNEL_OPERANDS:
             continue
         kernel, position = node.attributes["kernel_shape"], ops.KERNEL_OPERANDS[node.op]
