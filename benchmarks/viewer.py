@@ -27,6 +27,7 @@ from benchmarks.harness import (
     target,
 )
 from tests.helpers.browser import chromium_path
+from tests.helpers.decoders import export_with_cache
 
 _FASTER, _FASTER_ON_THE_LLAMA = 2, 30
 _REPEATS = 5
@@ -144,9 +145,24 @@ def run(inputs: Inputs) -> list[bool]:
         models = {
             name: _unpacked(path, Path(folder, f"{name}.onnx")) for name, path in packed.items()
         }
+        models["distilgpt2"] = _distilgpt2(inputs.big / "distilgpt2/graph.onnx")
         met = _first_pictures(browser, models)
         large = inputs.big / "llama100k.onnx"
         return met + _at_scale(browser, models["llama"], large, Path(folder))
+
+
+def _distilgpt2(path: Path) -> Path:
+    """Export it with its cache, and with the weights in a file that no viewer needs to read."""
+    if not path.exists():
+        import onnx
+        from transformers import AutoModelForCausalLM
+
+        path.parent.mkdir(exist_ok=True)
+        name = "distilbert/distilgpt2"
+        decoder = AutoModelForCausalLM.from_pretrained(name, attn_implementation="eager")
+        export_with_cache(decoder, path, "legacy")
+        onnx.save(onnx.load(path), path, save_as_external_data=True, location="weights")
+    return path
 
 
 def _unpacked(packed: Path, path: Path) -> Path:

@@ -26,7 +26,8 @@ class Scaling(NamedTuple):
 
     def real(self, array: Array) -> Array:
         steps = np.asarray(np.subtract(array, self.zero_point, dtype=np.float32))
-        return np.multiply(steps, np.float32(self.scale), out=steps)
+        steps *= np.float32(self.scale)
+        return steps
 
     def stored(self, array: Array, dtype: np.dtype[Any]) -> Array:
         limits = np.iinfo(dtype)
