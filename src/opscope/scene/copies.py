@@ -5,9 +5,9 @@ block after its gap is the original, whose inside the page repeats.
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -105,7 +105,8 @@ def _texts(before: Box, after: Box, closed: Mapping[Box, Card]) -> set[tuple[str
 def _own_names(filling: Filling, texts: set[tuple[str, str]]) -> dict[str, list[str]]:
     """Return the names by which the texts of the blocks differ. The page renames likewise."""
     differing = "\n".join(later for earlier, later in texts if earlier != later)
-    columns = {it[-1]: it for it in _names(filling) if it[0] != it[-1] and it[-1] in differing}
+    varying = _names(filling, lambda first, last: first != last and last in differing)
+    columns = {names[-1]: names for names in varying}
     longest_first = sorted(filter(None, columns), key=len, reverse=True)
     pattern = rf"(?<![0-9])(?:{'|'.join(map(re.escape, longest_first))})(?![0-9])"
     renamed = partial(re.sub, pattern, lambda name: columns[name[0]][0]) if longest_first else str
@@ -114,16 +115,24 @@ def _own_names(filling: Filling, texts: set[tuple[str, str]]) -> dict[str, list[
     return {name: list(columns[name][1:-1]) for name in longest_first}
 
 
-def _names(filling: Filling) -> Iterator[Sequence[str]]:
-    """Yield the names that each thing in a block has, from before the gap to after it."""
+def _names(filling: Filling, matter: Callable[[str, str], bool]) -> Iterator[list[str]]:
+    """Yield the names of each thing in a block across the gap, if its first and last matter."""
     gap = filling.gap
     model = gap.listing.model
-    yield [block.name for block in filling.blocks]
+
+    def names(things: Sequence[Any], table: Any = None) -> Iterator[list[str]]:
+        def name(thing: Any) -> str:
+            return str((thing if table is None else table[thing]).name)
+
+        if matter(name(things[0]), name(things[-1])):
+            yield list(map(name, things))
+
+    yield from names(filling.blocks)
     for scope in dict.fromkeys(gap.before.scopes):
-        yield [model.scopes[gap.scope_like(scope, at)].name for at in range(gap.blocks + 2)]
+        yield from names([gap.scope_like(scope, at) for at in range(gap.blocks + 2)], model.scopes)
     for ops in map(gap.ops_like, gap.before.places):
-        yield [op.name for op in ops]
+        yield from names(ops)
         for role in ops[0].bodies:
-            yield [model.graphs[op.bodies[role]].name for op in ops]
+            yield from names([op.bodies[role] for op in ops], model.graphs)
     for ids in map(gap.values_like, gap.before.numbers):
-        yield [model.values[id].name for id in ids]
+        yield from names(ids, model.values)

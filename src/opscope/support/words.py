@@ -8,6 +8,7 @@ ELLIPSIS = "…"
 
 # Japanese has a space of its own, and Persian, Indic scripts and emoji need joiners.
 _MAYBE_HIDDEN = re.compile(r"[^ -~\u3000\u200c\u200d]|(?<![^\0-\u024f])[\u200c\u200d]")
+_PLAIN = b"\n" + bytes(range(ord(" "), ord("~") + 1))
 _NAME = r"""[^/\\\s"':,;()]+"""
 _HOME = re.compile(
     r"(?<![\w.~])(?:"
@@ -26,7 +27,7 @@ def visible(text: str) -> str:
 
 
 def visible_lines(text: str) -> str:
-    if text.isprintable() or text.replace("\n", "").isprintable():
+    if text.isascii() and not text.encode().translate(None, _PLAIN):  # ten times as fast
         return text
     return "\n".join(map(visible, text.split("\n")))
 

@@ -89,7 +89,7 @@ class _Page:
         with phase("laying out"):
             scene = SceneRows(foldable, rows, self._scenes)
         # The page starts on a mark that the user asked for, but not on one that the file has.
-        asked = overlay is not None and overlay != marks(flow.model)
+        asked = bool(overlay and (overlay.ops or overlay.values) and overlay != marks(flow.model))
         measure = measure_data(overlay.heat, foldable.scene) if overlay and overlay.heat else None
         data = rows.as_data(), scene.as_data(asked), measure, range_rows(statistics or {}, rows)
         self._graphs.append(schema.GraphData(fit(name, 80), *data))
