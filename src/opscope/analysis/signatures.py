@@ -22,6 +22,9 @@ from opscope.ir import (
     Value,
 )
 from opscope.ir.kinds import Kind
+from opscope.ir.op import UNKNOWN
+from opscope.shapes.formulas import symbol
+from opscope.shapes.parsing import parse
 
 
 class Signature(NamedTuple):
@@ -182,7 +185,13 @@ def _tensor_mismatches(
         yield "strides", ()
 
 
+def _canonical(stride: Hashable) -> Hashable:
+    """Return one spelling of a formula, as PyTorch writes both `a*(a + b)` and `a**2 + a*b`."""
+    formula = parse(stride, symbol) if isinstance(stride, str) else UNKNOWN
+    return stride if formula is UNKNOWN else str(formula)
+
+
 def _steps(type: TensorType) -> tuple[Hashable, ...]:
     """Return the strides, but for those of dimensions of size 1, which mean nothing."""
     dims = zip(type.shape or (), type.strides or (), strict=False)
-    return tuple(None if size == 1 else stride for size, stride in dims)
+    return tuple(None if size == 1 else _canonical(stride) for size, stride in dims)

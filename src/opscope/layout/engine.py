@@ -58,7 +58,10 @@ def plan_levels(
 
     def plan(group: int, border: PortOrder | None) -> Plan:
         children = (originals.get(child, child) for child in nesting.children[group])
-        proposals = tuple(plans[child].border if child in plans else None for child in children)
+        proposals = tuple(
+            plans[child].border if child in plans and not is_ordered else None
+            for child, is_ordered in zip(children, nesting.levels[group].ordered, strict=True)
+        )
         return plan_once(nesting.levels[group], proposals, border, effort)
 
     # With no effort to spare, nobody proposes, and each group is planned once.

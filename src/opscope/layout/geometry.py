@@ -13,7 +13,7 @@ GROUP_PADDING = 10.0
 LABEL_HEIGHT = 13.0
 LABEL_OFFSET = 4.0
 ARROW_LENGTH = 6.0
-PORT_PITCH = 26.0
+PORT_PITCH = 28.0
 
 
 class Box(Struct, gc=False):
@@ -27,7 +27,7 @@ class Box(Struct, gc=False):
     group: bool = False
 
     ordered: bool = True
-    """Whether ports keep their order from left to right. A group's never do."""
+    """Whether ports keep their order from left to right. A group's need `keeps_ports`."""
 
     labels: tuple[float, ...] = ()
     """The width to keep free below each output port, to the right of its edge."""
@@ -46,6 +46,9 @@ class Box(Struct, gc=False):
 
     column: int = 0
     """The column of a wrapped picture that holds it, if it is in no group."""
+
+    keeps_ports: bool = False
+    """Whether a group's ports are in the order of the first edges through them."""
 
 
 class Edge(Struct, gc=False):

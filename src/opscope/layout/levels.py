@@ -60,7 +60,7 @@ class Nesting:
         orders = self._orders(boxes)
         self.levels = {
             group: Level(
-                tuple(boxes[child].ordered and not boxes[child].group for child in children),
+                tuple(_is_ordered(boxes[child]) for child in children),
                 frozenset(item for item, child in enumerate(children) if boxes[child].group),
                 tuple(self._links[group]),
                 len(self._entries[group]),
@@ -109,3 +109,7 @@ class Nesting:
     def _hop(self, group: int, link: Link) -> tuple[int, int]:
         links = self._links[group]
         return group, links.setdefault(link, len(links))
+
+
+def _is_ordered(box: Box) -> bool:
+    return box.keeps_ports if box.group else box.ordered

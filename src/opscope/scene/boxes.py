@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from opscope.analysis.folding import Folding
 from opscope.analysis.hierarchy.tree import Group, Item, is_one_card, ops_in, walk
 from opscope.analysis.idioms import Idiom
+from opscope.analysis.idioms.roles import NAMED_KINDS
 from opscope.ir import Graph, Node, Value
 from opscope.scene.cards import value_cards
 from opscope.scene.cards.card import Card, Line, Span, fit
@@ -65,6 +66,9 @@ class Boxes:
         """The op's own box, or the closed group that holds it."""
 
         self.twins: dict[int, Twin] = {}
+
+        self.idiom_of: dict[int | None, Idiom] = {}
+        """For each op, the idiom that it is in, if that has a box."""
 
         self.frames: dict[int, Box] = {}
         """The frame of each op whose bodies are open."""
@@ -211,6 +215,8 @@ class Boxes:
 
     def _group_box(self, group: Group, card: Card, parent: Box) -> Box:
         self._group_count += 1
+        if group.idiom:
+            self.idiom_of |= dict.fromkeys([op.id for op in group.idiom.ops], group.idiom)
         details = self._groups.details(group)
         return Box(
             f"g{self._group_count}",
@@ -218,7 +224,7 @@ class Boxes:
             card,
             parent,
             tooltip=details,
-            ordered=False,
+            ordered=bool(group.idiom and group.idiom.kind in NAMED_KINDS),
             idiom=group.idiom.name if group.idiom else "",
         )
 

@@ -9,7 +9,9 @@ from opscope.scene.cards.card import fit
 from opscope.support.words import plural
 
 
-def caption(folding: Folding, root: Group, inputs_as_weights: int, outside_signature: int) -> str:
+def caption(
+    folding: Folding, root: Group, inputs_as_weights: int, outside_signature: int, key: str
+) -> str:
     model = folding.model
     literals = {id for id, value in model.values.items() if value.kind in ("weight", "constant")}
     operands = chain.from_iterable([node.operands for node in model.nodes.values()])
@@ -17,6 +19,7 @@ def caption(folding: Folding, root: Group, inputs_as_weights: int, outside_signa
     folded, dead, total = map(folding.flow.count, (folding.folded, folding.dead, model.nodes))
     in_cards = folded - dead - len(folding.hidden)
     facts = [
+        key,
         CAPTION in model.metadata and fit(model.metadata[CAPTION], 60),
         root.scope and fit(model.scope_path(root.scope), 60),
         in_cards and f"{in_cards:,} of {plural(total, 'op')} folded into cards",
@@ -28,4 +31,4 @@ def caption(folding: Folding, root: Group, inputs_as_weights: int, outside_signa
         unused and f"{plural(unused, 'unused value')} not shown",
         not model.ordered_operands and "operand order unknown",
     ]
-    return " · ".join(fact for fact in facts if isinstance(fact, str))
+    return " · ".join(fact for fact in facts if fact and isinstance(fact, str))

@@ -133,6 +133,7 @@ def measure(scene: Scene) -> tuple[list[layout.Box], list[layout.Edge]]:
                 parent=index_of[box.parent],
                 column=box.column,
                 ordered=box.ordered,
+                keeps_ports=box.ordered and bool(box.idiom),
                 headroom=headroom.get(box, 0),
             )
         )

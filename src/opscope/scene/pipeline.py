@@ -32,6 +32,7 @@ from opscope.scene.edges.bundles import bundle
 from opscope.scene.edges.literals import place_literals
 from opscope.scene.edges.outputs import list_outputs_on_cards
 from opscope.scene.edges.ports import label_beside_arrowheads, number_ports
+from opscope.scene.edges.roles import name_entries
 from opscope.scene.edges.stacks import merge_pills, stack_pills
 from opscope.scene.edges.tags import add_tags
 from opscope.scene.edges.wiring import connect
@@ -87,6 +88,9 @@ class Draft:
         )
         if self.is_simplified:
             flow = as_its_author_sees_it(flow, self.inputs_as_weights)
+        self._shortens_sizes = (
+            self.is_simplified and options.detail != "full" and not self.overlay.rest
+        )
         self.whole = flow.model
         """The model as the cards count it, of which the folding may have an abridged form."""
         is_marked = keep or hide or self.overlay.values or self.overlay.heat
@@ -124,9 +128,13 @@ class Draft:
             if style.folds
             else unfolded(flow, keep, hide)
         )
-        self.style = style(folding, self.options.detail)
+        self.style = style(folding, self.options.detail, self._shortens_sizes)
         idioms = self.idioms = find_idioms(folding) if self.is_simplified else []
-        self.root = group_ops(folding, idioms) if style.nests else group_by_function(folding)
+        self.root = (
+            group_ops(folding, idioms, simplify=self.is_simplified)
+            if style.nests
+            else group_by_function(folding)
+        )
         if self.depth != "all":
             with phase("finding repeats"):
                 self.fingerprints = Fingerprints(folding, self.root, keep)
@@ -204,6 +212,7 @@ def _tag_long_edges(draft: Draft) -> None:
 
 def _thin_out_level_by_level(draft: Draft) -> None:
     draft.closed_cards |= levels.thin_out(draft.boxes, draft.edges)
+    draft.closed_cards |= name_entries(draft.boxes, draft.edges, draft.closed_cards)
 
 
 def _add_copies(draft: Draft) -> None:
@@ -336,7 +345,13 @@ def _run(draft: Draft, steps: Iterable[Step]) -> Scene:
         draft.edges,
         theme,
         title,
-        caption(draft.folding, draft.root, len(draft.inputs_as_weights), draft.outside_signature),
+        caption(
+            draft.folding,
+            draft.root,
+            len(draft.inputs_as_weights),
+            draft.outside_signature,
+            draft.style.labels.sizes.key,
+        ),
         direction,
         draft.overlay.heat.legend() if draft.overlay.heat else None,
     )

@@ -84,6 +84,9 @@ class Edge(Struct, eq=False):
     head_label: str = ""
     """The text beside the arrowhead."""
 
+    role: str = ""
+    """What its value is to an idiom at either end, such as `mask`."""
+
     is_write: bool = False
     """Whether it leads from an in-place op to one that later reads what it wrote."""
     is_link: bool = False
@@ -114,6 +117,11 @@ def each_box(top: Iterable[Box]) -> Iterator[Box]:
         yield box
         if box.children:
             stack += reversed(box.children)
+
+
+def frames_around(box: Box) -> Iterator[Box]:
+    while box.parent:
+        yield (box := box.parent)
 
 
 def depths_of(scene: Scene) -> dict[Box | None, int]:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from opscope.analysis.flow import Flow
 from opscope.ir import Model, Node, TensorType, TupleType
+from opscope.ir.kinds import Kind
+from opscope.ir.op import operands_of, shape_of
 from opscope.ir.traits import category
 
 
@@ -20,12 +22,23 @@ class Handovers:
 def handovers(flow: Flow, bookkeeping: set[int], broadcasts: set[int]) -> Handovers:
     found = Handovers(bookkeeping | broadcasts)
     for node in flow.order if found.ops else ():
-        if node.id in found.ops and (first := node.operands[0]) is not None:
+        if node.id in found.ops and (first := handed_on(flow.model, node)) is not None:
             results = [id for id in node.results if id is not None]
             found.sources |= dict.fromkeys(results, found.sources.get(first, first))
             if node.id in broadcasts:
                 found.unstretched |= dict.fromkeys(results, found.unstretched.get(first, first))
     return found
+
+
+def handed_on(model: Model, node: Node) -> int | None:
+    """Return the operand that such an op passes on: the first, unless it is joined to nothing."""
+    if node.meaning.kind is Kind.CONCAT and (filled := nonempty_operands(model, node)):
+        return filled[0]
+    return node.operands[0] if node.operands else None
+
+
+def nonempty_operands(model: Model, concat: Node) -> list[int | None]:
+    return [id for id in operands_of(model, concat, "data") if 0 not in (shape_of(model, id) or ())]
 
 
 def bookkeeping_ops(flow: Flow, fixed: Collection[int], *, of_inputs_too: bool) -> set[int]:

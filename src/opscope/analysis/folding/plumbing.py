@@ -3,17 +3,27 @@
 from collections.abc import Collection, Mapping
 
 from opscope.analysis.flow import Flow
+from opscope.analysis.folding.handovers import handed_on, nonempty_operands
 from opscope.ir import Model, Node, TensorType
 from opscope.ir.kinds import Kind
+from opscope.ir.op import Op, if_known
 from opscope.ir.traits import UNKNOWN_OP, is_pure
 from opscope.ir.types import TokenType
 
-_MAY_CHANGE_NOTHING = (Kind.IDENTITY, Kind.COPY, Kind.CAST, Kind.RESHAPE, Kind.BROADCAST)
+_MAY_CHANGE_NOTHING = (
+    Kind.IDENTITY,
+    Kind.COPY,
+    Kind.CAST,
+    Kind.RESHAPE,
+    Kind.BROADCAST,
+    Kind.CONCAT,
+    Kind.SLICE,
+)
 _LARGEST_DEAD_SHARE = 0.5
 
 
 def no_ops(flow: Flow, fixed: Collection[int]) -> set[int]:
-    """Return the ops whose result is their first operand, such as dropout in eval mode."""
+    """Return the ops whose result is one of their operands, such as dropout in eval mode."""
     suspects = flow.ops_where(lambda it: it.kind in _MAY_CHANGE_NOTHING or it.inert_when)
     return {id for id in suspects if id not in fixed and _does_nothing(flow, flow.model.nodes[id])}
 
@@ -98,14 +108,14 @@ def _does_nothing(flow: Flow, node: Node) -> bool:
         return False
     if kind == Kind.IDENTITY:
         return True
-    before, after = model.values[node.operands[0] or 0], model.values[first]
+    before, after = model.values[handed_on(model, node) or 0], model.values[first]
     a, b = before.type, after.type
     if not (
         isinstance(a, TensorType) and isinstance(b, TensorType) and a.dtype and a.dtype == b.dtype
     ):
         return False
     keeps_shape = a.shape is not None and None not in a.shape and a.shape == b.shape
-    if not keeps_shape and kind in (Kind.RESHAPE, Kind.BROADCAST):
+    if not keeps_shape and kind not in (Kind.CAST, Kind.COPY):
         return False
     if before.device != after.device or arguments.get("device") not in (None, "cpu"):
         return False
@@ -115,6 +125,10 @@ def _does_nothing(flow: Flow, node: Node) -> bool:
         return False  # it chooses a memory format, such as channels last
     if kind == Kind.CAST:  # the type of its result may be stale
         return arguments.get("dtype") in (None, a.dtype)
+    if kind == Kind.CONCAT:
+        return len(nonempty_operands(model, node)) == 1
+    if kind == Kind.SLICE:  # it may also turn an axis round
+        return if_known(Op.of(model, node).ranges) == {}
     if kind == Kind.COPY:
         return len(node.operands) == 1
     # A broadcast to the same shape may still permute it.

@@ -10,6 +10,7 @@ from opscope.analysis.folding.handovers import (
     Handovers,
     awaited_tuples,
     bookkeeping_ops,
+    handed_on,
     handovers,
     implicit_broadcasts,
 )
@@ -96,8 +97,8 @@ class Folding:
         """For each result of a folded quantize and dequantize pair, the value between the two."""
         self.shown = [node for node in flow.order if node.id not in folded]
         values = self.model.values
-        handed_on = {id: values[source] for id, source in handovers.sources.items()}
-        sources = values | handed_on if handed_on else values
+        passed = {id: values[source] for id, source in handovers.sources.items()}
+        sources = values | passed if passed else values
         self.source: Callable[[int], Value] = sources.__getitem__
         """Returns the value itself, or the one it was before it was handed on."""
         self._bridges: dict[int | None, tuple[int, ...]] = {}
@@ -113,7 +114,7 @@ class Folding:
         # What is left is bookkeeping on the way to an output, or to nothing.
         for id in sorted(self.folded - seen, reverse=True):
             node = self.model.nodes[id]
-            first = node.operands[0] if node.operands else None
+            first = handed_on(self.model, node)
             producer = None if first is None else self.source(first).producer
             if id not in seen and producer is not None and producer not in self.folded:
                 seen.add(id)
@@ -205,8 +206,8 @@ class Folding:
         if self._inlines:
             found.update([id for id, v in self.model.values.items() if v.kind in LITERAL_KINDS])
         found.difference_update([id for id, carried in self._bridges.items() if carried])
-        handed_on = self.handovers.sources
-        return (found - handed_on.keys()) | {id for id in handed_on if handed_on[id] in found}
+        sources = self.handovers.sources
+        return (found - sources.keys()) | {id for id in sources if sources[id] in found}
 
     def _read_only_for_its_shape(
         self, edges: dict[int, list[tuple[int | None, Value]]]

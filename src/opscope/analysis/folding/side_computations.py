@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple, cast
 
 from opscope.analysis.flow import Flow
+from opscope.analysis.folding.handovers import handed_on
 from opscope.ir import Node
 from opscope.ir.traits import UNKNOWN_OP, category, is_pure
 
@@ -33,7 +34,7 @@ def static_part(flow: Flow, fixed: Collection[int], bookkeeping: Collection[int]
     for node in flow.order:
         id, results = node.id, node.results
         if id in bookkeeping:
-            values.update(results if node.operands[0] in values and id not in fixed else ())
+            values.update(results if handed_on(model, node) in values and id not in fixed else ())
         elif (
             (values.issuperset(node.operands) or (id in shape_readers and reads_only_shapes(node)))
             and id in foldable

@@ -6,6 +6,7 @@ from itertools import groupby
 
 from opscope.analysis.flow import Flow
 from opscope.analysis.folding import Folding
+from opscope.analysis.hierarchy.hoisting import hoist_shared_work
 from opscope.analysis.hierarchy.tree import Group, Item
 from opscope.analysis.idioms import Idiom
 from opscope.ir import Graph, Node
@@ -21,18 +22,18 @@ _Run = tuple[int | None, list[Node]]
 
 
 @phase("grouping")
-def group_ops(folding: Folding, idioms: Sequence[Idiom] = ()) -> Group:
+def group_ops(folding: Folding, idioms: Sequence[Idiom] = (), *, simplify: bool = False) -> Group:
     """Return the main graph's group. Functions that do not open in place end its children."""
-    return _Grouper(folding, idioms, nest=True).run()
+    return _Grouper(folding, idioms, nest=True, hoists=simplify).run()
 
 
 def group_by_function(folding: Folding) -> Group:
     """Return a group for each function and the main graph, side by side, and none for scopes."""
-    return _Grouper(folding, (), nest=False).run()
+    return _Grouper(folding, (), nest=False, hoists=False).run()
 
 
 class _Grouper:
-    def __init__(self, folding: Folding, idioms: Sequence[Idiom], nest: bool) -> None:
+    def __init__(self, folding: Folding, idioms: Sequence[Idiom], nest: bool, hoists: bool) -> None:
         self._nest = nest
         self._flow, self._model = folding.flow, folding.model
         self._folding = folding
@@ -51,8 +52,11 @@ class _Grouper:
         self._summarized = folding.summarized
         self._in_place -= self._summarized
         self._chains = self._scope_chains(folding.shown)
+        if hoists:
+            hoist_shared_work(folding, self._chains)
         for last, idiom in self._idioms.items():
-            self._chains[last] = self._shared(idiom.ops)
+            products = [op for op in idiom.ops if op.meaning.kind.category == "contraction"]
+            self._chains[last] = self._shared(products or idiom.ops)
         self._pending: list[tuple[Group, list[Node], int]] = []
 
     def run(self) -> Group:

@@ -12,6 +12,7 @@ from opscope.analysis.idioms import (
     heads,
     integer_products,
     linear,
+    preparations,
     rearranging,
     rotary,
 )
@@ -27,6 +28,8 @@ _FINDERS = (
     rotary.find,
     heads.find_repeats,
     attention.find,
+    preparations.find_masks,
+    preparations.find_rotary_tables,
     integer_products.find,
     linear.find,
     rearranging.find,

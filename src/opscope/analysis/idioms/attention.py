@@ -6,6 +6,7 @@ from itertools import islice
 
 from opscope.analysis.idioms import heads
 from opscope.analysis.idioms.evaluation import Step, run
+from opscope.analysis.idioms.roles import port_name
 from opscope.analysis.idioms.search import Search, Shape
 from opscope.ir import Attribute, Node
 from opscope.ir.kinds import Kind
@@ -31,6 +32,10 @@ class _Parts:
     kv_heads: Attribute = None
     shape: Shape | None = None
     """That of the queries, with their heads as the second axis."""
+    operands: dict[str, int | None] = field(default_factory=dict)
+    pasts: dict[str, int | None] = field(default_factory=dict)
+    caches: list[Node] = field(default_factory=list)
+    """The ops that append the new keys and values to the past ones."""
 
 
 def find(search: Search) -> None:
@@ -52,9 +57,12 @@ def _around_fused(search: Search, fused: Node) -> None:
         or len(search.shape(given[0]) or ()) != 4
     ):
         return
-    parts = _Parts([fused], masks=given[3:], shape=search.shape(given[0]))
-    for value in given[:3]:
-        _take_heads(search, parts, value)
+    parts = _Parts([fused], shape=search.shape(given[0]))
+    for role, value in zip("qkv", given, strict=False):
+        _take_heads(search, parts, role, value)
+    for position, id in enumerate(fused.operands):
+        if position > 2 and id is not None:
+            parts.operands[port_name(fused, position)] = id
     parts.ops += heads.join(search, fused)
     traits = search.model.traits_of(fused)
     shown = {
@@ -86,14 +94,12 @@ def _spelled_out(search: Search, softmax: list[Node]) -> None:
         return
     shape = search.shape(scores.results[0])
     parts.shape = shape if len(shape or ()) == 4 else search.shape(queries)
-    _take_heads(search, parts, queries)
-    _take_heads(
-        search, parts, keys, order=_KEYS_LAST if keys_last and not is_swapped else heads.HEADS_FIRST
-    )
+    order = _KEYS_LAST if keys_last and not is_swapped else heads.HEADS_FIRST
+    _take_heads(search, parts, "q", queries)
+    _take_heads(search, parts, "k", keys, order)
     scale = parts.scale
-    _take_heads(
-        search, parts, _back_to_heads(search, parts, values, may_swap=False, may_scale=False)[0]
-    )
+    unscaled, _ = _back_to_heads(search, parts, values, may_swap=False, may_scale=False)
+    _take_heads(search, parts, "v", unscaled)
 
     last = product
     if (unmerge := search.only_user(last)) and _keeps_matrices(search, unmerge):
@@ -112,7 +118,9 @@ def _add(search: Search, parts: _Parts, settings: dict[str, Attribute]) -> None:
         name: value for name, value in found.items() if value is not None
     }
     masks = {"mask" if at == 0 else f"mask {at + 1}": id for at, id in enumerate(parts.masks)}
-    search.add("Attention", Kind.ATTENTION, parts.ops, parameters, masks)
+    taken = parts.operands | masks | parts.pasts
+    operands = {role: id for role, id in taken.items() if id is not None}
+    search.add("Attention", Kind.ATTENTION, parts.ops, parameters, operands, exits=parts.caches)
 
 
 def _back_to_scores(search: Search, parts: _Parts, value: int | None) -> Node | None:
@@ -264,20 +272,35 @@ def _swaps_the_last_two(order: tuple[int, ...]) -> bool:
 def _take_heads(
     search: Search,
     parts: _Parts,
+    role: str,
     value: int | None,
     order: tuple[int, ...] = heads.HEADS_FIRST,
 ) -> None:
-    """Take in the repeating and the splitting of heads before a value that only it uses."""
+    """Take in the repeating, the caching and the splitting of heads, where they serve only it."""
     producer = search.producer(value)
-    if not producer or not search.only_user(producer):
-        return
-    repeat = search.idiom_of.get(producer.id)
+    repeat = producer and search.only_user(producer) and search.idiom_of.get(producer.id)
     if repeat and repeat.kind == Kind.TILE:
-        parts.ops.append(producer)
+        parts.ops += repeat.ops
         parts.kv_heads, value = repeat.parameters["heads"], repeat.ops[0].operands[0]
-        producer = search.producer(value)
-    if producer and search.only_user(producer):
-        parts.ops += heads.split(search, value, order).ops
+    if role != "q" and (cache := _cache(search, value)):
+        parts.ops.append(cache)
+        parts.caches.append(cache)
+        parts.pasts[f"past {role}"], value = search.joined(cache)
+    if (producer := search.producer(value)) and search.only_user(producer):
+        ops, value = heads.split(search, value, order)
+        parts.ops += ops
+    parts.operands[role] = value
+
+
+def _cache(search: Search, value: int | None) -> Node | None:
+    """Return the op that makes this value by appending new tokens to an input with past ones."""
+    concat = search.producer(value, Kind.CONCAT)
+    if not concat or len(search.users(concat)) != 1 or search.axes(concat) != (-2,):
+        return None
+    match search.joined(concat):
+        case int(past), int() if search.folding.source(past).kind == "input":
+            return concat
+    return None
 
 
 def _keeps_matrices(search: Search, node: Node) -> bool:

@@ -40,9 +40,10 @@ def join(search: Search, last: Node) -> list[Node]:
     order = transpose and search.order(transpose)
     if transpose and order not in (HEADS_FIRST, (0, 3, 1, 2)):
         return []
-    reshape = search.only_user(transpose or last, Kind.RESHAPE)
+    copy = transpose and search.only_user(transpose, Kind.COPY)
+    reshape = search.only_user(copy or transpose or last, Kind.RESHAPE)
     if reshape and _has_heads(search.shape(reshape.results[0]), search.shape(reshape.operands[0])):
-        return [transpose, reshape] if transpose else [reshape]
+        return [op for op in (transpose, copy, reshape) if op]
     return []
 
 

@@ -27,7 +27,8 @@ def find(search: Search) -> None:
             search.only_user(product, Kind.RESHAPE),
         )
         if flatten and unflatten and _only_flattens(search, flatten, unflatten):
-            ops += [flatten, unflatten] if search.only_user(flatten) else [unflatten]
+            is_its_own = search.only_user(flatten) and flatten.id not in search.idiom_of
+            ops += [flatten, unflatten] if is_its_own else [unflatten]
         add = search.only_user(ops[-1], Kind.ADD)
         if add and "bias" not in operands and (bias := bias_of(search, add)) is not None:
             ops, operands["bias"] = [*ops, add], bias
@@ -38,7 +39,11 @@ def find(search: Search) -> None:
 def _only_flattens(search: Search, flatten: Node, unflatten: Node) -> bool:
     before, after = search.shape(flatten.operands[0]), search.shape(unflatten.results[0])
     flat = search.shape(flatten.results[0])
-    return bool(before and after and flat and before[:-1] == after[:-1] and before[-1] == flat[-1])
+    if not (before and after and flat):
+        return False
+    if flatten.id in search.idiom_of:  # an optimiser has merged it with the joining of heads
+        return before[:-2] == after[:-1]
+    return before[:-1] == after[:-1] and before[-1] == flat[-1]
 
 
 def bias_of(search: Search, add: Node) -> int | None:

@@ -2,10 +2,11 @@
 
 from opscope.analysis.idioms import heads
 from opscope.analysis.idioms.search import Search
-from opscope.ir import Node
+from opscope.ir import Attribute, Node
 from opscope.ir.kinds import Kind
 from opscope.ir.op import Op, if_known
 
+_NAME = "RotaryEmbedding"
 _Term = tuple[Node, int, int]
 """A product, and its two factors in one of their orders."""
 
@@ -19,12 +20,30 @@ def find(search: Search) -> None:
             search, concat, *joined
         ):
             ops, x, tables = found
-            # Splitting into heads belongs to it, unless another op takes that too.
-            for more in heads.split(search, x).ops, []:
-                if search.add(
-                    "RotaryEmbedding", Kind.ROTARY_EMBEDDING, ops + more, operands=tables
-                ):
-                    break
+            if not _add_partial(search, ops, x, tables):
+                _add(search, ops, x, tables, {})
+
+
+def _add(
+    search: Search, ops: list[Node], x: int, tables: dict[str, int], settings: dict[str, Attribute]
+) -> bool:
+    # Splitting into heads belongs to it, unless another op takes that too.
+    return any(
+        search.add(_NAME, Kind.ROTARY_EMBEDDING, ops + more, settings, {"x": start} | tables)
+        for more, start in (heads.split(search, x), ([], x))
+        if start is not None
+    )
+
+
+def _add_partial(search: Search, ops: list[Node], x: int, tables: dict[str, int]) -> bool:
+    """Add one that turns only the first channels of each head, and passes on the others."""
+    concat = search.only_user(ops[-1], Kind.CONCAT)
+    match concat and search.axes(concat) == (-1,) and search.joined(concat):
+        case turned, rest if concat and search.producer(turned) is ops[-1]:
+            if parts := _parts(search, x, rest):
+                cuts, whole, channels = parts
+                return _add(search, [*ops, *cuts, concat], whole, tables, {"channels": channels})
+    return False
 
 
 def _with_rotated_half(
@@ -83,23 +102,31 @@ def _terms(search: Search, value: int | None) -> list[_Term]:
 
 def _halves(search: Search, low: int | None, high: int | None) -> tuple[list[Node], int] | None:
     """Return the ops that cut these two halves from the last axis of one value, and that value."""
-    a, b = (
-        search.producer(low, Kind.SLICE, Kind.SPLIT),
-        search.producer(high, Kind.SLICE, Kind.SPLIT),
-    )
+    if not (parts := _parts(search, low, high)):
+        return None
+    cuts, x, middle = parts
+    size = (search.shape(x) or [None])[-1]
+    return (cuts, x) if not isinstance(size, int) or size == 2 * middle else None
+
+
+def _parts(search: Search, low: int | None, high: int | None) -> tuple[list[Node], int, int] | None:
+    """Return the ops that cut the last axis of a value into these two, the value and the place."""
+    a, b = (search.producer(it, Kind.SLICE, Kind.SPLIT) for it in (low, high))
     if not (a and b) or (x := a.operands[0]) is None or not search.same(x, b.operands[0]):
         return None
-    if a is b:
-        is_even = search.shape(low) == search.shape(high) and search.axes(a) == (-1,)
-        parts = [_part(search, a, value) for value in (low, high)]
-        return ([a], x) if is_even and parts == [0, 1] else None
     shape = search.shape(x) or ()
-    cuts = [list((search.ranges(op) or {}).items()) for op in (a, b)]
-    match cuts:
+    if a is b:
+        sizes = [(search.shape(it) or [None])[-1] for it in (low, high)]
+        is_in_order = [_part(search, a, value) for value in (low, high)] == [0, 1]
+        match sizes, shape:
+            case [int(middle), int(rest)], [*_, size] if middle + rest == size and is_in_order:
+                return ([a], x, middle) if search.axes(a) == (-1,) else None
+        return None
+    match [list((search.ranges(op) or {}).items()) for op in (a, b)]:
         case [[(axis, (0, int(middle), 1))], [(other, (start, end, 1))]] if start == middle:
+            size = shape[-1] if shape and isinstance(shape[-1], int) else 2 * middle
             is_last = {axis, other} <= {-1, len(shape) - 1}
-            is_half = not shape or not isinstance(shape[-1], int) or shape[-1] == 2 * middle
-            return ([a, b], x) if is_last and is_half and end in (None, 2 * middle) else None
+            return ([a, b], x, middle) if is_last and end in (None, size) else None
     return None
 
 
@@ -111,18 +138,18 @@ def _part(search: Search, split: Node, value: int | None) -> int | None:
 
 
 def _same_table(search: Search, a: int, b: int) -> bool:
-    return _origin(search, a) == _origin(search, b)
+    return table_origin(search, a) == table_origin(search, b)
 
 
 def _are_tables(search: Search, cos: int, sin: int) -> bool:
     """Return False if the two are one, or are known to be the other way round."""
-    origins = _origin(search, cos), _origin(search, sin)
+    origins = table_origin(search, cos), table_origin(search, sin)
     producers = (search.model.values[id].producer for id in origins)
     kinds = [id is not None and search.model.nodes[id].meaning.kind for id in producers]
     return origins[0] != origins[1] and kinds[0] != Kind.SIN and kinds[1] != Kind.COS
 
 
-def _origin(search: Search, value: int) -> int:
+def table_origin(search: Search, value: int) -> int:
     """Return the value that a table was before it was cast, reshaped, broadcast or scaled."""
     model = search.model
     while (producer := model.values[value].producer) is not None:

@@ -1,7 +1,7 @@
 """The graph as idioms see it, and the idioms found in it so far."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from opscope.analysis.folding import Folding
@@ -21,10 +21,12 @@ class Idiom:
     kind: Kind
     """The kind of op that it amounts to."""
     ops: list[Node]
-    """Its shown ops in program order. Only the last one's result is used outside."""
+    """Its shown ops in program order. Ops outside use their results only after the last."""
     parameters: dict[str, Attribute]
     operands: dict[str, int]
-    """The values to list on its card if no edge brings them, such as weights, by role."""
+    """What it takes, by role and in its author's order. Its card lists those without an edge."""
+    results: dict[int, str]
+    """The roles of its results, where their users are to know them by those."""
 
 
 class Search:
@@ -40,8 +42,7 @@ class Search:
             self._by_kind[self.kinds[node.id]].append(node)
         outputs = (value for id in self.flow.outputs for value in folding.carried_by(id))
         self._making_outputs = {source(value).producer for value in outputs}
-        writing = self.flow.ops_where(lambda it: it.writes) | self.flow.writes.seen_by.keys()
-        self._never_inside = self._making_outputs | writing
+        self._writing = self.flow.ops_where(lambda it: it.writes) | self.flow.writes.seen_by.keys()
 
     def of_kind(self, *kinds: Kind) -> Iterator[Node]:
         """Yield the shown ops of these kinds that are in no idiom by the time they come up."""
@@ -70,6 +71,22 @@ class Search:
         (user,) = users
         return user if not kinds or self.kinds[user.id] in kinds else None
 
+    def cone(self, ends: list[Node], admits: Callable[[Node], bool]) -> list[Node]:
+        """Return these ops, and the admitted ones before them that serve nothing else."""
+        found = {op.id: op for op in ends}
+        for op in (pending := list(ends)):  # which grows as it is walked
+            for id in self._view.reads(op):
+                producer = self.producer(id)
+                if (
+                    producer
+                    and producer.id not in found
+                    and producer.id not in self._making_outputs
+                    and all(user.id in found for user in self.users(producer))
+                    and admits(producer)
+                ):
+                    pending.append(found.setdefault(producer.id, producer))
+        return pending
+
     def same(self, a: int | None, b: int | None) -> bool:
         """Return whether two operands are one value, however each was handed on."""
         if a is None or b is None or self.folding.source(a) is not self.folding.source(b):
@@ -97,7 +114,22 @@ class Search:
         return if_known(Op.of(self.model, transpose).order)
 
     def ranges(self, cut: Node) -> dict[int, Range] | None:
-        return if_known(Op.of(self.model, cut).ranges) if cut.meaning.kind is Kind.SLICE else None
+        """Return what a slice takes. Its result's size may tell a bound that is computed."""
+        if cut.meaning.kind is not Kind.SLICE:
+            return None
+        op = Op.of(self.model, cut)
+        if (known := if_known(op.ranges)) is not None or not (found := if_known(op.cut)):
+            return known
+        whole, part = op.tensor().shape, self.shape(cut.results[0])
+        if not (whole and part and len(whole) == len(part) and len(found.ranges) == 1):
+            return None
+        ((axis, taken),) = found.ranges.items()
+        match taken, whole[axis], part[axis]:
+            case (0, _, 1), _, int(length):
+                return {axis: Range(0, length, 1)}
+            case (_, None, 1), int(size), int(length):
+                return {axis: Range(size - length, None, 1)}
+        return None
 
     def placement(self, broadcast: Node) -> tuple[int, ...] | None:
         """Return the axes of a broadcast's result on which its operand's land, if it says."""
@@ -156,20 +188,31 @@ class Search:
         ops: Iterable[Node],
         parameters: dict[str, Attribute] | None = None,
         operands: dict[str, int] | None = None,
+        exits: Iterable[Node] = (),
+        results: dict[int, str] | None = None,
     ) -> bool:
-        """Record an idiom, unless an inner value is used outside. It takes in any it touches."""
+        """Record an idiom, unless an inner value is used outside. It takes in any it touches.
+
+        Args:
+            exits: The ops besides the last whose results are results of the idiom.
+        """
         members = {node.id: node for node in ops if node.id in self.kinds}
         for inner in filter(None, set(map(self.idiom_of.get, members))):
             members |= {node.id: node for node in inner.ops}
         ids = sorted(members, key=self._view.position.__getitem__)
-        if len(ids) < 2 or not self._never_inside.isdisjoint(ids[:-1]):
+        if len(ids) < 2 or not self._writing.isdisjoint(ids[:-1]):
             return False
-        if any(user.id not in members for id in ids[:-1] for user in self.users(members[id])):
-            return False
+        position, leaving = self._view.position, {op.id for op in exits}
+        for id in ids[:-1]:
+            outside = [user.id for user in self.users(members[id]) if user.id not in members]
+            if id not in leaving and (outside or id in self._making_outputs):
+                return False
+            if any(position[user] < position[ids[-1]] for user in outside):
+                return False
         if len(self.model.graphs) > 1 and len({self.flow.graph_of[id].id for id in ids}) > 1:
             return False
         ordered = list(map(members.__getitem__, ids))
-        idiom = Idiom(name, kind, ordered, parameters or {}, operands or {})
+        idiom = Idiom(name, kind, ordered, parameters or {}, operands or {}, results or {})
         self.idiom_of |= dict.fromkeys(members, idiom)
         return True
 

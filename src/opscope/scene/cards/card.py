@@ -49,6 +49,11 @@ def fit(text: str, limit: int = 40) -> str:
     return shorten(visible(shorten(without_home(text), limit)), limit)
 
 
+def port_label(role: str) -> str:
+    """Return a role as it fits between two ports."""
+    return fit(role, 7)
+
+
 @lru_cache(maxsize=4096)
 def line_width(line: Line) -> float:
     return sum([span.width for span in line])

@@ -9,6 +9,7 @@ from opscope.ir import Attribute, Node, TensorLiteral, TensorType, Type, Value
 from opscope.ir.literals import attribute_text, data_text
 from opscope.ir.op import Range
 from opscope.scene.cards.card import fit
+from opscope.scene.cards.sizes import SizeLetters
 from opscope.support.words import ELLIPSIS, without_home
 
 LONGEST_VALUE = 40
@@ -16,8 +17,9 @@ _FACTS = "scope", "source", "origin", "instance", "device", "strategy"
 
 
 class Labels:
-    def __init__(self, flow: Flow) -> None:
+    def __init__(self, flow: Flow, shortens_sizes: bool = False) -> None:
         model = self._model = flow.model
+        self.sizes = SizeLetters(model if shortens_sizes else None)
         types = Counter([value.type for value in model.values.values()])
         for gap in flow.gaps:
             ends = dict(gap.omitted_ends())  # their counterparts are in the model
@@ -38,8 +40,11 @@ class Labels:
     def _brief_type(self, type: Type | None) -> str:
         """Print a type without the dtype that most of the model has."""
         if isinstance(type, TensorType) and type.dtype in (None, self._usual_dtype):
-            return fit(type.dims)
-        return fit(str(type or ""))
+            return fit(self.sizes.shortened(type).dims)
+        return fit(self.whole_type(type))
+
+    def whole_type(self, type: Type | None) -> str:
+        return str(self.sizes.shortened(type) if isinstance(type, TensorType) else type or "")
 
     def _scope_below(self, scope: int | None, outer: int) -> list[str]:
         """Return the levels of `scope` that `outer` lacks; `blocks/blocks.0` is `blocks.0`."""

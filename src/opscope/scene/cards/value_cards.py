@@ -6,7 +6,7 @@ from typing import Literal
 from opscope.ir import Value
 from opscope.ir.literals import data_text
 from opscope.scene.cards.card import HEAD_SIZE, LABEL_SIZE, Card, Line, Span, fit
-from opscope.scene.cards.labels import LONGEST_VALUE
+from opscope.scene.cards.labels import LONGEST_VALUE, Labels
 from opscope.support.words import ELLIPSIS
 
 End = Literal["input", "output"]
@@ -14,7 +14,7 @@ End = Literal["input", "output"]
 _NAMES_IN_A_LINE = 4
 
 
-def pill(values: Sequence[Value], end: End) -> Card:
+def pill(values: Sequence[Value], end: End, labels: Labels) -> Card:
     """Return the pill of a value, or of several that differ only by a number in their names."""
     value = values[0]
     head: Line = (Span(fit(value.name), "text", HEAD_SIZE - 0.5, not value.cut),)
@@ -22,7 +22,7 @@ def pill(values: Sequence[Value], end: End) -> Card:
         names = f"{fit(value.name, 28)} {ELLIPSIS} {fit(values[-1].name, 28)}"
         count = Span(f"  ×{len(values):,}", "accent", HEAD_SIZE, True)
         head = (head[0]._replace(text=names), count)
-    facts = [fit(str(value.type), 48)] if value.type else []
+    facts = [fit(labels.whole_type(value.type), 48)] if value.type else []
     if value.data is not None and len(text := data_text(value.data, value.type)) <= LONGEST_VALUE:
         facts.append(f"= {fit(text)}")
     if value.cut:

@@ -7,9 +7,10 @@ from opscope.scene.boxes import Boxes
 from opscope.scene.cards import value_cards
 from opscope.scene.cards.card import Card
 from opscope.scene.edges.tags import Ends, own_ends
-from opscope.scene.scene import Box, Edge, remove
+from opscope.scene.scene import Box, Edge, frames_around, remove
 
 _FEWEST_IN_A_STACK = 4
+_MOST_NAMED_ENDS = 8
 _ENDS: tuple[value_cards.End, ...] = "input", "output"
 _NUMBERS = re.compile(r"\d+")
 
@@ -30,11 +31,12 @@ def merge_pills(boxes: Boxes, edges: list[Edge], *, of_any_graph: bool) -> list[
     """
     graphs, merged = boxes.folding.model.graphs, dict[Box, Box]()
     for id, frame in boxes.of_graph.items():
-        if graphs[id].kind == "main" and not of_any_graph:
+        is_main = graphs[id].kind == "main"
+        if is_main and not of_any_graph:
             continue
         for end in _ENDS:
             pills = [box for box in frame.children or () if box in boxes.pills and box.op == end]
-            if len(pills) > _FEWEST_IN_A_STACK:
+            if len(pills) > (_MOST_NAMED_ENDS if is_main else _FEWEST_IN_A_STACK):
                 count = len(graphs[id].inputs if end == "input" else graphs[id].outputs)
                 pills[0].card = value_cards.merged_pill([boxes.pills[p] for p in pills], count, end)
                 pills[0].tooltip = "\n".join(pill.tooltip for pill in pills)
@@ -56,21 +58,28 @@ def merge_pills(boxes: Boxes, edges: list[Edge], *, of_any_graph: bool) -> list[
 
 def stacks(boxes: Boxes, edges: list[Edge], ends_of: Ends) -> Iterator[tuple[list[Box], Card]]:
     """Yield each set of pills that a group or a repeat makes alike, with its card."""
-    if len(boxes.pills) < _FEWEST_IN_A_STACK:
-        return
-    ends: dict[Box, set[Hashable]] = {pill: set() for pill in boxes.pills}
+    ends: dict[Box, set[tuple[Box, int]]] = {pill: set() for pill in boxes.pills}
     for edge in edges:
         source, target = ends_of(edge)
         if edge.source in ends:
-            ends[edge.source].add((target, target.kind != "group" and edge.target_port))
+            ends[edge.source].add((target, _tells_ports_apart(target) and edge.target_port))
         if edge.target in ends:
-            ends[edge.target].add((source, source.kind != "group" and edge.source_port))
+            ends[edge.target].add((source, _tells_ports_apart(source) and edge.source_port))
     alike: dict[Hashable, list[Box]] = {}
     for pill, value in boxes.pills.items():
         if ends[pill] and pill.card.outline == "pill" and pill.card.tone in ("input", "output"):
             kind = pill.card.tone, _NUMBERS.sub("", value.name), value.type, value.cut
             alike.setdefault((pill.parent, kind, frozenset(ends[pill])), []).append(pill)
     for pills in alike.values():
-        if len(pills) >= _FEWEST_IN_A_STACK:
+        if len(pills) >= (2 if _is_in_a_repeat(ends[pills[0]]) else _FEWEST_IN_A_STACK):
             end: value_cards.End = "output" if pills[0].card.tone == "output" else "input"
-            yield pills, value_cards.pill([boxes.pills[pill] for pill in pills], end)
+            yield pills, value_cards.pill([boxes.pills[pill] for pill in pills], end, boxes.labels)
+
+
+def _tells_ports_apart(box: Box) -> bool:
+    return box.kind != "group" or (box.ordered and box.children is None)
+
+
+def _is_in_a_repeat(ends: set[tuple[Box, int]]) -> bool:
+    """Return whether all these boxes are in the open block of a repeat."""
+    return all(any(frame.card.stacked for frame in frames_around(box)) for box, _ in ends)

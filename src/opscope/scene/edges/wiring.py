@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterator
 from opscope.analysis.folding import LITERAL_KINDS
 from opscope.ir import Graph, Node, TupleType, Value
 from opscope.scene.boxes import Boxes
+from opscope.scene.edges.roles import port_of
 from opscope.scene.scene import GROUP_PORTS, Box, Edge
 from opscope.scene.styles.base import Style
 
@@ -55,6 +56,9 @@ class _Wiring:
                 own = target.kind == "op" and target.id == str(user.id) and position is not None
                 if value.kind in LITERAL_KINDS and not (own and user is node):
                     continue  # it is folded away with its user
+                if position is not None and user.id in boxes.idiom_of:
+                    self._add_to_an_idiom(value, user, position, port if own else None)
+                    continue
                 edge = self._add(value, target, port if own else None, dashed=position is None)
                 if edge and own and position is not None:
                     self._style.decorate_operand(edge, user, position)
@@ -86,6 +90,23 @@ class _Wiring:
         for edge, extra in self._extra_uses.items():
             edge.label = f"{edge.label} (×{extra + 1:,})".lstrip()
 
+    def _add_to_an_idiom(self, value: Value, user: Node, position: int, port: int | None) -> None:
+        """Add an edge into an op of an idiom, or without a port into the idiom's closed card."""
+        idiom, target = self._boxes.idiom_of[user.id], self._boxes.of_op[user.id]
+        is_closed = port is None
+        inner = self._boxes.idiom_of.get(
+            self._folding.source(user.operands[position] or 0).producer
+        )
+        place, role = (
+            inner is not idiom and port_of(idiom, user.operands[position] or 0, self._folding)
+        ) or (None, "")
+        if edge := self._add(value, target, place if is_closed else port):
+            edge.role = role or edge.role
+            if is_closed:
+                edge.port_label = role
+            else:
+                self._style.decorate_operand(edge, user, position)
+
     def _arriving(self, node: Node) -> Iterator[tuple[int, int | None, Value]]:
         """Yield the port, the position and the value of each edge, for the ops in a gap too."""
         for port, (position, value) in enumerate(self._folding.edges[node.id]):
@@ -109,6 +130,9 @@ class _Wiring:
             source_port = self._folding.quantized[value.id]
         if port is None:
             port = GROUP_PORTS + source_port
+        idiom = self._boxes.idiom_of.get(shown.producer)
+        if idiom and source.idiom and shown.producer != idiom.ops[-1].id:
+            source_port += GROUP_PORTS  # its main result comes first
         key = source, source_port, target, port
         if key in self._drawn:
             return None
@@ -121,6 +145,7 @@ class _Wiring:
             value, from_pill=source.kind == "value" and not (picked and is_whole)
         )
         edge = Edge(source, source_port, target, port, value, label, dashed)
+        edge.role = idiom.results.get(shown.id, "") if idiom else ""
         self.edges.append(edge)
         if self._boxes.twins:
             self._from_repeat.setdefault(key[:3], edge)

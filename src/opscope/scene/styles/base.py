@@ -29,9 +29,9 @@ class Style(ABC):
 
     default_depth: Depth = "all"
 
-    def __init__(self, folding: Folding, detail: Detail) -> None:
+    def __init__(self, folding: Folding, detail: Detail, shortens_sizes: bool = False) -> None:
         self.folding, self._model, self._detail = folding, folding.model, detail
-        self.labels = Labels(folding.flow)
+        self.labels = Labels(folding.flow, shortens_sizes)
 
     @abstractmethod
     def op_card(self, node: Node, outer_scope: int) -> Card: ...
@@ -40,7 +40,7 @@ class Style(ABC):
         raise NotImplementedError  # only a style that folds has idioms
 
     def value_card(self, value: Value, end: value_cards.End) -> Card:
-        return value_cards.pill([value], end)
+        return value_cards.pill([value], end, self.labels)
 
     def edge_label(self, value: Value, from_pill: bool) -> str:
         """Return the type to write on an edge, unless it leaves a pill that gives it."""

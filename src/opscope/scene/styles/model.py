@@ -5,6 +5,7 @@ from functools import cached_property, lru_cache
 
 from opscope.analysis.folding.quantization import calibration_operands
 from opscope.analysis.idioms import Idiom
+from opscope.analysis.idioms.roles import NAMED_KINDS, port_name
 from opscope.ir import Graph, Node, TensorType, TokenType, Value
 from opscope.ir.kinds import Kind
 from opscope.ir.literals import data_text
@@ -13,7 +14,16 @@ from opscope.ir.op import Op, if_known, shape_of
 from opscope.ir.traits import category
 from opscope.ir.vocabulary import family_of_kind
 from opscope.scene.boxes import Boxes
-from opscope.scene.cards.card import HEAD_SIZE, LABEL_SIZE, Card, Line, Span, fit, shared_card
+from opscope.scene.cards.card import (
+    HEAD_SIZE,
+    LABEL_SIZE,
+    Card,
+    Line,
+    Span,
+    fit,
+    port_label,
+    shared_card,
+)
 from opscope.scene.cards.compute_types import ComputeTypes
 from opscope.scene.cards.labels import LONGEST_VALUE, brief_attribute, slice_text
 from opscope.scene.scene import Edge
@@ -127,6 +137,8 @@ class ModelStyle(Style):
         edge.dashed = node.role(position) == CALLEE
         if self._detail == "full" and len(node.operands) > 1 and self._model.ordered_operands:
             edge.port_label = str(position)
+        elif node.meaning.kind in NAMED_KINDS and self.folding.edges[node.id][1:]:
+            edge.role = edge.port_label = port_label(port_name(node, position))
 
     def finish(self, boxes: Boxes, edges: list[Edge]) -> list[Edge]:
         if self._detail == "full":

@@ -70,7 +70,7 @@ class _Printer:
         if box.children is not None:
             return f"▾ {title or visible(box.op)}"
         edges = sorted(self._arriving[box], key=lambda edge: edge.target_port)
-        operands = ", ".join(self._reference(edge) for edge in edges if not edge.is_write)
+        operands = ", ".join(self._operand(edge) for edge in edges if not edge.is_write)
         details = [f"after {self._reference(edge)}" for edge in edges if edge.is_write]
         details += map(line_text, card.rows)
         if box.kind == "value":
@@ -100,12 +100,17 @@ class _Printer:
         parent = box.parent
         return parent if parent and parent.edge_id == box.id else box
 
+    def _operand(self, edge: Edge) -> str:
+        is_named = edge.role and edge.role in (edge.port_label, edge.head_label)
+        return f"{edge.role}={self._reference(edge)}" if is_named else self._reference(edge)
+
     def _reference(self, edge: Edge) -> str:
         if edge.source.kind == "tag":  # text has no long edges to avoid
             (edge,) = self._arriving[self._by_id[edge.source.link]]
         source = edge.source
-        if _goes_by_name(source) and source.card.stacked and edge.value:
-            return _apart(visible(edge.value.name))  # one of a stack
+        if _goes_by_name(source) and source.card.stacked and edge.value:  # one of a stack
+            is_its_own = edge.value.kind == "input" or not source.value
+            return _apart(visible((edge.value if is_its_own else source.value or edge.value).name))
         if _goes_by_name(source):
             return _apart(source.card.head[0].text)
         several = len(self._results[source]) > 1
