@@ -46,8 +46,13 @@ def within_signature(model: Model) -> Model:
     """Return what a model runs for the outputs of its entry point, if its file names one."""
     if SIGNATURE not in model.metadata or any(value.cut for value in model.values.values()):
         return model
+    return needed_for(model, model.main.outputs)
+
+
+def needed_for(model: Model, outputs: list[int]) -> Model:
+    """Return the model with only these of its outputs, and the ops that they depend on."""
     kept: set[int] = set()
-    graphs, used = {model.main.id}, set(model.main.outputs)
+    graphs, used = {model.main.id}, set(outputs)
     pending = [model.values[id].producer for id in used]
     while pending:
         if (id := pending.pop()) is None or id in kept:
@@ -70,6 +75,7 @@ def within_signature(model: Model) -> Model:
                 graph,
                 nodes=[op for op in graph.nodes if op in kept],
                 inputs=[value for value in graph.inputs if value in used],
+                outputs=outputs if graph is model.main else graph.outputs,
             )
             for id, graph in model.graphs.items()
             if id in graphs

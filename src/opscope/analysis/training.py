@@ -10,7 +10,8 @@ from msgspec.structs import replace
 
 from opscope.analysis.flow import Flow, reach
 from opscope.analysis.flow.view import View
-from opscope.ir import Model, Node, TensorType, Value
+from opscope.analysis.slicing import needed_for
+from opscope.ir import Model, Node, TensorType, TokenType, Value
 from opscope.ir.kinds import Kind
 from opscope.ir.op import shape_of
 from opscope.ir.scopes import ScopeTable
@@ -43,6 +44,29 @@ def weights_among_inputs(flow: Flow) -> set[int]:
     if 2 * len(found) < len(inputs):  # among so much data, use alone proves nothing
         found = named
     return found if _FEWEST_WEIGHTS <= len(found) < len(model.main.inputs) else set()
+
+
+def without_housekeeping(flow: Flow) -> Model:
+    """Return a graph that holds a whole session without its set-up, checkpoints and summaries.
+
+    Such a graph has ends that are only there to be run, and it writes to its own weights.
+    """
+    model, values = flow.model, flow.model.values
+    ends = [values[id] for id in model.main.outputs]
+    if not any(isinstance(it.type, TokenType) for it in ends) or any(it.cut for it in ends):
+        return model
+    if not any(values[id].kind == "weight" for id in flow.writes.mutated):
+        return model
+    computed: set[int | None] = set()
+    for op in flow.order:
+        if (
+            op.bodies
+            or _category(model, op) == "contraction"
+            or not computed.isdisjoint(op.operands)
+        ):
+            computed.update(id for id in op.results if id is not None)
+    kept = [it.id for it in ends if it.id in computed and getattr(it.type, "dtype", "") != "string"]
+    return needed_for(model, kept) if 0 < len(kept) < len(ends) else model
 
 
 def as_its_author_sees_it(flow: Flow, weights: set[int]) -> Flow:

@@ -6,7 +6,8 @@ from typing import NamedTuple, Protocol
 from msgspec.structs import replace
 
 from opscope.analysis.folding import Folding
-from opscope.analysis.hierarchy.tree import Group, Item, is_one_card, ops_in, walk
+from opscope.analysis.hierarchy.tree import Group, Item, is_a_fusion, is_one_card, ops_in, walk
+from opscope.analysis.hierarchy.variations import Variations
 from opscope.analysis.idioms import Idiom
 from opscope.analysis.idioms.roles import NAMED_KINDS
 from opscope.ir import Graph, Node, Value
@@ -30,6 +31,8 @@ class CardMaker(Protocol):
     def op_card(self, node: Node, outer_scope: int) -> Card: ...
 
     def idiom_card(self, idiom: Idiom, scope: int, outer_scope: int) -> Card: ...
+
+    def fusion_card(self, fusion: Group, outer_scope: int) -> Card | None: ...
 
     def value_card(self, value: Value, end: value_cards.End) -> Card: ...
 
@@ -60,6 +63,7 @@ class Boxes:
         self._opened, self._overlay = opened, overlay
         self._tooltips, self._thin_frames = tooltips, thin_frames
         self._group_count = 0
+        self.labels.variations = Variations()
         self._heat = overlay.heat and HeatCards(overlay.heat, self.folding)
 
         self.of_op: dict[int, Box] = {}
@@ -107,6 +111,12 @@ class Boxes:
         return self._heat.on_closed(card, group) if self._heat else card
 
     def _closed_card(self, group: Group, outer_scope: int) -> Card:
+        if (
+            is_a_fusion(group)
+            and not group.copies
+            and (card := self._style.fusion_card(group, outer_scope))
+        ):
+            return card
         if group.kind == "op" and not group.copies:
             card = self._style.op_card(ops_in(group.children[:1])[0], outer_scope)
             rows = [self._body_row(body) for body in group.children if isinstance(body, Group)]
@@ -186,6 +196,8 @@ class Boxes:
         if group.kind == "op":
             node = ops_in(group.children[:1])[0]
             box.op, self.frames[node.id] = node.op, box
+        if group.variations:
+            self.labels.variations.update(group.variations)
         if group.copies:
             shown, hidden = ops_in(group.children, copies=True), ops_in(group.copies, copies=True)
             repeat = {node.id for node in shown + hidden}

@@ -9,15 +9,15 @@ from opscope.scene.cards.card import fit
 from opscope.support.words import plural
 
 
-def caption(
-    folding: Folding, root: Group, inputs_as_weights: int, outside_signature: int, key: str
-) -> str:
+def caption(folding: Folding, root: Group, inputs_as_weights: int, left_out: int, key: str) -> str:
     model = folding.model
     literals = {id for id, value in model.values.items() if value.kind in ("weight", "constant")}
     operands = chain.from_iterable([node.operands for node in model.nodes.values()])
     unused = len(literals.difference(operands, folding.flow.outputs))
     folded, dead, total = map(folding.flow.count, (folding.folded, folding.dead, model.nodes))
     in_cards = folded - dead - len(folding.hidden)
+    entry = model.metadata.get(SIGNATURE)
+    which = f"outside {fit(entry)}" if entry else "for set-up, checkpoints and summaries"
     facts = [
         key,
         CAPTION in model.metadata and fit(model.metadata[CAPTION], 60),
@@ -25,8 +25,7 @@ def caption(
         in_cards and f"{in_cards:,} of {plural(total, 'op')} folded into cards",
         dead and f"{plural(dead, 'unused op')} folded away",
         folding.hidden and f"{plural(len(folding.hidden), 'op')} hidden",
-        outside_signature
-        and f"{plural(outside_signature, 'op')} outside {fit(model.metadata[SIGNATURE])} left out",
+        left_out and f"{plural(left_out, 'op')} {which} left out",
         inputs_as_weights and f"{plural(inputs_as_weights, 'input')} shown as weights",
         unused and f"{plural(unused, 'unused value')} not shown",
         not model.ordered_operands and "operand order unknown",

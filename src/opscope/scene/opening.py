@@ -6,7 +6,8 @@ from itertools import count
 
 from opscope.analysis.folding import Folding
 from opscope.analysis.hierarchy.fingerprints import Fingerprints
-from opscope.analysis.hierarchy.tree import Group, groups_in, is_one_card, ops_in
+from opscope.analysis.hierarchy.tree import Group, groups_in, is_a_fusion, is_one_card, ops_in
+from opscope.analysis.summary import parameter_count
 from opscope.ir import Model, Node, TensorType
 from opscope.ir.kinds import Kind
 from opscope.ir.traits import category
@@ -16,6 +17,7 @@ from opscope.scene.overlays import Overlay
 BOX_BUDGET = 150
 _ENOUGH_OPS = 10
 _COLD = 0.03
+_STANDS_OUT = 2
 _MOST_LINKS_TO_A_MODULE = 4
 
 
@@ -43,6 +45,7 @@ def within_budget(
     """
     weights = _weights(root, folding.model, overlay.ops)
     heat = shares_of_groups(overlay.heat, root, folding) if overlay.heat else {}
+    shares = _shares_of_the_work(root, folding, weights)
     helpers = _helpers(root, folding.model)
     opened: set[Group] = set()
     looks: set[int] = set()
@@ -51,13 +54,15 @@ def within_budget(
     room = budget
 
     def priority(group: Group) -> tuple[bool, bool, float]:
-        marks, ops = weights[group]
+        marks, _ = weights[group]
         if heat:
             return not marks, False, -heat[group]
         seen = group.kind == "scope" and fingerprints.of(group) in looks
-        return not marks, seen, 0 if group.kind == "part" else -ops  # parts open from the top
+        return not marks, seen, -shares[group]
 
     def worth_opening(group: Group) -> bool:
+        if is_a_fusion(group) and not weights[group][0]:
+            return False
         if heat and not weights[group][0]:
             return heat[group] >= _COLD
         if weights[group][0] or group.kind == "part":
@@ -94,6 +99,43 @@ def marked_idioms(opened: set[Group], marked: Collection[int]) -> set[Group]:
     children = (child for group in opened for child in group.children) if marked else ()
     idioms = (child for child in children if isinstance(child, Group) and child.idiom)
     return {group for group in idioms if any(op.id in marked for op in ops_in([group]))}
+
+
+def _shares_of_the_work(
+    root: Group, folding: Folding, weights: dict[Group, tuple[int, int]]
+) -> dict[Group, float]:
+    """Return the sum of each group's shares of the parameters, the products and the ops."""
+    model, groups = folding.model, groups_in([root])
+    products = folding.flow.ops_where(lambda it: category(it) == "contraction")
+    learned = {id: parameter_count([it]) for id, it in model.values.items() if it.kind == "weight"}
+    work: dict[Group, tuple[int, int, int]] = {}
+    for group in reversed(groups):
+        own = [op for op in group.children if isinstance(op, Node) and op.id in products]
+        taken = {
+            id
+            for op in own
+            for it in (op, *folding.behind(op.operands, set()))
+            for id in it.operands
+        }
+        inner = [work[child] for child in group.children if isinstance(child, Group)]
+        parameters = sum(learned.get(id or 0, 0) for id in taken) + sum(it[0] for it in inner)
+        times = 1 + len(group.copies)
+        work[group] = (
+            times * parameters,
+            times * (len(own) + sum(it[1] for it in inner)),
+            weights[group][1],
+        )
+    shares = {
+        group: sum(it / (whole or 1) for it, whole in zip(work[group], work[root], strict=True))
+        for group in groups
+    }
+    for group in groups:  # parts open from the top, unless one stands out
+        parts = [child for child in _subgroups(group) if child.kind == "part"]
+        mean = sum(shares[part] for part in parts) / (len(parts) or 1)
+        shares |= {
+            part: mean for part in parts if mean / _STANDS_OUT < shares[part] < mean * _STANDS_OUT
+        }
+    return shares
 
 
 def _helpers(root: Group, model: Model) -> set[Group]:

@@ -12,6 +12,7 @@ from opscope.analysis.folding import fold, unfolded
 from opscope.analysis.hierarchy.fingerprints import Fingerprints
 from opscope.analysis.hierarchy.gaps import Filling, fill_gaps
 from opscope.analysis.hierarchy.grouping import group_by_function, group_ops
+from opscope.analysis.hierarchy.near_copies import fold_near_copies
 from opscope.analysis.hierarchy.parts import cut_into_parts, dissolve_parts, gather_loose_ops
 from opscope.analysis.hierarchy.repeats import fold_repeats
 from opscope.analysis.hierarchy.tree import Group, groups_in
@@ -19,7 +20,11 @@ from opscope.analysis.hierarchy.unfolding import unfold_repeats
 from opscope.analysis.idioms import find_idioms
 from opscope.analysis.query import find
 from opscope.analysis.slicing import within_signature
-from opscope.analysis.training import as_its_author_sees_it, weights_among_inputs
+from opscope.analysis.training import (
+    as_its_author_sees_it,
+    weights_among_inputs,
+    without_housekeeping,
+)
 from opscope.ir import Model, Node
 from opscope.ir.model import DIRECTION
 from opscope.scene import opening
@@ -79,18 +84,19 @@ class Draft:
         """Whether plumbing, thin frames and the like are left out."""
         keep, hide = self.overlay.ops, _hidden(flow.model, options.hide)
         served = within_signature(flow.model) if self.is_simplified else flow.model
-        self.outside_signature = 0
+        if self.is_simplified and served is flow.model:
+            served = without_housekeeping(flow)
+        self.left_out = 0
+        """How many ops are outside the model's signature, or are housekeeping."""
         if served is not flow.model and set(keep) <= served.nodes.keys():
-            self.outside_signature = len(flow.model.nodes) - len(served.nodes)
+            self.left_out = len(flow.model.nodes) - len(served.nodes)
             flow, hide = Flow(served), hide & served.nodes.keys()
         self.inputs_as_weights = (
             weights_among_inputs(flow) - self.overlay.values.keys() if self.is_simplified else set()
         )
         if self.is_simplified:
             flow = as_its_author_sees_it(flow, self.inputs_as_weights)
-        self._shortens_sizes = (
-            self.is_simplified and options.detail != "full" and not self.overlay.rest
-        )
+        self._renames = self.is_simplified and options.detail != "full" and not self.overlay.rest
         self.whole = flow.model
         """The model as the cards count it, of which the folding may have an abridged form."""
         is_marked = keep or hide or self.overlay.values or self.overlay.heat
@@ -98,6 +104,13 @@ class Draft:
         self.fillings = self._analyse_abridged() if may_abridge else []
         if not self.fillings:
             self._analyse(flow, hide)
+        if (
+            self.is_simplified
+            and options.detail != "full"
+            and not (self.overlay.heat or self.overlay.rest)
+        ):
+            with phase("finding repeats"):
+                fold_near_copies(self.root, self.folding, keep, inside_copies=for_a_page)
         self.copies: list[Copies] = []
         self.opened: set[Group] = set()
         self.closed_cards: dict[Box, Card] = {}
@@ -112,7 +125,7 @@ class Draft:
         with phase("finding repeats"):
             short, gaps = abridge(self.whole, seams)
         has_ends = any(any(gap.omitted_ends()) for gap in gaps)
-        if not gaps or (self._for_a_page and (has_ends or self.outside_signature)):
+        if not gaps or (self._for_a_page and (has_ends or self.left_out)):
             return []
         self._analyse(Flow(short, gaps), set())
         fillings = fill_gaps(self.root, self.folding, self.fingerprints)
@@ -128,7 +141,7 @@ class Draft:
             if style.folds
             else unfolded(flow, keep, hide)
         )
-        self.style = style(folding, self.options.detail, self._shortens_sizes)
+        self.style = style(folding, self.options.detail, self._renames)
         idioms = self.idioms = find_idioms(folding) if self.is_simplified else []
         self.root = (
             group_ops(folding, idioms, simplify=self.is_simplified)
@@ -349,7 +362,7 @@ def _run(draft: Draft, steps: Iterable[Step]) -> Scene:
             draft.folding,
             draft.root,
             len(draft.inputs_as_weights),
-            draft.outside_signature,
+            draft.left_out,
             draft.style.labels.sizes.key,
         ),
         direction,

@@ -85,7 +85,10 @@ class Edge(Struct, eq=False):
     """The text beside the arrowhead."""
 
     role: str = ""
-    """What its value is to an idiom at either end, such as `mask`."""
+    """What its value is to the op or the idiom that takes it, such as `mask`."""
+
+    name: str = ""
+    """What a tag calls its value, if not by the value's own name."""
 
     is_write: bool = False
     """Whether it leads from an in-place op to one that later reads what it wrote."""

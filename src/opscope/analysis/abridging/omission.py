@@ -27,6 +27,13 @@ class Gap:
         """Return an op of the block before, and its counterparts up to the block after."""
         return self.listing.ops[place : self.after.places.stop : len(self.before.ops)]
 
+    def counterparts(self, ops: list[Node], block: int) -> list[Node]:
+        """Return the counterparts of ops of the block before, so many blocks later."""
+        later = dict(
+            zip([op.id for op in self.before.ops], self.before.shifted(block).ops, strict=True)
+        )
+        return [later.get(op.id, op) for op in ops]
+
     def values_like(self, number: int) -> list[int]:
         """Return the same for a value, by their ids."""
         ids = self.listing.wiring.ids[number : self.after.numbers.stop : len(self.before.numbers)]

@@ -10,8 +10,8 @@ from functools import cached_property
 
 from opscope.analysis.folding import LITERAL_KINDS, Folding
 from opscope.analysis.folding.quantization import calibration_operands, uncalibrated
-from opscope.analysis.hierarchy.tree import Group, Item, groups_in
-from opscope.analysis.signatures import contents, exact
+from opscope.analysis.hierarchy.tree import Group, Item, walk
+from opscope.analysis.signatures import Signature, contents, exact
 from opscope.ir import Node, TensorType, Value
 from opscope.ir.model import OUTPUT_FOR
 from opscope.ir.traits import category
@@ -36,7 +36,7 @@ class Fingerprints:
         self.shapes_read: dict[int, tuple[int, ...]] = {}
         """For an op, the computed values whose shapes its side computations read."""
 
-        groups = groups_in([root])
+        groups = [it for it in walk([root], copies=True) if type(it) is Group]
         self._in_place = {group.graph.id for group in groups if group.graph and group.name}
         self._in_place |= folding.summarized
         values = self._model.values
@@ -49,11 +49,14 @@ class Fingerprints:
             children = tuple(map(self.of, group.children))
             class_name = self._model.scopes[group.scope].class_name
             details = exact(group.graph.details) if group.graph else ""
-            key = group.kind, group.name, class_name, details, children
+            key = group.kind, group.name, class_name, details, children, self._copies(group)
             self._of_group[group] = self._number(key)
 
     def of(self, item: Item) -> int:
         return self._of_node[item.id] if isinstance(item, Node) else self._of_group.get(item, -1)
+
+    def _copies(self, group: Group) -> Hashable:
+        return None
 
     def _number(self, key: Hashable) -> int:
         return self._numbers.setdefault(key, len(self._numbers))
@@ -102,6 +105,9 @@ class Fingerprints:
             if first in kept:
                 kept[result] = kept[first]
 
+    def _signature(self, node: Node) -> Signature:
+        return self._signatures[node.id]
+
     def _op(self, node: Node, is_pinned: bool) -> Hashable:
         values, is_folded = self._model.values, node.id in self._folding.folded
         parts: list[Hashable] = []
@@ -121,7 +127,7 @@ class Fingerprints:
         results: Hashable = len(node.results)
         if None in node.results or not self._described.isdisjoint(node.results):
             results = tuple([None if id is None else values[id].details for id in node.results])
-        signature = self._signatures[node.id]
+        signature = self._signature(node)
         if self._quantizes:
             for position in calibration_operands(self._folding.flow, node):
                 id = node.operands[position]

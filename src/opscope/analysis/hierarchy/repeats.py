@@ -2,12 +2,14 @@
 
 from bisect import bisect_right
 from collections import Counter
+from collections.abc import Iterable
 from itertools import accumulate
 
 from opscope.analysis.folding import Folding
 from opscope.analysis.hierarchy.fingerprints import Fingerprints
+from opscope.analysis.hierarchy.naming import counter_of, first_op, name_below
 from opscope.analysis.hierarchy.tree import Group, Item, is_one_card, ops_in
-from opscope.analysis.hierarchy.wiring import OUTSIDE, BlockWiring
+from opscope.analysis.hierarchy.wiring import OUTSIDE, BlockWiring, Input
 from opscope.ir import Node
 
 _PERIODS_TRIED = 16
@@ -29,7 +31,7 @@ def fold_repeats(
     while pending:
         group, is_copy = pending.pop()
         if len(group.children) > 1 and group.kind not in ("op", "idiom"):
-            group.children = _Siblings(group, wiring, fingerprints).folded()
+            group.children = Siblings(group, wiring, fingerprints).folded()
             if not is_copy:
                 _merge_with_only_block(group)
         pending += [(child, False) for child in group.children if isinstance(child, Group)]
@@ -58,13 +60,21 @@ def _may_start_a_repeat(prints: list[int], items: list[Item]) -> list[bool]:
     return found
 
 
-class _Siblings:
+class Siblings:
     def __init__(self, parent: Group, wiring: BlockWiring, fingerprints: Fingerprints) -> None:
         self._parent, self._items, self._wiring = parent, parent.children, wiring
+        self._model = wiring.model
         self._prints = list(map(fingerprints.of, self._items))
-        sizes = [1 if type(item) is Node else len(ops_in([item])) for item in self._items]
+        sizes = [
+            1 if type(item) is Node else len(ops_in([item], copies=True)) for item in self._items
+        ]
         first = next(
-            (ops_in([it])[0] for it, size in zip(self._items, sizes, strict=True) if size), None
+            (
+                ops_in([it], copies=True)[0]
+                for it, size in zip(self._items, sizes, strict=True)
+                if size
+            ),
+            None,
         )
         self._starts = list(accumulate(sizes, initial=wiring.position[first.id] if first else 0))
         self._next_alike = [len(self._items)] * len(self._items)
@@ -80,6 +90,10 @@ class _Siblings:
         index = 0
         while index < len(items):
             period, count = self._longest_repeat(index) if self._may_start[index] else (1, 1)
+            if count > 1 and period > 1 and (shift := self._shift_to_a_seam(index, period)):
+                children += items[index : index + shift]
+                index += shift
+                count = self._count(index, period)
             end = index + period * count
             item = items[index]
             if count > 1:
@@ -94,6 +108,24 @@ class _Siblings:
         if period == 1 and isinstance(item, Group) and item.kind != "idiom":
             return item
         return Group("block", self._parent.scope, self._items[index : index + period])
+
+    def _shift_to_a_seam(self, index: int, period: int) -> int:
+        """Return how many items later the author's block starts, as numbers in names tell."""
+
+        def numbers(start: int) -> list[int | None]:
+            items = self._items[start : start + 2 * period]
+            names = [name_below(self._model, self._parent.scope, first_op(it)) for it in items]
+            return [
+                counter and counter.number for counter in map(counter_of, names, names[period:])
+            ]
+
+        own = numbers(index)
+        known = [number for number in own if number is not None]
+        if len(set(known)) != 2:
+            return 0
+        shift = own.index(known[-1])
+        is_seam = len(set(numbers(index + shift)) - {None}) == 1
+        return shift if is_seam and self._count(index + shift, period) > 1 else 0
 
     def _longest_repeat(self, index: int) -> tuple[int, int]:
         """Return the period and the count of the repeat that covers most from this item on."""
@@ -144,7 +176,7 @@ class _Siblings:
         carried = scattered = False
         for offset in range(size):
             before, node = wiring.ops[previous + offset], wiring.ops[start + offset]
-            inputs = wiring.inputs_side_by_side(before, node)
+            inputs = self._inputs_side_by_side(before, node, range(previous, start))
             if inputs is None:
                 return None
             for old, new in inputs:
@@ -165,10 +197,18 @@ class _Siblings:
                 if not alike or counterparts.setdefault(new.value, old.value) != old.value:
                     return None
         earlier = range(first, first + size), range(previous, start)
-        if not wiring.types_agree(range(start, start + size), earlier):
+        if not self._types_agree(range(start, start + size), earlier):
             return None
         # Each block of a backward pass has its own activations; blocks side by side may not.
         return None if scattered and not carried else carried
+
+    def _inputs_side_by_side(
+        self, old: Node, new: Node, previous: range
+    ) -> list[tuple[Input, Input]] | None:
+        return self._wiring.inputs_side_by_side(old, new)
+
+    def _types_agree(self, block: range, earlier: Iterable[range]) -> bool:
+        return self._wiring.types_agree(block, earlier)
 
     def _item(self, position: int) -> int:
         inside = self._starts[0] <= position < self._starts[-1]

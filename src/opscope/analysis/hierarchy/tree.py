@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from opscope.analysis.abridging.omission import Gap
+from opscope.analysis.hierarchy.variations import Variations
 from opscope.analysis.idioms import Idiom
 from opscope.ir import Graph, Node
 
@@ -35,6 +36,9 @@ class Group:
     copies: list[Group] = field(default_factory=list)
     """The repeats that follow this group. They are nowhere else in the tree."""
 
+    variations: Variations | None = None
+    """What differs between this group and its copies, if they are only near copies."""
+
     idiom: Idiom | None = None
 
     folded: Group | None = None
@@ -56,6 +60,11 @@ Item = Node | Group
 def is_one_card(item: Item) -> bool:
     """Return whether the item is an op, or an idiom, which reads as one."""
     return isinstance(item, Node) or (item.kind == "idiom" and not item.copies)
+
+
+def is_a_fusion(group: Group) -> bool:
+    first = group.children[0] if group.kind == "op" and group.children else None
+    return isinstance(first, Node) and first.meaning.is_fused
 
 
 def walk(items: Iterable[Item], *, copies: bool = False) -> list[Item]:

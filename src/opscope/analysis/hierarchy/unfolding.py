@@ -26,6 +26,12 @@ def unfold_repeats(root: Group, opened: set[Group]) -> dict[Group, Group]:
             blocks, child.copies = [child, *child.copies], []
             for number, block in enumerate(blocks, 1):
                 block.name = f"{number:,}" if block.kind == "block" else block.name
+            variations, child.variations = child.variations, None
+            if variations:
+                whole = replace(child, copies=blocks[1:], variations=variations)
+                children.append(repeat := Group("repeat", group.scope, [*blocks], folded=whole))
+                opened |= {repeat} if child in opened else set()
+                continue
             if child in opened:
                 children.append(blocks.pop(0))
             if blocks:

@@ -34,8 +34,8 @@ class BlockWiring:
 
     def __init__(self, root: Group, folding: Folding, fingerprints: Fingerprints) -> None:
         self._folding, self._values = folding, folding.model.values
-        self._fingerprints = fingerprints
-        self.ops = ops_in([root])
+        self._fingerprints, self.model = fingerprints, folding.model
+        self.ops = ops_in([root], copies=True)
         self._view = View(
             self.ops, lambda op: [folding.source(id).id for id in folding.arriving(op)]
         )
@@ -55,7 +55,7 @@ class BlockWiring:
 
     def inputs_side_by_side(self, a: Node, b: Node) -> list[tuple[Input, Input]] | None:
         """Return the inputs of two ops in pairs, or None if one op has more."""
-        olds, news = self._inputs_of(a), self._inputs_of(b)
+        olds, news = self.inputs_of(a), self.inputs_of(b)
         if len(olds) != len(news):
             return None
         pairs = list(zip(olds, news, strict=True))
@@ -91,7 +91,7 @@ class BlockWiring:
             spans = self._spans[input.value] = {}
             for op in readers:
                 position = self.position[op.id]
-                for own in (it for it in self._inputs_of(op) if it.value == input.value):
+                for own in (it for it in self.inputs_of(op) if it.value == input.value):
                     way = own, self._context(position)
                     spans[way] = spans.get(way, (position,))[0], position
         first, last = spans.get((input, self._context(reader)), (reader, reader))
@@ -122,7 +122,7 @@ class BlockWiring:
         """Return the fingerprints of an op and its neighbours, which like blocks share."""
         return tuple(map(self._fingerprints.of, self.ops[max(0, position - 1) : position + 2]))
 
-    def _inputs_of(self, node: Node) -> list[Input]:
+    def inputs_of(self, node: Node) -> list[Input]:
         if (inputs := self._inputs.get(node.id)) is None:
             if len(self._inputs) > _MOST_REMEMBERED:  # only the latest block's are needed again
                 self._inputs.clear()

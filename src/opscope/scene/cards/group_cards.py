@@ -6,17 +6,41 @@ from functools import cached_property
 
 from opscope.analysis.abridging.omission import Gap
 from opscope.analysis.folding import Folding
+from opscope.analysis.hierarchy.naming import block_name, name_below
 from opscope.analysis.hierarchy.tree import Group, Item, ops_in, walk
 from opscope.analysis.summary import parameter_count
 from opscope.ir import Model, Node, OpTraits
-from opscope.ir.kinds import Category
+from opscope.ir.kinds import Category, Kind
 from opscope.ir.traits import category
 from opscope.scene.cards.card import HEAD_SIZE, TEXT_SIZE, Card, Line, Span, fit, shared_card
 from opscope.scene.cards.labels import Labels
+from opscope.scene.cards.variations import varying_rows
 from opscope.scene.theme import Tone
 from opscope.support.words import ELLIPSIS, plural, rounded
 
 _TELLING: dict[Category | None, int] = {"contraction": 0, "movement": 2}
+_BY_WEIGHT = (
+    "contraction",
+    "communication",
+    "control",
+    "normalization",
+    "reduction",
+    "activation",
+    None,
+    "quantization",
+    "elementwise",
+    "movement",
+)
+_LOOKUPS = Kind.GATHER, Kind.EMBEDDING, Kind.SCATTER
+_SLIGHT = (
+    Kind.RESHAPE,
+    Kind.BITCAST,
+    Kind.BROADCAST,
+    Kind.COPY,
+    Kind.CAST,
+    Kind.CONSTANT,
+    Kind.TUPLE,
+)
 
 
 class GroupCards:
@@ -35,10 +59,14 @@ class GroupCards:
     def closed(self, group: Group, outer_scope: int) -> Card:
         group = group.folded or group
         items = (group.omitted.like if group.omitted else group).children
-        each = " each" if group.copies else ""
-        rows: list[Line] = [(Span(self.counts(items) + each, "muted"),)]
+        counts = self.counts(items) + (" each" if group.copies else "")
+        rows: list[Line] = [
+            (Span(f"{self.counts([group])} in all" if group.variations else counts, "muted"),)
+        ]
         if group.kind in ("part", "block"):
-            rows.append((Span(_telling_types(self._model, items), "muted"),))
+            rows.append((Span(telling_types(self._model, items), "muted"),))
+        if variations := group.variations or self._labels.variations:
+            rows += varying_rows(variations, ops_in(items, copies=True))
         title = self._title(group, outer_scope, HEAD_SIZE)
         return shared_card("box", "group", title, tuple(rows), stacked=bool(group.copies))
 
@@ -69,7 +97,7 @@ class GroupCards:
     def _title(self, group: Group, outer_scope: int, size: float) -> Line:
         name, kind = self._name(group, outer_scope)
         if group.copies:
-            names = [self._module_name(copy, outer_scope) for copy in (group, group.copies[-1])]
+            names = self._names_of_ends(group, outer_scope)
             if names[0] != names[1]:
                 name = f"{fit(names[0], 32)} {ELLIPSIS} {fit(names[1], 32)}"
         spans = [Span(name, "text", size, True), Span(kind and f" · {fit(kind, 32)}", "muted")]
@@ -90,13 +118,46 @@ class GroupCards:
             case "idiom" if group.idiom:
                 return group.idiom.name, ""
             case "part":
-                return f"part {group.name}", ""
+                return self._part_name(group), f"part {group.name}"
             case "block" if group.name:
                 last = f" {ELLIPSIS} {group.copies[-1].name}" if group.copies else ""
                 return f"block {group.name}{last}", ""
             case "block":
                 return "repeated", ""
         return "", ""
+
+    def _part_name(self, part: Group) -> str:
+        """Name a part by its first and its last module, or else by its main op."""
+        ops = ops_in(part.children, copies=True)
+        paths = [name_below(self._model, part.scope, op) for op in ops if op.scope]
+        modules = [self._top_module(path) for path in paths if path]
+        if 2 * len(modules) <= len(ops):
+            main = main_op(self._model, ops) if ops else None
+            return fit(self._model.traits_of(main).short_name or main.op, 32) if main else ""
+        return f" {ELLIPSIS} ".join(fit(it, 32) for it in dict.fromkeys((modules[0], modules[-1])))
+
+    @staticmethod
+    def _top_module(path: str) -> str:
+        """Return the first level of a path, with the index if it is a list of modules."""
+        first, _, rest = path.partition("/")
+        second = rest.partition("/")[0]
+        return second if second.startswith(f"{first}.") else first
+
+    def _names_of_ends(self, repeat: Group, outer_scope: int) -> list[str]:
+        """Return the names of a repeat's first and last block."""
+        ends = repeat, repeat.copies[-1]
+        if repeat.kind == "block":
+            first, last = (self._op_names(end, repeat.scope) for end in ends)
+            if (name := block_name(first, last)) and (other := block_name(last, first)):
+                return [name, other]
+        return [self._module_name(end, outer_scope) for end in ends]
+
+    def _op_names(self, block: Group, scope: int) -> list[str]:
+        omitted = block.omitted
+        ops = ops_in((omitted.like if omitted else block).children, copies=True)
+        if omitted:
+            ops = omitted.gap.counterparts(ops, omitted.number + 1)
+        return [name_below(self._model, scope, op) for op in ops]
 
     def _module_name(self, group: Group, outer_scope: int) -> str:
         omitted = group.omitted
@@ -116,7 +177,18 @@ def _contents(items: list[Item]) -> Iterator[tuple[list[Node], int, Gap | None]]
         yield ops_in([like], copies=True), times, gap
 
 
-def _telling_types(model: Model, items: list[Item]) -> str:
+def main_op(model: Model, ops: list[Node]) -> Node:
+    """Return the op that says most about these. Of equals, the last makes the result."""
+
+    def rank(op: Node) -> tuple[int, bool]:
+        kind = op.meaning.kind
+        like = "reduction" if kind in _LOOKUPS else category(model.traits_of(op))
+        return _BY_WEIGHT.index(like), kind in _SLIGHT
+
+    return min(reversed(ops), key=rank)
+
+
+def telling_types(model: Model, items: list[Item]) -> str:
     """List the types that say most about these ops: matmuls and the like first, reshapes last."""
     counts, traits = Counter[str](), dict[str, OpTraits]()
     for ops, times, _ in _contents(items):

@@ -5,14 +5,17 @@ from functools import cache, lru_cache
 from pathlib import PureWindowsPath
 
 from opscope.analysis.flow import Flow
+from opscope.analysis.hierarchy.variations import Variations
 from opscope.ir import Attribute, Node, TensorLiteral, TensorType, Type, Value
 from opscope.ir.literals import attribute_text, data_text
 from opscope.ir.op import Range
 from opscope.scene.cards.card import fit
 from opscope.scene.cards.sizes import SizeLetters
+from opscope.scene.cards.variations import varying_type
 from opscope.support.words import ELLIPSIS, without_home
 
 LONGEST_VALUE = 40
+_LONGEST_VARYING = 100
 _FACTS = "scope", "source", "origin", "instance", "device", "strategy"
 
 
@@ -32,16 +35,24 @@ class Labels:
         self._usual_dtype = max(dtypes, key=dtypes.__getitem__, default=None)
         self.brief_type = cache(self._brief_type)
         self.full_type = cache(full_type)
+        self.variations = Variations()
+        """What varies in the near copies that are open."""
         self._value_details: dict[int, str] = {}
         self.scope_path = cache(model.scope_path)
         self._facts = lru_cache(maxsize=1024)(self._fact_lines)
         self.scope_below = cache(self._scope_below)
 
-    def _brief_type(self, type: Type | None) -> str:
+    def _brief_type(self, type: Type | None, limit: int = LONGEST_VALUE) -> str:
         """Print a type without the dtype that most of the model has."""
         if isinstance(type, TensorType) and type.dtype in (None, self._usual_dtype):
-            return fit(self.sizes.shortened(type).dims)
-        return fit(self.whole_type(type))
+            return fit(self.sizes.shortened(type).dims, limit)
+        return fit(self.whole_type(type), limit)
+
+    def type_of(self, value: Value, type: Type | None = None) -> str:
+        """Print a value's type briefly, with the sizes that it has in all near copies."""
+        if shapes := self.variations.shapes.get(value.id):
+            return self.brief_type(varying_type(type or value.type, shapes), _LONGEST_VARYING)
+        return self.brief_type(type or value.type)
 
     def whole_type(self, type: Type | None) -> str:
         return str(self.sizes.shortened(type) if isinstance(type, TensorType) else type or "")

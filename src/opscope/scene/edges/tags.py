@@ -1,6 +1,5 @@
 """Replaces very long edges, and those of values used all over the graph, by a tag at each end."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
@@ -17,8 +16,6 @@ _LONGEST = 64
 _NEAR = 3
 _MOST_IN_A_ROW = 3
 _LONGEST_NAME = 30
-_TELLING_ROLES = "mask", "cos", "sin"
-_GENERATED_NAME = re.compile(r".*/([^/]+/[^/]+)_output_0")
 
 Ends = Callable[[Edge], tuple[Box, Box]]
 """The boxes beside which an edge's tags go: its own ends, or groups around them."""
@@ -83,7 +80,7 @@ class Tags:
     def _tag(self, edge: Edge, beside: Box, uses: int = 0) -> Box:
         value = edge.value
         assert value is not None
-        name = edge.role if edge.role in _TELLING_ROLES else fit(_brief(value.name), _LONGEST_NAME)
+        name = fit(edge.name or value.name, _LONGEST_NAME)
         self._names[name] += 1
         if self._names[name] > 1:  # two values may share a name, or shorten to one
             name = f"{name} ({self._names[name]})"
@@ -171,11 +168,6 @@ def estimate_rows(canvas: Box, links: Iterable[tuple[Box, Box]], nested: bool) -
             if lowest > rows[box]:
                 rows[box] = max(rows[box], min(lowest, rows[box.parent])) if nested else lowest
     return rows
-
-
-def _brief(name: str) -> str:
-    """Return the module and the op in a name that PyTorch's exporter made of their whole path."""
-    return generated[1] if (generated := _GENERATED_NAME.fullmatch(name)) else name
 
 
 def _is_far(source: Box, target: Box, rows: dict[Box, int], scattered: bool) -> bool:

@@ -6,11 +6,13 @@ from collections.abc import Hashable, Iterator
 from opscope.analysis.folding import LITERAL_KINDS
 from opscope.ir import Graph, Node, TupleType, Value
 from opscope.scene.boxes import Boxes
+from opscope.scene.cards.card import fit
 from opscope.scene.edges.roles import port_of
 from opscope.scene.scene import GROUP_PORTS, Box, Edge
 from opscope.scene.styles.base import Style
 
 _NO_VALUE = GROUP_PORTS - 1
+_SHARED_ROLES = "mask", "cos", "sin"
 
 
 def connect(boxes: Boxes, style: Style) -> list[Edge]:
@@ -101,7 +103,7 @@ class _Wiring:
             inner is not idiom and port_of(idiom, user.operands[position] or 0, self._folding)
         ) or (None, "")
         if edge := self._add(value, target, place if is_closed else port):
-            edge.role = role or edge.role
+            edge.role, edge.name = role, role if role in _SHARED_ROLES else edge.name
             if is_closed:
                 edge.port_label = role
             else:
@@ -141,11 +143,12 @@ class _Wiring:
         if shown is not real and key[:3] in self._from_repeat:
             self._extra_uses[self._from_repeat[key[:3]]] += 1
             return None
-        label = self._style.edge_label(
-            value, from_pill=source.kind == "value" and not (picked and is_whole)
-        )
+        is_an_item = source.kind == "value" and picked and is_whole
+        label = self._style.edge_label(value, from_pill=source.kind == "value" and not is_an_item)
         edge = Edge(source, source_port, target, port, value, label, dashed)
-        edge.role = idiom.results.get(shown.id, "") if idiom else ""
+        edge.name = (idiom and idiom.results.get(shown.id)) or self._style.name_of(value)
+        if is_an_item and label and edge.name != value.name:
+            edge.label = f"{fit(edge.name, 24)}: {label}"
         self.edges.append(edge)
         if self._boxes.twins:
             self._from_repeat.setdefault(key[:3], edge)

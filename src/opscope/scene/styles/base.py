@@ -3,10 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import starmap
 
 from msgspec.structs import replace
 
 from opscope.analysis.folding import Folding
+from opscope.analysis.hierarchy.tree import Group
 from opscope.analysis.idioms import Idiom
 from opscope.ir import Graph, Node, Value
 from opscope.ir.model import TITLE
@@ -14,6 +16,8 @@ from opscope.scene.boxes import Boxes
 from opscope.scene.cards import value_cards
 from opscope.scene.cards.card import Card, Line, Span, fit
 from opscope.scene.cards.labels import Labels, brief_attribute
+from opscope.scene.cards.names import telling_name
+from opscope.scene.cards.variations import varying_row
 from opscope.scene.options import Depth, Detail
 from opscope.scene.scene import Edge
 
@@ -29,9 +33,11 @@ class Style(ABC):
 
     default_depth: Depth = "all"
 
-    def __init__(self, folding: Folding, detail: Detail, shortens_sizes: bool = False) -> None:
+    def __init__(self, folding: Folding, detail: Detail, renames: bool = False) -> None:
+        """With `renames`, sizes and values may go by other names than the file's."""
+        self._renames = renames
         self.folding, self._model, self._detail = folding, folding.model, detail
-        self.labels = Labels(folding.flow, shortens_sizes)
+        self.labels = Labels(folding.flow, shortens_sizes=renames)
 
     @abstractmethod
     def op_card(self, node: Node, outer_scope: int) -> Card: ...
@@ -39,12 +45,19 @@ class Style(ABC):
     def idiom_card(self, idiom: Idiom, scope: int, outer_scope: int) -> Card:
         raise NotImplementedError  # only a style that folds has idioms
 
+    def fusion_card(self, fusion: Group, outer_scope: int) -> Card | None:
+        """Return a card for a closed fusion, if the style has a better one than for any call."""
+        return None
+
     def value_card(self, value: Value, end: value_cards.End) -> Card:
         return value_cards.pill([value], end, self.labels)
 
+    def name_of(self, value: Value) -> str:
+        return telling_name(self.folding.flow, value) if self._renames else value.name
+
     def edge_label(self, value: Value, from_pill: bool) -> str:
         """Return the type to write on an edge, unless it leaves a pill that gives it."""
-        return "" if from_pill or self._detail == "low" else self.labels.brief_type(value.type)
+        return "" if from_pill or self._detail == "low" else self.labels.type_of(value)
 
     def decorate_operand(self, edge: Edge, node: Node, position: int) -> None:  # noqa: B027
         """Label or dash the edge of one operand, if the style does so."""
@@ -74,8 +87,11 @@ class Style(ABC):
     def setting_rows(self, node: Node) -> Iterator[Line]:
         """Yield the attributes that matter; in full detail all, and where the op runs."""
         full = self._detail == "full"
+        varying = self.labels.variations.settings.get(node.id, {})
         if node.attributes and self._detail != "low":
-            yield from attribute_rows(node, list(node.attributes) if full else self._headline(node))
+            names = list(node.attributes) if full else self._headline(node)
+            yield from attribute_rows(node, [name for name in names if name not in varying])
+        yield from starmap(varying_row, varying.items())
         if full:
             facts = {"device": node.device, "strategy": node.strategy}
             yield from (setting(name, fit(fact)) for name, fact in facts.items() if fact)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property, lru_cache
 
 from opscope.analysis.folding.quantization import calibration_operands
+from opscope.analysis.hierarchy.tree import Group, groups_in, ops_in
 from opscope.analysis.idioms import Idiom
 from opscope.analysis.idioms.roles import NAMED_KINDS, port_name
 from opscope.ir import Graph, Node, TensorType, TokenType, Value
@@ -25,7 +26,9 @@ from opscope.scene.cards.card import (
     shared_card,
 )
 from opscope.scene.cards.compute_types import ComputeTypes
+from opscope.scene.cards.group_cards import main_op, telling_types
 from opscope.scene.cards.labels import LONGEST_VALUE, brief_attribute, slice_text
+from opscope.scene.cards.variations import varying_row
 from opscope.scene.scene import Edge
 from opscope.scene.styles.base import Style, setting
 from opscope.scene.styles.parameters import add_parameter_tables
@@ -60,8 +63,12 @@ class ModelStyle(Style):
             for role, id in idiom.operands.items()
             if self.folding.is_inlined(id)
         ]
+        varying = self.labels.variations.settings.get(idiom.ops[-1].id, {})
         rows += [
-            setting(fit(name), brief_attribute(value)) for name, value in idiom.parameters.items()
+            varying_row(name, varying[name])
+            if name in varying
+            else setting(fit(name), brief_attribute(value))
+            for name, value in idiom.parameters.items()
         ]
         count = sum(1 + len(self.folding.absorbed.get(node.id, ())) for node in idiom.ops)
         note = (Span(plural(count, "op"), "muted", LABEL_SIZE),)
@@ -70,6 +77,32 @@ class ModelStyle(Style):
             family_of_kind(idiom.kind),
         )
         return shared_card("box", tone, head, () if self._detail == "low" else tuple(rows), note)
+
+    def fusion_card(self, fusion: Group, outer_scope: int) -> Card | None:
+        """Return the card of a closed fusion, which is that of its formula or its main op."""
+        node, *inside = ops_in([fusion], copies=True)
+        if not inside or self._detail == "full":
+            return None
+        main = main_op(self._model, inside)
+        name, tone = self.op_name(main), self._model.traits_of(main).family
+        idioms = [it.idiom for it in groups_in([fusion]) if it.idiom]
+        if len(idioms) == 1 and main in idioms[0].ops:
+            name, tone = idioms[0].name, family_of_kind(idioms[0].kind)
+        rows = (
+            list(self._rows(main))
+            if len(inside) == 1
+            else [(Span(telling_types(self._model, fusion.children[1:]), "muted"),)]
+        )
+        rows += [
+            self._operand_row(fit(node.role(position), 24), self._model.values[id])
+            for position, id in enumerate(node.operands)
+            if id is not None and self.folding.is_inlined(id)
+        ]
+        ids = (id for graph in node.bodies.values() for id in self._model.graphs[graph].nodes)
+        fused = f" of {count:,} ops" if (count := len(list(ids))) > 1 else ""
+        note = (Span(self.op_name(node) + fused, "muted", LABEL_SIZE),)
+        head = self._head(name, node.scope, outer_scope)
+        return shared_card("box", tone, head, tuple(rows[: _MOST_ROWS[self._detail]]), note)
 
     def _altered_by(self, id: int) -> Line:
         """Return the last folded op that changes the numbers of an idiom's weight, if any does."""
@@ -105,7 +138,7 @@ class ModelStyle(Style):
         return (
             stored.dtype or ""
             if from_pill or self._detail == "low"
-            else self.labels.brief_type(stored)
+            else self.labels.type_of(value, stored)
         )
 
     @cached_property
@@ -149,7 +182,7 @@ class ModelStyle(Style):
         full = self._detail == "full"
         if full:
             yield from self.name_rows(node)
-        elif (cut := self._slice_text(node)) is not None:
+        elif not self._varies(node) and (cut := self._slice_text(node)) is not None:
             yield (Span(fit(cut, 48)),)
             return
         quantizes = (
@@ -166,11 +199,17 @@ class ModelStyle(Style):
             for id in node.results:
                 if id is not None and self._model.values[id].data is not None:
                     yield self._operand_row("value", self._model.values[id])
-        if node.attributes or full:
+        if node.attributes or full or self._varies(node):
             yield from self.setting_rows(node)
         if full and (quantization := self._compute_types.of_result(node)):
             stored = {"scale": quantization.scale, "zero point": quantization.zero_point}
             yield from (setting(name, fit(data_text(v, None))) for name, v in stored.items() if v)
+
+    def _varies(self, node: Node) -> bool:
+        variations = self.labels.variations
+        return node.id in variations.settings or not variations.constants.keys().isdisjoint(
+            node.operands
+        )
 
     def _slice_text(self, node: Node) -> str | None:
         """Return a slice as Python writes it, such as `[:, 1:]`, if its bounds are constants."""
@@ -189,6 +228,8 @@ class ModelStyle(Style):
         source = self.folding.source(value.id)
         if source.kind == "function":
             return Span(f"{role} = ", "muted"), Span(fit(source.name), "accent", bold=True)
+        if column := self.labels.variations.constants.get(value.id):
+            return varying_row(role, column)
         if value.data is not None and (source.kind != "weight" or len(value.data) == 1):
             text = data_text(value.data, value.type)
             if self._detail != "full":
@@ -196,7 +237,7 @@ class ModelStyle(Style):
             if len(text) <= LONGEST_VALUE:
                 return setting(role, fit(text))
         stored = self._compute_types.stored(value.id) if self._compute_types.is_quantized else None
-        type, with_origin = self.labels.brief_type(stored or value.type), with_origin and not stored
+        type, with_origin = self.labels.type_of(value, stored), with_origin and not stored
         producer = None if source.producer is None else self._model.nodes[source.producer]
         origin = ""
         if producer and producer.operands and (with_origin or not type):

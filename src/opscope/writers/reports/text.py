@@ -111,6 +111,8 @@ class _Printer:
         if _goes_by_name(source) and source.card.stacked and edge.value:  # one of a stack
             is_its_own = edge.value.kind == "input" or not source.value
             return _apart(visible((edge.value if is_its_own else source.value or edge.value).name))
+        if _goes_by_name(source) and edge.label.startswith(f"{edge.name}: "):
+            return _apart(visible(edge.name))  # one item of a loop's state
         if _goes_by_name(source):
             return _apart(source.card.head[0].text)
         several = len(self._results[source]) > 1
