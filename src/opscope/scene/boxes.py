@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 from msgspec.structs import replace
 
 from opscope.analysis.folding import Folding
-from opscope.analysis.hierarchy.tree import Group, Item, is_a_fusion, is_one_card, ops_in, walk
+from opscope.analysis.hierarchy.tree import Group, Item, is_a_fusion, ops_in, walk
 from opscope.analysis.hierarchy.variations import Variations
 from opscope.analysis.idioms import Idiom
 from opscope.analysis.idioms.roles import NAMED_KINDS
@@ -18,8 +18,6 @@ from opscope.scene.cards.labels import Labels
 from opscope.scene.heat.cards import HeatCards
 from opscope.scene.overlays import Highlight, Overlay
 from opscope.scene.scene import Box
-
-_MOST_OPS_WITHOUT_A_FRAME = 2
 
 
 class CardMaker(Protocol):
@@ -155,10 +153,7 @@ class Boxes:
 
     def _adds_only_a_border(self, group: Group) -> bool:
         """Return whether an open module holds so few ops that their cards can name it instead."""
-        if self._thin_frames or group.omitted or group not in self._opened or group.copies:
-            return False
-        is_small = len(group.children) <= _MOST_OPS_WITHOUT_A_FRAME
-        return group.kind == "scope" and is_small and all(map(is_one_card, group.children))
+        return not self._thin_frames and group in self._opened and group.is_small
 
     def _pill(self, value: Value, end: value_cards.End, id: str, parent: Box | None) -> Box:
         box = self.value_box(value, end, id, parent)

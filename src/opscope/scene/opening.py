@@ -1,7 +1,7 @@
 """Chooses which groups are open."""
 
 import heapq
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from itertools import count
 
 from opscope.analysis.folding import Folding
@@ -18,6 +18,7 @@ BOX_BUDGET = 150
 _ENOUGH_OPS = 10
 _COLD = 0.03
 _STANDS_OUT = 2
+_MANY_LOOKALIKES, _FEWEST_OPS_TO_LOOK_ALIKE = 4, 6
 _MOST_LINKS_TO_A_MODULE = 4
 
 
@@ -46,7 +47,7 @@ def within_budget(
     weights = _weights(root, folding.model, overlay.ops)
     heat = shares_of_groups(overlay.heat, root, folding) if overlay.heat else {}
     shares = _shares_of_the_work(root, folding, weights)
-    helpers = _helpers(root, folding.model)
+    helpers, lookalikes = _helpers(root, folding.model), _later_lookalikes(root, weights)
     opened: set[Group] = set()
     looks: set[int] = set()
     queue: list[tuple[tuple[bool, bool, float], int, Group]] = []
@@ -61,21 +62,29 @@ def within_budget(
         return not marks, seen, -shares[group]
 
     def worth_opening(group: Group) -> bool:
-        if is_a_fusion(group) and not weights[group][0]:
+        if (is_a_fusion(group) or _applies_a_scalar_rule(group, weights)) and not weights[group][0]:
             return False
         if heat and not weights[group][0]:
             return heat[group] >= _COLD
         if weights[group][0] or group.kind == "part":
             return bool(weights[group][0] or _own_ops(group))
         is_minor = 2 * weights[group][1] < weights[root][1]
-        return group not in helpers and not (is_minor and _is_tangled(group, folding))
+        return (
+            group not in helpers
+            and group not in lookalikes
+            and not (is_minor and _is_tangled(group, folding))
+        )
 
     def open_group(group: Group) -> None:
         nonlocal room
         room -= len(group.children)
         opened.add(group)
         looks.add(fingerprints.of(group))
-        for child in _subgroups(group):
+        small = [it for it in _subgroups(group) if it.is_small and not heat]
+        if len(small) <= room:  # all or none, or like modules would look unlike
+            room -= len(small)
+            opened.update(small)
+        for child in (it for it in _subgroups(group) if it not in small or weights[it][0]):
             heapq.heappush(queue, (priority(child), next(serial), child))
 
     heaviest: Group | None = root
@@ -138,6 +147,20 @@ def _shares_of_the_work(
     return shares
 
 
+def _later_lookalikes(root: Group, weights: dict[Group, tuple[int, int]]) -> set[Group]:
+    """Return all but the first of many modules that have the same ops, if other sizes."""
+    looks: dict[Group, Hashable] = {}
+    numbers: dict[Hashable, int] = {}
+    alike: dict[Hashable, list[Group]] = {}
+    for group in reversed(groups := groups_in([root])):
+        look = tuple([it.op if isinstance(it, Node) else looks[it] for it in group.children])
+        looks[group] = numbers.setdefault(look, len(numbers))
+    for group in groups:
+        if group.kind == "scope" and weights[group][1] >= _FEWEST_OPS_TO_LOOK_ALIKE:
+            alike.setdefault(looks[group], []).append(group)
+    return {it for _, *later in alike.values() if len(later) >= _MANY_LOOKALIKES for it in later}
+
+
 def _helpers(root: Group, model: Model) -> set[Group]:
     """Return the calls and functions without a matmul, in a model that has matmuls."""
     with_products: set[Group] = set()
@@ -154,6 +177,12 @@ def _helpers(root: Group, model: Model) -> set[Group]:
         ):
             calls.add(group)
     return calls if with_products else set()
+
+
+def _applies_a_scalar_rule(group: Group, weights: dict[Group, tuple[int, int]]) -> bool:
+    """Return whether this is an op such as a sort, whose body only says how to treat elements."""
+    op = group.children[0] if group.kind == "op" else None
+    return isinstance(op, Node) and op.meaning.kind.category != "control" and weights[group][1] <= 1
 
 
 def _is_tangled(group: Group, folding: Folding) -> bool:

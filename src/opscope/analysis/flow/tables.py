@@ -32,6 +32,10 @@ class Flow:
         return {id: graph for graph in self.model.graphs.values() for id in graph.nodes}
 
     @cached_property
+    def graph_of_input(self) -> dict[int, int]:
+        return {id: graph.id for graph in self.model.graphs.values() for id in graph.inputs}
+
+    @cached_property
     def callers(self) -> dict[int, list[Node]]:
         """The one op that owns each body, and all the ops that call each function."""
         callers: dict[int, list[Node]] = {id: [] for id in self.model.graphs}

@@ -16,7 +16,7 @@ from opscope.analysis.folding.handovers import (
 )
 from opscope.analysis.folding.plumbing import dead_code, idle_waits, no_ops, packing_ops
 from opscope.analysis.folding.quantization import quantized_pairs
-from opscope.analysis.folding.side_computations import side_computations, static_part
+from opscope.analysis.folding.side_computations import only_measured, side_computations, static_part
 from opscope.ir import Node, Value
 
 LITERAL_KINDS = ("weight", "constant", "function")
@@ -38,7 +38,7 @@ def fold(
     not_plumbing = fixed | flow.opaque
     bookkeeping = bookkeeping_ops(flow, not_plumbing, of_inputs_too=simplify)
     bookkeeping |= no_ops(flow, not_plumbing) if simplify else set()
-    static = static_part(flow, fixed, bookkeeping)
+    static = static_part(flow, fixed, bookkeeping, only_measured(flow) if simplify else ())
     pairs = quantized_pairs(flow, not_plumbing | static.ops) if simplify else {}
     bookkeeping |= pairs.keys()
     handed = handovers(flow, bookkeeping, implicit_broadcasts(flow, not_plumbing, static.values))

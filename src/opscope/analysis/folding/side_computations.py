@@ -6,6 +6,7 @@ from typing import NamedTuple, cast
 from opscope.analysis.flow import Flow
 from opscope.analysis.folding.handovers import handed_on
 from opscope.ir import Node
+from opscope.ir.kinds import Kind
 from opscope.ir.traits import UNKNOWN_OP, category, is_pure
 
 
@@ -16,18 +17,21 @@ class Static(NamedTuple):
     values: set[int]
 
 
-def static_part(flow: Flow, fixed: Collection[int], bookkeeping: Collection[int]) -> Static:
+def static_part(
+    flow: Flow, fixed: Collection[int], bookkeeping: Collection[int], measured: Collection[int] = ()
+) -> Static:
+    """Return it. Of the first operand of an op in `measured`, only the shape matters."""
     model, mutated = flow.model, flow.writes.mutated
     literals = {v.id for v in model.values.values() if v.kind in ("weight", "constant")}
     values: set[int | None] = {None, *literals - mutated}
     # A matmul of weights is real work, which a reader wants to see.
     foldable = flow.ops_where(lambda it: is_pure(it) and category(it) != "contraction")
     foldable.difference_update(fixed)
-    shape_readers = flow.ops_where(lambda it: it.shape_operands)
+    shape_readers = flow.ops_where(lambda it: it.shape_operands).union(measured)
     unknown = flow.ops_where(lambda it: it is UNKNOWN_OP)
 
     def reads_only_shapes(node: Node) -> bool:
-        positions = model.traits_of(node).shape_operands
+        positions = (0,) if node.id in measured else model.traits_of(node).shape_operands
         return all(id in values or at in positions for at, id in enumerate(node.operands))
 
     ops = set()
@@ -45,6 +49,22 @@ def static_part(flow: Flow, fixed: Collection[int], bookkeeping: Collection[int]
             ops.add(id)
             values.update(results)
     return Static(ops, cast("set[int]", values - {None}))
+
+
+def only_measured(flow: Flow) -> set[int]:
+    """Return the transposes that an exporter has left only so that their shape can be read."""
+    model = flow.model
+    readers = (model.nodes[id] for id in flow.ops_where(lambda it: it.kind == Kind.SHAPE))
+    makers = (model.values[op.operands[0] or 0].producer for op in readers if op.operands)
+    transposes = (model.nodes[id] for id in makers if id is not None)
+    return {
+        op.id
+        for op in transposes
+        if op.meaning.kind is Kind.TRANSPOSE
+        and flow.outputs.isdisjoint(op.results)
+        and all(user.meaning.kind is Kind.SHAPE for user in flow.whole.users_of(op))
+        and len(flow.users[op.operands[0] or 0]) > 1
+    }
 
 
 def side_computations(flow: Flow, static: Collection[int], sources: Mapping[int, int]) -> set[int]:

@@ -46,6 +46,12 @@ class Group:
     omitted: Omitted | None = None
     """What a block stands for that an abridged model lacks."""
 
+    @property
+    def is_small(self) -> bool:
+        """Whether it is a module of so few ops that their cards can name it, without a frame."""
+        is_one_module = self.kind == "scope" and not (self.copies or self.omitted)
+        return is_one_module and len(self.children) <= 2 and all(map(is_one_card, self.children))
+
 
 class Omitted(NamedTuple):
     like: Group

@@ -60,6 +60,10 @@ def variations_of(
         ):
             if None not in ids:
                 _add_values(found, [model.values[id] for id in ids], folding)
+    own = {id for op in blocks[0] for id in op.results}
+    found.shapes = {
+        id: it for id, it in found.shapes.items() if id in own or folding.is_inlined(id)
+    }
     return found
 
 
@@ -103,7 +107,9 @@ def _add_values(found: Variations, values: list[Value], folding: Folding) -> Non
         axes = [
             sizes for sizes in zip(*shapes, strict=True) if None not in sizes and _varies(sizes)
         ]
-        if [_checked(sizes) for sizes in axes]:
+        if len(axes) > 1:  # the stages of a pyramid read better one by one
+            raise OddBlockError
+        if axes and _checked(axes[0]):
             found.shapes[first.id] = tuple(shapes)
     sizeless = [
         replace(it, shape=None, strides=None) if isinstance(it, TensorType) else it for it in types

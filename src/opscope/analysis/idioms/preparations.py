@@ -56,12 +56,13 @@ def find_rotary_tables(search: Search) -> None:
 def _uses(search: Search, kind: Kind, role: str) -> Iterator[tuple[list[Node], int]]:
     """Yield the ops of each idiom or op of this kind that has such an operand, and the operand."""
     for idiom in search.idioms():
-        if idiom.kind is kind and role in idiom.operands:
-            yield idiom.ops, idiom.operands[role]
+        for name, id in idiom.operands.items() if idiom.kind is kind else ():
+            if name.startswith(role):
+                yield idiom.ops, id
     for op in list(search.of_kind(kind)):
-        for position, id in enumerate(op.operands):
-            if id is not None and port_name(op, position) == role:
-                yield [op], id
+        for position, operand in enumerate(op.operands):
+            if operand is not None and port_name(op, position) == role:
+                yield [op], operand
 
 
 def _adapted(search: Search, op: Node) -> Node:

@@ -22,12 +22,13 @@ _FACTS = "scope", "source", "origin", "instance", "device", "strategy"
 class Labels:
     def __init__(self, flow: Flow, shortens_sizes: bool = False) -> None:
         model = self._model = flow.model
-        self.sizes = SizeLetters(model if shortens_sizes else None)
         types = Counter([value.type for value in model.values.values()])
         for gap in flow.gaps:
             ends = dict(gap.omitted_ends())  # their counterparts are in the model
             for value in gap.before.values:
                 types[value.type] += 0 if value.id in ends else gap.blocks
+        of_ends = (model.values[id].type for id in (*model.main.inputs, *model.main.outputs))
+        self.sizes = SizeLetters(dict.fromkeys(of_ends), types) if shortens_sizes else SizeLetters()
         dtypes: Counter[str] = Counter()
         for type, count in types.items():
             if isinstance(type, TensorType) and type.dtype and "float" in type.dtype:

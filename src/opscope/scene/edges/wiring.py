@@ -32,9 +32,7 @@ class _Wiring:
     def __init__(self, boxes: Boxes, style: Style) -> None:
         self._boxes, self._folding, self._style = boxes, boxes.folding, style
         self._model = boxes.folding.model
-        self._graph_of_input = {
-            id: graph.id for graph in self._model.graphs.values() for id in graph.inputs
-        }
+        self._graph_of_input = self._folding.flow.graph_of_input
         ends = [pair for gap in self._folding.flow.gaps for pair in gap.omitted_ends()]
         self._omitted = {id: [self._model.values[it] for it in others] for id, others in ends}
         """For an input or an output beside a gap, its counterparts in the gap."""
@@ -103,7 +101,7 @@ class _Wiring:
             inner is not idiom and port_of(idiom, user.operands[position] or 0, self._folding)
         ) or (None, "")
         if edge := self._add(value, target, place if is_closed else port):
-            edge.role, edge.name = role, role if role in _SHARED_ROLES else edge.name
+            edge.role, edge.name = role, role if role.startswith(_SHARED_ROLES) else edge.name
             if is_closed:
                 edge.port_label = role
             else:

@@ -50,7 +50,8 @@ class Style(ABC):
         return None
 
     def value_card(self, value: Value, end: value_cards.End) -> Card:
-        return value_cards.pill([value], end, self.labels)
+        named = replace(value, name=self.name_of(value)) if value.kind == "input" else value
+        return value_cards.pill([named], end, self.labels)
 
     def name_of(self, value: Value) -> str:
         return telling_name(self.folding.flow, value) if self._renames else value.name
