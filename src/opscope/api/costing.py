@@ -191,7 +191,7 @@ def cost(
                 shown, scope=scope, around=around, radius=radius, start=from_, end=to
             )
             shown = Flow(cut_out(folding, chosen))
-            costs = costs.of_slice(shown.model.nodes)
+            costs = costs.of_part(shown.model, scope, is_cut_further=bool(around or from_ or to))
         if query is not None:
             costs = costs.of_ops({node.id for node in find(model, query)})
             if not costs.ops:

@@ -178,6 +178,8 @@ def draw(
                 flow, scope=scope, around=around, radius=radius, start=from_, end=to
             )
             flow = Flow(cut_out(folding, chosen))
+            if costs:
+                costs = costs.of_part(flow.model, scope, is_cut_further=bool(around or from_ or to))
             marked = marked if len(marked) <= _MOST_MATCHES_MARKED else set()
         if mark:
             if not (found := find(flow.model, mark)):
@@ -190,6 +192,6 @@ def draw(
     if costs and heat is not None:
         from opscope.api.measuring.heat import with_heat
 
-        overlay = with_heat(overlay, costs, heat, flow.model)
+        overlay = with_heat(overlay, costs, heat)
     drawing = Drawing(flow, options, overlay, file_name(source) or flow.model.main.name)
     return drawing._deliver(of_models(source, heat, *timer.files), output, format)

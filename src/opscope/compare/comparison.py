@@ -73,9 +73,12 @@ class _Comparer:
         if not (interface or rewrites or changes or self._ignored_count):
             interface = border.consequences  # of nothing, so they are changes of their own
 
+        flow = with_inherited_scopes(self._old, pairing.new.flow, pairs, rewrites)
+        for change in changes:
+            change.new = flow.model.nodes[change.new.id]
         return Comparison(
             pairing.old.flow,
-            with_inherited_scopes(self._old, pairing.new.flow, rewrites),
+            flow,
             pairs,
             interface,
             kept,

@@ -9,7 +9,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from opscope.analysis.flow import Flow
-from opscope.ir import Node
+from opscope.analysis.query import in_scope
+from opscope.ir import Model, Node
 
 _ROUNDING = 1e-9
 
@@ -122,6 +123,13 @@ class Costs(Struct):
     def of_ops(self, found: Container[int]) -> "Costs":
         """Return the costs of these ops, and of all that they call."""
         return self._only(lambda op: any(node.id in found for node in (op.node, *op.callers)))
+
+    def of_part(self, shown: Model, scope: str | None, *, is_cut_further: bool) -> "Costs":
+        """Return the costs of a slice. With a `scope`, they are those of that module's own ops."""
+        sliced = self.of_slice(shown.nodes) if is_cut_further or not scope else self
+        return (
+            sliced.of_ops({op.id for op in in_scope(self.flow.model, scope)}) if scope else sliced
+        )
 
     def _only(self, keeps: Callable[[OpCost], bool]) -> "Costs":
         ops = list(filter(keeps, self.ops))

@@ -62,7 +62,7 @@ class Boxes:
         self._tooltips, self._thin_frames = tooltips, thin_frames
         self._group_count = 0
         self.labels.variations = Variations()
-        self._heat = overlay.heat and HeatCards(overlay.heat, self.folding)
+        self._heat = overlay.heat and HeatCards(overlay.heat, self.folding, root)
 
         self.of_op: dict[int, Box] = {}
         """The op's own box, or the closed group that holds it."""

@@ -79,9 +79,13 @@ def _spelled_out(search: Search, softmax: list[Node]) -> None:
     weighing = _on_to_values(search, parts, softmax[-1])
     if not (scores and weighing) or "bias" in scores.meaning.arguments:
         return
-    contracted = search.summed_axes(scores)
-    if not contracted or contracted[0] != -1:
+    contracted, factor = (
+        search.summed_axes(scores, may_scale=True),
+        scores.meaning.arguments.get("scale", 1),
+    )
+    if not contracted or contracted[0] != -1 or not isinstance(factor, int | float):
         return
+    parts.scale *= factor
     product, values = weighing
     parts.ops += scores, product
     queries, _ = _back_to_heads(search, parts, scores.operands[0], may_swap=False)

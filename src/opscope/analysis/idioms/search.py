@@ -138,14 +138,14 @@ class Search:
     def joined(self, concat: Node) -> list[int | None]:
         return operands_of(self.model, concat, "data")
 
-    def summed_axes(self, product: Node) -> tuple[int, int] | None:
+    def summed_axes(self, product: Node, may_scale: bool = False) -> tuple[int, int] | None:
         """Return the one axis of each factor that a product sums over, if it does nothing more."""
         meaning = product.meaning
         flags = meaning.positions("transposes_data") + meaning.positions("transposes_weight")
         parts = [meaning.positions(term) for term in ("data", "weight", "bias")]
         given = sum(id is not None for id in product.operands)
         if (
-            "scale" in meaning.arguments
+            ("scale" in meaning.arguments and not may_scale)
             or not parts[1]
             or given > len(flags) + sum(map(len, parts))
         ):

@@ -8,7 +8,6 @@ from typing import Any
 from msgspec.structs import replace
 
 from opscope.api.measuring.timer import Timer
-from opscope.ir import Model
 from opscope.measure.costs import Costs
 from opscope.measure.gaps import gap_notes
 from opscope.measure.own_numbers import own_numbers
@@ -35,18 +34,17 @@ def checked_heat(heat: HeatOption | None, timer: Timer) -> HeatOption:
     return "time" if heat is None else heat
 
 
-def with_heat(overlay: Overlay, costs: Costs, heat: HeatOption, shown: Model) -> Overlay:
-    """Return the overlay with the heat of the ops in `shown`, which may be a slice."""
-    part = costs if len(shown.nodes) == len(costs.flow.model.nodes) else costs.of_slice(shown.nodes)
+def with_heat(overlay: Overlay, costs: Costs, heat: HeatOption) -> Overlay:
+    """Return the overlay with the heat of these costs, which may be those of a slice."""
     if isinstance(heat, str) and heat in MEASURES:
-        painted = heat_of(part, heat)
+        painted = heat_of(costs, heat)
         if painted.unknown:
-            warn("; ".join(gap_notes(part)))
+            warn("; ".join(gap_notes(costs)))
         elif not painted.total:
             warn(f"no heat to show: these ops have no {MEASURES[heat].title}")
     else:
-        painted = own_heat(part, own_numbers(heat, costs))
-    return painted_by(overlay, painted, part)
+        painted = own_heat(costs, own_numbers(heat, costs.whole or costs))
+    return painted_by(overlay, painted, costs)
 
 
 def painted_by(overlay: Overlay, heat: Heat, costs: Costs) -> Overlay:

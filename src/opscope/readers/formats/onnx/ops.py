@@ -2,13 +2,15 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from functools import cache
+from pathlib import Path
 from typing import Any
 
+from msgspec import json
 from msgspec.structs import replace
 
 from opscope.ir import Model, OpTraits, vocabulary
 from opscope.ir.kinds import Kind
-from opscope.ir.traits import Effect, TraitsLookup, category
+from opscope.ir.traits import Effect, TraitsLookup, category, qualified
 from opscope.readers.common.protobuf import text
 from opscope.readers.formats.onnx import fields
 from opscope.readers.formats.onnx.core import default_value, defs
@@ -99,17 +101,26 @@ def operand_roles(op: str, domain: str, opset: int, count: int) -> tuple[str, ..
     """Return the names that an op's schema gives to its operands."""
     if domain == "com.microsoft" and op in _QUANTIZED_OPERANDS:
         return _quantized_roles(op, count)
-    schema = _schema(domain, op, opset)
-    formal = schema.inputs if schema else []
-    roles = [parameter.name for parameter in formal]
-    if formal and formal[-1].option == defs.OpSchema.FormalParameterOption.Variadic:
-        rest = roles.pop()
+    if schema := _schema(domain, op, opset):
+        variadic = defs.OpSchema.FormalParameterOption.Variadic
+        roles = [it.name + "*" * (it.option == variadic) for it in schema.inputs]
+    else:
+        roles = _runtime_roles().get(qualified(domain, op), "").split()
+    if roles and roles[-1].endswith("*"):
+        rest = roles.pop()[:-1]
         roles += [f"{rest}[{index}]" for index in range(count - len(roles))]
     return tuple(roles[:count])
 
 
+@cache
+def _runtime_roles() -> dict[str, str]:
+    return json.decode(
+        Path(__file__).with_name("runtime_roles.json").read_bytes(), type=dict[str, str]
+    )
+
+
 def _quantized_roles(op: str, count: int) -> tuple[str, ...]:
-    """Return the roles in one of onnxruntime's quantized ops, for which onnx has no schemas."""
+    """Return the roles in one of onnxruntime's quantized ops, which its schemas spell unevenly."""
     first, *tensors = _QUANTIZED_OPERANDS[op].split()
     if op == "QLinearConcat":
         tensors = [f"inputs[{index}]" for index in range(count // 3)]
