@@ -4,10 +4,17 @@ import tempfile
 from pathlib import Path
 
 import opscope
+from benchmarks.verify_pretrained import pretrained
+from tests.helpers.decoders import export_with_cache
 
 REPO = Path(__file__).parent.parent
 DUMPS = REPO / "examples/dumps"
 PICTURES = REPO / "docs/pictures"
+LIVE = {
+    "whisper": "openai/whisper-tiny",
+    "resnet": "microsoft/resnet-50",
+    "wav2vec2": "facebook/wav2vec2-base-960h",
+}
 
 
 def screenshot(page: Path, picture: Path) -> None:
@@ -29,21 +36,39 @@ def screenshot(page: Path, picture: Path) -> None:
         tab.screenshot(path=picture)
 
 
-def minilm_time(picture: Path) -> None:
+def minilm() -> None:
     from huggingface_hub import hf_hub_download
 
     model = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
-    print(opscope.cost(model, picture, run=True, dims={"batch_size": 1, "sequence_length": 128}))
+    opscope.draw(model, PICTURES / "gallery-minilm.svg", fit="slide")
+    sizes = {"batch_size": 1, "sequence_length": 128}
+    print(opscope.cost(model, PICTURES / "cost.svg", run=True, dims=sizes))
+
+
+def smollm2() -> None:
+    import torch
+    from transformers import AutoModelForCausalLM
+
+    name = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    decoder = AutoModelForCausalLM.from_pretrained(
+        name, dtype=torch.float32, attn_implementation="eager"
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        model = opscope.load(export_with_cache(decoder, Path(folder, "smollm2.onnx"), "legacy"))
+    opscope.draw(model, PICTURES / "gallery-smollm2.svg", fit="slide")
+    for theme in ("light", "dark"):
+        opscope.draw(model, PICTURES / f"smollm2-{theme}.svg", fit="1800x1200", theme=theme)
 
 
 if __name__ == "__main__":
-    minilm_time(PICTURES / "cost.svg")
-    bert = opscope.load(REPO / "examples/bert.onnx.gz")
-    for theme in ("light", "dark"):
-        opscope.draw(bert, PICTURES / f"bert-{theme}.svg", fit="1300x700", theme=theme)
-    for model in (REPO / "examples/gallery").iterdir():
-        name = model.name.partition(".")[0]
-        opscope.draw(model, PICTURES / f"gallery-{name}.svg", fit="slide")
+    minilm()
+    smollm2()
+    for stem, name in LIVE.items():
+        module, inputs = pretrained(name)
+        kwargs = {key: tensor[:1] for key, tensor in inputs.items()}
+        opscope.draw(module.net, PICTURES / f"gallery-{stem}.svg", kwargs=kwargs, fit="slide")
+    step = REPO / "examples/gallery/training_step.json.gz"
+    opscope.draw(step, PICTURES / "gallery-training_step.svg", fit="slide")
     with tempfile.TemporaryDirectory() as folder:
         page = Path(folder) / "bert.html"
         opscope.draw(REPO / "examples/bert.onnx.gz", page)

@@ -9,6 +9,8 @@ from tests.helpers.support import REPO
 
 PAGES = {path.name: path.read_text() for path in [REPO / "README.md", *REPO.glob("docs/*.md")]}
 
+TUTORIAL = "tutorial.md"
+
 _HEADING_OR_BLOCK = re.compile(r"^#+ ([^\n]*)|^ *```(\w*)\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
 
 
@@ -18,10 +20,11 @@ class Example(NamedTuple):
     text: str
 
 
-def examples(*languages):
-    """Return the blocks of code in these languages."""
+def examples(*languages, pages=None):
+    """Return the blocks of code in these languages. The tutorial's run in order, on their own."""
     found = []
-    for page, content in sorted(PAGES.items()):
+    for page in pages or sorted(PAGES.keys() - {TUTORIAL}):
+        content = PAGES[page]
         place = page
         for heading, language, text in _HEADING_OR_BLOCK.findall(content):
             if heading:

@@ -113,7 +113,7 @@ def test_a_fitted_picture_keeps_its_text_readable(fit, most, detail):
 def test_a_long_graph_without_groups_closes_into_parts():
     svg = Svg(strip(3000), fit="page")
     assert size(svg.source) <= (468, 648)
-    assert any(text.startswith("part ") for text in svg.texts)
+    assert any(" · part " in text for text in svg.texts)
 
 
 def test_what_cannot_fit_says_so():

@@ -21,8 +21,25 @@ def leaves(svg):
 def test_the_cards_add_up_whatever_is_open(depth, style):
     numbers = dict.fromkeys(opscope.load(BERT).nodes, 1)
     svg = Svg(BERT, heat=numbers, depth=depth, style=style)
-    found = (re.match(r"(\d+) · ", line) for card in leaves(svg) for line in card[1:])
-    assert sum(int(number[1]) for number in found if number) == len(numbers)
+    lines = (line for card in leaves(svg) for line in card[1:])
+    found = (re.match(r"(?:\+ )?(\d+) (?:·|of other modules)", line) for line in lines)
+    # One op of the closed `embeddings` is folded into the closed `encoder`, and both cards say so.
+    twice = (style, depth) == ("model", 0)
+    assert sum(int(number[1]) for number in found if number) == len(numbers) + twice
+
+
+PROFILED = {
+    "profile": DATA / "numbers/bert_honest.profile.json",
+    "optimized": DATA / "numbers/bert_honest.onnx",
+}
+
+
+def test_what_is_folded_into_a_card_counts_in_its_own_module():
+    text = opscope.draw(BERT, **PROFILED).text("txt")
+    assert "encoder · BertEncoder   732 µs" in text
+    assert re.search(r"Attention .* 285 µs .* \+ 100 µs of other modules", text)
+    assert opscope.cost(BERT, scope="encoder", **PROFILED).time_us == pytest.approx(732)
+    assert "732 µs in this slice" in opscope.draw(BERT, scope="encoder", **PROFILED).text("txt")
 
 
 def test_the_hot_group_opens_and_a_cold_one_does_not():

@@ -75,6 +75,7 @@ class Draft:
         *,
         for_a_page: bool = False,
         may_abridge: bool = True,
+        has_a_caption: bool = True,
     ) -> None:
         self._for_a_page = for_a_page
         self.options, self.overlay = options, overlay or marks(flow.model)
@@ -96,7 +97,7 @@ class Draft:
         )
         if self.is_simplified:
             flow = as_its_author_sees_it(flow, self.inputs_as_weights)
-        self._renames = self.is_simplified and options.detail != "full" and not self.overlay.rest
+        self._renames = self.is_simplified and options.detail != "full" and has_a_caption
         self.whole = flow.model
         """The model as the cards count it, of which the folding may have an abridged form."""
         is_marked = keep or hide or self.overlay.values or self.overlay.heat
@@ -267,7 +268,7 @@ def compose(
     flow: Flow, options: Options, overlay: Overlay | None = None, steps: Iterable[Step] = PICTURE
 ) -> Scene:
     """Return the scene of a model. Without an overlay, it has the marks that the file has."""
-    return _run(Draft(flow, options, overlay), steps)
+    return _run(Draft(flow, options, overlay, has_a_caption=steps is not PANEL), steps)
 
 
 def ever_smaller_scenes(flow: Flow, options: Options, overlay: Overlay | None) -> Iterator[Scene]:

@@ -5,7 +5,7 @@ with any other, and no hash can say that.
 """
 
 from collections import Counter
-from collections.abc import Collection, Hashable
+from collections.abc import Hashable, Mapping
 from functools import cached_property
 
 from opscope.analysis.folding import LITERAL_KINDS, Folding
@@ -21,9 +21,9 @@ _ON_AN_EDGE = -1
 
 
 class Fingerprints:
-    """Numbers each op and group. A pinned op differs from others, so no repeat hides it."""
+    """Numbers each op and group. An op with a pin differs from those without the same one."""
 
-    def __init__(self, folding: Folding, root: Group, pinned: Collection[int] = ()) -> None:
+    def __init__(self, folding: Folding, root: Group, pins: Mapping[int, Hashable] = {}) -> None:
         self._folding, self._model = folding, folding.model
         self._signatures = folding.flow.signatures
         self._quantizes = any(category(t) == "quantization" for t in self._model.traits.values())
@@ -44,7 +44,7 @@ class Fingerprints:
         self._described: set[int | None] = {id for id, value in values.items() if value.details}
         self._known_from: dict[int | None, int] = {}
         """For a value whose elements are known, the number of the folded op that makes it."""
-        self._number_ops(pinned)
+        self._number_ops(pins)
         for group in reversed(groups):
             children = tuple(map(self.of, group.children))
             class_name = self._model.scopes[group.scope].class_name
@@ -61,12 +61,12 @@ class Fingerprints:
     def _number(self, key: Hashable) -> int:
         return self._numbers.setdefault(key, len(self._numbers))
 
-    def _number_ops(self, pinned: Collection[int]) -> None:
+    def _number_ops(self, pins: Mapping[int, Hashable]) -> None:
         folding, values = self._folding, self._model.values
         stretching = folding.flow.ops_where(lambda it: it.stretches)
         for node in folding.flow.order:
             if node.id not in folding.folded:
-                self._of_node[node.id] = self._number(self._op(node, node.id in pinned))
+                self._of_node[node.id] = self._number(self._op(node, pins.get(node.id)))
             elif node.id in folding.handovers.ops:
                 self._hand_on(node)
             else:
@@ -74,7 +74,7 @@ class Fingerprints:
                 says_more = node.id in stretching or (node.attributes and not node.operands)
                 if result is not None and values[result].data is not None and not says_more:
                     continue  # its users go by the elements of its result
-                number = self._of_node[node.id] = self._number(self._op(node, node.id in pinned))
+                number = self._of_node[node.id] = self._number(self._op(node, pins.get(node.id)))
                 for id in node.results:
                     if id is not None and values[id].data is not None:
                         self._known_from[id] = number
@@ -108,7 +108,7 @@ class Fingerprints:
     def _signature(self, node: Node) -> Signature:
         return self._signatures[node.id]
 
-    def _op(self, node: Node, is_pinned: bool) -> Hashable:
+    def _op(self, node: Node, pin: Hashable) -> Hashable:
         values, is_folded = self._model.values, node.id in self._folding.folded
         parts: list[Hashable] = []
         for id in node.operands:
@@ -136,7 +136,7 @@ class Fingerprints:
             is_a_setting = "scale" in meaning.arguments and not meaning.positions("scale")
             if meaning.kind.category == "quantization" and is_a_setting:
                 signature = signature._replace(settings="")
-        return signature, is_pinned, results, len(node.operands), *parts
+        return signature, pin, results, len(node.operands), *parts
 
     def _bodies(self, node: Node) -> list[Hashable]:
         """Return the functions that stand apart, and the types in the bodies that fold away."""

@@ -1,7 +1,7 @@
 """Finds consecutive blocks that have the same ops and wiring, and each its own numbers."""
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -28,13 +28,13 @@ _MOST_OPS = 20_000
 
 
 def fold_near_copies(
-    root: Group, folding: Folding, pinned: Collection[int], *, inside_copies: bool
+    root: Group, folding: Folding, pins: Mapping[int, Hashable], *, inside_copies: bool
 ) -> None:
     """Make repeats of them, in a tree whose exact repeats are folded."""
     visible = walk([root])
     if len(visible) > _MOST_OPS or not _has_recurring_ops(visible):
         return
-    skeletons = _Skeletons(folding, root, pinned)
+    skeletons = _Skeletons(folding, root, pins)
     wiring = BlockWiring(root, folding, skeletons)
     groups = [it for it in walk([root], copies=inside_copies) if type(it) is Group]
     for group in reversed(groups):
@@ -55,10 +55,10 @@ class _Skeletons(Fingerprints):
         signature = super()._signature(node)
         return signature if node.id in self._folding.folded else signature._replace(settings="")
 
-    def _op(self, node: Node, is_pinned: bool) -> Hashable:
+    def _op(self, node: Node, pin: Hashable) -> Hashable:
         if node.meaning.kind is Kind.CONCAT and self._on_edges.issuperset(node.operands):
-            return self._signature(node), is_pinned
-        return super()._op(node, is_pinned)
+            return self._signature(node), pin
+        return super()._op(node, pin)
 
     def _operand(self, user: Node, value: Value) -> Hashable:
         if user.id not in self._folding.folded and is_a_setting(value, self._folding):
@@ -86,7 +86,8 @@ class _NearCopies(Siblings):
 
     def _count(self, index: int, period: int) -> int:
         size = self._starts[index + period] - self._starts[index]
-        if size < _FEWEST_OPS or index < self._odd_until.get(period, 0):
+        is_odd = any(index < end and period % it == 0 for it, end in self._odd_until.items())
+        if size < _FEWEST_OPS or is_odd:
             return 1
         if (count := super()._count(index, period)) < _FEWEST_BLOCKS:
             return 1

@@ -79,11 +79,8 @@ def _spelled_out(search: Search, softmax: list[Node]) -> None:
     weighing = _on_to_values(search, parts, softmax[-1])
     if not (scores and weighing) or "bias" in scores.meaning.arguments:
         return
-    contracted, factor = (
-        search.summed_axes(scores, may_scale=True),
-        scores.meaning.arguments.get("scale", 1),
-    )
-    if not contracted or contracted[0] != -1 or not isinstance(factor, int | float):
+    contracted, factor = search.summed_axes(scores, may_scale=True), _own_scale(scores)
+    if not contracted or contracted[0] != -1 or not factor:
         return
     parts.scale *= factor
     product, values = weighing
@@ -113,6 +110,14 @@ def _spelled_out(search: Search, softmax: list[Node]) -> None:
     if hiding := tuple(parts.hides_where):
         settings["masked where"] = hiding if hiding[1:] else hiding[0]
     _add(search, parts, settings)
+
+
+def _own_scale(product: Node) -> float | None:
+    """Return the factor that is fused into a product. A second one would be that of its bias."""
+    match product.meaning.arguments.get("scale", 1):
+        case int(factor) | float(factor) | (int(factor) | float(factor), _):
+            return factor
+    return None
 
 
 def _add(search: Search, parts: _Parts, settings: dict[str, Attribute]) -> None:

@@ -33,7 +33,7 @@ def find_masks(search: Search) -> None:
         takers.update(op.id for op in ops)
         ends += filter(None, (search.producer(id) for op in ops for id in op.operands))
         if len(ops) <= _MOST_OPS:
-            search.add("AttentionMask", Kind.SELECT, ops, results={end.results[0] or 0: "mask"})
+            search.add("Mask", Kind.SELECT, ops, results={end.results[0] or 0: "mask"})
 
 
 def find_rotary_tables(search: Search) -> None:

@@ -146,9 +146,6 @@ class Card(Struct, frozen=True, cache_hash=True, dict=True):
         def left(line: Line) -> float:
             return (width - line_width(line)) / 2 if centred else padding
 
-        for port, x in zip(self.ports, port_offsets(width, len(self.ports)), strict=True):
-            label = Span(port, "muted", PORT_LABEL_SIZE)
-            yield Text(x - label.width / 2, _PORTS_HEIGHT + 0.5, (label,))
         margin = self.height * (1 - 1 / self._roundness) / 2
         baseline = margin + self.head_height - (5.2 if self.outline == "tag" else 6.8)
         yield Text(left(self.head), baseline, self.head)
@@ -157,6 +154,9 @@ class Card(Struct, frozen=True, cache_hash=True, dict=True):
         top = margin + self.head_height + (_ROW_MARGIN if self.outline == "box" else -3)
         for index, row in enumerate(self.rows):
             yield Text(left(row), top + index * _ROW_HEIGHT + 10.6, row)
+        for port, x in zip(self.ports, port_offsets(width, len(self.ports)), strict=True):
+            label = Span(port, "muted", PORT_LABEL_SIZE)
+            yield Text(x - label.width / 2, _PORTS_HEIGHT + 0.5, (label,))
 
 
 shared_card = lru_cache(maxsize=4096)(Card)

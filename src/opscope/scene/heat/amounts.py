@@ -44,13 +44,13 @@ class Amounts:
         """Return the amount of an op's card, and that of other modules which is folded into it."""
         return self._own.get(op.id, Amount()), self._foreign.get(op.id, Amount())
 
-    def of_idiom(self, ops: list[Node]) -> tuple[Amount, Amount]:
+    def of_cards(self, ops: list[Node]) -> tuple[Amount, Amount]:
         own, foreign = zip(*map(self.of_card, ops), strict=True)
         return _sum(own), _sum(foreign)
 
     def of_group(self, group: Group, *, copies: bool = True) -> Amount:
         if group.idiom:
-            return self.of_idiom(ops_in([group], copies=True))[0]
+            return self.of_cards(ops_in([group], copies=True))[0]
         depth = 0 if group.kind in ("op", "graph") else len(self._chain(group.scope))
         ops = ops_in([group] if copies else group.children, copies=True)
         kept = (self._in_groups.get(op.id, {}) for op in ops)

@@ -10,6 +10,8 @@ from opscope.scene.cards.card import Card, Line, Span
 from opscope.scene.heat.amounts import Amount, Amounts
 from opscope.scene.heat.scale import Heat
 
+_ROUNDING = 1e-9
+
 
 class HeatCards:
     """In a repeat that shows one block for all, each card has the sum over all the blocks."""
@@ -23,10 +25,10 @@ class HeatCards:
 
     def on_closed(self, card: Card, group: Group) -> Card:
         ops = ops_in([group], copies=True)
-        amounts = (
-            self.amounts.of_idiom(ops) if group.idiom else (self.amounts.of_group(group), Amount())
-        )
-        return self._painted(card, next(iter(ops), None), *amounts, self._uneven(group))
+        own, on_cards = self.amounts.of_group(group), self.amounts.of_cards(ops)
+        foreign = sum(it.number for it in on_cards) - own.number
+        foreign = foreign if foreign > _ROUNDING * abs(own.number) else 0
+        return self._painted(card, next(iter(ops), None), own, Amount(foreign), self._uneven(group))
 
     def open(self, card: Card, group: Group) -> Card:
         """Return a frame's title with its sum. Call it before making the cards inside."""

@@ -98,9 +98,8 @@ class ModelStyle(Style):
             for position, id in enumerate(node.operands)
             if id is not None and self.folding.is_inlined(id)
         ]
-        ids = (id for graph in node.bodies.values() for id in self._model.graphs[graph].nodes)
-        fused = f" of {count:,} ops" if (count := len(list(ids))) > 1 else ""
-        note = (Span(self.op_name(node) + fused, "muted", LABEL_SIZE),)
+        ids = [id for graph in node.bodies.values() for id in self._model.graphs[graph].nodes]
+        note = (Span(f"{self.op_name(node)} of {plural(len(ids), 'op')}", "muted", LABEL_SIZE),)
         head = self._head(name, node.scope, outer_scope)
         return shared_card("box", tone, head, tuple(rows[: _MOST_ROWS[self._detail]]), note)
 

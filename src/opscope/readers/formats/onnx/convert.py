@@ -128,7 +128,7 @@ class _Converter:
         (operands, results, named, metadata), rests = _split(self._skeleton.listed(graph, "node"))
         names, found = last_of_each(named), list(map(template_of, rests, operands.lengths))
         patterns = [template.pattern for template in found]
-        origins = provenance.of_ops(names, operands, metadata)
+        origins = provenance.of_ops(names, operands, results, metadata)
         return Ops(patterns, operands, results, names, *origins), found
 
     def _add_ops(

@@ -25,7 +25,9 @@ class Provenance(NamedTuple):
     origins: list[str]
 
 
-def of_ops(names: Sequence[str], operands: Ragged[str], metadata: Ragged[bytes]) -> Provenance:
+def of_ops(
+    names: Sequence[str], operands: Ragged[str], results: Ragged[str], metadata: Ragged[bytes]
+) -> Provenance:
     found = Provenance([None] * len(names), [""] * len(names), [""] * len(names))
     paths, origins = found.scopes, found.origins
     modules = cache(lambda stack: scopes.from_namespace(text(stack)))
@@ -42,8 +44,16 @@ def of_ops(names: Sequence[str], operands: Ragged[str], metadata: Ragged[bytes])
         _restore_quantized(found.scopes, names, operands)
     if None not in found.scopes:
         return found
-    pairs = zip(found.scopes, scopes.from_names(names), strict=True)
+    by_names = scopes.from_names(names)
+    if None in by_names and "\n/" in "\n".join(["", *results.items]):
+        by_names = scopes.from_names(map(_path_in, names, results.rows()))
+    pairs = zip(found.scopes, by_names, strict=True)
     return found._replace(scopes=[by_name if own is None else own for own, by_name in pairs])
+
+
+def _path_in(name: str, results: Sequence[str]) -> str:
+    """Return an op's name, or that of its result, which an optimiser keeps when it fuses ops."""
+    return results[0] if "/" not in name and results and results[0].startswith("/") else name
 
 
 @lru_cache(maxsize=1024)
