@@ -15,9 +15,6 @@ _DEEPEST = 8
 TUPLE_ROOM = 10_000
 """How many items a tuple type may have, at all its levels. A larger one stays text."""
 
-_DTYPE = re.compile(r"(bf|f|c|ui|u|si|s|i)(\d+)(e\d\w*)?")
-_KINDS = {"bf": "bfloat", "f": "float", "c": "complex", "u": "uint", "ui": "uint"}
-_BOOLEANS = ("pred", "i1", "b", "b8")
 _ESCAPE = re.compile(rb"\\([0-3][0-7]{2}|.)", re.DOTALL)
 _HEX_ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|.)", re.DOTALL)
 _LETTER_ESCAPES = {b"n": b"\n", b"t": b"\t", b"r": b"\r"}
@@ -61,15 +58,6 @@ def dims(text: str, separator: str = ",") -> tuple[int | str | None, ...]:
 def room_for_each(items: int, room: int) -> int:
     """Return an item's share of a tuple's room, as aliases and counts multiply at each level."""
     return room // max(items, 2)
-
-
-def dtype(short: str) -> str:
-    """Return a dtype's full name: `float32` for `f32`, `int8` for `s8` and `i8`."""
-    if short in _BOOLEANS:
-        return "bool"
-    if not (parts := _DTYPE.fullmatch(short.lower())):
-        return short
-    return _KINDS.get(parts[1], "int") + parts[2] + (f"_{parts[3]}" if parts[3] else "")
 
 
 def unescaped(text: str, base: int = 8) -> str:

@@ -11,6 +11,7 @@ from opscope.ir import (
     TupleType,
     Type,
 )
+from opscope.ir.dtypes import full_dtype
 from opscope.readers.common import printed
 from opscope.readers.formats.mlir.aliases import Aliases
 from opscope.readers.formats.xla import ops
@@ -51,7 +52,7 @@ class Types:
         if tensor := _TORCH.fullmatch(text):
             shape = printed.dims(tensor[2])
             details = (["mutable"] if not tensor[1] else []) + ops.dynamic_sizes(shape)
-            return TensorType(printed.dtype(tensor[3]), shape, details=", ".join(details) or None)
+            return TensorType(full_dtype(tensor[3]), shape, details=", ".join(details) or None)
         if text.startswith("tuple<") and text.endswith(">"):
             items = split_list(text[6:-1], angles=True)
             if share := printed.room_for_each(len(items), room):
@@ -59,24 +60,24 @@ class Types:
         if text.endswith(".token"):
             return TokenType()
         if _SCALAR.fullmatch(text):
-            return ScalarType(printed.dtype(text))
+            return ScalarType(full_dtype(text))
         return OpaqueType(self._aliases.expanded(text))
 
 
 def _element(text: str) -> tuple[str, Quantization | None, list[str]]:
     """Return the dtype, the quantization and the other details of an element type."""
     if not (quantized := _QUANTIZED.fullmatch(text)):
-        return _COMPLEX.get(text) or printed.dtype(text), None, []
+        return _COMPLEX.get(text) or full_dtype(text), None, []
     stored, limits, expressed, axis, blocks, parameters = quantized.groups()
     pairs = [_SCALE.fullmatch(item.strip("{} \n")) for item in parameters.split(",")]
     if not all(pairs):
-        return printed.dtype(stored), None, [text]
+        return full_dtype(stored), None, [text]
     details = [f"range {limits[1:-1]}"] if limits else []
     details += [f"blocks {blocks.replace(' ', '')}"] if blocks else []
-    details += [] if expressed == "f32" else [f"stands for {printed.dtype(expressed)}"]
+    details += [] if expressed == "f32" else [f"stands for {full_dtype(expressed)}"]
     quantization = Quantization(
         tuple(float(pair[1]) for pair in pairs if pair),
         tuple(int(pair[2] or 0) for pair in pairs if pair),
         int(axis) if axis else None,
     )
-    return printed.dtype(stored), quantization, details
+    return full_dtype(stored), quantization, details

@@ -6,11 +6,11 @@ from functools import partial
 from typing import Any
 
 from opscope.ir import Attribute, Model, OpaqueType, SequenceType, TensorType, TupleType, Type
+from opscope.ir.dtypes import full_dtype
 from opscope.ir.importer import Importer, apply
 from opscope.ir.integrity import check_field_types
 from opscope.ir.literals import as_float
 from opscope.ir.numbers import float32
-from opscope.readers.common import printed
 from opscope.readers.common.structure import expecting, json_in
 from opscope.readers.formats.paddle import parameters, pir
 from opscope.readers.input.source import Source
@@ -122,7 +122,7 @@ def _tensor_type(
 ) -> TensorType:
     """Return a tensor's type. `storage` is its levels of detail and its offset."""
     known = _ELEMENT.fullmatch(element["#"])
-    dtype = printed.dtype(known[1]) if known else _text(element["#"])
+    dtype = full_dtype(known[1]) if known else _text(element["#"])
     shape = tuple(None if size < 0 else int(size) for size in dims)
     facts = [f"layout {layout}"] if layout != _DEFAULT_LAYOUT else []
     if any(storage):

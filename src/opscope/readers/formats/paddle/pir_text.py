@@ -3,6 +3,7 @@
 import re
 
 from opscope.ir import Attribute, Model, OpaqueType, SequenceType, TensorType, TupleType, Type
+from opscope.ir.dtypes import full_dtype
 from opscope.readers.common import printed
 from opscope.readers.formats.paddle import ops, pir
 from opscope.readers.input.source import Source
@@ -96,9 +97,9 @@ def _attributes(text: str) -> dict[str, Attribute]:
 def _type(text: str, nested: bool = False) -> Type | None:
     if tensor := _TENSOR.fullmatch(text):
         place = None if tensor[1] in (None, "cpu", pir.NO_PLACE) else f"on {tensor[1]}"
-        return TensorType(printed.dtype(tensor[3]), printed.dims(tensor[2], "x"), details=place)
+        return TensorType(full_dtype(tensor[3]), printed.dims(tensor[2], "x"), details=place)
     if array := _ARRAY.fullmatch(text):
-        return SequenceType(TensorType(printed.dtype(array[1])))
+        return SequenceType(TensorType(full_dtype(array[1])))
     if text.startswith("vec[") and not nested:
         return TupleType(tuple(_type(item, True) for item in split_list(text[4:-1], angles=True)))
     return None if text == "<<NULL TYPE>>" else OpaqueType(text)

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from opscope.ir import ScalarType, TensorType, Type
+from opscope.ir.dtypes import full_dtype
 from opscope.ir.literals import as_float
 from opscope.readers.common import printed
 from opscope.readers.formats.torch import calls, ops
@@ -165,6 +166,6 @@ def annotated_with(text: str) -> tuple[Type | None, dict[str, Any]]:
     if not (tensor := _TENSOR.match(text)):
         return None, {"annotation": text}
     strides = None if tensor[3] is None else printed.dims(tensor[3])
-    type = TensorType(printed.dtype(tensor[1]), printed.dims(tensor[2]), strides=strides)
+    type = TensorType(full_dtype(tensor[1]), printed.dims(tensor[2]), strides=strides)
     subclass, rest = text[: tensor.start(1)], text[tensor.end() :]
     return type, {"subclass": f"{subclass}…{rest}"} if subclass else calls.placement(rest)

@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from opscope.ir import Attribute, OpaqueType, TensorType, TokenType, TupleType, Type
+from opscope.ir.dtypes import full_dtype
 from opscope.readers.common import printed
 from opscope.readers.formats.xla import ops
 from opscope.support import limits
@@ -421,7 +422,7 @@ def type_of(text: str, depth: int = 0) -> Type:
     layout = array[3] or row_major
     details = (["buffer"] if is_buffer else []) + ops.dynamic_sizes(shape)
     return TensorType(
-        printed.dtype(array[1]),
+        full_dtype(array[1]),
         shape,
         None if layout == "{}" else layout,
         details=", ".join(details) or None,
