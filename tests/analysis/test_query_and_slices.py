@@ -4,9 +4,9 @@ from hypothesis import strategies as st
 
 import opscope
 from opscope.analysis.query import find
-from tests.helpers.queries import BERT_QUERIES
+from tests.helpers.queries import BERT_QUERIES, HLO, HLO_QUERIES
 from tests.helpers.strategies import TRAITS, models
-from tests.helpers.support import BERT, DATA, Svg, chain
+from tests.helpers.support import BERT, DATA, Svg, chain, corpus
 
 
 @pytest.fixture(scope="module")
@@ -17,6 +17,12 @@ def bert():
 @pytest.mark.parametrize(("query", "count"), BERT_QUERIES)
 def test_queries(bert, query, count):
     assert len(find(bert, query)) == count
+
+
+@pytest.mark.parametrize(("printed", "own"), HLO_QUERIES)
+def test_a_query_may_use_the_files_words(printed, own):
+    model = opscope.load(corpus(HLO))
+    assert find(model, printed) == find(model, own) != []
 
 
 def test_bad_queries(bert):

@@ -60,4 +60,23 @@ BERT_QUERIES = [
     ("perm = [0, 2, 3, 1]", 12),
     ("transB=1", 1),
     ("  TANH   op:tanh ", 1),
+    ("layer.1 op:Softmax", 1),
+    ("value:layer.1 op:LayerNormalization", 2),
+    ("name:node_gelu_1", 1),
+    ("attr:axis=-1 op:Softmax", 12),
+    ("op:Gelu dtype:f32", 12),
+    ("op:Gelu f16", 0),
 ]
+
+HLO = "hlo/sharded_mlp.compiled.hlo.txt"
+HLO_QUERIES = [
+    ("%ynn_fusion.2", "name:/^ynn_fusion\\.2$/"),
+    ("%param_1.1", "value:/^param_1\\.1$/"),
+    ("%fused_computation.2", "name:/^ynn_fusion\\.2$/"),
+    ("@fused_computation.2", "name:/^ynn_fusion\\.2$/"),
+    ("f32", "dtype:float32"),
+    ("op:dot f32[32,32]{1,0}", "op:dot shape:[32,32] or:value:/^param_1/"),
+    ("op:constant f32[]", "op:constant shape:[]"),
+    ("op:multiply tensor<4x32xf32>", "op:multiply shape:[4,32]"),
+]
+"""Words as the file prints them, each with the same in opscope's own."""

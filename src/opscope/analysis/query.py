@@ -7,6 +7,7 @@ from functools import cache
 
 from opscope.analysis.flow import Flow
 from opscope.ir import Model, Node, TensorType, Value
+from opscope.ir.dtypes import full_dtype
 from opscope.ir.literals import attribute_text
 from opscope.support.errors import OpscopeError
 from opscope.support.phases import phase
@@ -14,6 +15,7 @@ from opscope.support.words import quoted
 
 FIELDS = (
     *("op", "name", "scope", "value", "dtype", "shape", "attr", "source", "id", "idiom", "class"),
+    "detail",
 )
 _ROUNDS: dict[str | None, list[tuple[str, ...]]] = {
     None: [
@@ -21,6 +23,7 @@ _ROUNDS: dict[str | None, list[tuple[str, ...]]] = {
         ("idiom",),
         ("class", "shape", "dtype", "attr", "source", "fact"),
         ("operand shape",),
+        ("detail",),
     ],
     "op": [("op",), ("idiom",)],
     "shape": [("shape",), ("operand shape",)],
@@ -35,6 +38,13 @@ _TERM = re.compile(
     re.VERBOSE,
 )
 _SCOPE_SEPARATOR = "[./]"
+_NUMBERED = ("name", "value", "scope", "source", "fact", "attr")
+_SIGILS = {"name": "%", "value": "%", "fact": "%@"}
+_PRINTED_TYPES = (
+    re.compile(r"(?P<dtype>[a-z]\w*)\[(?P<dims>[\d?,]*)\](?:\{.*\})?"),
+    re.compile(r"(?:tensor<|(?=[\d?]+x))(?P<dims>(?:[\d?]+x)*)(?P<dtype>[a-z]+\d\w*)>?"),
+)
+"""As in `f32[8,16]{1,0}` and `tensor<8x16xf32>`."""
 _WHOLE_DTYPE = re.compile(r"(?i)(b?float|q?u?int|complex)(2|4|8|16|32|64|128)(_e\d+m\d+\w*)?")
 _NUMBER = r"-?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?"
 _COMPARISON = re.compile(rf"([^\s=<>]+?)([<>]=?|:[lg][te]:)({_NUMBER})")
@@ -93,6 +103,8 @@ def why_nothing_matches(query: str) -> str:
 def _rounds(term: re.Match[str]) -> list[tuple[str, ...]]:
     if not term["field"] and _ID.fullmatch(term["word"] or ""):
         return [("id", "name", "value")]
+    if not term["field"] and _type_pattern(term["word"] or ""):
+        return [("type",), *_ROUNDS[None]]
     return _ROUNDS.get(term["field"], [(term["field"],)])
 
 
@@ -152,11 +164,32 @@ def _pattern(term: re.Match[str], field: str) -> re.Pattern[str]:
         pattern = _shape_pattern(text)
     elif field == "id":
         pattern = f"^{re.escape(text.removeprefix('%'))}$"
-    elif field == "dtype" and _WHOLE_DTYPE.fullmatch(text):
-        pattern = rf"^{pattern}(?![a-z\d])"  # int8 is not uint8, but float8 is float8_e5m2
-    if (field == "scope" and text[-1].isdigit()) or _ID.fullmatch(text):
+    elif field == "dtype":
+        pattern = _dtype_pattern(text)
+    elif field == "type":
+        pattern = _type_pattern(text)
+    elif text[0] in _SIGILS.get(field, "") and text[1:] and not _ID.fullmatch(text):
+        pattern = f"^(?:.*{text[0]})?{re.escape(text[1:])}"  # readers drop the % of %while.25
+    if re.search(r"=-?\d+$" if field == "attr" else r"\d$", text) and field in _NUMBERED:
         pattern += r"(?!\d)"  # layers.3 is not layers.31
     return re.compile(pattern, re.IGNORECASE)
+
+
+def _dtype_pattern(text: str) -> str:
+    """Return a pattern for a dtype, which may have a short name such as `f32`."""
+    name = full_dtype(text)
+    if not _WHOLE_DTYPE.fullmatch(name):
+        return re.escape(name)
+    return rf"^{name}(?![a-z\d])"  # int8 is not uint8, but float8 is float8_e5m2
+
+
+def _type_pattern(text: str) -> str:
+    """Return a pattern for a tensor's type as HLO or MLIR prints it, and nothing for other text."""
+    parts = next(filter(None, (form.fullmatch(text) for form in _PRINTED_TYPES)), None)
+    if not parts or (dtype := full_dtype(parts["dtype"])) == parts["dtype"]:
+        return ""
+    dims = "×".join(re.findall(r"[\d?]+", parts["dims"])) or "scalar"
+    return f"^{re.escape(dtype)} {re.escape(dims)}$"
 
 
 def _shape_pattern(text: str) -> str:
@@ -191,10 +224,9 @@ def _fields(model: Model) -> dict[str, Callable[[Node], Iterable[str]]]:
         bodies = (model.graphs[body].name for body in node.bodies.values())
         return filter(None, (node.domain, node.instance, node.device, node.strategy, *bodies))
 
-    def value_names(node: Node) -> list[str]:
-        """Return the names of the op's results, and of its operands that no op makes."""
-        sources = [value for value in values(node.operands) if value.producer is None]
-        return [value.name for value in values(node.results) + sources]
+    def answered_for(node: Node) -> list[Value]:
+        """Return the op's results, and its operands that no op makes."""
+        return values(node.results) + [it for it in values(node.operands) if it.producer is None]
 
     @cache
     def idioms() -> dict[int, str]:
@@ -207,13 +239,15 @@ def _fields(model: Model) -> dict[str, Callable[[Node], Iterable[str]]]:
         "op": lambda node: [node.op],
         "name": lambda node: [node.name],
         "scope": lambda node: [scope_path(node.scope)],
-        "value": value_names,
+        "value": lambda node: [value.name for value in answered_for(node)],
         "dtype": lambda node: [type.dtype or "" for type in tensors(values(node.results))],
         "shape": shapes,
+        "type": lambda node: [f"{it.dtype} {it.dims}" for it in tensors(answered_for(node))],
         "operand shape": lambda node: [type.dims for type in tensors(values(node.operands))],
         "class": lambda node: classes(node.scope),
         "fact": facts,
         "attr": lambda node: [f"{k}={attribute_text(v)}" for k, v in node.attributes.items()],
+        "detail": lambda node: [f"{k}={attribute_text(v)}" for k, v in node.details],
         "source": lambda node: [node.source],
         "id": lambda node: [str(node.id)],
     }

@@ -12,13 +12,7 @@ const FIELDS = {
   op: (op) => [op.type],
   name: (op) => [op.name],
   scope: (op) => [op.scope.path],
-  // Inputs and weights have no op of their own, so their users answer for them.
-  value: (op, model) => {
-    const names = [];
-    for (const value of op.results) if (value) names.push(value.name);
-    for (const value of op.operands) if (value && !model.producerOf(value)) names.push(value.name);
-    return names;
-  },
+  value: (op, model) => answeredFor(op, model).map((value) => value.name),
   dtype: (op) => tensors(op.results).map((type) => type.dtype),
   shape: (op) => {
     const weights = present(op.operands).filter((value) => value.kind === "weight");
@@ -29,11 +23,13 @@ const FIELDS = {
   id: (op, model) => [String(model.idOf(op))],
   idiom: (op) => op.facts.filter(({ name }) => name === "idiom").map(({ text }) => text),
   class: ({ scope }) => present([...scope.outerClasses, scope.className]),
+  detail: (op) => op.details.map(({ name, text }) => `${name}=${text}`),
 };
 /** @type {typeof FIELDS} These have no name in a query. */
 const ALL_FIELDS = {
   ...FIELDS,
   operandShape: (op) => tensors(op.operands).map((type) => type.dims),
+  type: (op, model) => tensors(answeredFor(op, model)).map((it) => `${it.dtype} ${it.dims}`),
   fact: (op, model) => [
     ...op.facts.filter(({ name }) => name !== "idiom").map(({ text }) => text),
     ...model.bodiesOf(op).map(([, graph]) => graph.name),
@@ -46,12 +42,26 @@ const ROUNDS = {
     ["idiom"],
     ["class", "shape", "dtype", "attr", "source", "fact"],
     ["operandShape"],
+    ["detail"],
   ],
   op: [["op"], ["idiom"]],
   shape: [["shape"], ["operandShape"]],
 };
 const NAMES = ["name", "value", "id"];
 const SHAPES = ["shape", "operandShape"];
+const NUMBERED = ["name", "value", "scope", "source", "fact", "attr"];
+/** @type {Record<string, string>} */
+const SIGILS = { name: "%", value: "%", fact: "%@" };
+const ID = /^%\d+$/;
+/** As in `f32[8,16]{1,0}` and `tensor<8x16xf32>`. */
+const PRINTED_TYPES = [
+  /^(?<dtype>[a-z]\w*)\[(?<dims>[\d?,]*)\](?:\{.*\})?$/,
+  /^(?:tensor<|(?=[\d?]+x))(?<dims>(?:[\d?]+x)*)(?<dtype>[a-z]+\d\w*)>?$/,
+];
+const SHORT_DTYPE = /^(bf|f|c|ui|u|si|s|i)(\d+)(e\d\w*)?$/;
+/** @type {Record<string, string>} */
+const DTYPE_KINDS = { bf: "bfloat", f: "float", c: "complex", u: "uint", ui: "uint" };
+const BOOLEANS = ["pred", "i1", "b", "b8"];
 const BRACKETED = String.raw`[[(][\w?, ]*[\])]`;
 const TERM = new RegExp(
   "(?<alternative>or:(?!:))?(?<negated>not:(?!:))?" +
@@ -98,7 +108,7 @@ const indexOf = cached((/** @type {Model} */ model) =>
 export function find(model, query) {
   const isHit = new Uint8Array(model.ops.length).fill(1);
   for (const clause of clausesOf(query)) {
-    const met = clause.map((term) => matching(model, term));
+    const met = clause.map((term) => matching(model, term).met);
     for (let place = 0; place < isHit.length; place++) {
       let meetsOne = 0;
       for (const ops of met) meetsOne |= ops[place];
@@ -106,6 +116,17 @@ export function find(model, query) {
     }
   }
   return model.ops.filter((_, place) => isHit[place]);
+}
+
+/**
+ * Returns a pattern for each term of a valid query that finds ops by their details.
+ * @type {(model: Model, query: string) => RegExp[]}
+ */
+export function detailPatterns(model, query) {
+  return clausesOf(query)
+    .flat()
+    .filter((term) => !term.negated && matching(model, term).fields.includes("detail"))
+    .map((term) => patternOf(term, "detail"));
 }
 
 /**
@@ -156,16 +177,14 @@ function clausesOf(query) {
 }
 
 /**
- * Returns 1 for each op that matches the term, and 0 for the others.
+ * Returns 1 for each op that matches the term, and 0 for the others, with the fields that hit.
  * @param {Model} model
  * @param {Record<string, string>} term
  */
 function matching(model, term) {
   const met = new Uint8Array(model.ops.length).fill(term.negated ? 1 : 0);
-  const isAnId = !term.field && /^%\d+$/.test(term.word ?? "");
-  const rounds = isAnId ? [["id", "name", "value"]] : (ROUNDS[term.field ?? ""] ?? [[term.field]]);
   let hits = 0;
-  for (const fields of rounds) {
+  for (const fields of roundsOf(term)) {
     for (const field of fields) {
       const index = indexOf(model)(field);
       const pattern = patternOf(term, field);
@@ -179,9 +198,16 @@ function matching(model, term) {
         if (isFound[index.uses[use]]) met[index.places[use]] = term.negated ? 0 : 1;
       }
     }
-    if (hits) break;
+    if (hits) return { met, fields };
   }
-  return met;
+  return { met, fields: [] };
+}
+
+/** @param {Record<string, string>} term */
+function roundsOf({ field, word = "" }) {
+  if (!field && ID.test(word)) return [["id", "name", "value"]];
+  if (!field && typePattern(word)) return [["type"], ...ROUNDS[""]];
+  return ROUNDS[field ?? ""] ?? [[field]];
 }
 
 /**
@@ -224,6 +250,16 @@ function scan({ joined, ends }, pattern) {
   return found;
 }
 
+/**
+ * Returns an op's results, and its operands that no op makes, such as inputs and weights.
+ * @type {(op: Op, model: Model) => Value[]}
+ */
+function answeredFor(op, model) {
+  const values = present(op.results);
+  for (const value of op.operands) if (value && !model.producerOf(value)) values.push(value);
+  return values;
+}
+
 /** @param {(Value | undefined)[]} values */
 function tensors(values) {
   return present(values)
@@ -242,11 +278,45 @@ function patternOf({ regex, phrase, word }, field) {
   if (field === "scope") pattern = text.split(/[./]/).map(escaped).join("[./]");
   if (SHAPES.includes(field)) return shapePattern(text);
   if (field === "id") pattern = `^${escaped(text.replace(/^%/, ""))}$`;
-  // int8 is not uint8, but float8 is float8_e5m2
-  if (field === "dtype" && WHOLE_DTYPE.test(text)) pattern = `^${pattern}(?![a-z\\d])`;
+  if (field === "dtype") pattern = dtypePattern(text);
+  if (field === "type") pattern = typePattern(text);
+  // Readers drop the % of %while.25.
+  if (SIGILS[field]?.includes(text[0]) && text[1] && !ID.test(text)) {
+    pattern = `^(?:.*${text[0]})?${escaped(text.slice(1))}`;
+  }
   // layers.3 is not layers.31
-  if ((field === "scope" || /^%\d+$/.test(text)) && /\d$/.test(text)) pattern += "(?!\\d)";
+  if (NUMBERED.includes(field) && (field === "attr" ? /=-?\d+$/ : /\d$/).test(text)) {
+    pattern += "(?!\\d)";
+  }
   return new RegExp(pattern, "i");
+}
+
+/**
+ * Returns a pattern for a dtype, which may have a short name such as `f32`.
+ * @param {string} text
+ */
+function dtypePattern(text) {
+  const name = fullDtype(text);
+  // int8 is not uint8, but float8 is float8_e5m2
+  return WHOLE_DTYPE.test(name) ? `^${name}(?![a-z\\d])` : escaped(name);
+}
+
+/**
+ * Returns a pattern for a tensor's type as HLO or MLIR prints it, and nothing for other text.
+ * @param {string} text
+ */
+function typePattern(text) {
+  const [parts] = present(PRINTED_TYPES.map((form) => text.match(form)?.groups));
+  if (!parts || fullDtype(parts.dtype) === parts.dtype) return "";
+  const dims = parts.dims.match(/[\d?]+/g)?.join("×") ?? "scalar";
+  return `^${escaped(`${fullDtype(parts.dtype)} ${dims}`)}$`;
+}
+
+/** @param {string} short */
+function fullDtype(short) {
+  if (BOOLEANS.includes(short)) return "bool";
+  const [, kind, bits, format] = short.toLowerCase().match(SHORT_DTYPE) ?? [];
+  return kind ? `${DTYPE_KINDS[kind] ?? "int"}${bits}${format ? `_${format}` : ""}` : short;
 }
 
 /**
