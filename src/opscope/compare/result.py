@@ -66,6 +66,9 @@ class InterfaceChange:
     alike: tuple[str, str] | None = None
     """For an input or output that came or went, the words before and after its `name`."""
     name: str = ""
+    old: Value | None = None
+    new: Value | None = None
+    """The input or output on each side that has it, if the change is about one."""
 
 
 @dataclass

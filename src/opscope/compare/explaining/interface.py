@@ -1,6 +1,7 @@
 """Changes to the inputs, outputs and details of paired graphs."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from opscope.compare.explaining.differences import Differ, Difference
 from opscope.compare.explaining.operands import Operands
@@ -36,13 +37,13 @@ class Interface:
 
         for value in map(self._old.values.__getitem__, old.inputs):
             if value.id not in paired:
-                yield _came_or_went("input", value, f"{where} removed")
+                yield _went("input", value, where)
                 continue
             now, differences = paired[value.id]
             self._note_name("input", old, value, now)
             if not differences:
                 continue
-            change = _changed(f"input {quoted(value.name)}{where}", differences)
+            change = _changed(f"input {quoted(value.name)}{where}", differences, value, now)
             if old.kind != "main" and all(d.kind == "type" for d in differences):
                 self.consequences.append(change)
                 continue
@@ -51,7 +52,7 @@ class Interface:
             yield change
         for id in new.inputs:
             if (id,) not in self._pairing.backward:
-                yield _came_or_went("input", self._new.values[id], f"{where} added")
+                yield _came("input", self._new.values[id], where)
         yield from self._reordering("input", old, 0)
 
     def output_changes(self, old: Graph, new: Graph) -> Iterator[InterfaceChange]:
@@ -59,7 +60,7 @@ class Interface:
         for index, id in enumerate(old.outputs):
             value, partner = self._old.values[id], self._pairing.forward.get((old.id, index))
             if not isinstance(partner, tuple):
-                yield _came_or_went("output", value, f"{where} removed")
+                yield _went("output", value, where)
                 continue
             found = list(self._operands.of_output((old.id, index), id))
             now = self._new.values[new.outputs[partner[1]]]
@@ -72,10 +73,10 @@ class Interface:
                 [self._pairing.new.flow.writes.at_exit.get(new.id, {}).get(now.id)],
             )
             if found:
-                yield _changed(f"output {quoted(value.name)}{where}", found)
+                yield _changed(f"output {quoted(value.name)}{where}", found, value, now)
         for index, id in enumerate(new.outputs):
             if (new.id, index) not in self._pairing.backward:
-                yield _came_or_went("output", self._new.values[id], f"{where} added")
+                yield _came("output", self._new.values[id], where)
         yield from self._reordering("output", old, 1)
 
     def _note_name(self, noun: str, graph: Graph, old: Value, new: Value) -> None:
@@ -97,8 +98,18 @@ def _where(graph: Graph) -> str:
     return "" if graph.kind == "main" else f" of {quoted(graph.name or 'a body')}"
 
 
-def _changed(subject: str, differences: list[Difference]) -> InterfaceChange:
-    return InterfaceChange(f"{subject} {', '.join(d.text for d in differences)}")
+def _changed(
+    subject: str, differences: list[Difference], old: Value, new: Value
+) -> InterfaceChange:
+    return InterfaceChange(f"{subject} {', '.join(d.text for d in differences)}", old=old, new=new)
+
+
+def _came(noun: str, value: Value, where: str) -> InterfaceChange:
+    return replace(_came_or_went(noun, value, f"{where} added"), new=value)
+
+
+def _went(noun: str, value: Value, where: str) -> InterfaceChange:
+    return replace(_came_or_went(noun, value, f"{where} removed"), old=value)
 
 
 def _came_or_went(noun: str, value: Value, ending: str) -> InterfaceChange:

@@ -129,6 +129,10 @@ def tally(comparison: Comparison) -> str:
 
 
 def interface_lines(comparison: Comparison) -> list[str]:
+    return [line for line, _ in interface_groups(comparison)]
+
+
+def interface_groups(comparison: Comparison) -> list[tuple[str, list[InterfaceChange]]]:
     """Word the interface changes. Many inputs or outputs that came or went share a line."""
     groups: dict[Hashable, list[InterfaceChange]] = {}
     for change in comparison.interface:
@@ -137,9 +141,9 @@ def interface_lines(comparison: Comparison) -> list[str]:
     for changes in groups.values():
         if len(changes) >= _FEWEST_IN_A_LINE and (alike := changes[0].alike):
             names = some([change.name for change in changes])
-            lines.append(f"{plural(len(changes), alike[0])}{alike[1]}: {names}")
+            lines.append((f"{plural(len(changes), alike[0])}{alike[1]}: {names}", changes))
         else:
-            lines += ["; ".join([change.what, *_ripple(change.ripple)]) for change in changes]
+            lines += [("; ".join([it.what, *_ripple(it.ripple)]), [it]) for it in changes]
     return lines
 
 
