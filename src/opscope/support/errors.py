@@ -51,6 +51,18 @@ def collecting_warnings(messages: list[str]) -> Iterator[None]:
         _collected.reset(token)
 
 
+@contextmanager
+def remembering_warnings() -> Iterator[list[str]]:
+    """Yield a list that gathers our warnings, which are given when the block ends."""
+    messages: list[str] = []
+    try:
+        with collecting_warnings(messages):
+            yield messages
+    finally:
+        for message in messages:
+            warn(message)
+
+
 def one_line(error: BaseException) -> str:
     """Return another package's exception as one short line, to quote in a message."""
     return f"{type(error).__name__}: {str(error).strip()}".partition("\n")[0][:200]

@@ -21,8 +21,8 @@ def lines(compiles: Sequence[Compile], full: bool) -> Iterator[Line]:
     def reason(text: str) -> str:
         return text if full else shorten(text, _LONGEST_REASON)
 
-    def place(source: str) -> str:
-        return source if full else PurePath(source).name
+    def at(source: str) -> str:
+        return source and f" at {source if full else PurePath(source).name}"
 
     names = {one.id: one.graph or f"[{one.id}]" for one in compiles}
     again = sum(one.recompiles is not None for one in compiles)
@@ -33,13 +33,13 @@ def lines(compiles: Sequence[Compile], full: bool) -> Iterator[Line]:
     width = max(len(names[one.id]) for one in shown)
     for one in shown:
         facts = [
-            f"{one.function} at {place(one.source)}" if one.function else "unfinished",
+            f"{one.function}{at(one.source)}" if one.function else "unfinished",
             one.resumes and f"resumes after {names.get(one.resumes, one.resumes)}",
             not one.graph and "no graph",
         ]
         said = ", ".join(it for it in facts if isinstance(it, str))
         yield Line(f"{names[one.id]:{width}}  {said}", 2)
-        notes = [f"breaks at {place(it.source)}: {reason(it.reason)}" for it in one.breaks]
+        notes = [f"breaks{at(it.source)}: {reason(it.reason)}" for it in one.breaks]
         if one.recompiles:
             why = f": {reason(one.recompile_reason)}" if one.recompile_reason else ""
             notes.insert(0, f"recompiles {names.get(one.recompiles, one.recompiles)}{why}")

@@ -35,10 +35,14 @@ def report(comparison: Comparison, savings: Savings | None = None) -> Iterator[B
     yield from (Line(Span(it, YELLOW), 2) for it in patterns.interface_lines(comparison))
     shown, left_out = _patterns(comparison)
     yield pattern_table(shown, 2, savings)
+    yield from cost_lines(savings)
+    yield from (Line(Span(it, DIM)) for it in left_out + _gaps(savings) + footnotes(comparison))
+
+
+def cost_lines(savings: Savings | None) -> Iterator[Line]:
     if savings:
         yield heading("cost")
         yield from (Line(it, 2) for it in changes.total_lines(savings.old, savings.new))
-    yield from (Line(Span(it, DIM)) for it in left_out + _gaps(savings) + footnotes(comparison))
 
 
 def pattern_table(

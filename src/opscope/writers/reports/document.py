@@ -55,6 +55,10 @@ def heading(words: str, colour: str = PLAIN) -> Line:
     return Line(Span(words, f"{BOLD} {colour}".strip()), is_heading=True)
 
 
+def warning_lines(messages: Iterable[str]) -> list[Line]:
+    return [Line(Span(f"warning: {message}", YELLOW)) for message in messages]
+
+
 def as_text(blocks: Iterable[Block], *, colour: bool = False) -> str:
     lines = (line for block in blocks for line in _lines(block))
     return "".join(

@@ -42,6 +42,17 @@ def report(series: Series, costs: Mapping[Step, Costs], *, full: bool) -> Iterat
         yield from (Line(), *(Line(Span(note, DIM)) for note in notes))
 
 
+def beside_the_steps(series: Series, costs: Mapping[Step, Costs]) -> Iterator[Block]:
+    """Yield the report without the steps and histories, which a page has in its own form."""
+    if series.query is not None and not series.histories:
+        yield from blame_text.lines(series, full=True)
+    if series.graph.compiles:
+        yield from compiles_text.lines(series.graph.compiles, full=True)
+    if costs:
+        yield from changes.by_step(costs)
+    yield from (Line(Span(note, DIM)) for note in _notes(replace(series, query=None), full=True))
+
+
 def _headline(series: Series) -> str:
     first, last = series.steps[0], series.steps[-1]
     changed = sum(step.changed for step in series.steps)
@@ -70,12 +81,12 @@ def _steps(steps: list[Step], full: bool) -> Iterator[Block]:
         for step in group:
             name = Span(blame_text.title(step).ljust(width), BOLD if step.changed else DIM)
             number = Span(f"{step.number:>{digits}}  ")
-            yield Line([number, name, Span("  "), _summary(step, is_first=step is steps[0])])
+            yield Line([number, name, Span("  "), summary(step, is_first=step is steps[0])])
             if step.comparison:
                 yield from _details(step.comparison, full, digits + 4)
 
 
-def _summary(step: Step, is_first: bool) -> Span:
+def summary(step: Step, is_first: bool) -> Span:
     if step.comparison and step.changed:
         return Span(patterns.headline(step.comparison))
     if step.comparison:
