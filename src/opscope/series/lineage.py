@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from opscope.compare.result import Comparison, Rewrite
 from opscope.ir import Model, Node
+from opscope.series.likeness import Ops, closest
 from opscope.series.provenance import Tracer
 from opscope.series.steps import Step
 
@@ -26,6 +27,9 @@ class Event(NamedTuple):
     """What it was made from, or what took its place. A rewrite's events share these lists."""
 
     what: Sequence[str] = ()
+
+    closest: "Life | None" = None
+    """The one of the `others` that stands for the op."""
 
 
 @dataclass(eq=False)
@@ -78,16 +82,22 @@ def _after(step: Step, comparison: Comparison, before: dict[int, Life]) -> dict[
             lives[id] = before[was]
             lives[id].events.append(Event(step, "moved", new.nodes[id], new, (), [f"into {home}"]))
         successors: dict[int, list[Life]] = {}
+        heirs: dict[int, Life] = {}
         for removed, added in provenance.parts:
             sources = [before[id] for id in removed]
-            made = [Life([Event(step, "made", new.nodes[id], new, sources)]) for id in added]
-            lives.update(zip(added, made, strict=True))
+            forward, backward = closest(Ops(old, removed), Ops(new, added))
+            forebears = {id: before[its] for id, its in backward.items()}
+            for id in added:
+                event = Event(step, "made", new.nodes[id], new, sources, (), forebears.get(id))
+                lives[id] = Life([event])
+            made = [lives[id] for id in added]
             successors |= dict.fromkeys(removed, made)
+            heirs |= {id: lives[its] for id, its in forward.items()}
         moved = {move.old for move in provenance.moved}
         for node in rewrite.removed:
             if node.id not in moved:
-                event = Event(step, "removed", node, old, successors.get(node.id, ()))
-                before[node.id].events.append(event)
+                others, heir = successors.get(node.id, ()), heirs.get(node.id)
+                before[node.id].events.append(Event(step, "removed", node, old, others, (), heir))
     return lives
 
 
