@@ -51,6 +51,12 @@ class Page:
         self.search(query)
         self.press("Enter", "Escape")
 
+    def step_to(self, number):
+        """Along the timeline, one dump at a time."""
+        for _ in range(self.all("#timeline .row").count()):
+            if (now := int(self.text("#changes h2").split()[0])) != number:
+                self.press(">" if now < number else "<")
+
     def follow(self, text, within="#details"):
         self.all(f"{within} button").filter(has_text=text).first.click()
 

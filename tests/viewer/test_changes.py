@@ -156,3 +156,57 @@ def test_a_removed_op_comes_back_a_step_earlier(show, tmp_path):
     assert page.selected_ops() == ["Dropout"]
     page.press("Escape", ".", "]", ",")
     assert page.selected_ops() == ["Dropout"]
+
+
+MINUS = "\N{MINUS SIGN}"
+
+
+def chained(*ops, rows=2):
+    graph = Builder()
+    graph.output(chain(graph, graph.input("x", opscope.TensorType("float32", (rows, 4))), *ops))
+    return graph.build()
+
+
+def marks(page, kind):
+    return [side.locator(f"rect.{kind}").count() for side in page.all(".surface").all()]
+
+
+@pytest.mark.parametrize(("order", "kind", "sign"), [(1, "removed", MINUS), (-1, "added", "+")])
+def test_what_one_side_lacks_is_marked_on_both(show, order, kind, sign):
+    page = show(opscope.diff(*[chained("Exp", "Erf", "Log"), chained("Exp", "Log")][::order]))
+    assert marks(page, kind) == [1, 1]
+    assert page.is_in_view(page.landmark(f"{sign} Erf"), pane=int(order > 0))
+
+
+def test_a_resized_input_is_marked_and_can_be_chosen(show):
+    page = show(opscope.diff(chained("Exp"), chained("Exp", rows=3)))
+    assert marks(page, "changed") == [1, 1]
+    page.press("Escape")
+    page.follow("input 'x'", within="#changes")
+    assert page.title == "x"
+    assert [page.selected(side).count() for side in (0, 1)] == [1, 1]
+
+
+def test_a_changed_constant_is_marked_on_each_card_that_has_it(show, tmp_path):
+    for factor in (2, 3):
+        (tmp_path / f"{factor}.hlo").write_text(
+            f"""HloModule m
+            ENTRY main {{
+              x = f32[] parameter(0)
+              c = f32[] constant({factor})
+              product = f32[] multiply(x, c)
+              ROOT sum = f32[] add(product, c)
+            }}"""
+        )
+    assert marks(show(opscope.diff(tmp_path / "2.hlo", tmp_path / "3.hlo")), "changed") == [2, 2]
+
+
+def test_files_of_one_name_are_told_apart(show, tmp_path):
+    paths = [tmp_path / folder / "model.json" for folder in ("v1", "v2")]
+    for path, op in zip(paths, ("Exp", "Log"), strict=True):
+        path.parent.mkdir()
+        opscope.draw(chained(op), path)
+    page = show(opscope.diff(*paths))
+    assert [page.crumbs(side)[0] for side in (0, 1)] == ["v1/model.json", "v2/model.json"]
+    label = "(all) => all.map((crumbs) => getComputedStyle(crumbs, '::before').content)"
+    assert page.all(".crumbs").evaluate_all(label) == ['"old"', '"new"']

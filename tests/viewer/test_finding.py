@@ -6,7 +6,7 @@ import opscope
 from opscope import Builder, TensorType
 from opscope.analysis.query import find
 from opscope.ir.importer import Importer
-from tests.helpers.queries import BERT_QUERIES
+from tests.helpers.queries import BERT_QUERIES, HLO, HLO_QUERIES
 from tests.helpers.support import BERT, DATA, Svg, chain, corpus
 from tests.viewer.driver import centre
 
@@ -19,6 +19,13 @@ def test_queries_mean_the_same_as_on_the_command_line(bert):
     for query, count in BERT_QUERIES:
         ids = bert.inside(_HITS, query)
         assert (len(ids), ids) == (count, [node.id for node in find(model, query)]), query
+
+
+def test_the_files_own_words_find_the_same_as_on_the_command_line(show):
+    model = opscope.load(corpus(HLO))
+    page = show(opscope.draw(model))
+    for printed, own in HLO_QUERIES:
+        assert page.inside(_HITS, printed) == [node.id for node in find(model, own)], printed
 
 
 def test_a_bad_regex_gets_a_message(bert):
@@ -273,3 +280,41 @@ def test_the_side_panel_shows_details(show):
     assert "float32 ?, at most 8" in page.text("#details")
     page.all("#details .value button.link").first.click()
     assert "donated\ntrue" in page.text("#details")
+
+
+def test_a_body_that_is_not_drawn_says_so_and_leads_to_its_ops(show):
+    page = show(opscope.draw(corpus("mlir/mlp_grad.mlir")), "#select=op24")
+    body = page.section("Bodies and functions")
+    assert "not drawn, as the card says what it does" in body.inner_text()
+    body.locator(".link").click()
+    assert page.title.startswith("stablehlo.add")
+    assert page.selected_ops() == ["stablehlo.reduce"]
+
+
+def test_an_op_that_is_not_drawn_says_so(show):
+    page = show(opscope.draw(DATA / "tensorflow/while_cond_saved_model"))
+    page.jump("%4")
+    assert "not drawn" in page.text("#hits")
+    assert page.text("#notice") == "This Placeholder is not drawn"
+    assert "outside serving_default left out" in page.text("#details")
+
+
+def test_a_trace_stays_along_arrows_and_folded_ops(llama):
+    llama.jump("%3344")
+    llama.press("u")
+    start = llama.text("#trace")
+    for key in ["ArrowUp"] * 25 + ["1", "2"] * 6:
+        llama.press(key)
+        assert llama.text("#trace") == start
+
+
+def test_a_trace_stays_at_an_op_that_is_folded_into_a_card_off_it(show):
+    graph = Builder()
+    shared = graph.op("Transpose", [graph.weight("w", type=TensorType("float32", (2, 2)))])
+    for op in ("First", "Second"):
+        graph.output(graph.op(op, [graph.input(op.lower()), shared]))
+    page = show(opscope.draw(graph))
+    page.jump("op:Second")
+    page.press("u", "2")
+    assert page.title.startswith("Transpose")
+    assert page.text("#trace").startswith("Upstream of Second")

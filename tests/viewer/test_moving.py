@@ -238,3 +238,44 @@ def test_a_graph_without_ops(show):
     page = show(opscope.draw(opscope.Builder("nothing")))
     page.press("f", "Enter", "ArrowDown", "o", "u", "Backspace", "End")
     assert page.title == "nothing"
+
+
+_TO_THE_MIDDLE = """pane.move(() => {
+    const { x, y } = pane.arrangement.rectOf(viewer.selection.box);
+    pane.camera.pin([x, y]);
+})"""
+
+
+@pytest.mark.parametrize(("name", "how"), [("attention", "double-click"), ("N.0", "button")])
+def test_a_group_in_mid_screen_opens_under_the_pointer(kokoro, name, how):
+    kokoro.outline_row(name).locator(".name").click()
+    kokoro.inside(_TO_THE_MIDDLE)
+    card = kokoro.selected().locator("> :first-child")
+    before = card.bounding_box()
+    if how == "button":
+        kokoro.mouse.click(before["x"], before["y"])
+    else:
+        kokoro.mouse.dblclick(*centre(card))
+    assert kokoro.selected().get_attribute("data-open") == "true"
+    after = card.bounding_box()
+    assert (after["x"], after["y"]) == approx((before["x"], before["y"]), abs=1)
+
+
+def test_on_a_phone_the_panel_scrolls_to_what_was_asked_for(show, bert_html):
+    page = show(bert_html, viewport={"width": 390, "height": 844}, has_touch=True, is_mobile=True)
+
+    def scroll_down():
+        page.all("aside").evaluate("(panel) => panel.scrollTo(0, panel.scrollHeight)")
+
+    def is_in_sight(selector):
+        header, box = page.all("header").bounding_box(), page.all(selector).first.bounding_box()
+        return header["y"] + header["height"] - 4 <= box["y"] <= 845 - box["height"]
+
+    scroll_down()
+    page.search("op:Softmax")
+    assert is_in_sight("#hits .row")
+    page.all("#hits .row").nth(2).tap()
+    assert is_in_sight("#details h2")
+    scroll_down()
+    page.section("Results").locator(".link").last.tap()
+    assert is_in_sight("#details h2")

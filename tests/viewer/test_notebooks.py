@@ -144,3 +144,28 @@ def test_a_notebook_exported_as_html(show):
     tab = show(f"<!doctype html><meta charset=utf-8>{html}", wait=False)
     find_and_trace(tab, frame_of(tab, "iframe"))
     assert not tab.locator("img").is_visible()
+
+
+@pytest.mark.parametrize("name", ["dark.ipynb", "dark_tab.html"])
+def test_the_page_follows_jupyterlabs_theme(lab, home, name):
+    cell = need("nbformat").v4.new_code_cell(f"import opscope\nopscope.draw({str(BERT)!r})")
+    write_notebook(home / "files/dark.ipynb", cell)
+    opscope.draw(BERT, home / "files/dark_tab.html")
+    tab = lab(name)
+
+    def choose(theme):
+        change = "(theme) => jupyterapp.commands.execute('apputils:change-theme', { theme })"
+        tab.evaluate(change, f"JupyterLab {theme}")
+        tab.wait_for_selector(f"body[data-jp-theme-name='JupyterLab {theme}']", state="attached")
+        tab.wait_for_selector("#jupyterlab-splash", state="detached")
+
+    choose("Dark")
+    if name.endswith(".html"):
+        tab.get_by_role("button", name="Trust HTML").click()
+    else:
+        tab.evaluate("jupyterapp.shell.currentWidget.sessionContext.ready")
+        tab.evaluate("jupyterapp.commands.execute('notebook:run-all-cells').then(() => {})")
+    frame = frame_of(tab, ".jp-OutputArea iframe, .jp-HTMLViewer iframe")
+    frame.locator("html[style*='color-scheme: dark']").wait_for(timeout=15_000)
+    choose("Light")
+    frame.locator("html[style*='color-scheme: light']").wait_for(timeout=15_000)

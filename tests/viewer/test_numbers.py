@@ -37,3 +37,15 @@ def test_a_saved_models_page_finds_what_its_picture_leaves_out(show):
     page = show(opscope.draw(DATA / "tensorflow/while_cond_saved_model"))
     page.jump("op:SaveV2")
     assert page.text("#details h2").startswith("SaveV2")
+
+
+def test_a_trace_a_group_and_a_search_in_it_stay_when_the_measure_changes(show):
+    page = show(opscope.draw(BERT, heat="flops"))
+    page.outline_row("encoder").locator(".name").click()
+    page.section("Op types").filter(has_text="MatMul").locator("button").click()
+    page.press("n", "n", "u", "1")
+    page.outline_row("encoder").locator(".name").click()
+    parts = "#trace", "#hits .status", "#details h2"
+    before = list(map(page.text, parts))
+    page.press("m")
+    assert list(map(page.text, parts)) == before

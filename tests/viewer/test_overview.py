@@ -186,3 +186,11 @@ def test_a_chosen_theme_holds_on_a_dark_system(show, cli, tmp_path, flags, dark)
 def test_a_mark_is_where_the_page_starts(show):
     page = show(opscope.draw(BERT, mark="op:Tanh"))
     assert page.is_in_view(page.card("Tanh", "g.op"))
+
+
+def test_a_saved_page_keeps_its_theme(show, bert):
+    bert.press("t")
+    copy = show(bert.save(4)[1].decode())
+    assert is_dark(copy)
+    copy.press("t")
+    assert not is_dark(copy)

@@ -220,3 +220,11 @@ def test_no_source(cli, tmp_path, command):
 
 def test_the_same_input_gives_the_same_page(bert_html):
     assert opscope.draw(BERT).text("html") == bert_html
+
+
+@pytest.mark.parametrize(
+    ("fragment", "missing"),
+    [("#select=op99999", "op99999"), ("#upstream=value99999", "value99999"), ("#step=3", "step 3")],
+)
+def test_a_link_to_what_the_page_lacks_gets_a_word(show, bert_html, fragment, missing):
+    assert show(bert_html, fragment).text("#notice") == f"This page has no {missing}"

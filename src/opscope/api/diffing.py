@@ -1,6 +1,8 @@
 """`opscope.diff`: what changed between two graphs, in words, as data or as a picture."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import zip_longest
+from pathlib import Path
 from typing import Any
 
 from opscope.analysis.flow import Flow
@@ -21,8 +23,9 @@ from opscope.scene.diff import compose_diff
 from opscope.scene.options import DEFAULT_THEME, Detail, Engine, Options, StyleName, ThemeName
 from opscope.scene.scene import Scene
 from opscope.support import collector
-from opscope.support.errors import OpscopeError
+from opscope.support.errors import OpscopeError, remembering_warnings
 from opscope.writers.reports import diff_report
+from opscope.writers.reports.document import warning_lines
 
 
 class Diff(PictureOutput):
@@ -34,9 +37,11 @@ class Diff(PictureOutput):
         options: Options,
         names: tuple[str, str],
         savings: Savings | None = None,
+        warnings: Sequence[str] = (),
     ) -> None:
         super().__init__(options)
         self._comparison, self._names, self._savings = comparison, names, savings
+        self._warnings = warnings
 
     @property
     def same(self) -> bool:
@@ -74,7 +79,8 @@ class Diff(PictureOutput):
     def _page(self) -> str:
         from opscope.writers import html
 
-        return html.diff_page(self._comparison, self._options, self._names)
+        report = *warning_lines(self._warnings), *diff_report.cost_lines(self._savings)
+        return html.diff_page(self._comparison, self._options, self._names, report)
 
     _writers = PICTURE_WRITERS | {
         **report_writers(lambda self: diff_report.report(self._comparison, self._savings)),
@@ -144,12 +150,14 @@ def diff(
         raise OpscopeError("the sizes of --dim are for counting; give --cost too")
     hashing: Hashing = "nothing" if weights is False else "everything"
     reading = ReadOptions(args, kwargs, trace, backward, input_format, hashing=hashing)
-    before, after = (
-        read(source, reading._replace(step=its_step))
-        for source, its_step in zip((old, new), _both(step), strict=True)
-    )
+    steps = _both(step)
+    with remembering_warnings() as warnings:
+        before, after = (
+            read(source, reading._replace(step=its_step))
+            for source, its_step in zip((old, new), steps, strict=True)
+        )
     reading.check_honoured_by(before, after)
-    names = file_name(old) or "old", file_name(new) or "new"
+    names = _names(old, new, steps)
     if weights is False:
         before, after = map(without_contents, (before, after))
     elif weights:
@@ -168,8 +176,24 @@ def diff(
             from opscope.api.measuring.models import recount
 
             savings = Savings(*recount([before, after], dims))
-    result = Diff(comparison, options, names, savings)
+    result = Diff(comparison, options, names, savings, warnings)
     return result._deliver(inputs.of_models(old, new), output, format)
+
+
+def _names(old: Any, new: Any, steps: Sequence[int | str | None]) -> tuple[str, str]:
+    """Return the files' names, with no more of their folders than tells them apart."""
+    names = [file_name(old) or "old", file_name(new) or "new"]
+    if file_name(old) and names[0] == names[1]:
+        folders = (reversed(Path(path).resolve().parent.parts) for path in (old, new))
+        for depth, pair in enumerate(zip_longest(*folders, fillvalue="")):
+            if pair[0] != pair[1]:
+                names = [Path(it, "…" if depth else "", names[0]).as_posix() for it in pair]
+                break
+    first, second = (
+        name if step is None else f"{name}, step {step}"
+        for name, step in zip(names, steps, strict=True)
+    )
+    return first, second
 
 
 def _insist_on_weights(model: Model, name: str) -> None:

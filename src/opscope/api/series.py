@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Executor
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -19,7 +20,7 @@ from opscope.support.files import AnyPath, as_paths
 from opscope.support.tasks import Progress
 from opscope.support.words import quoted
 from opscope.writers.reports import passes_json, passes_text
-from opscope.writers.reports.document import Block, Line
+from opscope.writers.reports.document import Block, Line, warning_lines
 
 if TYPE_CHECKING:
     from opscope.api.verifying import Verification
@@ -74,6 +75,9 @@ class Passes(Output):
 
     def _blocks(self) -> Iterator[Block]:
         yield from passes_text.report(self._series, self._costs, full=self._full)
+        yield from self._verdict_blocks()
+
+    def _verdict_blocks(self) -> Iterator[Block]:
         if self._verdict:
             from opscope.writers.reports import verify_passes
 
@@ -90,7 +94,15 @@ class Passes(Output):
     def _page(self) -> str:
         from opscope.writers import html
 
-        return html.passes_page(self._series, self._options, self._no_source)
+        series = self._series
+        if self._no_source:
+            series = replace(series, graph=series.graph.without_source_lines())
+        report = (
+            *warning_lines(series.warnings),
+            *self._verdict_blocks(),
+            *passes_text.beside_the_steps(series, self._costs),
+        )
+        return html.passes_page(series, self._options, self._no_source, report)
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
         """Show the page in a notebook, or else the text, which tells more than one picture."""

@@ -18,7 +18,7 @@ from opscope.series.discovery.tarballs import unpacked
 from opscope.series.lineage import Lineage
 from opscope.series.steps import Step, steps_of
 from opscope.support import tasks
-from opscope.support.errors import OpscopeError
+from opscope.support.errors import OpscopeError, remembering_warnings
 from opscope.support.words import quoted
 
 
@@ -37,6 +37,9 @@ class Series:
     query: str | None = None
     histories: list[History] = field(default_factory=list)
 
+    warnings: list[str] = field(default_factory=list)
+    """What was amiss in finding and reading the dumps."""
+
     @cached_property
     def lineage(self) -> Lineage:
         return Lineage(self.steps)
@@ -52,7 +55,7 @@ class Series:
 
     @property
     def other_graphs(self) -> list[DumpedGraph]:
-        return [graph for graph in self.found.graphs if graph is not self.graph]
+        return [graph for graph in self.found.graphs if graph.dumps is not self.graph.dumps]
 
 
 def _unknown_literals(model: Model) -> Uncompared:
@@ -73,11 +76,13 @@ def read_series(
     progress: tasks.Progress | None,
 ) -> Series:
     """Read the dumps of one graph. A query that the main one cannot answer tries the others."""
-    with unpacked(paths) as places:
+    with remembering_warnings() as warnings, unpacked(paths) as places:
         series = _read(discover(places, how.input_format), graph, query, how, executor, progress)
-    for step in series.steps:
         for given, place in zip(paths, places, strict=True):
-            step.file = step.file.replace(str(place), str(given), 1)
+            warnings[:] = [message.replace(str(place), str(given), 1) for message in warnings]
+            for step in series.steps:
+                step.file = step.file.replace(str(place), str(given), 1)
+    series.warnings = warnings
     return series
 
 

@@ -1,5 +1,6 @@
 """The steps of a graph. Those that change nothing share the model, and the op ids, of the last."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from msgspec import structs
@@ -21,6 +22,9 @@ class Step:
     flow: Flow = field(repr=False)
     read: Model = field(repr=False)
     """The dump's own model, which may know less than an equal one before it."""
+
+    counterparts: Mapping[int, Node] = field(repr=False)
+    """The ops of `model`, by their ids in `read`."""
 
     comparison: Comparison | None = field(default=None, repr=False)
     """What differs from the step before, if this one has a model of its own."""
@@ -72,7 +76,17 @@ def steps_of(dumps: list[Dump], readings: list[Reading | None]) -> list[Step]:
         if not (dump.optional and steps) or comparison or renamed:
             number = len(steps) if dump.number is None else dump.number
             steps.append(
-                Step(number, dump.name, dump.place, shown, read, comparison, renamed, unread)
+                Step(
+                    number,
+                    dump.name,
+                    dump.place,
+                    shown,
+                    read,
+                    shown_ops,
+                    comparison,
+                    renamed,
+                    unread,
+                )
             )
             unread = 0
     return steps

@@ -2,6 +2,7 @@
 
 import { clamp, present } from "#viewer/data/collections.js";
 import { DIRECTIONS } from "#viewer/data/scene.js";
+import { notify } from "#viewer/dom.js";
 import { centreOf, overlap } from "#viewer/layout/rects.js";
 
 /**
@@ -126,17 +127,32 @@ export class Address {
     viewer.selection = this.#selectionNamed(view.get("select"));
     const trace = /** @type {const} */ (["upstream", "downstream"]).find((key) => view.has(key));
     viewer.setTrace(trace, this.#selectionNamed(view.get(trace ?? "")));
-    if (placed[0]) viewer.mode.restored?.();
+    if (placed[0]) viewer.mode.restored?.(view);
     else {
-      const { box } = viewer.selection;
-      if (box) viewer.goTo(viewer.selection);
+      const { box, op } = viewer.selection;
+      if (box || op) viewer.goTo(viewer.selection);
       else viewer.mode.start?.();
     }
     viewer.show();
     if (view.get("size") !== sizeOf(viewer.panes[0])) {
       for (const pane of viewer.panes) adapt(pane, view.get("size") ?? "");
     }
+    this.#tellWhatIsMissing(view);
     this.#write("replaceState");
+  }
+
+  /** @param {URLSearchParams} view */
+  #tellWhatIsMissing(view) {
+    const shown = new URLSearchParams();
+    this.#viewer.mode.describe?.(shown);
+    const names = ["select", "upstream", "downstream", "in"].map((key) => view.get(key));
+    const missing = [
+      ...present(names).filter((name) => !this.#nameOf(this.#selectionNamed(name))),
+      ...["step", "heat"]
+        .filter((key) => view.has(key) && view.get(key) !== shown.get(key))
+        .map((key) => `${key} ${view.get(key)}`),
+    ];
+    if (missing.length) notify(`This page has no ${[...new Set(missing)].join(" and no ")}`);
   }
 
   /** @type {(pane: Pane, index: number, view: URLSearchParams) => boolean} */

@@ -75,9 +75,13 @@ export function scrollPanelsTo(target) {
     const { overflowY, scrollPaddingTop } = getComputedStyle(panel);
     if (overflowY !== "auto") continue;
     const [inner, outer] = [target.getBoundingClientRect(), panel.getBoundingClientRect()];
+    const room = Number.parseFloat(getComputedStyle(target).scrollMarginBottom) || 0;
     const above = inner.top - outer.top - (Number.parseFloat(scrollPaddingTop) || 0);
-    panel.scrollTop += Math.min(above, Math.max(inner.bottom - outer.bottom, 0));
-    panel.scrollLeft += Math.min(inner.left - outer.left, Math.max(inner.right - outer.right, 0));
+    panel.scrollTop += Math.min(above, Math.max(inner.bottom + room - outer.bottom, 0));
+    panel.scrollLeft += Math.min(
+      inner.left - outer.left,
+      Math.max(inner.right + room - outer.right, 0),
+    );
   }
 }
 

@@ -112,8 +112,9 @@ function commandsOf(viewer) {
     viewer.select(selectionOf(pane(), group));
   };
   const back = () => {
+    const { box, op, value } = viewer.selection;
     if (viewer.trace) viewer.toggleTrace(viewer.trace);
-    else if (viewer.selection.box || viewer.selection.value) viewer.select({ pane: pane() });
+    else if (box || op || value || viewer.mode.details?.()) viewer.select({ pane: pane() });
     else viewer.searchFor("");
   };
   const page = (/** @type {string} */ key) => {

@@ -50,7 +50,7 @@ function modeOf(payload) {
     };
   });
   const comparisonAt = cached(
-    (/** @type {number} */ at) => new Comparison(comparisons[at], tables.ops),
+    (/** @type {number} */ at) => new Comparison(comparisons[at], tables),
   );
   if (series) return passesMode(series, new Lineage(series, payload), graphAt, comparisonAt);
   if (comparisons.length) return diffMode([graphAt(0), graphAt(1)], comparisonAt(0));

@@ -1,13 +1,15 @@
-// Light or dark: the reader's last choice, or else the author's, or else the system's.
+// Light or dark: the reader's last choice, or else the page's own, or else its surroundings'.
 
 import { Palette } from "#viewer/canvas/palette.js";
+import { surroundings } from "#viewer/surroundings.js";
 
 /** @import { Look } from "#viewer/data/schema.js" */
 
 export class Theme {
   #look;
   #changed;
-  #system = matchMedia("(prefers-color-scheme: dark)");
+  /** A saved copy of the page keeps the theme in which it was saved. */
+  #given;
   /** A choice made on a page that follows the system must not undo another page's `--theme`. */
   #key;
   /** @type {string | null} */ #chosen = null;
@@ -19,12 +21,13 @@ export class Theme {
   constructor(look, changed) {
     this.#look = look;
     this.#changed = changed;
-    this.#key = `opscope.theme.${look.theme}`;
+    this.#given = document.documentElement.dataset.theme ?? look.theme;
+    this.#key = `opscope.theme.${this.#given}`;
     withStorage((storage) => {
       this.#chosen = storage.getItem(this.#key);
     });
     this.palette = this.#apply();
-    this.#system.addEventListener("change", () => this.#update());
+    surroundings.addEventListener("change", () => this.#update());
   }
 
   toggle() {
@@ -37,8 +40,7 @@ export class Theme {
   }
 
   #default() {
-    const { theme } = this.#look;
-    return theme !== "system" ? theme : this.#system.matches ? "dark" : "light";
+    return this.#given !== "system" ? this.#given : surroundings.areDark() ? "dark" : "light";
   }
 
   #apply() {

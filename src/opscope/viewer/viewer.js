@@ -2,13 +2,14 @@
 
 import { Address } from "#viewer/address.js";
 import { SMALLEST_READABLE } from "#viewer/canvas/camera.js";
+import { isLit } from "#viewer/canvas/painter.js";
 import { Pane } from "#viewer/canvas/pane.js";
 import { present } from "#viewer/data/collections.js";
 import { groupsByDepth } from "#viewer/data/groups.js";
 import { reach } from "#viewer/data/reach.js";
-import { byId, scrollPanelsTo } from "#viewer/dom.js";
+import { byId, notify, scrollPanelsTo } from "#viewer/dom.js";
 import { boxesOf } from "#viewer/modes/changes.js";
-import { showDetails } from "#viewer/panels/details.js";
+import { showDetails, showHeading } from "#viewer/panels/details.js";
 import { Outline } from "#viewer/panels/outline.js";
 import { Search } from "#viewer/panels/search.js";
 import { showTrace } from "#viewer/panels/trace.js";
@@ -23,6 +24,7 @@ import { Theme } from "#viewer/theme.js";
  * @import { Op, Payload, Value } from "#viewer/data/payload.js"
  * @import { Point } from "#viewer/layout/place.js"
  * @import { Box } from "#viewer/data/scene.js"
+ * @import { Carry } from "#viewer/modes/carrying.js"
  * @import { Place } from "#viewer/panels/search.js"
  * @typedef {{ pane: Pane, box?: Box, op?: Op, value?: Value }} Selection
  *
@@ -31,7 +33,7 @@ import { Theme } from "#viewer/theme.js";
  * @property {Command[]} [commands]
  * @property {(viewer: Viewer) => void} [attach]
  * @property {(view: URLSearchParams) => void} [restore] Before the panes are restored.
- * @property {() => void} [restored]
+ * @property {(view: URLSearchParams) => void} [restored]
  * @property {() => void} [start] Where the address names no place.
  * @property {(view: URLSearchParams) => void} [describe]
  * @property {(pane: Pane) => Box[]} [openAtFirst]
@@ -40,6 +42,7 @@ import { Theme } from "#viewer/theme.js";
  * @property {() => void} [repainted] Also after a change of theme.
  * @property {(pane: Pane) => { boxes: Box[], markings: Marking[], notes?: Highlights["notes"] }} [highlights]
  * @property {(pane: Pane, op: Op) => Content} [about]
+ * @property {() => Content[] | undefined} [details] Of a choice that is not in the pane's graph.
  */
 
 const ROOM_FOR_THE_OUTLINE = "(min-width: 641px) and (min-height: 501px)";
@@ -48,19 +51,23 @@ export class Viewer {
   /** @type {Direction | undefined} */
   trace;
   /** @type {Highlights["lit"]} */ #lit;
+  /** @type {Set<Op>} */ #traced = new Set();
 
   /**
    * @param {Payload} payload
    * @param {Mode} mode
    */
-  constructor({ look, tables }, mode) {
+  constructor({ look, tables, report }, mode) {
     this.mode = mode;
+    this.report = report;
     this.theme = new Theme(look, () => this.refresh());
 
     /** @type {Pane[]} */
     this.panes = mode.graphs.map((graph) => new Pane(graph, this));
     /** @type {Selection} */
     this.selection = { pane: this.panes[0] };
+    /** @type {Selection} */
+    this.traceStart = this.selection;
     /** @type {Search} */
     this.search = new Search(this);
     /** @type {Outline} */
@@ -77,8 +84,12 @@ export class Viewer {
   }
 
   /** @type {(pane: Pane, target: Target | undefined, pixel: Point, double: boolean) => boolean} */
-  tapped(pane, { box, value, isButton, isLandmark } = {}, pixel, double) {
+  tapped(pane, { box, value, isButton, isLandmark, action } = {}, pixel, double) {
     const { arrangement, graph, camera } = pane;
+    if (action) {
+      action();
+      return true;
+    }
     if (box && isLandmark && (arrangement.isOpen(box) || !pane.isInView(box) || pane.isFarOut)) {
       this.visit(pane, box);
       return true;
@@ -104,7 +115,8 @@ export class Viewer {
     const [end] = pane.graph.scene.otherEnds(shown);
     if (shown.level) {
       pane.setOpen([shown], !pane.arrangement.isOpen(shown), shown, pixel);
-      if (pane.arrangement.isOpen(shown)) pane.showGroup(shown);
+      const staysUnderThePointer = pixel && pane.showsEnoughOf(shown);
+      if (pane.arrangement.isOpen(shown) && !staysUnderThePointer) pane.showGroup(shown);
       this.select(this.selection);
     } else if (end) this.openGroup(pane, end);
   }
@@ -212,10 +224,7 @@ export class Viewer {
    * @type {(pane: Pane, value: Value) => void}
    */
   goToValue(pane, value) {
-    const { model, scene } = pane.graph;
-    const producer = model.producerOf(value);
-    const source = producer && !scene.isFolded(producer) ? scene.boxOf(producer) : undefined;
-    this.goTo({ pane, value, box: source ?? scene.pillOf(value) });
+    this.goTo({ pane, value, box: boxOfValue(value, pane.graph) });
   }
 
   /** @param {Selection} selection */
@@ -229,11 +238,34 @@ export class Viewer {
    * @param {Selection} selection
    */
   select(selection) {
-    const { pane, box, op, value } = selection;
-    const lit = pane === this.selection.pane ? this.#lit : undefined;
-    const along = lit && ((box && lit.counts[box.number]) || (value && lit.values.has(value)));
+    const { box, op, value } = selection;
+    const isAlong = this.#isOnTrace(selection);
     this.selection = selection;
-    if (!along) this.setTrace(box || op || value ? this.trace : undefined);
+    if (!isAlong) this.setTrace(box || op || value ? this.trace : undefined);
+    if (op && !box) notify(`This ${op.type} is not drawn`);
+    this.mode.selected?.();
+    this.settle();
+    if (box || op || value) showHeading();
+  }
+
+  /** @param {Selection} selection */
+  #isOnTrace({ pane, box, op, value }) {
+    const lit = pane === this.traceStart.pane ? this.#lit : undefined;
+    if (!lit) return false;
+    if ((op && this.#traced.has(op)) || (value && lit.values.has(value))) return true;
+    return !!box && isLit(box, { lit });
+  }
+
+  /**
+   * Keeps the selection, the trace and the search when a pane has changed its graph.
+   * @param {Carry} carry
+   */
+  carryOver(carry, selection = carry(this.selection)) {
+    const { trace } = this;
+    this.selection = selection;
+    this.search.carryOver(carry);
+    this.setTrace(trace, trace ? carry(this.traceStart) : selection);
+    if (trace && !this.trace) notify("The trace ends, as its start is not in this graph");
     this.mode.selected?.();
     this.settle();
   }
@@ -249,7 +281,6 @@ export class Viewer {
     const { pane, box, op, value } = start;
     const { model, scene } = pane.graph;
     [this.trace, this.#lit] = [undefined, undefined];
-    /** @type {Selection} */
     this.traceStart = start;
     if (!direction || !(box || op || value)) return;
     const ops = op ? [op] : box?.kind === "group" && !value ? scene.opsIn(box) : [];
@@ -257,13 +288,14 @@ export class Viewer {
     const found = reach(model, direction, ops, present([value, ...pills]));
     // A constant that many ops share is folded into the first of them, which it must not light.
     const shown = [...found.ops].filter((reached) => reached === op || !scene.isFolded(reached));
-    this.trace = direction;
+    [this.trace, this.#traced] = [direction, found.ops];
     this.#lit = { direction, start: box, counts: scene.tally(shown).counts, values: found.values };
   }
 
   /** @type {(query: string, within?: Place) => void} */
   searchFor(query, within) {
     this.search.set(query, within);
+    this.search.bringIntoView();
     this.refresh();
     this.address.push();
   }
@@ -310,6 +342,15 @@ export class Viewer {
   moved() {
     this.address.update();
   }
+}
+
+/**
+ * Returns the card of a value's producer, or else its pill.
+ * @type {(value: Value, graph: Graph) => Box | undefined}
+ */
+export function boxOfValue(value, { model, scene }) {
+  const producer = model.producerOf(value);
+  return producer && !scene.isFolded(producer) ? scene.boxOf(producer) : scene.pillOf(value);
 }
 
 /** @type {(pane: Pane, box: Box) => Selection} */

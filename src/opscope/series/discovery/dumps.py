@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from opscope.ir import Model
 from opscope.readers import companions, read
 from opscope.readers.input import logs
@@ -80,6 +82,24 @@ class DumpedGraph(NamedTuple):
     """All that its run compiled, if the compiler works on the user's functions."""
 
     @property
-    def is_recompile(self) -> bool:
+    def compile(self) -> Compile | None:
+        """The one of those that made this graph."""
         own = self.name.rpartition("/")[2].removesuffix("_backward")
-        return any(one.graph == own and one.recompiles for one in self.compiles)
+        return next((one for one in self.compiles if one.graph == own), None)
+
+    @property
+    def is_recompile(self) -> bool:
+        return bool(self.compile and self.compile.recompiles)
+
+    def without_source_lines(self) -> "DumpedGraph":
+        """Return the graph without the places of its frames, which a guard's words may quote."""
+        compiles = [
+            replace(
+                one,
+                source="",
+                breaks=[replace(it, source="") for it in one.breaks],
+                recompile_reason=one.recompile_reason and one.recompile_reason.partition("  #")[0],
+            )
+            for one in self.compiles
+        ]
+        return self._replace(compiles=compiles)

@@ -4,12 +4,14 @@ import { SMALLEST_READABLE } from "#viewer/canvas/camera.js";
 import { Lettering } from "#viewer/canvas/lettering.js";
 import { Margins } from "#viewer/canvas/margins.js";
 import { isLit, MOST_BOXES } from "#viewer/canvas/painter.js";
-import { clamp } from "#viewer/data/collections.js";
+import { clamp, present } from "#viewer/data/collections.js";
 import { nameOf } from "#viewer/data/groups.js";
+import { count } from "#viewer/dom.js";
 import { centreOf, grown, intersection, overlap } from "#viewer/layout/rects.js";
 
 /**
  * @import { Label } from "#viewer/canvas/lettering.js"
+ * @import { Marking } from "#viewer/canvas/painter.js"
  * @import { Palette } from "#viewer/canvas/palette.js"
  * @import { Pane } from "#viewer/canvas/pane.js"
  * @import { Placed } from "#viewer/layout/arrangement.js"
@@ -239,10 +241,26 @@ export class Landmarks {
     const { camera, highlights } = this.#pane;
     const size = camera.scale > 0.5 ? CARD_TEXT + 1 : CARD_TEXT;
     const bold = isModule(box);
-    const signs = highlights.markings.map(({ sign, counts }) => (counts[box.number] ? sign : ""));
-    const text = `${signs.join("")} ${nameOf(box)}`.trim();
+    const text = signed(box, highlights.markings);
     return { text, size, box, bold, backing: "halo", dimmed: !isLit(box, highlights) };
   }
+}
+
+/**
+ * Returns a box's name after its own sign, or before the count of the marked ops that it holds.
+ * @type {(box: Box, markings: Marking[]) => string}
+ */
+function signed(box, markings) {
+  /** @type {string[][]} */
+  const [before, after] = [[], []];
+  for (const { sign, counts, own, isBeside } of markings) {
+    const total = counts[box.number];
+    if (!sign || !total || (isBeside && !box.level)) continue;
+    if (own[box.number] || (!isBeside && total === box.ops)) before.push(sign);
+    else after.push(`${sign}${count(total)}`);
+  }
+  const held = after.join(" ");
+  return present([before.join(""), nameOf(box), held && `(${held})`]).join(" ");
 }
 
 /**

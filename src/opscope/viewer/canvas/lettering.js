@@ -13,6 +13,7 @@ import { holds, overlap } from "#viewer/layout/rects.js";
  * @property {string} text
  * @property {number} size
  * @property {Box} box What a click on it selects.
+ * @property {() => void} [action] What a click does instead.
  * @property {string} [ink] The name of its colour.
  * @property {boolean} [bold]
  * @property {"plate" | "halo"} [backing] What keeps it legible over the graph.
@@ -61,7 +62,7 @@ export class Lettering {
   }
 
   /** @type {(label: Label, rect: Rect) => void} */
-  write({ text, size, box, ink = "text", bold, backing, dimmed }, rect) {
+  write({ text, size, box, action, ink = "text", bold, backing, dimmed }, rect) {
     const { colours } = this.#palette;
     const { x, y, width, height } = rect;
     const at = { x: x + PADDING, y: y + height / 2 + 0.35 * size };
@@ -75,7 +76,7 @@ export class Lettering {
       const halo = { stroke: colours.background, "stroke-width": 2.5, "stroke-opacity": 0.75 };
       setAttributes(words, { ...halo, "stroke-linejoin": "round", "paint-order": "stroke" });
     }
-    setTarget(made, { box, isLandmark: true });
+    setTarget(made, { box, action, isLandmark: true });
     this.reserve(rect);
     this.picture.append(made);
   }

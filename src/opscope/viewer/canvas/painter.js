@@ -20,13 +20,14 @@ import { grown, overlap } from "#viewer/layout/rects.js";
  * @property {string} sign
  * @property {Uint32Array} counts By box number.
  * @property {Uint8Array} own Whether the box is such an op, rather than holds one.
+ * @property {boolean} [isBeside] Whether the ops are another graph's, and would be by these cards.
  *
  * @typedef {object} Highlights
  * @property {Box[]} selected With what belongs to it, such as the rest of a rewrite.
  * @property {Box} [focus] The one that keys act on.
  * @property {Value} [value]
  * @property {Marking[]} markings
- * @property {{ box: Box, text: string, ink: string }[]} notes Words to set beside boxes.
+ * @property {{ box: Box, text: string, ink: string, action: () => void }[]} notes Set beside boxes.
  * @property {Trace} [lit] The rest is dimmed.
  *
  * @typedef {object} Trace
@@ -40,6 +41,7 @@ import { grown, overlap } from "#viewer/layout/rects.js";
  * @property {Value} [value]
  * @property {boolean} [isButton]
  * @property {boolean} [isLandmark]
+ * @property {() => void} [action] In place of selecting the box.
  */
 
 const SMALLEST_SCALE_FOR_BUTTONS = 0.45;
@@ -65,7 +67,7 @@ export function setTarget(shape, target) {
 
 /**
  * Returns whether a box is on the trace, as all are if there is none.
- * @type {(box: Box, highlights: Highlights) => boolean}
+ * @type {(box: Box, highlights: Pick<Highlights, "lit">) => boolean}
  */
 export function isLit(box, { lit }) {
   if (!lit || lit.counts[box.number]) return true;
@@ -183,8 +185,12 @@ export class Painter {
     if (box === this.focus) yield this.#ring(rect, open ? 0 : 3, colours.link);
     let badgeEnd = rect.x + rect.width - 2;
     if (open && !isFilled && this.highlights.lit?.counts[box.number]) yield this.#halo(rect);
-    for (const { name, sign, counts, own } of isFilled ? [] : this.highlights.markings) {
+    for (const { name, sign, counts, own, isBeside } of isFilled ? [] : this.highlights.markings) {
       if (!counts[box.number]) continue;
+      if (isBeside && !box.level) {
+        yield this.#stub(rect, name);
+        continue;
+      }
       const ring = this.#ring(rect, 1, colours[name]);
       setAttributes(ring, { class: name, "data-box": box.number });
       const holds = box.level || !own[box.number];
@@ -211,6 +217,16 @@ export class Painter {
     const { x, y, width, height } = grown(rect, margin * this.pixel);
     const look = { fill: "none", stroke, "stroke-width": 2.2 * this.pixel, rx: 6 + margin };
     return svgElement("rect", { transform: this.#at(x, y), width, height, ...look });
+  }
+
+  /**
+   * Returns a mark beside a card that is itself untouched.
+   * @type {(rect: Rect, name: string) => SVGElement}
+   */
+  #stub({ x, y, width, height }, name) {
+    const look = { class: name, fill: this.palette.colours[name], rx: this.pixel };
+    const transform = this.#at(x + width + this.pixel, y);
+    return svgElement("rect", { transform, width: 3 * this.pixel, height, ...look });
   }
 
   /** @param {Rect} rect */

@@ -10,7 +10,7 @@ import {
 import { listenForGestures } from "#viewer/canvas/gestures.js";
 import { Landmarks } from "#viewer/canvas/landmarks.js";
 import { Minimap } from "#viewer/canvas/minimap.js";
-import { Painter } from "#viewer/canvas/painter.js";
+import { isLit, Painter } from "#viewer/canvas/painter.js";
 import { cheapest, present } from "#viewer/data/collections.js";
 import { nameOf } from "#viewer/data/groups.js";
 import { groupsAround, isInside } from "#viewer/data/scene.js";
@@ -47,6 +47,7 @@ import { centreOf, grown, holds, intersection, overlap, union } from "#viewer/la
 const MOST_BOXES_SEARCHED = 2000;
 const MOST_OF_THE_VIEW = 0.95;
 const PART_OF_THE_VIEW = 0.45;
+const LEAST_OF_THE_VIEW = 1 / 3;
 const CATCH_UP_MS = 70;
 const SPARE_PIXELS = 300;
 const ZOOM_BEFORE_REPAINT = 1.25;
@@ -250,15 +251,32 @@ export class Pane {
     const view = arrangement.turned(camera.view);
     if (whole.width <= view.width) return;
     const band = arrangement.turned({ ...whole, y: view.y, height: view.height });
-    const ops = arrangement
-      .within(band, MOST_BOXES_SEARCHED)
-      .boxes.filter(({ box, open }) => !open && box.ops && isInside(box, group))
-      .map((placed) => arrangement.turned(placed.rect));
+    const ops = this.#opsOf(group, band).map((rect) => arrangement.turned(rect));
     if (!ops.length) return;
     const middle = ops.toSorted((a, b) => a.x - b.x)[ops.length >> 1];
     const all = ops.reduce(union);
     const { x, width } = all.width <= view.width ? all : grown(middle, view.width / 3);
     camera.approach(arrangement.turned({ x, width, y: centreOf(view)[1], height: 0 }));
+  }
+
+  /**
+   * Returns whether an open group has some ops in view, and is not cut short by the pane's end.
+   * @param {Box} group
+   */
+  showsEnoughOf(group) {
+    const { arrangement } = this;
+    const [whole, { view }] = [arrangement.rectOf(group), this.camera];
+    const seen = arrangement.lengthOf(intersection(whole, view));
+    const isCutShort = !holds(view, whole) && seen < LEAST_OF_THE_VIEW * arrangement.lengthOf(view);
+    return !isCutShort && this.#opsOf(group, view).some((rect) => holds(view, rect));
+  }
+
+  /** @type {(group: Box, area: Rect) => Rect[]} */
+  #opsOf(group, area) {
+    return this.arrangement
+      .within(area, MOST_BOXES_SEARCHED)
+      .boxes.filter(({ box, open }) => !open && box.ops && isInside(box, group))
+      .map(({ rect }) => rect);
   }
 
   /**
@@ -294,7 +312,7 @@ export class Pane {
   }
 
   /**
-   * Returns the next card in a direction.
+   * Returns the next card in a direction. From a card on a trace, it is the next on that.
    * @param {Box} box
    * @param {Point} direction
    */
@@ -303,7 +321,10 @@ export class Pane {
     const from = arrangement.rectOf(box);
     if (arrangement.isOpen(box)) from.height = 0; // an open group is its title
     const [x, y] = centreOf(from);
-    const near = arrangement.within(grown(from, 3000)).boxes.filter(({ open }) => !open);
+    const mayLeave = !isLit(box, this.highlights);
+    const near = arrangement
+      .within(grown(from, 3000))
+      .boxes.filter((it) => !it.open && (mayLeave || isLit(it.box, this.highlights)));
     return cheapest(near, ({ rect }) => {
       const [across, down] = [centreOf(rect)[0] - x, centreOf(rect)[1] - y];
       const ahead = across * dx + down * dy;

@@ -65,8 +65,8 @@ export function copyLink({ address }) {
 }
 
 /** @type {(blank: HTMLElement, viewer: Viewer) => Blob} */
-function pageFile(blank, { address }) {
-  blank.dataset.view = address.fragment;
+function pageFile(blank, { address, palette }) {
+  Object.assign(blank.dataset, { view: address.fragment, theme: palette.dark ? "dark" : "light" });
   blank.querySelector("base")?.remove();
   // Under a policy from the host, a browser empties these attributes but keeps the properties.
   for (const part of /** @type {NodeListOf<HTMLElement>} */ (blank.querySelectorAll("[nonce]"))) {

@@ -1,27 +1,36 @@
 // What became of each op between one graph and the next.
 
+import { present } from "#viewer/data/collections.js";
 import { rowsOf } from "#viewer/data/payload.js";
 
 /**
  * @import { Model } from "#viewer/data/model.js"
- * @import { Op } from "#viewer/data/payload.js"
+ * @import { Op, Tables, Value } from "#viewer/data/payload.js"
  * @import { ComparisonData } from "#viewer/data/schema.js"
  * @typedef {"old" | "new"} Side
  * @typedef {{ text: string, notes: string[], isRewrite: boolean, changes: Change[] }} Pattern
- * @typedef {{ pattern: Pattern, old: Op[], new: Op[] }} Change One occurrence of a pattern.
+ *
+ * @typedef {object} Change One occurrence of a pattern.
+ * @property {Pattern} pattern
+ * @property {Op[]} old
+ * @property {Op[]} new
+ * @property {Record<Side, Value | undefined>} values The input or output, if it is about one.
  */
+
+/** The colour and the sign of what only one side has. */
+export const LOOKS = { old: { name: "removed", sign: "−" }, new: { name: "added", sign: "+" } };
 
 export class Comparison {
   /** @type {Record<Side, Map<Op, Op>>} Where the two differ in any way, even in a name. */
   #pairs = { old: new Map(), new: new Map() };
-  /** @type {Record<Side, Map<Op, Change>>} */
+  /** @type {Record<Side, Map<Op | Value, Change>>} */
   #changes = { old: new Map(), new: new Map() };
 
   /**
    * @param {ComparisonData} data
-   * @param {Op[]} ops
+   * @param {Tables} tables
    */
-  constructor(data, ops) {
+  constructor(data, { ops, values }) {
     this.headline = data.headline;
     this.notes = data.notes;
     for (const pair of rowsOf(data.pairs)) {
@@ -33,20 +42,23 @@ export class Comparison {
       /** @type {Pattern} */
       const pattern = { text, notes, isRewrite, changes: [] };
       for (const rows of rowsOf(occurrences)) {
-        pattern.changes.push({ pattern, old: opsAt(rows.old), new: opsAt(rows.new) });
+        const ends = { old: values[rows.oldValue], new: values[rows.newValue] };
+        pattern.changes.push({ pattern, old: opsAt(rows.old), new: opsAt(rows.new), values: ends });
       }
       return pattern;
     });
     this.changes = this.patterns.flatMap((pattern) => pattern.changes);
     for (const change of this.changes) {
-      for (const op of change.old) this.#changes.old.set(op, change);
-      for (const op of change.new) this.#changes.new.set(op, change);
+      for (const it of present([...change.old, change.values.old]))
+        this.#changes.old.set(it, change);
+      for (const it of present([...change.new, change.values.new]))
+        this.#changes.new.set(it, change);
     }
   }
 
-  /** @type {(op: Op, side: Side) => Change | undefined} */
-  changeOf(op, side) {
-    return this.#changes[side].get(op);
+  /** @type {(subject: Op | Value | undefined, side: Side) => Change | undefined} */
+  changeOf(subject, side) {
+    return subject && this.#changes[side].get(subject);
   }
 
   /**
@@ -61,16 +73,18 @@ export class Comparison {
   }
 
   /**
-   * Returns the ops to point out on one side.
+   * Returns the ops and values to point out on one side.
    * @param {Side} side
    */
   touched(side) {
-    const ops = (/** @type {boolean} */ rewritten) =>
-      this.changes.filter((c) => c.pattern.isRewrite === rewritten).flatMap((c) => c[side]);
-    const [name, sign] = side === "old" ? ["removed", "−"] : ["added", "+"];
+    const of = (/** @type {boolean} */ rewritten) => {
+      const changes = this.changes.filter((change) => change.pattern.isRewrite === rewritten);
+      const values = present(changes.map((change) => change.values[side]));
+      return { ops: changes.flatMap((change) => change[side]), values };
+    };
     return [
-      { name, sign, ops: ops(true) },
-      { name: "changed", sign: "~", ops: ops(false) },
+      { ...LOOKS[side], ...of(true) },
+      { name: "changed", sign: "~", ...of(false) },
     ];
   }
 }

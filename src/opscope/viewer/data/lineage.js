@@ -1,6 +1,6 @@
 // The life of each op through a series of passes, as `series/lineage.py` found it.
 
-import { cached, present } from "#viewer/data/collections.js";
+import { cached } from "#viewer/data/collections.js";
 import { summed } from "#viewer/data/payload.js";
 
 /**
@@ -13,6 +13,7 @@ import { summed } from "#viewer/data/payload.js";
  * @property {EventRow["kind"]} kind
  * @property {Op} op As the step left it, or as it was when the step removed it.
  * @property {number[]} others The lives that it was made from, or that took its place.
+ * @property {number} closest The one of those that stands for it, or -1.
  * @property {string[]} what
  */
 
@@ -53,23 +54,24 @@ export class Lineage {
     const { events, kin } = this.#series;
     const op = this.opOf(life, 0);
     /** @type {LifeEvent[]} */
-    const start = op ? [{ life, step: 0, kind: "present", op, others: [], what: [] }] : [];
+    const start = op
+      ? [{ life, step: 0, kind: "present", op, others: [], closest: -1, what: [] }]
+      : [];
     return start.concat(
-      events[life].map(({ step, kind, op: row, others, what }) => {
-        return { life, step, kind, op: this.#ops[row], others: kin[others], what };
-      }),
+      events[life].map((row) => ({ ...row, life, op: this.#ops[row.op], others: kin[row.others] })),
     );
   }
 
   /**
    * Returns what stands for a life at a step: itself, or what it came from or turned into.
-   * @type {(life: number, step: number) => Op[]}
+   * @type {(life: number, step: number) => Op | undefined}
    */
-  relativesAt(life, step) {
-    const related = this.#related(life, (event) =>
-      event.kind === "made" ? event.step > step : event.kind === "removed" && event.step <= step,
-    );
-    return present(related.map((other) => this.opOf(other, step)));
+  standInAt(life, step) {
+    while (life >= 0 && !this.opOf(life, step)) {
+      const events = this.eventsOf(life);
+      life = events[events[0].step > step ? 0 : events.length - 1].closest;
+    }
+    return this.opOf(life, step);
   }
 
   /**
@@ -77,7 +79,7 @@ export class Lineage {
    * @param {number} life
    */
   history(life) {
-    const family = this.#related(life, ({ kind }) => kind === "made");
+    const family = this.#family(life);
     const events = family.flatMap((member) => this.eventsOf(member));
     const told = events.filter((event) => event.life === life || event.kind !== "removed");
     return {
@@ -87,15 +89,13 @@ export class Lineage {
   }
 
   /**
-   * Returns a life and those that its events lead to. One too many means that there are more.
-   * @type {(life: number, leadsOn: (event: LifeEvent) => boolean) => number[]}
+   * Returns a life and its ancestors. One too many means that there are more.
+   * @param {number} life
    */
-  #related(life, leadsOn) {
+  #family(life) {
     const found = new Set([life]);
     for (const next of found) {
-      for (const other of this.eventsOf(next).flatMap((event) =>
-        leadsOn(event) ? event.others : [],
-      )) {
+      for (const other of this.eventsOf(next)[0].others) {
         if (found.size <= this.#series.mostAncestors + 1) found.add(other);
       }
     }

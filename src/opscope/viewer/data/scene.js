@@ -126,7 +126,10 @@ export class Scene {
     return this.#pills.get(value);
   }
 
-  /** @param {Graph} graph */
+  /**
+   * Returns a graph's frame. That of the main graph, and of one that is not drawn, is the canvas.
+   * @param {Graph} graph
+   */
   frameOf(graph) {
     return this.boxes[this.#graphBoxes[graph.place]];
   }
@@ -148,15 +151,17 @@ export class Scene {
   /**
    * Returns for each box how many of these ops it stands for, and whether it is one itself.
    * @param {Iterable<Op>} ops
+   * @param {Box[]} more Boxes to count as well, such as the pills of values.
    */
-  tally(ops) {
+  tally(ops, more = []) {
     const counts = new Uint32Array(this.boxes.length);
     const own = new Uint8Array(this.boxes.length);
-    for (const op of ops) {
-      let box = this.boxOf(op);
-      if (box?.op === op) own[box.number] = 1;
+    const add = (/** @type {Box | undefined} */ box, /** @type {boolean} */ isOwn) => {
+      if (box && isOwn) own[box.number] = 1;
       for (; box; box = box.parent) counts[box.number]++;
-    }
+    };
+    for (const op of ops) add(this.boxOf(op), this.boxOf(op)?.op === op);
+    for (const box of more) add(box, box.kind === "value");
     return { counts, own };
   }
 
@@ -267,20 +272,29 @@ function levelOf(row, plan, { drawings, edgeLooks, values }, copy) {
  */
 export function matchingGroups(arrangement, scene) {
   const open = new Set(scene.openAtFirst);
-  const pending = [[arrangement.scene.canvas, scene.canvas]];
-  for (const [before, after] of pending) {
+  for (const [old, group] of namesakes(arrangement.scene, scene)) {
+    if (old.parent) open[arrangement.isOpen(old) ? "add" : "delete"](group);
+  }
+  return [...open];
+}
+
+/**
+ * Returns for the groups of one scene those of another that have the same titles all the way in.
+ * @type {(one: Scene, other: Scene) => Map<Box, Box>}
+ */
+export function namesakes(one, other) {
+  const found = new Map([[one.canvas, other.canvas]]);
+  for (const [before, after] of found) {
     /** @type {Map<string, Box[]>} */
     const byTitle = new Map();
     for (const old of before.level?.children ?? [])
       if (old.level) append(byTitle, old.level.title, old);
     for (const group of after.level?.children ?? []) {
       const old = group.level && byTitle.get(group.level.title)?.shift();
-      if (!old) continue;
-      open[arrangement.isOpen(old) ? "add" : "delete"](group);
-      pending.push([old, group]);
+      if (old) found.set(old, group);
     }
   }
-  return [...open];
+  return found;
 }
 
 /**

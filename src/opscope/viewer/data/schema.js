@@ -302,9 +302,12 @@
  */
 
 /**
+ * The ops on each side of a change, or the input or output that it is about.
  * @typedef {object} Occurrence
  * @property {number[]} old
  * @property {number[]} new
+ * @property {number} oldValue
+ * @property {number} newValue
  */
 
 /**
@@ -325,27 +328,32 @@
  */
 
 /**
+ * A dump. If it has a `comparison`, that is of its graph with the one before.
  * @typedef {object} Step
  * @property {number} number
  * @property {string} name
+ * @property {string} headline
  * @property {number} ops
  * @property {number} graph
+ * @property {number} comparison
  */
 
 /**
- * What a step did to an op. `others` is a row of `SeriesData.kin`.
+ * What a step did to an op. `others` is a row of `SeriesData.kin`, and `closest` a life.
  * @typedef {object} EventRow
  * @property {number} step
  * @property {"present" | "made" | "changed" | "moved" | "renamed" | "removed"} kind
  * @property {number} op
  * @property {number} others
+ * @property {number} closest
  * @property {string[]} what
  */
 
 /**
  * A series. `lives` has, for each graph, the `differences` of the lives of its ops.
  *
- * `events` has an entry for each life, and `blamed` is the life to start on.
+ * `events` has an entry for each life, and `blamed` is the life to start on. `gaps` say what
+ * a pass may have changed unseen.
  * @typedef {object} SeriesData
  * @property {Step[]} steps
  * @property {number[][]} lives
@@ -353,6 +361,15 @@
  * @property {number[][]} kin
  * @property {number} mostAncestors
  * @property {number | null} blamed
+ * @property {string[]} gaps
+ */
+
+/**
+ * A line of a report in one of its styles, or a whole table in the style `table`.
+ * @typedef {object} ReportLine
+ * @property {string} text
+ * @property {string} style
+ * @property {number} indent
  */
 
 /**
@@ -398,7 +415,7 @@
 /**
  * A page. `title` is the one that the user gave, and `stem` names the files saved from it.
  *
- * `comparisons` are those of each graph with the next.
+ * `report` has what the terminal says besides the graphs and their `comparisons`.
  * @typedef {object} PayloadData
  * @property {string} title
  * @property {string} stem
@@ -407,6 +424,7 @@
  * @property {GraphData[]} graphs
  * @property {ComparisonData[]} comparisons
  * @property {SeriesData | null} series
+ * @property {ReportLine[]} report
  */
 
 export {};

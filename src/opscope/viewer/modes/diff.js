@@ -1,9 +1,18 @@
 // Two graphs side by side, and the list of what differs.
 
 import { cached } from "#viewer/data/collections.js";
+import { opposite } from "#viewer/data/comparison.js";
 import { button, element } from "#viewer/dom.js";
 import { centreOf, union } from "#viewer/layout/rects.js";
-import { boxesOf, changeCommands, leading, markingsOf } from "#viewer/modes/changes.js";
+import { Absences } from "#viewer/modes/absences.js";
+import {
+  boxesOf,
+  boxesOfChange,
+  changeCommands,
+  goToChange,
+  leading,
+  markingsOf,
+} from "#viewer/modes/changes.js";
 import { showChanges } from "#viewer/panels/change_list.js";
 import { part } from "#viewer/panels/details.js";
 
@@ -29,25 +38,39 @@ export function diffMode(graphs, comparison) {
   const markings = cached((/** @type {Pane} */ pane) =>
     markingsOf(comparison, sideOf(pane), pane.graph),
   );
-  const chosen = ({ pane, op } = viewer.selection) => op && comparison.changeOf(op, sideOf(pane));
+  const absences = cached((/** @type {Pane} */ pane) => {
+    const side = opposite(sideOf(pane));
+    const counterpartOf = (/** @type {Op} */ op) =>
+      comparison.counterparts(op, side, pane.graph.model)[0];
+    return new Absences(comparison, side, graphs[sides.indexOf(side)], pane.graph, counterpartOf);
+  });
+  const chosen = ({ pane, op, value } = viewer.selection) =>
+    comparison.changeOf(op ?? value, sideOf(pane));
 
   /** @param {Change} change */
   function choose(change) {
-    const pane = viewer.panes[change.old.length ? 0 : 1];
-    const ops = change[sideOf(pane)];
-    viewer.goToOps(pane, leading(ops, pane.graph), ops);
+    const pane = viewer.panes[change.old.length || change.values.old ? 0 : 1];
+    goToChange(viewer, pane, change, sideOf(pane));
+  }
+
+  /** Returns the boxes in the other pane that stand for the selection, or for its place. */
+  function opposites() {
+    const { pane, op } = viewer.selection;
+    const [other, change] = [otherPane(), chosen()];
+    if (!op) return change && boxesOfChange(change, sideOf(other), other.graph);
+    const place = change && absences(other).places.get(change);
+    if (place) return boxesOf([place], other.graph);
+    return pane.graph.model.around(op, (near) => {
+      const ops = comparison.counterparts(near, sideOf(pane), other.graph.model);
+      return ops.length ? boxesOf(ops, other.graph) : undefined;
+    });
   }
 
   /** Puts the counterpart at the same place in its pane as the selection has in its own. */
   function mirror() {
-    const { pane, op, box } = viewer.selection;
-    if (!op || !box) return;
-    const other = otherPane();
-    const boxes = pane.graph.model.around(op, (near) => {
-      const ops = comparison.counterparts(near, sideOf(pane), other.graph.model);
-      return ops.length ? boxesOf(ops, other.graph) : undefined;
-    });
-    if (!boxes?.length) return;
+    const { pane, box } = viewer.selection;
+    const [other, boxes] = [otherPane(), opposites()];
+    if (!box || !boxes?.length) return;
     other.reveal(boxes);
     other.camera.scale = pane.camera.scale;
     const pixel = pane.camera.toPixel(centreOf(pane.arrangement.rectOf(box)));
@@ -77,6 +100,7 @@ export function diffMode(graphs, comparison) {
     ],
     attach(attached) {
       viewer = attached;
+      for (const pane of viewer.panes) pane.element.dataset.side = sideOf(pane);
     },
     openAtFirst: ({ graph }) => (comparison.changes.length ? [] : graph.scene.openAtFirst),
     start() {
@@ -92,9 +116,11 @@ export function diffMode(graphs, comparison) {
       const { pane: own, op } = viewer.selection;
       const paired =
         op && pane !== own ? comparison.counterparts(op, sideOf(own), pane.graph.model) : [];
+      const [change, { graph }] = [chosen(), pane];
       return {
-        boxes: boxesOf(chosen()?.[sideOf(pane)] ?? paired, pane.graph),
-        markings: markings(pane),
+        boxes: change ? boxesOfChange(change, sideOf(pane), graph) : boxesOf(paired, graph),
+        markings: [...markings(pane), absences(pane).marking],
+        notes: absences(pane).notes(pane, change, choose),
       };
     },
     about(pane, op) {

@@ -4,6 +4,7 @@ import { present } from "#viewer/data/collections.js";
 import { matchingGroups } from "#viewer/data/scene.js";
 import { button, byId, element } from "#viewer/dom.js";
 import { centreOf } from "#viewer/layout/rects.js";
+import { carrier } from "#viewer/modes/carrying.js";
 
 /**
  * @import { Graph } from "#viewer/canvas/pane.js"
@@ -30,8 +31,8 @@ export function heatMode(measures, graphAt) {
    */
   function go(place) {
     const [pane] = viewer.panes;
-    const { isFitted, camera } = pane;
-    const { op, value } = viewer.selection;
+    const { isFitted, camera, graph: before } = pane;
+    const { op } = viewer.selection;
     const graph = graphAt(place);
     const from = (op && viewer.selection.box) || pane.nearest((box) => !!box.op);
     const pixel = from && camera.toPixel(centreOf(pane.arrangement.rectOf(from)));
@@ -39,10 +40,7 @@ export function heatMode(measures, graphAt) {
     pane.display(graph, matchingGroups(pane.arrangement, graph.scene));
     if (to && !isFitted) camera.pin(centreOf(pane.arrangement.rectOf(to)), pixel);
     else camera.fit(pane.arrangement.bounds);
-    const selection = { pane, op, value, box: op && graph.scene.boxOf(op) };
-    viewer.setTrace(viewer.trace, selection);
-    viewer.search.run();
-    viewer.select(selection);
+    viewer.carryOver(carrier(pane, before, (same) => same));
   }
 
   function toggleSorting() {
@@ -94,7 +92,7 @@ export function heatMode(measures, graphAt) {
       viewer.panes[0].display(graphAt(Math.max(place, 0)), []);
     },
     describe(view) {
-      if (shown()) view.set("heat", measures[shown()].name);
+      view.set("heat", measures[shown()].name);
     },
     repainted: showLegend,
   };

@@ -4,11 +4,19 @@ import { cached, present } from "#viewer/data/collections.js";
 import { groupsAround, matchingGroups } from "#viewer/data/scene.js";
 import { notify } from "#viewer/dom.js";
 import { centreOf } from "#viewer/layout/rects.js";
-import { boxesOf, changeCommands, leading, markingsOf } from "#viewer/modes/changes.js";
-import { Removals } from "#viewer/modes/removals.js";
+import { Absences } from "#viewer/modes/absences.js";
+import { carrier } from "#viewer/modes/carrying.js";
+import {
+  boxesOfChange,
+  changeCommands,
+  goToChange,
+  leading,
+  markingsOf,
+} from "#viewer/modes/changes.js";
 import { showChanges } from "#viewer/panels/change_list.js";
 import { historyOf } from "#viewer/panels/history.js";
-import { startsAGraph, Timeline } from "#viewer/panels/timeline.js";
+import { removalOf } from "#viewer/panels/removal.js";
+import { isListed, Timeline } from "#viewer/panels/timeline.js";
 
 /**
  * @import { Change, Comparison } from "#viewer/data/comparison.js"
@@ -17,36 +25,39 @@ import { startsAGraph, Timeline } from "#viewer/panels/timeline.js";
  * @import { Op } from "#viewer/data/payload.js"
  * @import { SeriesData } from "#viewer/data/schema.js"
  * @import { Point } from "#viewer/layout/place.js"
- * @import { Mode, Viewer } from "#viewer/viewer.js"
+ * @import { Mode, Selection, Viewer } from "#viewer/viewer.js"
  */
 
 /**
  * @param {SeriesData} series
  * @param {Lineage} lineage
  * @param {(graph: number) => Graph} graphAt
- * @param {(graph: number) => Comparison} comparisonAfter
+ * @param {(row: number) => Comparison} comparisonAt
  * @returns {Mode}
  */
-export function passesMode({ steps, blamed }, lineage, graphAt, comparisonAfter) {
+export function passesMode({ steps, blamed, gaps }, lineage, graphAt, comparisonAt) {
   /** @type {Viewer} */
   let viewer;
   let step = 0;
   /** @type {number | undefined} The life that the user chose, even where it does not exist. */
   let followed;
+  /** @type {WeakMap<Selection, number>} The same for the start of a trace. */
+  const traced = new WeakMap();
   /** @type {Change | undefined} Ops that are gone cannot be selected, so the choice is kept. */
   let removal;
   const timeline = new Timeline(steps, go);
   const comparison = () =>
-    step && startsAGraph(steps, step) ? comparisonAfter(steps[step].graph - 1) : undefined;
-  const chosen = () =>
-    removal ?? (viewer.selection.op && comparison()?.changeOf(viewer.selection.op, "new"));
+    steps[step].comparison < 0 ? undefined : comparisonAt(steps[step].comparison);
+  const chosen = ({ op, value } = viewer.selection) =>
+    removal ?? comparison()?.changeOf(op ?? value, "new");
+  const removedOp = (/** @type {Change} */ { old }) => leading(old, graphAt(steps[step - 1].graph));
   const markings = cached((/** @type {Comparison} */ found) =>
     markingsOf(found, "new", viewer.panes[0].graph),
   );
   const removals = cached((/** @type {Comparison} */ found) => {
     const { graph } = viewer.panes[0];
     const survivorOf = (/** @type {Op} */ op) => lineage.opOf(lineage.lifeOf(op, step - 1), step);
-    return new Removals(found, graphAt(graph.place - 1), graph, survivorOf);
+    return new Absences(found, "old", graphAt(steps[step - 1].graph), graph, survivorOf);
   });
 
   /**
@@ -55,12 +66,15 @@ export function passesMode({ steps, blamed }, lineage, graphAt, comparisonAfter)
    */
   function go(target, wanted) {
     const [pane] = viewer.panes;
-    const { isFitted } = pane;
+    const { isFitted, graph: before } = pane;
+    const [start, { traceStart }] = [step, viewer];
     const graph = graphAt(steps[target].graph);
     const life = wanted ? lineage.lifeOf(wanted, target) : followed;
-    const there = (/** @type {number} */ its) => leading(lineage.relativesAt(its, target), graph);
+    const there = (/** @type {number} */ its) => lineage.standInAt(its, target);
     const op = life === undefined ? undefined : there(life);
-    const survivor = (/** @type {Op | undefined} */ old) => old && there(lineage.lifeOf(old, step));
+    const lifeOf = (/** @type {Op} */ old) =>
+      (old === traceStart.op ? traced.get(traceStart) : undefined) ?? lineage.lifeOf(old, start);
+    const survivor = (/** @type {Op | undefined} */ old) => old && there(lifeOf(old));
 
     // The selection holds still, or without one the surviving op nearest the middle.
     const from =
@@ -81,10 +95,10 @@ export function passesMode({ steps, blamed }, lineage, graphAt, comparisonAfter)
     step = target;
     if (!op && isFitted) pane.camera.fit(pane.arrangement.bounds);
     else if (!op) showTheStep(life === undefined);
-    viewer.setTrace(viewer.trace, { pane, op, box: op && to });
-    viewer.search.run();
-    viewer.select({ pane, op, box: op && to });
+    const selection = life === undefined ? undefined : { pane, op, box: op && to };
+    viewer.carryOver(carrier(pane, before, survivor), selection);
     followed = life;
+    if (traceStart.op) traced.set(viewer.traceStart, lifeOf(traceStart.op));
   }
 
   /**
@@ -94,10 +108,12 @@ export function passesMode({ steps, blamed }, lineage, graphAt, comparisonAfter)
   function showTheStep(mayLeave) {
     const [pane] = viewer.panes;
     const found = mayLeave ? comparison() : undefined;
-    const ops = (found?.changes ?? []).map(
-      (change) => change.new[0] ?? (found && removals(found).places.get(change)),
+    const boxes = present(
+      (found?.changes ?? []).map((change) => {
+        const near = found && removals(found).places.get(change);
+        return near ? pane.graph.scene.boxOf(near) : boxesOfChange(change, "new", pane.graph)[0];
+      }),
     );
-    const boxes = present(ops.map((op) => op && pane.graph.scene.boxOf(op)));
     pane.camera.keepOn(pane.arrangement.bounds);
     const box = boxes.some((its) => pane.isInView(its)) ? undefined : boxes[0];
     if (box) pane.camera.approach(pane.arrangement.rectOf(box));
@@ -112,22 +128,23 @@ export function passesMode({ steps, blamed }, lineage, graphAt, comparisonAfter)
   /** @param {Change} change */
   function choose(change) {
     const [pane] = viewer.panes;
-    if (change.new.length) return viewer.goToOps(pane, leading(change.new, pane.graph), change.new);
-    const before = graphAt(pane.graph.place - 1);
+    if (!isRemoval(change)) return goToChange(viewer, pane, change, "new");
     const found = comparison();
     const near = found && removals(found).places.get(change);
-    if (near) viewer.goToOps(pane, near, [near]);
-    followed = lineage.lifeOf(leading(change.old, before), step - 1);
-    removal = change;
-    notify("These ops were here. Step back with , to see them.");
-    viewer.show();
+    pane.reveal(present([near && pane.graph.scene.boxOf(near)]), true);
+    viewer.select({ pane });
+    followRemoval(change);
+    viewer.settle();
+  }
+
+  /** @param {Change} change */
+  function followRemoval(change) {
+    [followed, removal] = [lineage.lifeOf(removedOp(change), step - 1), change];
   }
 
   /** @param {string} key */
   function stepBy(key) {
-    const stops = [...steps.keys()].filter(
-      (index) => "<>".includes(key) || startsAGraph(steps, index),
-    );
+    const stops = [...steps.keys()].filter((index) => "<>".includes(key) || isListed(steps, index));
     const target = ".>".includes(key)
       ? stops.find((at) => at > step)
       : stops.findLast((at) => at < step);
@@ -159,21 +176,42 @@ export function passesMode({ steps, blamed }, lineage, graphAt, comparisonAfter)
       const op = blamed === null ? undefined : lineage.opOf(blamed, step);
       if (op) viewer.goToOp(viewer.panes[0], op);
     },
-    describe: (view) => view.set("step", `${steps[step].number}`),
+    describe(view) {
+      view.set("step", `${steps[step].number}`);
+      if (removal) view.set("removal", `${comparison()?.changes.indexOf(removal)}`);
+    },
     selected: follow,
-    restored: follow,
+    restored(view) {
+      const change = comparison()?.changes[Number(view.get("removal") ?? -1)];
+      if (change && isRemoval(change)) followRemoval(change);
+      else follow();
+    },
     refresh() {
       timeline.mark(step);
-      const { number, name } = steps[step];
-      const idle = step ? "This pass changed nothing" : "The first dump";
-      showChanges(`${number} ${name}`, comparison() ?? { headline: idle }, chosen(), choose);
+      const { number, name, headline } = steps[step];
+      const { patterns = [], notes = step ? gaps : [] } = comparison() ?? {};
+      showChanges(`${number} ${name}`, { headline, patterns, notes }, chosen(), choose);
     },
     highlights(pane) {
-      const [found, boxes] = [comparison(), boxesOf(chosen()?.new ?? [], pane.graph)];
-      if (!found) return { boxes, markings: [] };
-      const gone = removals(found);
-      return { boxes, markings: [...markings(found), gone.marking], notes: gone.notes(pane) };
+      const [found, change] = [comparison(), chosen()];
+      if (!found) return { boxes: [], markings: [] };
+      return {
+        boxes: change ? boxesOfChange(change, "new", pane.graph) : [],
+        markings: [...markings(found), removals(found).marking],
+        notes: removals(found).notes(pane, change, choose),
+      };
+    },
+    details() {
+      if (!removal) return undefined;
+      const op = removedOp(removal);
+      const history = historyOf(lineage, lineage.lifeOf(op, step - 1), steps, go);
+      return [...removalOf(op, removal.old, (its) => go(step - 1, its)), history];
     },
     about: (_, op) => historyOf(lineage, lineage.lifeOf(op, step), steps, go),
   };
+}
+
+/** @param {Change} change */
+function isRemoval(change) {
+  return change.old.length > 0 && !change.new.length;
 }

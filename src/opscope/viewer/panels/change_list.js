@@ -19,10 +19,11 @@ export function showChanges(heading, comparison, chosen, choose) {
 
   const row = (/** @type {Pattern} */ pattern) => {
     const { changes, text } = pattern;
+    const isOfOps = changes[0].old.length + changes[0].new.length > 0;
     const made = button(
       "row",
       () => choose(changes[0]),
-      element("span", "", element("b", "count", `${count(changes.length)}×`), text),
+      element("span", "", isOfOps && element("b", "count", `${count(changes.length)}×`), text),
       element("small", "places", pattern.notes.join(" · ")),
     );
     if (pattern !== chosen?.pattern) return made;

@@ -3,23 +3,27 @@
 import { borderOf, passersOf } from "#viewer/data/borders.js";
 import { present } from "#viewer/data/collections.js";
 import { nameOf } from "#viewer/data/groups.js";
-import { button, byId, copy, count, element, labelled, list } from "#viewer/dom.js";
+import { button, byId, copy, count, element, labelled, list, scrollPanelsTo } from "#viewer/dom.js";
+import { codeOf } from "#viewer/panels/code.js";
 import { rangeOf } from "#viewer/panels/ranges.js";
+import { reportOf } from "#viewer/panels/report.js";
 
 /**
  * @import { Content } from "#viewer/dom.js"
  * @import { Direction } from "#viewer/data/reach.js"
  * @import { Pane } from "#viewer/canvas/pane.js"
+ * @import { Graph as Body } from "#viewer/data/model.js"
  * @import { Op, Value } from "#viewer/data/payload.js"
  * @import { Fact } from "#viewer/data/schema.js"
  * @import { Box } from "#viewer/data/scene.js"
- * @import { Viewer } from "#viewer/viewer.js"
+ * @import { Selection, Viewer } from "#viewer/viewer.js"
  */
 
 const FIRST_USERS = 6;
 const FIRST_CALLERS = 2;
 const FIRST_OP_TYPES = 12;
 const ELIDED = "It repeats the first block, to which a double click leads.";
+const UNDRAWN = "This op is not drawn";
 const FIRST_DETAILS = 12;
 const MOST_STEPS_TO_A_WEIGHT = 4;
 
@@ -27,18 +31,17 @@ const MOST_STEPS_TO_A_WEIGHT = 4;
 export function showDetails(viewer) {
   const section = byId("details");
   const hadFocus = section.contains(document.activeElement);
-  const { pane, op, value, box } = viewer.selection;
-  const details = new Details(viewer, pane);
-  const content = op
-    ? details.ofOp(op)
-    : value
-      ? details.ofValue(value)
-      : box?.kind === "group"
-        ? details.ofGroup(box)
-        : details.ofModel();
+  const { selection, mode } = viewer;
+  const content = mode.details?.() ?? new Details(viewer, selection.pane).of(selection);
   section.scrollTop = 0;
   section.replaceChildren(...present(content));
   if (hadFocus) section.focus();
+}
+
+/** Scrolls to the panel's heading and the buttons below, and on to a hit in an op's code. */
+export function showHeading() {
+  for (const part of [".actions", "h2", "mark"])
+    scrollPanelsTo(byId("details").querySelector(part));
 }
 
 class Details {
@@ -53,12 +56,20 @@ class Details {
     this.scene = pane.graph.scene;
   }
 
+  /** @param {Selection} selection */
+  of({ op, value, box }) {
+    if (op) return this.ofOp(op);
+    if (value) return this.ofValue(value);
+    return box?.kind === "group" && box.parent ? this.ofGroup(box) : this.ofModel();
+  }
+
   ofModel() {
     const [main] = this.model.graphs;
     const line = (/** @type {Value} */ value) => this.#valueLines(value);
     return [
       element("h2", "", this.pane.graph.name),
       element("p", "muted", this.scene.caption),
+      reportOf(this.viewer.report),
       facts({ ops: count(this.model.ops.length) }, this.model.facts),
       part("Inputs", main.inputs, line, FIRST_USERS),
       part("Outputs", main.outputs, line, FIRST_USERS),
@@ -70,7 +81,6 @@ class Details {
   /** @param {Op} op */
   ofOp(op) {
     const { model, scene } = this;
-    const { name, scope, source, origin } = op;
     const box = scene.boxOf(op);
     const host = box?.op !== op && box?.op;
     const operands = op.operands.map((value, at) => ({ value, role: op.roles[at] ?? `#${at}` }));
@@ -78,19 +88,18 @@ class Details {
       element("h2", "", op.type, element("small", "", ` %${model.idOf(op)}`)),
       this.#actions(),
       host && element("p", "muted", "Folded into the card of ", this.#opLink(host)),
-      facts({ name, scope: scope.path, class: scope.className, source, origin }, op.facts),
+      !box && element("p", "muted", present([UNDRAWN, scene.caption]).join(" · ")),
+      factsOf(op),
       this.viewer.mode.about?.(this.pane, op),
       part("Attributes", op.attributes, factLine, op.attributes.length),
       part("Operands", operands, ({ value, role }) =>
         row(role, value ? this.#valueLines(value, this.#origin(value)) : muted("omitted")),
       ),
       part("Results", present(op.results), (value) => this.#valueLines(value, this.#users(value))),
-      part("Bodies and functions", model.bodiesOf(op), ([role, graph]) => {
-        const open = () => this.viewer.openGroup(this.pane, scene.frameOf(graph));
-        const link = button("link", open, graph.name || role);
-        return row(role, element("div", "", link, facts({}, graph.details)));
-      }),
-      part("Details", op.details, factLine, FIRST_DETAILS),
+      part("Bodies and functions", model.bodiesOf(op), ([role, graph]) =>
+        row(role, element("div", "", this.#bodyLink(graph, role), facts({}, graph.details))),
+      ),
+      part("Details", op.details, (fact) => this.#detail(fact), FIRST_DETAILS),
       part(
         "Folded into this card",
         box?.op === op ? box.hidden : [],
@@ -146,6 +155,24 @@ class Details {
       part("Outputs", outputs, (v) => this.#valueLines(v, this.#users(v)), FIRST_USERS),
       this.#opTypes(ops, group),
     ];
+  }
+
+  /**
+   * Returns a link to a body or, if it has no frame, to the ops that make its results.
+   * @type {(graph: Body, role: string) => Content}
+   */
+  #bodyLink(graph, role) {
+    const [frame, name] = [this.scene.frameOf(graph), graph.name || role];
+    if (frame.parent) return button("link", () => this.viewer.openGroup(this.pane, frame), name);
+    const ops = [...new Set(present(graph.outputs.map((value) => this.model.producerOf(value))))];
+    const why = ops.some((op) => this.scene.boxOf(op)) ? ", as the card says what it does" : "";
+    const links = list(ops, (op) => this.#opLink(op), FIRST_USERS);
+    return element("div", "", name, muted(`not drawn${why}`), links);
+  }
+
+  /** @param {Fact} fact */
+  #detail(fact) {
+    return fact.text.includes("\n") ? codeOf(fact, this.viewer.search.inDetails) : factLine(fact);
   }
 
   #actions() {
@@ -283,6 +310,11 @@ export function part(heading, items, render, first) {
   return element("section", "", element("h3", "", heading), list(items, render, first));
 }
 
+/** @param {Op} op */
+export function factsOf({ name, scope, source, origin, facts: more }) {
+  return facts({ name, scope: scope.path, class: scope.className, source, origin }, more);
+}
+
 /**
  * Lists the facts that are known.
  * @param {Record<string, string>} byName
@@ -295,7 +327,7 @@ function facts(byName, more = []) {
 }
 
 /** @param {Fact} fact */
-function factLine({ name, text }) {
+export function factLine({ name, text }) {
   return row(name, copyable(text));
 }
 

@@ -2,15 +2,25 @@
 
 import { present } from "#viewer/data/collections.js";
 import { nameOf } from "#viewer/data/groups.js";
-import { find, whyNothingMatches } from "#viewer/data/query.js";
+import { detailPatterns, find, whyNothingMatches } from "#viewer/data/query.js";
 import { isInside } from "#viewer/data/scene.js";
-import { button, byId, count, element, labelled, list, scrollPanelsTo } from "#viewer/dom.js";
+import {
+  button,
+  byId,
+  count,
+  element,
+  labelled,
+  list,
+  notify,
+  scrollPanelsTo,
+} from "#viewer/dom.js";
 
 /**
  * @import { Marking } from "#viewer/canvas/painter.js"
  * @import { Pane } from "#viewer/canvas/pane.js"
  * @import { Op } from "#viewer/data/payload.js"
  * @import { Box } from "#viewer/data/scene.js"
+ * @import { Carry } from "#viewer/modes/carrying.js"
  * @import { Viewer } from "#viewer/viewer.js"
  * @typedef {{ pane: Pane, box: Box }} Place
  */
@@ -35,6 +45,7 @@ export class Search {
     this.field.addEventListener("input", () => {
       this.within = undefined;
       this.run();
+      this.bringIntoView();
       viewer.refresh();
       viewer.address.draft();
     });
@@ -56,21 +67,42 @@ export class Search {
     return this.field.value.trim();
   }
 
+  /** The patterns to mark in an op's details, if the query has any hits. */
+  get inDetails() {
+    const { model } = this.#viewer.selection.pane.graph;
+    return this.#hits.length ? detailPatterns(model, this.query) : [];
+  }
+
   /** @type {(query: string, within?: Place, current?: number) => void} */
   set(query, within, current = -1) {
     [this.field.value, this.within] = [query, within];
     this.run(current);
   }
 
-  run(current = -1) {
-    const { query } = this;
-    if (
-      this.within &&
-      this.within.pane.graph.scene.boxes[this.within.box.number] !== this.within.box
-    ) {
-      this.within = undefined; // another pass has other groups
-    }
+  /**
+   * Searches a pane's new graph, in the same group and with the same hit.
+   * @param {Carry} carry
+   */
+  carryOver(carry) {
     const { within } = this;
+    const box = within && carry(within).box;
+    if (within && !box) notify(`${nameOf(within.box)} is gone, so the whole graph is searched`);
+    const hit = this.#hits[this.current];
+    const wanted = [this.#viewer.selection.op, hit && carry(hit).op];
+    this.within = within && box && { pane: within.pane, box };
+    this.run();
+    const places = wanted.map((op) => this.#hits.findIndex((its) => its.op === op));
+    this.current = places.findLast((place) => place >= 0) ?? -1;
+    this.#show();
+  }
+
+  /** On a phone, the side panel scrolls as a whole and may have left the hits behind. */
+  bringIntoView() {
+    if (this.query) scrollPanelsTo(this.#section);
+  }
+
+  run(current = -1) {
+    const { query, within } = this;
     const panes = !query ? [] : within ? [within.pane] : this.#viewer.panes;
     [this.#hits, this.#problem] = [[], ""];
     this.#markings.clear();
@@ -134,7 +166,8 @@ export class Search {
         const index = skipped + row;
         const place = present([
           `%${pane.graph.model.idOf(op)}`,
-          this.#viewer.panes.length > 1 && pane.graph.name,
+          pane.element.dataset.side,
+          !pane.graph.scene.boxOf(op) && "not drawn",
           !name(op).includes(op.scope.path) && shortScope(op.scope.path),
         ]);
         const made = button(

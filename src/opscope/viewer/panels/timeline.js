@@ -31,7 +31,7 @@ export class Timeline {
         () => go(index),
         place,
         title,
-        ...(startsAGraph(steps, index) ? [size, bar] : []),
+        ...(isListed(steps, index) ? [size, bar] : []),
       );
     });
 
@@ -39,14 +39,13 @@ export class Timeline {
     nav.hidden = false;
     nav.append(element("h3", "", "Passes"), element("p", "muted", "Step with the , and . keys"));
     for (let index = 0; index < steps.length; ) {
-      const run = this.#buttons.slice(
-        index + 1,
-        steps.findLastIndex((s) => s.graph === steps[index].graph) + 1,
-      );
+      let end = index + 1;
+      while (end < steps.length && !isListed(steps, end)) end++;
+      const run = this.#buttons.slice(index + 1, end);
       nav.append(this.#buttons[index]);
       const summary = element("summary", "muted", `${count(run.length)} unchanged`);
       if (run.length) nav.append(element("details", "", summary, ...run));
-      index += run.length + 1;
+      index = end;
     }
   }
 
@@ -60,7 +59,10 @@ export class Timeline {
   }
 }
 
-/** @type {(steps: Step[], index: number) => boolean} */
-export function startsAGraph(steps, index) {
-  return steps[index].graph !== steps[index - 1]?.graph;
+/**
+ * Returns whether a step is the first, or changed the graph.
+ * @type {(steps: Step[], index: number) => boolean}
+ */
+export function isListed(steps, index) {
+  return !index || steps[index].comparison >= 0;
 }

@@ -1,7 +1,7 @@
 """The interactive page. Python decides what is shown; `viewer/` places and paints it."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -19,9 +19,11 @@ from opscope.writers.html import schema
 from opscope.writers.html.document import document
 from opscope.writers.html.model_rows import ModelRows
 from opscope.writers.html.number_rows import measure_data, range_rows
+from opscope.writers.html.report_rows import report_lines
 from opscope.writers.html.scene_rows import SceneRows, SceneWriter
 from opscope.writers.html.tables import encode
 from opscope.writers.pictures import markup, png
+from opscope.writers.reports.document import Block
 
 if TYPE_CHECKING:
     from opscope.compare.result import Comparison
@@ -43,29 +45,30 @@ def model_page(
     return page.text(name)
 
 
-def diff_page(comparison: "Comparison", options: Options, names: tuple[str, str]) -> str:
-    from opscope.writers.html.change_rows import comparison_data
+def diff_page(
+    comparison: "Comparison", options: Options, names: tuple[str, str], report: Iterable[Block]
+) -> str:
+    from opscope.writers.html.change_rows import RowsById, comparison_data
 
     page = _Page(options)
     sides = map(page.add_graph, (comparison.old_flow, comparison.new_flow), names)
-    data = comparison_data(comparison, *sides, stands_alone=True)
-    return page.text(" → ".join(names), comparisons=[data])
+    rows = (RowsById(side.ops, side.values) for side in sides)
+    data = comparison_data(comparison, *rows, stands_alone=True)
+    return page.text(" → ".join(names), comparisons=[data], report=report)
 
 
-def passes_page(series: "Series", options: Options, no_source: bool) -> str:
-    from opscope.writers.html.change_rows import comparison_data
-    from opscope.writers.html.step_rows import series_data
+def passes_page(
+    series: "Series", options: Options, no_source: bool, report: Iterable[Block]
+) -> str:
+    from opscope.writers.html.step_rows import StepRows, graph_name
 
-    page, name = _Page(options), series.graph.name
-    rows: list[ModelRows] = []
-    comparisons = []
-    for step in series.steps:
-        if step.comparison or not rows:
-            flow = Flow(without_source_lines(step.model)) if no_source else step.flow
-            rows.append(page.add_graph(flow, name))
-        if step.comparison:
-            comparisons.append(comparison_data(step.comparison, *rows[-2:], stands_alone=False))
-    return page.text(name, comparisons=comparisons, series=series_data(series, rows))
+    def add_graph(flow: Flow) -> ModelRows:
+        flow = Flow(without_source_lines(flow.model)) if no_source else flow
+        return page.add_graph(flow, graph_name(series))
+
+    page = _Page(options)
+    steps = StepRows(series, add_graph)
+    return page.text(series.graph.name, steps.comparisons, steps.as_data(), report)
 
 
 class _Page:
@@ -100,11 +103,14 @@ class _Page:
         name: str,
         comparisons: Sequence[schema.ComparisonData] = (),
         series: schema.SeriesData | None = None,
+        report: Iterable[Block] = (),
     ) -> str:
         title, name = fit(self._options.title, 200), fit(name, 200)
         stem = re.sub(r"[^\w.-]+", "_", title or _EXTENSIONS.sub("", name)).strip("._") or "graph"
         look, graphs = _look(self._options), self._graphs
-        payload = schema.PayloadData(title, stem, look, self._tables, graphs, comparisons, series)
+        payload = schema.PayloadData(
+            title, stem, look, self._tables, graphs, comparisons, series, list(report_lines(report))
+        )
         return document(title or name, encode(payload))
 
 

@@ -1,15 +1,24 @@
 """A comparison, as the page lists it."""
 
+from collections.abc import Mapping
+from typing import NamedTuple
+
 from opscope.compare.explaining import patterns
 from opscope.compare.explaining.footnotes import footnotes
-from opscope.compare.result import Change, Comparison, Rewrite
-from opscope.writers.html.model_rows import ModelRows
-from opscope.writers.html.schema import ComparisonData, Occurrence, Pair, PatternData
+from opscope.compare.result import Change, Comparison, InterfaceChange, Rewrite
+from opscope.writers.html.schema import NONE, ComparisonData, Occurrence, Pair, PatternData
 from opscope.writers.html.tables import Columns, shown
 
 
+class RowsById(NamedTuple):
+    """The page's rows for the ops and values of one side of a comparison."""
+
+    ops: Mapping[int, int]
+    values: Mapping[int | None, int]
+
+
 def comparison_data(
-    comparison: Comparison, old: ModelRows, new: ModelRows, *, stands_alone: bool
+    comparison: Comparison, old: RowsById, new: RowsById, *, stands_alone: bool
 ) -> ComparisonData:
     """Return the comparison's rows. A step of a series needs neither pairs nor footnotes."""
 
@@ -20,8 +29,26 @@ def comparison_data(
             new=[new.ops[node.id] for node in sides[1]],
         )
 
-    found = patterns.rewrite_patterns(comparison) + patterns.change_patterns(comparison)
-    notes = patterns.interface_lines(comparison)
+    def of_interface(change: InterfaceChange) -> Occurrence:
+        before = old.values[change.old.id] if change.old and stands_alone else NONE
+        return Occurrence((), (), before, new.values[change.new.id] if change.new else NONE)
+
+    found = [
+        PatternData(
+            text=shown(pattern.text),
+            notes=[shown(note) for note in (pattern.places, *pattern.notes) if note],
+            is_rewrite=isinstance(pattern.occurrences[0], Rewrite),
+            occurrences=Columns(Occurrence, map(occurrence, pattern.occurrences)),
+        )
+        for pattern in patterns.rewrite_patterns(comparison) + patterns.change_patterns(comparison)
+    ]
+    notes = []
+    for line, changes in patterns.interface_groups(comparison):
+        if (places := list(map(of_interface, changes)))[0] == Occurrence():
+            notes.append(line)
+        else:
+            came_or_went = changes[0].alike is not None
+            found.append(PatternData(shown(line), [], came_or_went, Columns(Occurrence, places)))
     pairs = []
     if stands_alone:
         notes += footnotes(comparison)
@@ -29,14 +56,6 @@ def comparison_data(
     return ComparisonData(
         headline=patterns.headline(comparison),
         notes=list(map(shown, notes)),
-        patterns=[
-            PatternData(
-                text=shown(pattern.text),
-                notes=[shown(note) for note in (pattern.places, *pattern.notes) if note],
-                is_rewrite=isinstance(pattern.occurrences[0], Rewrite),
-                occurrences=Columns(Occurrence, map(occurrence, pattern.occurrences)),
-            )
-            for pattern in found
-        ],
+        patterns=found,
         pairs=Columns(Pair, (pair for pair in pairs if pair.old != pair.new)),
     )

@@ -11,8 +11,16 @@ from string import Template
 
 _VIEWER = Path(__file__).parents[2] / "viewer"
 _FRAME_HEIGHT = 640
+_TELL_THE_THEME = (
+    "const tell = () => this.isConnected"
+    " ? this.contentWindow.postMessage({jpThemeLight: document.body.dataset.jpThemeLight}, '*')"
+    " : observer.disconnect(), observer = new MutationObserver(tell);"
+    "observer.observe(document.body, {attributeFilter: ['data-jp-theme-light']}); tell()"
+)
+"""What the frame does for `viewer/surroundings.js`, which cannot look out of its sandbox."""
 _LARGE = 2_000_000
 _COMMENTS_AND_INDENTS = re.compile(rb"/\*\*.*?\*/|^ *//[^\n]*|^ +", re.DOTALL | re.MULTILINE)
+_NOT_IN_A_URL = re.compile(rb"\n+|[%#<]|[^ -~]")
 
 
 def document(title: str, payload: bytes) -> str:
@@ -45,6 +53,7 @@ def framed(page: str, still: str) -> str:
         "<style>iframe + .opscope-still { display: none }</style>"
         f'<iframe title="opscope" sandbox="allow-scripts allow-downloads" allow="clipboard-write" '
         f'style="width:100%;height:{_FRAME_HEIGHT}px;border:1px solid #8884;box-sizing:border-box" '
+        f'onload="{html.escape(_TELL_THE_THEME)}" '
         f'srcdoc="{html.escape(page)}"></iframe><div class="opscope-still">{still}</div>'
     )
 
@@ -58,8 +67,10 @@ def still_text(text: str) -> str:
 
 
 def _as_url(module: Path) -> str:
+    """Return a module as a URL. To escape only what must be takes a fifth less than base64."""
     code = _COMMENTS_AND_INDENTS.sub(b"", module.read_bytes())
-    return f"data:text/javascript;base64,{_base64(code)}"
+    escaped = _NOT_IN_A_URL.sub(lambda it: b"%%%02X" % it[0][0], code)
+    return f"data:text/javascript,{escaped.decode()}"
 
 
 def _base64(content: bytes) -> str:

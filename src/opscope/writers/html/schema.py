@@ -302,8 +302,12 @@ class Pair(_Row, frozen=True):
 
 
 class Occurrence(_Row, frozen=True):
-    old: Sequence[int]
-    new: Sequence[int]
+    """The ops on each side of a change, or the input or output that it is about."""
+
+    old: Sequence[int] = ()
+    new: Sequence[int] = ()
+    old_value: int = NONE
+    new_value: int = NONE
 
 
 class PatternData(_Row, frozen=True):
@@ -323,26 +327,32 @@ class ComparisonData(_Row, frozen=True):
 
 
 class Step(_Row, frozen=True):
+    """A dump. If it has a `comparison`, that is of its graph with the one before."""
+
     number: int
     name: str
+    headline: str
     ops: int
     graph: int
+    comparison: int
 
 
 class EventRow(_Row, frozen=True):
-    """What a step did to an op. `others` is a row of `SeriesData.kin`."""
+    """What a step did to an op. `others` is a row of `SeriesData.kin`, and `closest` a life."""
 
     step: int
     kind: Literal["present", "made", "changed", "moved", "renamed", "removed"]
     op: int
     others: int
+    closest: int
     what: Sequence[str]
 
 
 class SeriesData(_Row, frozen=True):
     """A series. `lives` has, for each graph, the `differences` of the lives of its ops.
 
-    `events` has an entry for each life, and `blamed` is the life to start on.
+    `events` has an entry for each life, and `blamed` is the life to start on. `gaps` say what
+    a pass may have changed unseen.
     """
 
     steps: Sequence[Step]
@@ -351,6 +361,15 @@ class SeriesData(_Row, frozen=True):
     kin: Sequence[Sequence[int]]
     most_ancestors: int
     blamed: int | None
+    gaps: Sequence[str]
+
+
+class ReportLine(_Row, frozen=True):
+    """A line of a report in one of its styles, or a whole table in the style `table`."""
+
+    text: str
+    style: str
+    indent: int
 
 
 class PngLimits(_Row, frozen=True):
@@ -395,7 +414,7 @@ class Tables(_Row, frozen=True):
 class PayloadData(_Row, frozen=True):
     """A page. `title` is the one that the user gave, and `stem` names the files saved from it.
 
-    `comparisons` are those of each graph with the next.
+    `report` has what the terminal says besides the graphs and their `comparisons`.
     """
 
     title: str
@@ -405,3 +424,4 @@ class PayloadData(_Row, frozen=True):
     graphs: Sequence[GraphData]
     comparisons: Sequence[ComparisonData]
     series: SeriesData | None
+    report: Sequence[ReportLine]
