@@ -11,6 +11,6 @@ def report_lines(blocks: Iterable[Block]) -> Iterator[ReportLine]:
     for block in blocks:
         if isinstance(block, Table):
             yield ReportLine(shown(as_text([block._replace(indent=0)]).rstrip()), "table", 0)
-        elif text := as_text([block]).strip():
+        elif text := as_text([block]).rstrip():
             style = block.words.style if isinstance(block.words, Span) else PLAIN
-            yield ReportLine(shown(text), style, block.indent)
+            yield ReportLine(shown(text.lstrip()), style, len(text) - len(text.lstrip()))
