@@ -32,9 +32,10 @@ from opscope.scene.picture import Picture
 from opscope.scene.pipeline import compose
 from opscope.scene.scene import Scene
 from opscope.support import collector
-from opscope.support.errors import warn
+from opscope.support.errors import remembering_warnings, warn
 from opscope.support.words import quoted
 from opscope.writers.reports import text
+from opscope.writers.reports.document import warning_lines
 
 _MOST_MATCHES_MARKED = 3
 
@@ -42,8 +43,16 @@ _MOST_MATCHES_MARKED = 3
 class Drawing(PictureOutput):
     """What `draw` returns. Its formats are html, svg, png, pdf, dot, mmd, json, txt and ansi."""
 
-    def __init__(self, flow: Flow, options: Options, overlay: Overlay, name: str) -> None:
+    def __init__(
+        self,
+        flow: Flow,
+        options: Options,
+        overlay: Overlay,
+        name: str,
+        warnings: Sequence[str] = (),
+    ) -> None:
         super().__init__(options)
+        self._warnings = warnings
         self._flow, self._overlay, self._name = flow, overlay, name
 
     def _compose(self) -> Scene:
@@ -61,7 +70,9 @@ class Drawing(PictureOutput):
     def _page(self) -> str:
         from opscope.writers import html
 
-        return html.model_page(self._flow, self._options, self._overlay, self._name)
+        return html.model_page(
+            self._flow, self._options, self._overlay, self._name, warning_lines(self._warnings)
+        )
 
     _writers = PICTURE_WRITERS | {
         "json": lambda self: storage.encode(self._flow.model).decode(),
@@ -162,14 +173,15 @@ def draw(
         hide=hide,
     ).checked()
     reading = ReadOptions(args, kwargs, trace, backward, input_format, step, dims)
-    timer, costs = Timer(profile, optimized, run, inputs).checked(), None
+    timer = Timer(profile, optimized, run, inputs).checked()
     if heat is not None or timer.is_set:
         from opscope.api.measuring.heat import checked_heat
         from opscope.api.measuring.models import measure
 
         heat = checked_heat(heat, timer)
-        costs = measure(source, reading, timer)
-    flow = costs.flow if costs else Flow(load_with(source, reading))
+    with remembering_warnings() as warnings:
+        costs = measure(source, reading, timer) if heat is not None else None
+        flow = costs.flow if costs else Flow(load_with(source, reading))
     marked: set[int] = set()
     marked_values: list[int] = []
     with collector.paused():
@@ -193,5 +205,5 @@ def draw(
         from opscope.api.measuring.heat import with_heat
 
         overlay = with_heat(overlay, costs, heat)
-    drawing = Drawing(flow, options, overlay, file_name(source) or flow.model.main.name)
+    drawing = Drawing(flow, options, overlay, file_name(source) or flow.model.main.name, warnings)
     return drawing._deliver(of_models(source, heat, *timer.files), output, format)

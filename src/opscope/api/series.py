@@ -102,7 +102,9 @@ class Passes(Output):
             *self._verdict_blocks(),
             *passes_text.beside_the_steps(series, self._costs),
         )
-        return html.passes_page(series, self._options, self._no_source, report)
+        step, found = self.wrong_step, self.verification
+        wrong = (step, found._report) if step and found else None
+        return html.passes_page(series, self._options, self._no_source, report, wrong)
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
         """Show the page in a notebook, or else the text, which tells more than one picture."""

@@ -28,7 +28,7 @@ class Verification(Drawing):
     """What `verify` returns. Its formats are txt, ansi, md, json, and those of a picture."""
 
     def __init__(self, case: Case, found: Findings, options: Options, no_source: bool) -> None:
-        self._case, self._found = case, found
+        self._case, self._found, self._no_source = case, found, no_source
         self._report = Report(case, found, no_source=no_source)
         flow = case.comparison.new_flow if case.comparison else case.new.flow
         super().__init__(
@@ -90,8 +90,13 @@ class Verification(Drawing):
     def _page(self) -> str:
         from opscope.writers import html
 
-        drawn = self._flow, self._options, self._overlay, self._name
-        return html.model_page(*drawn, statistics=self._statistics[1])
+        (old_values, new_values), comparison = self._statistics, self._case.comparison
+        new, old = html.Side(self._flow, self._name, new_values, self._overlay), None
+        if comparison and (self.culprits or self.ranking):
+            flow = comparison.old_flow
+            flow = Flow(without_source_lines(flow.model)) if self._no_source else flow
+            old = html.Side(flow, Path(self._case.old.name).name, old_values), comparison
+        return html.verify_page(self._report, new, old, self._options)
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
         return {"text/plain": self.text()}

@@ -8,7 +8,7 @@ from opscope.analysis.signatures import agree, contents
 from opscope.compare.explaining.conversions import with_lone_activations_apart
 from opscope.compare.explaining.differences import Differ, Difference, changed
 from opscope.compare.explaining.ignoring import Ignored
-from opscope.compare.explaining.inherited_scopes import with_inherited_scopes
+from opscope.compare.explaining.inherited_scopes import inherit_scopes
 from opscope.compare.explaining.interface import Interface
 from opscope.compare.explaining.operands import Operands
 from opscope.compare.explaining.order import reorderings
@@ -73,12 +73,9 @@ class _Comparer:
         if not (interface or rewrites or changes or self._ignored_count):
             interface = border.consequences  # of nothing, so they are changes of their own
 
-        flow = with_inherited_scopes(self._old, pairing.new.flow, pairs, rewrites)
-        for change in changes:
-            change.new = flow.model.nodes[change.new.id]
-        return Comparison(
+        comparison = Comparison(
             pairing.old.flow,
-            flow,
+            pairing.new.flow,
             pairs,
             interface,
             kept,
@@ -88,6 +85,8 @@ class _Comparer:
             self._differ.uncompared,
             self._ignored_count,
         )
+        inherit_scopes(comparison)
+        return comparison
 
     def _follow_uses(self, rewrites: list[Rewrite], kept: set[Rewrite]) -> None:
         """Blame each rewrite for the types that it changes, and look through the ignored ones."""

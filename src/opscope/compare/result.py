@@ -102,7 +102,7 @@ class Renaming(NamedTuple):
 class Comparison:
     old_flow: Flow
     new_flow: Flow
-    """The new model, in which added ops without a scope have that of the ops they replace."""
+    """The new model, in which ops without a scope have that of the ops they were or replace."""
     pairs: list[Pair]
     interface: list[InterfaceChange]
     rewrites: list[Rewrite]

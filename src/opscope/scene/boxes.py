@@ -15,6 +15,7 @@ from opscope.scene.cards import value_cards
 from opscope.scene.cards.card import Card, Line, Span, fit
 from opscope.scene.cards.group_cards import GroupCards
 from opscope.scene.cards.labels import Labels
+from opscope.scene.heat.amounts import Amount
 from opscope.scene.heat.cards import HeatCards
 from opscope.scene.overlays import Highlight, Overlay
 from opscope.scene.scene import Box
@@ -43,6 +44,11 @@ class Twin(NamedTuple):
     node: Node
     repeat: set[int]
     """The ops of all the repeat's blocks."""
+
+
+class Figures(NamedTuple):
+    parameters: int
+    heat: Amount
 
 
 class Boxes:
@@ -103,6 +109,11 @@ class Boxes:
         card, details = self._style.value_card(value, end), self.labels.value_details(value)
         marked = _is_outlined(self._overlay.values.get(value.id))
         return Box(id, "value", card, parent, op=kind, tooltip=details, marked=marked, value=value)
+
+    def figures(self, group: Group) -> Figures:
+        """Return the numbers of a group, for an outline."""
+        heat = self._heat.amounts.of_group(group) if self._heat else Amount()
+        return Figures(self._groups.totals(group.children)[1], heat)
 
     def closed_card(self, group: Group, outer_scope: int) -> Card:
         card = self._closed_card(group, outer_scope)

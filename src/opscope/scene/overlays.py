@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from opscope.ir import Model
-from opscope.scene.cards.card import Card, Span
+from opscope.scene.cards.card import Card, Span, fit
 from opscope.scene.heat.scale import Heat
 from opscope.scene.theme import Tone
 
@@ -21,6 +21,8 @@ class Highlight(NamedTuple):
     """A sign before the card's title, so that colour is not the only signal."""
     outlined: bool = False
     number: float = 1
+    pieces: tuple[int, ...] = ()
+    """The numbers of the entries in a report that it is part of. A closed group lists those."""
 
 
 class Overlay(Struct, frozen=True):
@@ -42,7 +44,10 @@ class Overlay(Struct, frozen=True):
     def of(self, ops: Iterable[int]) -> Highlight | None:
         """Return the highlight of a box that holds these ops."""
         found = [self.ops[id] for id in ops if id in self.ops] if self.ops else []
-        return found[0]._replace(number=self.roll_up(h.number for h in found)) if found else None
+        if not found:
+            return None
+        pieces = tuple(sorted({piece for it in found for piece in it.pieces}))
+        return found[0]._replace(number=self.roll_up(it.number for it in found), pieces=pieces)
 
     def on_op(self, card: Card, highlight: Highlight | None) -> Card:
         if highlight:
@@ -52,7 +57,11 @@ class Overlay(Struct, frozen=True):
     def on_group(self, card: Card, highlight: Highlight | None) -> Card:
         if not highlight:
             return card
-        total = Span(f"{highlight.number:,} {self.legend}", "accent", bold=True)
+        words = f"{highlight.number:,} {self.legend}"
+        if pieces := highlight.pieces:
+            words = fit(f"{self.legend}{'s' * (len(pieces) > 1)} {', '.join(map(str, pieces))}")
+            highlight = highlight._replace(badge="")
+        total = Span(words, "accent", bold=True)
         return _painted(replace(card, rows=(*card.rows, (total,))), highlight)
 
 

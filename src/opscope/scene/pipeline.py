@@ -28,7 +28,7 @@ from opscope.analysis.training import (
 from opscope.ir import Model, Node
 from opscope.ir.model import DIRECTION
 from opscope.scene import opening
-from opscope.scene.boxes import Boxes
+from opscope.scene.boxes import Boxes, Figures
 from opscope.scene.caption import caption
 from opscope.scene.cards.card import Card, fit
 from opscope.scene.copies import Copies, NoCopyError, add_copies
@@ -305,6 +305,7 @@ class Foldable(Struct):
     """The model as the cards count it, in which some inputs may be weights."""
     direction: Direction
     """The one that the page starts with. The scene itself flows down."""
+    figures: dict[Box, Figures]
 
 
 def compose_foldable(
@@ -338,6 +339,7 @@ def compose_foldable(
         idioms,
         draft.whole,
         _direction(flow.model, options),
+        {frame: boxes.figures(group) for frame, (group, _) in boxes.opened.items()},
     )
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from msgspec import structs
 
 from opscope.analysis.flow import Flow
+from opscope.compare.explaining.inherited_scopes import inherit_scopes
 from opscope.compare.result import Comparison, Pair, Rewrite
 from opscope.ir import Model, Node
 from opscope.series.discovery.dumps import Dump
@@ -71,6 +72,9 @@ def steps_of(dumps: list[Dump], readings: list[Reading | None]) -> list[Step]:
         elif flow:
             if comparison and shown and comparison.old.nodes is not shown_ops:
                 comparison = _starting_from(shown, shown_ops, comparison)
+                inherit_scopes(comparison)  # the step before may have inherited its own
+            if comparison:
+                flow, read = comparison.new_flow, comparison.new
             shown, shown_ops = flow, flow.model.nodes
         assert shown and read, "the first reading has a model"
         if not (dump.optional and steps) or comparison or renamed:

@@ -9,6 +9,7 @@ import { readPayload } from "#viewer/data/payload.js";
 import { Scene } from "#viewer/data/scene.js";
 import { byId } from "#viewer/dom.js";
 import { listenForKeys } from "#viewer/keys.js";
+import { culpritsMode } from "#viewer/modes/culprits.js";
 import { diffMode } from "#viewer/modes/diff.js";
 import { heatMode } from "#viewer/modes/heat.js";
 import { passesMode } from "#viewer/modes/passes.js";
@@ -53,7 +54,8 @@ function modeOf(payload) {
     (/** @type {number} */ at) => new Comparison(comparisons[at], tables),
   );
   if (series) return passesMode(series, new Lineage(series, payload), graphAt, comparisonAt);
+  if (comparisons.length && !graphs[1]) return culpritsMode(graphAt(0), comparisonAt(0));
   if (comparisons.length) return diffMode([graphAt(0), graphAt(1)], comparisonAt(0));
   const measures = present(graphs.map((graph) => graph.measure));
-  return measures.length ? heatMode(measures, graphAt) : { graphs: [graphAt(0)] };
+  return measures.length ? heatMode(measures, graphAt, tables.ops) : { graphs: [graphAt(0)] };
 }

@@ -131,7 +131,7 @@ def test_the_short_form_of_get_tuple_element():
 
 def test_a_closed_fusion_says_what_is_in_it():
     svg = Svg(corpus("hlo/sharded_mlp.compiled.hlo.txt"), depth=0)
-    assert "contains = [reduce, multiply]" in svg.texts
+    assert ["reduce", "multiply, reduce"] in [Svg.text_of(box)[:3:2] for box in svg.ops]
 
 
 def test_broadcasts_constants_and_reducers_fold_into_cards():

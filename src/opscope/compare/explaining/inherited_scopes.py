@@ -5,15 +5,14 @@ from functools import cache
 from msgspec.structs import replace
 
 from opscope.analysis.flow import Flow
-from opscope.compare.result import Pair, Rewrite
-from opscope.ir import Model, Node, Scope
+from opscope.compare.result import Comparison
+from opscope.ir import Node, Scope
+from opscope.ir.kinds import Kind
 
 
-def with_inherited_scopes(
-    old: Model, flow: Flow, pairs: list[Pair], rewrites: list[Rewrite]
-) -> Flow:
-    """Return the new model's flow with those scopes, and put the rescoped ops in the lists."""
-    new = flow.model
+def inherit_scopes(comparison: Comparison) -> None:
+    """Give the new model those scopes, and put the rescoped ops in the comparison's lists."""
+    old, new, pairs = comparison.old, comparison.new, comparison.pairs
     rescoped: dict[int, Node] = {}
     scopes = list(new.scopes)
     children = {(scope.parent, scope.name): index for index, scope in enumerate(scopes) if index}
@@ -35,8 +34,15 @@ def with_inherited_scopes(
     for at, pair in enumerate(pairs):
         if pair.new.scope is None and pair.old.scope:
             pairs[at] = pair._replace(new=heir(pair.new, pair.old.scope))
-    for rewrite in rewrites:
-        if removed := {node.scope for node in rewrite.removed} - {None}:
+    for rewrite in comparison.rewrites:
+        # An exporter moves constants and their aliases out of their modules.
+        working = [
+            op for op in rewrite.removed if op.operands and op.meaning.kind is not Kind.IDENTITY
+        ] or rewrite.removed
+        if removed := {op.scope for op in working} - {None}:
             scope = old.common_scope(removed)
             rewrite.added = [heir(op, scope) if op.scope is None else op for op in rewrite.added]
-    return Flow(replace(new, nodes=new.nodes | rescoped, scopes=scopes)) if rescoped else flow
+    for change in comparison.changes:
+        change.new = rescoped.get(change.new.id, change.new)
+    if rescoped:
+        comparison.new_flow = Flow(replace(new, nodes=new.nodes | rescoped, scopes=scopes))

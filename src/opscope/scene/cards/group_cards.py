@@ -46,6 +46,7 @@ _SLIGHT = (
 class GroupCards:
     def __init__(self, folding: Folding, labels: Labels) -> None:
         self._folding, self._model, self._labels = folding, folding.model, labels
+        self._totals: dict[tuple[int, ...], tuple[int, int]] = {}
 
     @cached_property
     def _weights(self) -> set[int]:
@@ -71,6 +72,15 @@ class GroupCards:
         return shared_card("box", "group", title, tuple(rows), stacked=bool(group.copies))
 
     def counts(self, items: list[Item]) -> str:
+        ops, parameters = self.totals(items)
+        return plural(ops, "op") + (f" · {rounded(parameters)} params" if parameters else "")
+
+    def totals(self, items: list[Item]) -> tuple[int, int]:
+        """Return how many ops these items stand for, and how many parameters those use."""
+        key = tuple(map(id, items))
+        return self._totals.get(key) or self._totals.setdefault(key, self._count(items))
+
+    def _count(self, items: list[Item]) -> tuple[int, int]:
         absorbed, values = self._folding.absorbed, self._model.values
         total = parameters = 0
         for ops, times, gap in _contents(items):
@@ -81,7 +91,7 @@ class GroupCards:
                 used &= {value.id for value in (*gap.before.values, *gap.after.values)}
             total += times * (len(ops) + folded)
             parameters += times * parameter_count([values[id] for id in self._weights & used])
-        return plural(total, "op") + (f" · {rounded(parameters)} params" if parameters else "")
+        return total, parameters
 
     def details(self, group: Group) -> str:
         group = group.folded or group

@@ -7,7 +7,7 @@ from opscope.scene.boxes import Boxes
 from opscope.scene.cards.card import Card
 from opscope.scene.edges.bundles import bundle_edge
 from opscope.scene.edges.stacks import stacks
-from opscope.scene.edges.tags import Ends, Tags, estimate_rows, trunks
+from opscope.scene.edges.tags import Ends, Tags, estimate_rows, own_ends, trunks
 from opscope.scene.scene import BUNDLE_PORTS, Box, Edge, each_box, insert_beside, remove
 
 _FEWEST_BETWEEN_GROUPS = 7
@@ -79,8 +79,14 @@ def _cut(canvas: Box, edges: list[Edge], siblings: Ends) -> list[Edge]:
             for edge in parallel:
                 tags.cut_short(edge, keep_source=bool(source.children))
     for uses in trunks(between_groups):
-        tags.cut(uses)
+        tags.cut(uses, _cards_at_the_ends)
     return bundles + tags.insert()
+
+
+def _cards_at_the_ends(edge: Edge) -> tuple[Box, Box]:
+    """Return an edge's ends, or the idioms that they are in, which would hide a tag."""
+    source, target = (it.parent if it.parent and it.parent.idiom else it for it in own_ends(edge))
+    return source, target
 
 
 def _is_crowded(ends: tuple[Box, Box], edges: list[Edge]) -> bool:

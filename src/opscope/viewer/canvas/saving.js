@@ -2,7 +2,7 @@
 
 import { Landmarks } from "#viewer/canvas/landmarks.js";
 import { Painter } from "#viewer/canvas/painter.js";
-import { largest } from "#viewer/data/collections.js";
+import { largest, present } from "#viewer/data/collections.js";
 import { button, byId, copy, element, notify, setAttributes, svgElement } from "#viewer/dom.js";
 import { grown } from "#viewer/layout/rects.js";
 
@@ -18,6 +18,7 @@ import { grown } from "#viewer/layout/rects.js";
 const MARGIN = 16;
 const TITLE_SIZE = 16;
 const TITLE_HEIGHT = 36;
+const [NOTE_SIZE, NOTE_HEIGHT, SWATCH_PADDING] = [11, 22, 7];
 
 /**
  * @param {Viewer} viewer
@@ -27,7 +28,7 @@ const TITLE_HEIGHT = 36;
 export function offerSaving(viewer, { title, stem, look: { png } }, blank) {
   const picture = (/** @type {(pane: Pane, palette: Palette) => Part} */ partOf) =>
     sideBySide(
-      viewer.panes.map((pane) => partOf(pane, viewer.palette)),
+      viewer.panes.map((pane) => captioned(partOf(pane, viewer.palette), pane, viewer.palette)),
       title,
       viewer.palette,
     );
@@ -87,6 +88,44 @@ function inView(pane, palette) {
 function whole(pane, palette) {
   const area = grown(pane.arrangement.bounds, MARGIN);
   return { ...area, content: [new Painter(pane, palette, area, 1, false).paint()] };
+}
+
+/**
+ * Adds below a pane's picture what it takes to read it: its side, its caption and its legend.
+ * @type {(part: Part, pane: Pane, palette: Palette) => Part}
+ */
+function captioned(part, { graph, element: { dataset } }, palette) {
+  const { colours, look } = palette;
+  const { scale = [], title } = graph.measure ?? {};
+  const notes = present([
+    title,
+    dataset.side && `${dataset.side}: ${graph.name}`,
+    graph.scene.caption,
+  ]);
+  if (!notes.length) return part;
+  const { width, height, content } = part;
+  const made = [svgElement("svg", { width, height }, ...content)];
+  const font = { ...look.font, "font-size": NOTE_SIZE, fill: colours.text };
+  const write = (/** @type {string} */ text, /** @type {number} */ x, /** @type {number} */ row) =>
+    made.push(svgElement("text", { x, y: height + (row + 0.7) * NOTE_HEIGHT, ...font }, text));
+  let x = MARGIN;
+  for (const { label, colour } of scale) {
+    const size = {
+      width: palette.widthOf(label, NOTE_SIZE, false) + 2 * SWATCH_PADDING,
+      height: NOTE_HEIGHT,
+    };
+    made.push(svgElement("rect", { x, y: height, ...size, fill: palette.pick(colour) }));
+    write(label, x + SWATCH_PADDING, 0);
+    x += size.width;
+  }
+  const first = Number(scale.length > 0);
+  for (const [row, note] of notes.entries()) write(note, MARGIN, first + row);
+  const widths = notes.map((note) => MARGIN + palette.widthOf(note, NOTE_SIZE, false));
+  return {
+    width: Math.max(width, largest([x, ...widths]) + MARGIN),
+    height: height + (first + notes.length) * NOTE_HEIGHT,
+    content: made,
+  };
 }
 
 /** @type {(parts: Part[], title: string, palette: Palette) => SVGElement} */

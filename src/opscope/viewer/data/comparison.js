@@ -8,7 +8,7 @@ import { rowsOf } from "#viewer/data/payload.js";
  * @import { Op, Tables, Value } from "#viewer/data/payload.js"
  * @import { ComparisonData } from "#viewer/data/schema.js"
  * @typedef {"old" | "new"} Side
- * @typedef {{ text: string, notes: string[], isRewrite: boolean, changes: Change[] }} Pattern
+ * @typedef {{ text: string, notes: string[], isRewrite: boolean, isCulprit: boolean, changes: Change[] }} Pattern
  *
  * @typedef {object} Change One occurrence of a pattern.
  * @property {Pattern} pattern
@@ -31,6 +31,7 @@ export class Comparison {
    * @param {Tables} tables
    */
   constructor(data, { ops, values }) {
+    this.heading = data.heading;
     this.headline = data.headline;
     this.notes = data.notes;
     for (const pair of rowsOf(data.pairs)) {
@@ -38,9 +39,9 @@ export class Comparison {
       this.#pairs.new.set(ops[pair.new], ops[pair.old]);
     }
     const opsAt = (/** @type {number[]} */ rows) => rows.map((row) => ops[row]);
-    this.patterns = data.patterns.map(({ text, notes, isRewrite, occurrences }) => {
+    this.patterns = data.patterns.map(({ occurrences, ...said }) => {
       /** @type {Pattern} */
-      const pattern = { text, notes, isRewrite, changes: [] };
+      const pattern = { ...said, changes: [] };
       for (const rows of rowsOf(occurrences)) {
         const ends = { old: values[rows.oldValue], new: values[rows.newValue] };
         pattern.changes.push({ pattern, old: opsAt(rows.old), new: opsAt(rows.new), values: ends });
@@ -48,11 +49,17 @@ export class Comparison {
       return pattern;
     });
     this.changes = this.patterns.flatMap((pattern) => pattern.changes);
-    for (const change of this.changes) {
-      for (const it of present([...change.old, change.values.old]))
-        this.#changes.old.set(it, change);
-      for (const it of present([...change.new, change.values.new]))
-        this.#changes.new.set(it, change);
+    for (const change of this.changes.toReversed()) this.prefer(change);
+  }
+
+  /**
+   * Makes this the change of its ops and values, which may be in others too.
+   * @param {Change} change
+   */
+  prefer(change) {
+    for (const side of /** @type {Side[]} */ (["old", "new"])) {
+      for (const it of present([...change[side], change.values[side]]))
+        this.#changes[side].set(it, change);
     }
   }
 

@@ -17,7 +17,7 @@ import { rowsOf, summed } from "#viewer/data/payload.js";
  * @property {Fact[]} details
  * @property {Op[]} callers
  *
- * @typedef {{ producers: RowMap<Value, Op>, users: RowMap<Value, Op[]>, weights: Value[] }} Wiring
+ * @typedef {{ producers: RowMap<Value, Op>, users: RowMap<Value, Op[]> }} Wiring
  */
 
 export class Model {
@@ -83,24 +83,17 @@ export class Model {
     }
   }
 
-  /** The values with parameters that some op uses. */
-  get weights() {
-    return this.#wired().weights;
-  }
-
   #wired() {
     if (this.#wiring) return this.#wiring;
     /** @type {Wiring} */
     const wiring = {
       producers: new RowMap(this.#valueRows),
       users: new RowMap(this.#valueRows),
-      weights: [],
     };
     for (const op of this.ops) {
       for (const value of op.results) if (value) wiring.producers.set(value, op);
       for (const value of op.operands) {
         const last = value && wiring.users.get(value)?.at(-1);
-        if (value?.parameters && !last) wiring.weights.push(value);
         if (value && last !== op) append(wiring.users, value, op);
       }
     }

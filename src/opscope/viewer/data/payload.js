@@ -13,7 +13,6 @@ import { filled } from "#viewer/data/gaps.js";
  * @property {Type} type
  * @property {string} data
  * @property {Fact[]} details
- * @property {number} parameters
  *
  * @typedef {object} Op
  * @property {number} row
@@ -69,7 +68,6 @@ function withObjects(tables) {
     type: types[valueColumns.type[row]],
     data: valueColumns.data[row],
     details: facts[valueColumns.details[row]],
-    parameters: valueColumns.parameters[row],
   }));
   const valueAt = (/** @type {number} */ row) => (row < 0 ? undefined : values[row]);
   const ops = opColumns.type.map((type, row) => ({

@@ -41,6 +41,7 @@ import { planOf, sizeOf } from "#viewer/layout/plan.js";
  * @property {string} summary
  * @property {string} details
  * @property {boolean} isIdiom
+ * @property {number} parameters Those that its ops use.
  *
  * @typedef {object} Link The stretch of an edge within one level. A missing end is the border.
  * @property {Box | undefined} source
@@ -242,7 +243,7 @@ function renderingsOf({ renderings, drawings, sizes }, direction) {
  * @returns {Level}
  */
 function levelOf(row, plan, { drawings, edgeLooks, values }, copy) {
-  const { frames, isIdiom } = row;
+  const { frames, isIdiom, parameters } = row;
   const [name, title, summary, details] = [row.name, row.title, row.summary, row.details].map(
     copy.text,
   );
@@ -262,7 +263,19 @@ function levelOf(row, plan, { drawings, edgeLooks, values }, copy) {
     };
   };
   const shapes = row.shapes < 0 ? [] : copy.shapes(drawings[row.shapes]);
-  return { plan, children, linkAt, shapes, frames, name, title, summary, details, isIdiom };
+  return {
+    plan,
+    children,
+    linkAt,
+    shapes,
+    frames,
+    name,
+    title,
+    summary,
+    details,
+    isIdiom,
+    parameters,
+  };
 }
 
 /**

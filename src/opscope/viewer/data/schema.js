@@ -44,7 +44,6 @@
  * @property {number} type
  * @property {string} data
  * @property {number} details
- * @property {number} parameters
  */
 
 /**
@@ -229,6 +228,7 @@
  * @property {string} summary
  * @property {string} details
  * @property {boolean} isIdiom
+ * @property {number} parameters
  */
 
 /**
@@ -270,12 +270,16 @@
 
 /**
  * The heat of a scene. `amounts` and their `texts` are those of its groups, by box number.
+ *
+ * `ops` are the rows of those that cost anything, the costliest first.
  * @typedef {object} MeasureData
  * @property {string} name
  * @property {string} title
  * @property {Swatch[]} scale
  * @property {number[]} amounts
  * @property {string[]} texts
+ * @property {number[]} ops
+ * @property {string[]} opTexts
  */
 
 /**
@@ -316,11 +320,13 @@
  * @property {string[]} notes
  * @property {boolean} isRewrite
  * @property {Columns<Occurrence>} occurrences
+ * @property {boolean} isCulprit
  */
 
 /**
  * A comparison. An op that has the same row in both models is not among the `pairs`.
  * @typedef {object} ComparisonData
+ * @property {string} heading
  * @property {string} headline
  * @property {string[]} notes
  * @property {PatternData[]} patterns
@@ -352,7 +358,8 @@
 /**
  * A series. `lives` has, for each graph, the `differences` of the lives of its ops.
  *
- * `events` has an entry for each life, and `blamed` is the life to start on. `gaps` say what
+ * `events` has an entry for each life, and `blamed` is the life to start on, or else
+ * `wrongStep` the place of the step. `gaps` say what
  * a pass may have changed unseen.
  * @typedef {object} SeriesData
  * @property {Step[]} steps
@@ -361,6 +368,7 @@
  * @property {number[][]} kin
  * @property {number} mostAncestors
  * @property {number | null} blamed
+ * @property {number | null} wrongStep
  * @property {string[]} gaps
  */
 

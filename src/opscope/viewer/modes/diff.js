@@ -49,6 +49,7 @@ export function diffMode(graphs, comparison) {
 
   /** @param {Change} change */
   function choose(change) {
+    comparison.prefer(change);
     const pane = viewer.panes[change.old.length || change.values.old ? 0 : 1];
     goToChange(viewer, pane, change, sideOf(pane));
   }
@@ -107,11 +108,12 @@ export function diffMode(graphs, comparison) {
       // Constants that come and go are the commonest change, and the least to look at.
       const shows = (/** @type {Change} */ change) =>
         sides.every((side, at) => change[side].some((op) => !graphs[at].scene.isFolded(op)));
-      const first = comparison.changes.find(shows) ?? comparison.changes[0];
+      const first =
+        comparison.changes.find((it) => it.pattern.isCulprit || shows(it)) ?? comparison.changes[0];
       if (first) choose(first);
     },
     selected: mirror,
-    refresh: () => showChanges("Changes", comparison, chosen(), choose),
+    refresh: () => showChanges(comparison.heading, comparison, chosen(), choose),
     highlights(pane) {
       const { pane: own, op } = viewer.selection;
       const paired =

@@ -1,26 +1,30 @@
 // One graph, painted by one of several measures. Each measure has a scene of its own.
 
-import { present } from "#viewer/data/collections.js";
+import { cached, present } from "#viewer/data/collections.js";
 import { matchingGroups } from "#viewer/data/scene.js";
-import { button, byId, element } from "#viewer/dom.js";
+import { button, byId, element, list, setChildren } from "#viewer/dom.js";
 import { centreOf } from "#viewer/layout/rects.js";
 import { carrier } from "#viewer/modes/carrying.js";
+import { factLine, part } from "#viewer/panels/details.js";
 
 /**
  * @import { Graph } from "#viewer/canvas/pane.js"
+ * @import { Op } from "#viewer/data/payload.js"
  * @import { MeasureData } from "#viewer/data/schema.js"
  * @import { Mode, Viewer } from "#viewer/viewer.js"
  */
 
 /** @type {Record<string, string>} */
 const NAMES = { flops: "FLOPs", own: "given" };
+const FIRST_RANKED = 8;
 
 /**
  * @param {MeasureData[]} measures
  * @param {(graph: number) => Graph} graphAt
+ * @param {Op[]} ops The page's table of them.
  * @returns {Mode}
  */
-export function heatMode(measures, graphAt) {
+export function heatMode(measures, graphAt, ops) {
   /** @type {Viewer} */
   let viewer;
   const shown = () => viewer.panes[0].graph.place;
@@ -42,6 +46,30 @@ export function heatMode(measures, graphAt) {
     else camera.fit(pane.arrangement.bounds);
     viewer.carryOver(carrier(pane, before, (same) => same));
   }
+
+  const textsOf = cached(
+    (/** @type {MeasureData} */ { ops: rows, opTexts }) =>
+      new Map(rows.map((row, at) => [ops[row], opTexts[at]])),
+  );
+
+  const rankingOf = cached((/** @type {MeasureData} */ measure) => {
+    const row = (/** @type {number} */ its, /** @type {number} */ at) => {
+      const op = ops[its];
+      return button(
+        "row",
+        () => viewer.goToOp(viewer.panes[0], op),
+        element("span", "", element("b", "count", measure.opTexts[at]), op.type),
+        element("small", "places", op.scope.path || op.name),
+      );
+    };
+    return list(measure.ops, row, FIRST_RANKED);
+  });
+  const ranking = element(
+    "details",
+    "ranking",
+    element("summary", "", "Costliest ops"),
+    element("ul"),
+  );
 
   function toggleSorting() {
     viewer.outline.isSorted = !viewer.outline.isSorted;
@@ -69,12 +97,15 @@ export function heatMode(measures, graphAt) {
     );
     const sort = choice("Sort", viewer.outline.isSorted, toggleSorting);
     sort.title = "Sort the outline by this measure";
+    const ranked = rankingOf(measures[shown()]);
+    if (ranking.lastChild !== ranked) ranking.lastChild?.replaceWith(ranked);
     section.hidden = false;
-    section.replaceChildren(
+    setChildren(section, [
       element("div", "controls", ...present([...(choices.length > 1 ? choices : []), sort])),
       element("div", "swatches", ...swatches),
       element("p", "muted", title),
-    );
+      ranking,
+    ]);
     section.querySelectorAll("button")[focused]?.focus();
   }
 
@@ -95,5 +126,12 @@ export function heatMode(measures, graphAt) {
       view.set("heat", measures[shown()].name);
     },
     repainted: showLegend,
+    about(_, op) {
+      const facts = measures.map((measure) => ({
+        name: NAMES[measure.name] ?? measure.name,
+        text: textsOf(measure).get(op) ?? "none",
+      }));
+      return part("Cost", facts, factLine);
+    },
   };
 }

@@ -35,7 +35,7 @@ import { isListed, Timeline } from "#viewer/panels/timeline.js";
  * @param {(row: number) => Comparison} comparisonAt
  * @returns {Mode}
  */
-export function passesMode({ steps, blamed, gaps }, lineage, graphAt, comparisonAt) {
+export function passesMode({ steps, blamed, wrongStep, gaps }, lineage, graphAt, comparisonAt) {
   /** @type {Viewer} */
   let viewer;
   let step = 0;
@@ -128,8 +128,9 @@ export function passesMode({ steps, blamed, gaps }, lineage, graphAt, comparison
   /** @param {Change} change */
   function choose(change) {
     const [pane] = viewer.panes;
-    if (!isRemoval(change)) return goToChange(viewer, pane, change, "new");
     const found = comparison();
+    found?.prefer(change);
+    if (!isRemoval(change)) return goToChange(viewer, pane, change, "new");
     const near = found && removals(found).places.get(change);
     pane.reveal(present([near && pane.graph.scene.boxOf(near)]), true);
     viewer.select({ pane });
@@ -163,7 +164,7 @@ export function passesMode({ steps, blamed, gaps }, lineage, graphAt, comparison
     },
     restore(view) {
       const latest = blamed === null ? undefined : lineage.eventsOf(blamed).at(-1);
-      const atFirst = latest ? latest.step - Number(latest.kind === "removed") : 0;
+      const atFirst = latest ? latest.step - Number(latest.kind === "removed") : (wrongStep ?? 0);
       step = view.has("step")
         ? Math.max(
             steps.findIndex((s) => `${s.number}` === view.get("step")),
@@ -174,7 +175,9 @@ export function passesMode({ steps, blamed, gaps }, lineage, graphAt, comparison
     },
     start() {
       const op = blamed === null ? undefined : lineage.opOf(blamed, step);
+      const [first] = comparison()?.changes ?? [];
       if (op) viewer.goToOp(viewer.panes[0], op);
+      else if (first?.pattern.isCulprit) choose(first);
     },
     describe(view) {
       view.set("step", `${steps[step].number}`);
@@ -190,7 +193,8 @@ export function passesMode({ steps, blamed, gaps }, lineage, graphAt, comparison
       timeline.mark(step);
       const { number, name, headline } = steps[step];
       const { patterns = [], notes = step ? gaps : [] } = comparison() ?? {};
-      showChanges(`${number} ${name}`, { headline, patterns, notes }, chosen(), choose);
+      const said = present([step === wrongStep && comparison()?.heading, headline]).join(" · ");
+      showChanges(`${number} ${name}`, { headline: said, patterns, notes }, chosen(), choose);
     },
     highlights(pane) {
       const [found, change] = [comparison(), chosen()];

@@ -19,7 +19,7 @@ export function showChanges(heading, comparison, chosen, choose) {
 
   const row = (/** @type {Pattern} */ pattern) => {
     const { changes, text } = pattern;
-    const isOfOps = changes[0].old.length + changes[0].new.length > 0;
+    const isOfOps = !pattern.isCulprit && changes[0].old.length + changes[0].new.length > 0;
     const made = button(
       "row",
       () => choose(changes[0]),
@@ -28,6 +28,8 @@ export function showChanges(heading, comparison, chosen, choose) {
     );
     if (pattern !== chosen?.pattern) return made;
     made.ariaCurrent = "true";
+    if (pattern.isCulprit)
+      made.lastChild?.replaceWith(...pattern.notes.map((it) => element("small", "note", it)));
     const at = changes.indexOf(chosen);
     const step = (/** @type {number} */ by) => () =>
       choose(changes[(at + by + changes.length) % changes.length]);

@@ -1,6 +1,5 @@
 // The numbers in the outline's rows.
 
-import { parametersIn } from "#viewer/data/groups.js";
 import { count, rounded } from "#viewer/dom.js";
 
 /**
@@ -20,7 +19,11 @@ import { count, rounded } from "#viewer/dom.js";
  */
 export function figuresOf(graph) {
   /** @type {Figure} */
-  const ops = { heading: "ops", of: (_, group) => group.ops, text: (ops) => count(ops) };
+  const ops = {
+    heading: "ops",
+    of: ({ model }, group) => (group.parent ? group.ops : model.ops.length),
+    text: (ops) => (ops ? count(ops) : ""),
+  };
   const { measure } = graph;
   if (measure) {
     const { name, amounts, texts } = measure;
@@ -30,6 +33,11 @@ export function figuresOf(graph) {
       { heading, of: (_, box) => amounts[box.number], text: (_, box) => texts[box.number] },
     ];
   }
-  const parameters = { heading: "params", of: parametersIn, text: rounded };
-  return parametersIn(graph, graph.scene.canvas) ? [ops, parameters] : [ops];
+  /** @type {Figure} */
+  const parameters = {
+    heading: "params",
+    of: (_, { level }) => level?.parameters ?? 0,
+    text: (total) => (total ? rounded(total) : ""),
+  };
+  return parameters.of(graph, graph.scene.canvas) ? [ops, parameters] : [ops];
 }

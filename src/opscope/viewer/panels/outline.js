@@ -178,9 +178,7 @@ export class Outline {
         const total = counts[group.number];
         return total > 0 && element("span", `tally ${colour}`, `${sign}${count(total)}`);
       }),
-      ...figures.map(({ text }, at) =>
-        element("span", "figure", amounts[at] ? text(amounts[at], group) : ""),
-      ),
+      ...figures.map(({ text }, at) => element("span", "figure", text(amounts[at], group))),
     );
     const share = (amounts.at(-1) ?? 0) / (figures.at(-1)?.of(graph, graph.scene.canvas) || 1);
     made.style.setProperty("--share", String(Math.min(share, 1)));

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
@@ -21,7 +21,7 @@ from opscope.writers.html.model_rows import ModelRows
 from opscope.writers.html.number_rows import measure_data, range_rows
 from opscope.writers.html.report_rows import report_lines
 from opscope.writers.html.scene_rows import SceneRows, SceneWriter
-from opscope.writers.html.tables import encode
+from opscope.writers.html.tables import Columns, encode, shown
 from opscope.writers.pictures import markup, png
 from opscope.writers.reports.document import Block
 
@@ -29,20 +29,53 @@ if TYPE_CHECKING:
     from opscope.compare.result import Comparison
     from opscope.running.findings import Statistics
     from opscope.series.result import Series
+    from opscope.series.steps import Step
+    from opscope.writers.reports.verify_report import Report
 
 _Statistics = Mapping[int, "Statistics"] | None
 _EXTENSIONS = re.compile(r"(\.[A-Za-z][A-Za-z0-9]*)+(?= |$)")
 
 
+class Side(NamedTuple):
+    """A model of a verification, with the numbers in its values."""
+
+    flow: Flow
+    name: str
+    statistics: _Statistics
+    overlay: Overlay | None = None
+
+
 def model_page(
-    flow: Flow, options: Options, overlay: Overlay, name: str, statistics: _Statistics = None
+    flow: Flow, options: Options, overlay: Overlay, name: str, report: Iterable[Block] = ()
 ) -> str:
     """Return a model's page. With heat, it has a scene for each measure that the model has."""
     page = _Page(options)
-    page.add_graph(flow, name, overlay, statistics, is_alone=not overlay.heat)
+    page.add_graph(flow, name, overlay, is_alone=not overlay.heat)
     for heat in overlay.other_heats() if overlay.heat else ():
         page.add_graph(flow, name, replace(overlay, heat=heat))
-    return page.text(name)
+    return page.text(name, report=report)
+
+
+def verify_page(
+    report: "Report", new: Side, old: tuple[Side, "Comparison"] | None, options: Options
+) -> str:
+    """Return the page of a verification, with the old model too if that is given."""
+    from opscope.writers.html.change_rows import RowsById, pairs_of
+    from opscope.writers.html.culprit_rows import culprit_patterns
+
+    page = _Page(options)
+
+    def rows_of(side: Side) -> RowsById:
+        rows = page.add_graph(side.flow, side.name, side.overlay, side.statistics)
+        return RowsById(rows.ops, rows.values)
+
+    old_rows, new_rows = old and rows_of(old[0]), rows_of(new)
+    patterns = culprit_patterns(report.entries(), old_rows, new_rows)
+    pairs = pairs_of(old[1], old_rows, new_rows) if old and old_rows else []
+    data = schema.ComparisonData(
+        shown(report.headline), "", [], patterns, Columns(schema.Pair, pairs)
+    )
+    return page.text(new.name, [data], report=report.blocks())
 
 
 def diff_page(
@@ -58,8 +91,13 @@ def diff_page(
 
 
 def passes_page(
-    series: "Series", options: Options, no_source: bool, report: Iterable[Block]
+    series: "Series",
+    options: Options,
+    no_source: bool,
+    report: Iterable[Block],
+    wrong: tuple["Step", "Report"] | None = None,
 ) -> str:
+    """Return the page of a series, in which one step may have been found to be `wrong`."""
     from opscope.writers.html.step_rows import StepRows, graph_name
 
     def add_graph(flow: Flow) -> ModelRows:
@@ -68,6 +106,8 @@ def passes_page(
 
     page = _Page(options)
     steps = StepRows(series, add_graph)
+    if wrong:
+        steps.blame(*wrong)
     return page.text(series.graph.name, steps.comparisons, steps.as_data(), report)
 
 
@@ -93,7 +133,7 @@ class _Page:
             scene = SceneRows(foldable, rows, self._scenes)
         # The page starts on a mark that the user asked for, but not on one that the file has.
         asked = bool(overlay and (overlay.ops or overlay.values) and overlay != marks(flow.model))
-        measure = measure_data(overlay.heat, foldable.scene) if overlay and overlay.heat else None
+        measure = measure_data(overlay.heat, foldable, rows) if overlay and overlay.heat else None
         data = rows.as_data(), scene.as_data(asked), measure, range_rows(statistics or {}, rows)
         self._graphs.append(schema.GraphData(fit(name, 80), *data))
         return rows

@@ -52,10 +52,17 @@ def comparison_data(
     pairs = []
     if stands_alone:
         notes += footnotes(comparison)
-        pairs = [Pair(old.ops[pair.old.id], new.ops[pair.new.id]) for pair in comparison.pairs]
+        pairs = pairs_of(comparison, old, new)
     return ComparisonData(
+        heading="Changes",
         headline=patterns.headline(comparison),
         notes=list(map(shown, notes)),
         patterns=found,
-        pairs=Columns(Pair, (pair for pair in pairs if pair.old != pair.new)),
+        pairs=Columns(Pair, pairs),
     )
+
+
+def pairs_of(comparison: Comparison, old: RowsById, new: RowsById) -> list[Pair]:
+    """Return the paired ops that do not share a row."""
+    pairs = [Pair(old.ops[pair.old.id], new.ops[pair.new.id]) for pair in comparison.pairs]
+    return [pair for pair in pairs if pair.old != pair.new]

@@ -7,7 +7,7 @@ from typing import Any
 
 from opscope.analysis.flow import Flow
 from opscope.analysis.flow.links import Point, links_besides_calls
-from opscope.analysis.summary import model_parameter_count, parameter_count
+from opscope.analysis.summary import model_parameter_count
 from opscope.ir import Graph, Node, TensorType, Type, Value
 from opscope.ir.literals import attribute_text, data_text
 from opscope.ir.model import Attribute
@@ -27,7 +27,7 @@ class ModelRows:
     """Adds a model to the page's tables. `ops` and `values` then give the row for each id."""
 
     def __init__(self, flow: Flow, tables: schema.Tables, foldable: Foldable) -> None:
-        self._idioms, self._as_counted = foldable.idioms, foldable.model.values
+        self._idioms = foldable.idioms
         model = self._model = flow.model
         self._flow, self._tables = flow, tables
         self._type, self._scope = cache(self._add_type), cache(self._add_scope)
@@ -119,8 +119,6 @@ class ModelRows:
         )
 
     def _value_rows(self, values: list[Value]) -> list[ValueRow]:
-        counted = (self._as_counted.get(value.id, value) for value in values)
-        weights = {value.id: value for value in counted if value.kind == "weight"}
         return [
             ValueRow(
                 name,
@@ -128,7 +126,6 @@ class ModelRows:
                 self._type(value.type),
                 "" if value.data is None else self._data(value),
                 self._printed(value.details) if value.details else self._no_facts,
-                parameter_count([weights[value.id]]) if value.id in weights else 0,
             )
             for value, name in zip(values, all_shown([it.name for it in values]), strict=True)
         ]

@@ -1,10 +1,14 @@
 """The numbers that a page shows beside its graph: a measure of its groups, and values' ranges."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import TYPE_CHECKING
 
+from opscope.measure.units import share_text
 from opscope.scene.cards.card import line_text
-from opscope.scene.scene import Box, Scene
+from opscope.scene.heat.amounts import Amount
+from opscope.scene.heat.cards import amount_text
+from opscope.scene.pipeline import Foldable
 from opscope.scene.theme import LIGHT_AND_DARK
 from opscope.writers.html import schema
 from opscope.writers.html.model_rows import ModelRows
@@ -14,21 +18,35 @@ if TYPE_CHECKING:
     from opscope.scene.heat.scale import Heat
 
 
-def measure_data(heat: "Heat", scene: Scene) -> schema.MeasureData:
-    sums: dict[Box | None, float] = dict.fromkeys((None, *scene.boxes), 0)
-    for box in reversed(scene.boxes):
-        if box.children is None:
-            ops = (int(box.id), *box.hidden) if box.kind == "op" else box.hidden
-            sums[box] = sum(heat.numbers.get(id, 0) for id in ops)
-        sums[box.parent] += sums[box]
-    sums[None] = heat.total  # a function's ops also count at each of its calls
-    amounts = [sums[None], *(sums[box] if box.children else 0 for box in scene.boxes)]
+def measure_data(heat: "Heat", foldable: Foldable, rows: ModelRows) -> schema.MeasureData:
+    figures = (foldable.figures.get(box) for box in foldable.scene.boxes)
+    amounts = [
+        Amount(heat.total, bool(heat.unknown)),
+        *(it.heat if it else Amount() for it in figures),
+    ]
     scale = [
         schema.Swatch(line_text(card.head), LIGHT_AND_DARK.tones[card.tone].fill)
         for card in heat.legend().swatches
     ]
-    texts = [heat.text(amount) if amount else "" for amount in amounts]
-    return schema.MeasureData(heat.name, heat.title, scale, amounts, texts)
+    of_ops = {id: Amount(heat.numbers.get(id, 0), id in heat.unknown) for id in rows.ops}
+    ranked = sorted(
+        (id for id, it in of_ops.items() if any(it)), key=lambda id: -abs(of_ops[id].number)
+    )
+
+    @cache
+    def with_share(amount: Amount) -> str:
+        share = f" · {share_text(heat.share(amount.number))}" if amount.number else ""
+        return amount_text(heat, amount) + share
+
+    return schema.MeasureData(
+        heat.name,
+        heat.title,
+        scale,
+        [amount.number for amount in amounts],
+        [amount_text(heat, amount) for amount in amounts],
+        [rows.ops[id] for id in ranked],
+        [with_share(of_ops[id]) for id in ranked],
+    )
 
 
 def range_rows(statistics: Mapping[int, "Statistics"], rows: ModelRows) -> list[schema.RangeRow]:
@@ -46,7 +64,7 @@ def _facts(numbers: "Statistics") -> list[schema.Fact]:
         "mean": is_finite and f"{numbers.mean:.4g}",
         "NaN": numbers.nan and f"{numbers.nan:,}",
         "infinite": numbers.infinite and f"{numbers.infinite:,}",
-        "error": numbers.error is not None and f"{numbers.error:.2g} relative",
-        "its own": numbers.own_error is not None and f"{numbers.own_error:.2g} relative",
+        "own error": numbers.own_error is not None and f"{numbers.own_error:.2g}",
+        "with what it inherits": numbers.error is not None and f"{numbers.error:.2g}",
     }
     return [schema.Fact(name, text) for name, text in facts.items() if isinstance(text, str)]

@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from opscope import layout
+from opscope.analysis.summary import model_parameter_count
 from opscope.layout.engine import plan_levels, planner, size_of
 from opscope.layout.horizontal import Size
 from opscope.layout.levels import Nesting, PortOrder
@@ -122,7 +123,10 @@ class SceneRows:
     def as_data(self, starts_on_mark: bool) -> schema.SceneData:
         for group in reversed(self._nesting.children):
             self._add_children(group)
-        canvas = BoxRow("group", NONE, level=self._tables.levels.add(self._level(layout.ROOT)))
+        top = replace(
+            self._level(layout.ROOT), parameters=model_parameter_count(self._foldable.model)
+        )
+        canvas = BoxRow("group", NONE, level=self._tables.levels.add(top))
         scene, opened = self._scene, self._foldable.opened
         numbers = self._numbers()
         links = {box: box.link for box in scene.boxes if box.link in numbers}
@@ -225,6 +229,7 @@ class SceneRows:
             summary=line_text(closed.rows[0]) if closed.rows else "",
             details=shown(box.tooltip),
             is_idiom=bool(box.idiom),
+            parameters=figures.parameters if (figures := self._foldable.figures.get(box)) else 0,
         )
         return self._tables.levels.add(level)
 

@@ -48,7 +48,6 @@ class ValueRow(_Row, frozen=True):
     type: int
     data: str
     details: int
-    parameters: int
 
 
 class OpRow(_Row, frozen=True):
@@ -230,6 +229,7 @@ class LevelRow(_Row, frozen=True):
     summary: str = ""
     details: str = ""
     is_idiom: bool = False
+    parameters: int = 0
 
 
 class BoxRow(_Row, frozen=True):
@@ -271,13 +271,18 @@ class Swatch(_Row, frozen=True):
 
 
 class MeasureData(_Row, frozen=True):
-    """The heat of a scene. `amounts` and their `texts` are those of its groups, by box number."""
+    """The heat of a scene. `amounts` and their `texts` are those of its groups, by box number.
+
+    `ops` are the rows of those that cost anything, the costliest first.
+    """
 
     name: str
     title: str
     scale: Sequence[Swatch]
     amounts: Sequence[float]
     texts: Sequence[str]
+    ops: Sequence[int]
+    op_texts: Sequence[str]
 
 
 class RangeRow(_Row, frozen=True):
@@ -315,11 +320,13 @@ class PatternData(_Row, frozen=True):
     notes: Sequence[str]
     is_rewrite: bool
     occurrences: Columns[Occurrence]
+    is_culprit: bool = False
 
 
 class ComparisonData(_Row, frozen=True):
     """A comparison. An op that has the same row in both models is not among the `pairs`."""
 
+    heading: str
     headline: str
     notes: Sequence[str]
     patterns: Sequence[PatternData]
@@ -351,7 +358,8 @@ class EventRow(_Row, frozen=True):
 class SeriesData(_Row, frozen=True):
     """A series. `lives` has, for each graph, the `differences` of the lives of its ops.
 
-    `events` has an entry for each life, and `blamed` is the life to start on. `gaps` say what
+    `events` has an entry for each life, and `blamed` is the life to start on, or else
+    `wrong_step` the place of the step. `gaps` say what
     a pass may have changed unseen.
     """
 
@@ -361,6 +369,7 @@ class SeriesData(_Row, frozen=True):
     kin: Sequence[Sequence[int]]
     most_ancestors: int
     blamed: int | None
+    wrong_step: int | None
     gaps: Sequence[str]
 
 

@@ -3,18 +3,26 @@
 from collections.abc import Callable, Sequence
 from itertools import count
 from pathlib import PurePath
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from opscope.analysis.flow import Flow
+from opscope.ir import Node
 from opscope.series import steps as dumps
 from opscope.series.blame import MOST_ANCESTORS
 from opscope.series.lineage import Event, Life
 from opscope.series.result import Series
 from opscope.support.words import plural
 from opscope.writers.html.change_rows import RowsById, comparison_data
+from opscope.writers.html.culprit_rows import culprit_patterns
 from opscope.writers.html.model_rows import ModelRows
 from opscope.writers.html.schema import NONE, ComparisonData, EventRow, SeriesData, Step
 from opscope.writers.html.tables import differences, shown
 from opscope.writers.reports import blame_text, passes_text
+
+if TYPE_CHECKING:
+    from opscope.writers.reports.verify_report import Report
 
 
 def graph_name(series: Series) -> str:
@@ -35,12 +43,31 @@ class StepRows:
         self._rows: list[RowsById] = []
         self._lives: list[list[Life]] = []
         self.comparisons: list[ComparisonData] = []
+        self._wrong: int | None = None
         latest = None
         for step in series.steps:
             if step.read is not latest:
                 latest = step.read
                 self._add(step, add_graph(step.flow if latest is step.model else Flow(latest)))
             self._graphs[step] = len(self._rows) - 1
+
+    def blame(self, step: dumps.Step, report: "Report") -> None:
+        """List the culprits of a verification first among the changes of their step."""
+        self._wrong, ops = self._series.steps.index(step), step.model.nodes
+
+        def is_here(op: Node) -> bool:  # a recording is traced anew to be run
+            return op.id in ops and (ops[op.id].op, ops[op.id].name) == (op.op, op.name)
+
+        if step.comparison:
+            at = sum(bool(it.comparison) for it in self._series.steps[: self._wrong])
+            entries = (it for it in report.entries() if all(map(is_here, it.culprit.new)))
+            first, data = (
+                culprit_patterns(entries, None, self._rows[self._graphs[step]]),
+                self.comparisons[at],
+            )
+            self.comparisons[at] = replace(
+                data, heading=shown(report.headline), patterns=[*first, *data.patterns]
+            )
 
     def as_data(self) -> SeriesData:
         series, graphs = self._series, self._graphs
@@ -72,6 +99,7 @@ class StepRows:
             kin=[lives for _, lives in kin.values()],
             most_ancestors=MOST_ANCESTORS,
             blamed=numbers[series.histories[0].life] if series.histories else None,
+            wrong_step=self._wrong,
             gaps=list(map(shown, series.gaps.lines())),
         )
 

@@ -4,7 +4,7 @@ import json
 import math
 import sys
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from opscope.compare.explaining.patterns import op_list
 from opscope.ir import Model, Node
@@ -33,6 +33,14 @@ _MOST_OPS_IN_ONE_PLACE = 10
 
 def _line(words: str, style: str = PLAIN, depth: int = 0, aside: str = "") -> Line:
     return Line([Span(words, style), Span(aside and f"   {aside}", DIM)], 3 * depth)
+
+
+class Entry(NamedTuple):
+    """A culprit, or a piece that is ranked, in the words of the report."""
+
+    culprit: Culprit
+    title: str
+    lines: list[str]
 
 
 class Report:
@@ -74,6 +82,12 @@ class Report:
         if found.is_undecided or not found.ranking:
             return "the outputs differ, and no op that could be judged is to blame"
         return "the outputs differ, though no op is beyond its tolerance: small errors add up"
+
+    def entries(self) -> Iterator[Entry]:
+        """Yield each culprit, or if there are none each piece of the ranking."""
+        for number, it in enumerate(self._found.culprits or self._found.ranking, 1):
+            lines = filter(None, (self._module(it), *self._explanation(it)))
+            yield Entry(it, f"{number}. {self._title(it)}", list(lines))
 
     def json(self) -> str:
         return json.dumps(self.data(), allow_nan=False) + "\n"

@@ -20,12 +20,8 @@ def from_namespace(namespace: str) -> tuple[tuple[str, str], ...]:
 
 def from_names(names: Iterable[str]) -> list[str | None]:
     """Return the legacy exporter's scopes, which are in op names: `/blocks/blocks.0/conv1/Conv`."""
-    scopes = [
-        (_FUSION_SUFFIX.sub("", name) if "Fusion" in name else name).rpartition("/")[0]
-        if "/" in name
-        else None
-        for name in names
-    ]
+    own = (_FUSION_SUFFIX.sub("", name) if "Fusion" in name else name for name in names)
+    scopes = [name.rpartition("/")[0] if "/" in name else None for name in own]
     paths = set(filter(None, scopes))
     parents = {path.rpartition("/")[0] for path in paths}
     # A module's second call is `attention_1`, but its children stay under `attention`.
