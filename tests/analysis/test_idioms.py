@@ -196,6 +196,14 @@ def test_attention_says_which_flag_hides_a_score(torch):
     assert "masked where = false" in drawn(torch, kept)
 
 
+def test_attention_hides_no_detour_through_a_narrower_dtype(torch):
+    def through(dtype):
+        return _attention(lambda scores, _: scores.to(dtype).to(scores.dtype))
+
+    assert "Attention" in drawn(torch, through(torch.float64))
+    assert "Attention" not in drawn(torch, through(torch.float16))
+
+
 def shown(body):
     weights = "float[2,2] w = {1, -2, 3, 4}, float[2] b = {1, 2}, int8[2,2] i = {1, 2, 3, 4}"
     text = f"""<ir_version: 8, opset_import: ["": 17]>

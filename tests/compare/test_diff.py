@@ -76,7 +76,7 @@ def test_onnxruntime_fusions(disguise):
     gelu = next(
         r for r in json.loads(diff.text("json"))["rewrites"] if r["added"][0]["op"] == "BiasGelu"
     )
-    assert gelu["added"][0]["scope"] == "bert/encoder/layer.0/intermediate"
+    assert gelu["added"][0]["scope"].startswith("bert/encoder/layer.0/intermediate")
 
 
 def test_a_shared_mask_does_not_tie_all_layers_into_one_rewrite():

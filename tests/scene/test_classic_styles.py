@@ -42,7 +42,7 @@ def test_ir():
         "w2  16×4, weight",
     ]
     matmul = box_with(svg, "MatMul  CNode_22")
-    assert svg.text_of(matmul) == [*"01234", "MatMul  CNode_22", "strategy = [[2, 1], [1, 2]]"]
+    assert svg.text_of(matmul) == ["MatMul  CNode_22", "strategy = [[2, 1], [1, 2]]", *"01234"]
     assert svg.arrivals(matmul) == ["Primitive MatMul", "x", "Load", "bool", "bool"]
     callee = box_with(svg, "instance = mm1")
     assert "note = first layer" in svg.text_of(callee)

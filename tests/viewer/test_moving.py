@@ -49,11 +49,11 @@ def test_touch(show, bert_html):
             device.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
             page.all("body")
 
-    page.tab.touchscreen.tap(*centre(page.card("GatherND")))
-    assert page.selected_ops() == ["GatherND"]
-    x, y = centre(page.card("Cast"))
+    page.tab.touchscreen.tap(*centre(page.card("Gather", "g.op")))
+    assert page.selected_ops() == ["Gather"]
+    x, y = centre(page.card("Add", "g.op"))
     touch([(x, y)], [(x + 6, y)], [(x + 6, y + 6)])
-    assert page.selected_ops() == ["Cast"]
+    assert page.selected_ops() == ["Add"]
     _, y, scale = page.camera
     touch([(100, 500)], [(100, 450)], [(100, 400)])
     assert page.camera[1] == approx(y + 100 / scale)
@@ -246,7 +246,7 @@ _TO_THE_MIDDLE = """pane.move(() => {
 })"""
 
 
-@pytest.mark.parametrize(("name", "how"), [("attention", "double-click"), ("N.0", "button")])
+@pytest.mark.parametrize(("name", "how"), [("embeddings", "double-click"), ("N.0", "button")])
 def test_a_group_in_mid_screen_opens_under_the_pointer(kokoro, name, how):
     kokoro.outline_row(name).locator(".name").click()
     kokoro.inside(_TO_THE_MIDDLE)

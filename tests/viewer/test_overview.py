@@ -110,7 +110,7 @@ def test_the_outline_counts_as_the_cards_do(show, name):
     pairs = [pair for pair in page.inside(_COUNTS) if re.fullmatch(_SUMMARY, pair[0])]
     assert len(pairs) > 20
     for summary, (ops, parameters) in pairs:
-        assert summary.split()[::3] == ([ops] if parameters == "0" else [ops, parameters])
+        assert summary.split()[::3] == [*filter(None, (ops, parameters))]
 
 
 def test_the_outline_is_in_step_with_the_canvas(bert):

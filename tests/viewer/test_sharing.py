@@ -118,7 +118,8 @@ def test_a_png_of_the_view_is_the_size_of_the_screen(kokoro):
     kokoro.press("o", "f")
     stage = kokoro.all(".stage").bounding_box()
     image = need("PIL.Image").open(io.BytesIO(kokoro.save(1)[1]))
-    assert image.size == approx((stage["width"], stage["height"]), abs=1)
+    caption = 22
+    assert image.size == approx((stage["width"], stage["height"] + caption), abs=1)
     assert "decoder" in Svg.text_of(ElementTree.fromstring(kokoro.save(0)[1]))
 
 

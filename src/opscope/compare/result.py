@@ -114,6 +114,8 @@ class Comparison:
     ignored: int = 0
     structure_only: bool = False
     """Whether the contents of weights and of large constants were left out on request."""
+    inherited: frozenset[int] = frozenset()
+    """The new ops whose scope is not their file's."""
 
     @property
     def old(self) -> Model:

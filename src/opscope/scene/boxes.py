@@ -115,6 +115,16 @@ class Boxes:
         heat = self._heat.amounts.of_group(group) if self._heat else Amount()
         return Figures(self._groups.totals(group.children)[1], heat)
 
+    def block_name(self, repeat: Group, number: int) -> str:
+        """Return what an edge calls one block of a repeat."""
+        names = self._groups.names_in(repeat, self._model.scopes[repeat.scope].parent or 0)
+        is_named = repeat.kind == "scope" and names[0] != names[-1]
+        return (
+            fit(names[number], 24)
+            if is_named
+            else f"block {number + 1} of {len(repeat.copies) + 1}"
+        )
+
     def closed_card(self, group: Group, outer_scope: int) -> Card:
         card = self._closed_card(group, outer_scope)
         return self._heat.on_closed(card, group) if self._heat else card

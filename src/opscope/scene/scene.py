@@ -90,6 +90,9 @@ class Edge(Struct, eq=False):
     name: str = ""
     """What a tag calls its value, if not by the value's own name."""
 
+    block: str = ""
+    """The block of a repeat that it leaves, if that is not the last, nor each of them."""
+
     is_write: bool = False
     """Whether it leads from an in-place op to one that later reads what it wrote."""
     is_link: bool = False

@@ -74,7 +74,7 @@ def _after(step: Step, comparison: Comparison, before: dict[int, Life]) -> dict[
     for change in comparison.changes:
         event = Event(step, "changed", new.nodes[change.new.id], new, (), change.what)
         lives[change.new.id].events.append(event)
-    tracer = Tracer(comparison.old_flow, step.flow)
+    tracer = Tracer(comparison)
     constants = comparison.moved_constants  # each stands alone, and none is made from another
     for rewrite in *comparison.rewrites, Rewrite(constants.removed), Rewrite([], constants.added):
         provenance = tracer.trace(rewrite)

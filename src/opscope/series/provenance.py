@@ -7,7 +7,8 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from opscope.analysis.flow import Flow
+from msgspec import structs
+
 from opscope.analysis.signatures import signature
 from opscope.compare.result import Comparison, Rewrite
 from opscope.ir import Model, Node
@@ -90,12 +91,16 @@ _CLUES: tuple[Callable[[Model, Node], Hashable], ...] = (
 
 
 class Tracer:
-    def __init__(self, old: Flow, new: Flow) -> None:
+    def __init__(self, comparison: Comparison) -> None:
+        old, new, self._inherited = comparison.old_flow, comparison.new_flow, comparison.inherited
         self._old, self._new = old.model, new.model
         self._old_homes, self._new_homes = old.graph_of, new.graph_of
 
     def trace(self, rewrite: Rewrite) -> Provenance:
-        added = [self._new.nodes[node.id] for node in rewrite.added]  # without inherited scopes
+        added = [  # an inherited scope is no clue
+            structs.replace(it, scope=None) if it.id in self._inherited else it
+            for it in rewrite.added
+        ]
         moves = list(self._moves(rewrite.removed, added))
         was = {move.new: move.old for move in moves}
         wrappers, others = [], []

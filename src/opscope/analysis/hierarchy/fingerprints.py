@@ -184,8 +184,14 @@ class Fingerprints:
         """Return what tells a literal from others: a constant's contents, or a weight's type."""
         if value.kind == "weight" or (value.digest and value.id in self._baked_weights):
             own_outputs = {name: "" for name, _ in value.details if name.startswith(OUTPUT_FOR)}
-            return uncalibrated(value.type), *(dict(value.details) | own_outputs).items()
+            details = dict(value.details) | own_outputs
+            return uncalibrated(value.type), self._is_tied(value), *details.items()
         return value.type, value.details, contents(value)
+
+    def _is_tied(self, weight: Value) -> bool:
+        """Return whether several ops read a matrix. Exporters also merge vectors that are equal."""
+        is_a_matrix = isinstance(weight.type, TensorType) and len(weight.type.shape or ()) > 1
+        return is_a_matrix and len(self._folding.flow.users.get(weight.id, ())) > 1
 
     @cached_property
     def _baked_weights(self) -> set[int]:

@@ -172,7 +172,8 @@ class Siblings:
             None if they differ; otherwise whether this block takes a value from that one.
         """
         wiring, previous = self._wiring, start - size
-        counterparts: dict[int, int] = {}
+        olds: dict[int, int] = {}
+        news: dict[tuple[int, bool], int] = {}
         carried = scattered = False
         for offset in range(size):
             before, node = wiring.ops[previous + offset], wiring.ops[start + offset]
@@ -194,7 +195,10 @@ class Siblings:
                         and wiring.is_own(new, start + offset, range(start, start + size))
                     )
                     scattered = scattered or self._item(old.at) != self._item(new.at)
-                if not alike or counterparts.setdefault(new.value, old.value) != old.value:
+                # Only the first block may get one value both as its own and as the carried one.
+                part = old.value, previous <= new.at < start
+                pair = olds.setdefault(new.value, old.value), news.setdefault(part, new.value)
+                if not alike or pair != (old.value, new.value):
                     return None
         earlier = range(first, first + size), range(previous, start)
         if not self._types_agree(range(start, start + size), earlier):

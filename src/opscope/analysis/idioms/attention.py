@@ -9,6 +9,7 @@ from opscope.analysis.idioms.evaluation import Step, run
 from opscope.analysis.idioms.roles import port_name
 from opscope.analysis.idioms.search import Search, Shape
 from opscope.ir import Attribute, Node
+from opscope.ir.dtypes import bits_of
 from opscope.ir.kinds import Kind
 from opscope.ir.meaning import Operand
 from opscope.ir.numbers import float32
@@ -106,10 +107,19 @@ def _spelled_out(search: Search, softmax: list[Node]) -> None:
     if (unmerge := search.only_user(last)) and _keeps_matrices(search, unmerge):
         parts.ops.append(last := unmerge)
     parts.ops += heads.join(search, last)
+    if _rounds_on_the_way(search, parts.ops, (scores, product)):
+        return
     settings: dict[str, Attribute] = {"scale": "computed" if math.isnan(scale) else float32(scale)}
     if hiding := tuple(parts.hides_where):
         settings["masked where"] = hiding if hiding[1:] else hiding[0]
     _add(search, parts, settings)
+
+
+def _rounds_on_the_way(search: Search, ops: list[Node], products: tuple[Node, Node]) -> bool:
+    """Return whether a cast makes a dtype that is narrower than both products multiply in."""
+    narrowest = min(bits_of(search.dtype(op.operands[0]) or "") for op in products)
+    casts = (op for op in ops if search.kinds[op.id] == Kind.CAST)
+    return any(0 < bits_of(search.dtype(op.results[0]) or "") < narrowest for op in casts)
 
 
 def _own_scale(product: Node) -> float | None:

@@ -32,7 +32,7 @@ def find_masks(search: Search) -> None:
         seen.update(op.id for op in ops)
         takers.update(op.id for op in ops)
         ends += filter(None, (search.producer(id) for op in ops for id in op.operands))
-        if len(ops) <= _MOST_OPS:
+        if len(ops) <= _MOST_OPS and not any(_takes_a_layers_result(search, op) for op in ops):
             search.add("Mask", Kind.SELECT, ops, results={end.results[0] or 0: "mask"})
 
 
@@ -63,6 +63,12 @@ def _uses(search: Search, kind: Kind, role: str) -> Iterator[tuple[list[Node], i
         for position, operand in enumerate(op.operands):
             if operand is not None and port_name(op, position) == role:
                 yield [op], operand
+
+
+def _takes_a_layers_result(search: Search, op: Node) -> bool:
+    """Return whether an op goes on from something learned, which makes a bias and no mask."""
+    producers = filter(None, map(search.producer, op.operands))
+    return any(it.meaning.kind.category == "contraction" for it in producers)
 
 
 def _adapted(search: Search, op: Node) -> Node:

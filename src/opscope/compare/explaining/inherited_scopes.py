@@ -45,4 +45,5 @@ def inherit_scopes(comparison: Comparison) -> None:
     for change in comparison.changes:
         change.new = rescoped.get(change.new.id, change.new)
     if rescoped:
+        comparison.inherited |= frozenset(rescoped)
         comparison.new_flow = Flow(replace(new, nodes=new.nodes | rescoped, scopes=scopes))

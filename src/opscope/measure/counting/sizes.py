@@ -1,15 +1,13 @@
 """How many elements and bytes each value has."""
 
-import re
 from collections.abc import Sequence
 from functools import cache
 
 from opscope.analysis.flow import Flow
 from opscope.ir import SequenceType, TensorType, TupleType, Type
+from opscope.ir.dtypes import bits_of
 from opscope.ir.kinds import Kind
 
-_BITS = re.compile(r"[a-z]*?(\d+)")
-_BITS_BY_NAME = {"bool": 8, "index": 64}
 _Size = tuple[int | None, int | None]
 
 
@@ -67,16 +65,9 @@ def _size_of(type: Type | None) -> _Size:
             case TupleType():
                 pending += item.items
             case TensorType() if (size := item.size) is not None:
-                bits = _bits(item.dtype or "")
+                bits = bits_of(item.dtype or "")
                 elements, total = elements + size, total + (size * bits + 7) // 8
                 is_known &= bits > 0
             case TensorType() | SequenceType() | None:
                 return None, None
     return elements, total if is_known else None
-
-
-def _bits(dtype: str) -> int:
-    """Return the width of an element, or 0 if it has none, as a string does not."""
-    if not (found := _BITS.match(dtype)):
-        return _BITS_BY_NAME.get(dtype, 0)
-    return int(found[1]) * (2 if dtype.endswith("x2") else 1)

@@ -7,13 +7,14 @@ from functools import cached_property
 from opscope.analysis.abridging.omission import Gap
 from opscope.analysis.folding import Folding
 from opscope.analysis.hierarchy.naming import block_name, name_below
-from opscope.analysis.hierarchy.tree import Group, Item, ops_in, walk
+from opscope.analysis.hierarchy.tree import Group, Item, groups_in, ops_in, walk
 from opscope.analysis.summary import parameter_count
 from opscope.ir import Model, Node, OpTraits
 from opscope.ir.kinds import Category, Kind
 from opscope.ir.traits import category
 from opscope.scene.cards.card import HEAD_SIZE, TEXT_SIZE, Card, Line, Span, fit, shared_card
 from opscope.scene.cards.labels import Labels
+from opscope.scene.cards.numbering import joint_name
 from opscope.scene.cards.variations import varying_rows
 from opscope.scene.theme import Tone
 from opscope.support.words import ELLIPSIS, plural, rounded
@@ -107,9 +108,9 @@ class GroupCards:
     def _title(self, group: Group, outer_scope: int, size: float) -> Line:
         name, kind = self._name(group, outer_scope)
         if group.copies:
-            names = self._names_of_ends(group, outer_scope)
-            if names[0] != names[1]:
-                name = f"{fit(names[0], 32)} {ELLIPSIS} {fit(names[1], 32)}"
+            names = self.names_in(group, outer_scope)
+            if names[0] != names[-1]:
+                name = joint_name(names, 32)
         spans = [Span(name, "text", size, True), Span(kind and f" · {fit(kind, 32)}", "muted")]
         if group.copies:
             spans.append(Span(f"  ×{len(group.copies) + 1:,}", "accent", HEAD_SIZE, True))
@@ -153,14 +154,17 @@ class GroupCards:
         second = rest.partition("/")[0]
         return second if second.startswith(f"{first}.") else first
 
-    def _names_of_ends(self, repeat: Group, outer_scope: int) -> list[str]:
-        """Return the names of a repeat's first and last block."""
+    def names_in(self, repeat: Group, outer_scope: int) -> list[str]:
+        """Return the names of a repeat's blocks, or of the first and the last module in them."""
         ends = repeat, repeat.copies[-1]
-        if repeat.kind == "block":
-            first, last = (self._op_names(end, repeat.scope) for end in ends)
-            if (name := block_name(first, last)) and (other := block_name(last, first)):
-                return [name, other]
-        return [self._module_name(end, outer_scope) for end in ends]
+        if repeat.kind != "block":
+            return [self._module_name(it, outer_scope) for it in (repeat, *repeat.copies)]
+        first, last = (self._op_names(end, repeat.scope) for end in ends)
+        if (name := block_name(first, last)) and (other := block_name(last, first)):
+            return [name, other]
+        return [
+            self._module_name(end, outer_scope, at) for at, end in zip((0, -1), ends, strict=True)
+        ]
 
     def _op_names(self, block: Group, scope: int) -> list[str]:
         omitted = block.omitted
@@ -169,13 +173,20 @@ class GroupCards:
             ops = omitted.gap.counterparts(ops, omitted.number + 1)
         return [name_below(self._model, scope, op) for op in ops]
 
-    def _module_name(self, group: Group, outer_scope: int) -> str:
+    def _module_name(self, group: Group, outer_scope: int, end: int = 0) -> str:
+        """Return the name of a module, or of a block's first or, with an `end` of -1, its last."""
         omitted = group.omitted
-        items = walk([omitted.like if omitted else group])
-        scopes = (item.scope for item in items if isinstance(item, Group) and item.kind == "scope")
-        scope = next(scopes, outer_scope)
+        block = omitted.like if omitted else group
+        while block.kind != "scope" and (inner := _with_modules(block.children)):
+            block = [inner[end], *inner[end].copies][end]
+        scope = block.scope if block.kind == "scope" else outer_scope
         scope = omitted.gap.scope_like(scope, omitted.number + 1) if omitted else scope
         return "/".join(self._labels.scope_below(scope, outer_scope))
+
+
+def _with_modules(items: list[Item]) -> list[Group]:
+    groups = (item for item in items if isinstance(item, Group))
+    return [it for it in groups if any(inner.kind == "scope" for inner in groups_in([it]))]
 
 
 def _contents(items: list[Item]) -> Iterator[tuple[list[Node], int, Gap | None]]:

@@ -105,11 +105,17 @@ class Labels:
 def brief_attribute(value: Attribute) -> str:
     """Print an attribute briefly. A long list loses whole items, never part of a number."""
     text = without_home(attribute_text(value))
+    text = text if isinstance(value, str) else without_int64_max(text)
     if len(text) > LONGEST_VALUE and isinstance(value, TensorLiteral):
         return fit(str(value.type))
     if len(text) > LONGEST_VALUE and isinstance(value, tuple) and ", " in text[:LONGEST_VALUE]:
         return fit(f"{text[:LONGEST_VALUE].rpartition(', ')[0]}, {ELLIPSIS}]", LONGEST_VALUE + 4)
     return fit(text, LONGEST_VALUE)
+
+
+def without_int64_max(numbers: str) -> str:
+    """Name the number by which a slice says "to the end"."""
+    return numbers.replace(str(2**63 - 1), "int64 max")
 
 
 def slice_text(taken: dict[int, Range], rank: int) -> str | None:

@@ -7,6 +7,7 @@ from opscope.ir import Value
 from opscope.ir.literals import data_text
 from opscope.scene.cards.card import HEAD_SIZE, LABEL_SIZE, Card, Line, Span, fit
 from opscope.scene.cards.labels import LONGEST_VALUE, Labels
+from opscope.scene.cards.numbering import joint_name
 from opscope.support.words import ELLIPSIS
 
 End = Literal["input", "output"]
@@ -19,7 +20,7 @@ def pill(values: Sequence[Value], end: End, labels: Labels) -> Card:
     value = values[0]
     head: Line = (Span(fit(value.name), "text", HEAD_SIZE - 0.5, not value.cut),)
     if len(values) > 1:
-        names = f"{fit(value.name, 28)} {ELLIPSIS} {fit(values[-1].name, 28)}"
+        names = joint_name([it.name for it in values], 28)
         count = Span(f"  ×{len(values):,}", "accent", HEAD_SIZE, True)
         head = (head[0]._replace(text=names), count)
     facts = [fit(labels.whole_type(value.type), 48)] if value.type else []

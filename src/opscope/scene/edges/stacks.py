@@ -59,6 +59,7 @@ def merge_pills(boxes: Boxes, edges: list[Edge], *, of_any_graph: bool) -> list[
 def stacks(boxes: Boxes, edges: list[Edge], ends_of: Ends) -> Iterator[tuple[list[Box], Card]]:
     """Yield each set of pills that a group or a repeat makes alike, with its card."""
     ends: dict[Box, set[tuple[Box, int]]] = {pill: set() for pill in boxes.pills}
+    turns = _turns(boxes, edges)
     for edge in edges:
         source, target = ends_of(edge)
         if edge.source in ends:
@@ -73,7 +74,22 @@ def stacks(boxes: Boxes, edges: list[Edge], ends_of: Ends) -> Iterator[tuple[lis
     for pills in alike.values():
         if len(pills) >= (2 if _is_in_a_repeat(ends[pills[0]]) else _FEWEST_IN_A_STACK):
             end: value_cards.End = "output" if pills[0].card.tone == "output" else "input"
-            yield pills, value_cards.pill([boxes.pills[pill] for pill in pills], end, boxes.labels)
+            in_turn = sorted(pills, key=turns.__getitem__)
+            yield pills, value_cards.pill([boxes.pills[it] for it in in_turn], end, boxes.labels)
+
+
+def _turns(boxes: Boxes, edges: list[Edge]) -> dict[Box, tuple[int, int]]:
+    """Return where each pill comes: an input by its first use, and an output by its producer."""
+    values = boxes.folding.model.values
+    omitted = {
+        other: (values[id].producer or 0, number)
+        for gap in boxes.folding.flow.gaps
+        for id, others in gap.omitted_ends()
+        for number, other in enumerate(others, 1)
+    }
+    made = {pill: omitted.get(it.id, (it.producer or 0, 0)) for pill, it in boxes.pills.items()}
+    used = dict.fromkeys(edge.source for edge in edges if edge.source in boxes.pills)
+    return made | {pill: (at, 0) for at, pill in enumerate(used)}
 
 
 def _tells_ports_apart(box: Box) -> bool:

@@ -40,7 +40,15 @@ class Tags:
         start = self._tag(first, origin, len(uses))
         self._after.setdefault(origin, []).append(start)
         self._added.append(
-            Edge(first.source, first.source_port, start, 0, first.value, first.label)
+            Edge(
+                first.source,
+                first.source_port,
+                start,
+                0,
+                first.value,
+                first.label,
+                block=first.block,
+            )
         )
         ends: dict[Box, Box] = {}
         for edge in uses:

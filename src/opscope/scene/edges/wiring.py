@@ -3,11 +3,14 @@
 from collections import Counter
 from collections.abc import Hashable, Iterator
 
+from msgspec.structs import replace
+
 from opscope.analysis.folding import LITERAL_KINDS
-from opscope.ir import Graph, Node, TupleType, Value
+from opscope.ir import Graph, Node, TensorType, TupleType, Type, Value
 from opscope.scene.boxes import Boxes
 from opscope.scene.cards.card import fit
 from opscope.scene.edges.roles import port_of
+from opscope.scene.edges.taps import Taps
 from opscope.scene.scene import GROUP_PORTS, Box, Edge
 from opscope.scene.styles.base import Style
 
@@ -37,6 +40,7 @@ class _Wiring:
         self._omitted = {id: [self._model.values[it] for it in others] for id, others in ends}
         """For an input or an output beside a gap, its counterparts in the gap."""
         self._stand_ins = {other: id for id, others in ends for other in others}
+        self._taps = Taps(boxes)
         self.edges: list[Edge] = []
         self._drawn: set[Hashable] = set()
         self._from_repeat: dict[Hashable, Edge] = {}
@@ -122,8 +126,10 @@ class _Wiring:
         source, shown = self._origin(real)
         if source is None or (source is target and port is None):
             return None
+        if block := "" if dashed else self._taps.block(real, source, target):
+            shown = real
         # Bookkeeping may have picked one part of it.
-        picked = value.type is None or (value is not real and value.type != real.type)
+        picked = value.type is None or (value is not real and not _are_alike(value.type, real.type))
         is_whole = source.kind != "value" or isinstance(real.type, TupleType)
         source_port = value.id if shown is real and picked and is_whole else shown.id
         if value.id in self._folding.quantized and shown is real:  # it has a label of its own
@@ -145,6 +151,8 @@ class _Wiring:
         label = self._style.edge_label(value, from_pill=source.kind == "value" and not is_an_item)
         edge = Edge(source, source_port, target, port, value, label, dashed)
         edge.name = (idiom and idiom.results.get(shown.id)) or self._style.name_of(value)
+        if block:
+            edge.block, edge.label = block, f"{label} from {block}".lstrip()
         if is_an_item and label and edge.name != value.name:
             edge.label = f"{fit(edge.name, 24)}: {label}"
         self.edges.append(edge)
@@ -165,3 +173,9 @@ class _Wiring:
         if value.id in self._graph_of_input:  # of a closed body, or of one in a hidden repeat
             return boxes.of_graph.get(self._graph_of_input[value.id]), value
         return boxes.add_source_pill(value), value
+
+
+def _are_alike(a: Type | None, b: Type | None) -> bool:
+    if isinstance(a, TensorType) and isinstance(b, TensorType):
+        return replace(a, strides=None) == replace(b, strides=None)
+    return a == b

@@ -27,7 +27,7 @@ from opscope.scene.cards.card import (
 )
 from opscope.scene.cards.compute_types import ComputeTypes
 from opscope.scene.cards.group_cards import main_op, telling_types
-from opscope.scene.cards.labels import LONGEST_VALUE, brief_attribute, slice_text
+from opscope.scene.cards.labels import LONGEST_VALUE, brief_attribute, slice_text, without_int64_max
 from opscope.scene.cards.variations import varying_row
 from opscope.scene.scene import Edge
 from opscope.scene.styles.base import Style, setting
@@ -232,7 +232,7 @@ class ModelStyle(Style):
         if value.data is not None and (source.kind != "weight" or len(value.data) == 1):
             text = data_text(value.data, value.type)
             if self._detail != "full":
-                text = text.replace(str(2**63 - 1), "int64 max")  # a slice's "to the end"
+                text = without_int64_max(text)
             if len(text) <= LONGEST_VALUE:
                 return setting(role, fit(text))
         stored = self._compute_types.stored(value.id) if self._compute_types.is_quantized else None

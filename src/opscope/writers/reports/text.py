@@ -59,7 +59,8 @@ class _Printer:
         for edge in scene.edges:
             if edge.target.children is None:
                 self._arriving[edge.target].append(edge)
-                self._results[edge.source][edge.source_port] = edge.label
+                if not edge.block:
+                    self._results[edge.source][edge.source_port] = edge.label
 
     def paint(self, text: str, style: str = PLAIN) -> str:
         return painted(Span(text, style), self._colour)
@@ -115,5 +116,7 @@ class _Printer:
             return _apart(visible(edge.name))  # one item of a loop's state
         if _goes_by_name(source):
             return _apart(source.card.head[0].text)
+        if edge.block:
+            return f"%{source.edge_id} of {visible(edge.block)}"
         several = len(self._results[source]) > 1
         return f"%{source.edge_id}" + (f".{edge.source_port}" if several else "")
