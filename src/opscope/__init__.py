@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from opscope.api.drawing import Drawing, draw
     from opscope.api.exports import plot, to_networkx
     from opscope.api.extracting import extract
+    from opscope.api.repairing import Repair, repair
     from opscope.api.series import Passes, passes
     from opscope.api.verifying import Verification, verify
     from opscope.ir import Builder, Model, OpTraits, TensorType
@@ -35,6 +36,7 @@ __all__ = [
     "OpscopeWarning",
     "Passes",
     "Recorder",
+    "Repair",
     "TensorType",
     "Verification",
     "cost",
@@ -48,6 +50,7 @@ __all__ = [
     "plot",
     "record",
     "register_line",
+    "repair",
     "testing",
     "timings",
     "to_networkx",
@@ -65,6 +68,7 @@ _HOMES = {
     **dict.fromkeys(("Recorder", "record"), "opscope.recording.recorder"),
     **dict.fromkeys(("Cost", "cost"), "opscope.api.costing"),
     **dict.fromkeys(("Verification", "verify"), "opscope.api.verifying"),
+    **dict.fromkeys(("Repair", "repair"), "opscope.api.repairing"),
     "extract": "opscope.api.extracting",
     "DrawPass": "opscope.api.draw_pass",
     "draw_all": "opscope.api.batches",

@@ -2,7 +2,6 @@
 
 import io
 import os
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any, ClassVar, Self
@@ -32,7 +31,7 @@ def report_writers(blocks: Callable[[Any], Iterable[Block]]) -> Writers:
     }
 
 
-class Output(ABC):
+class Output:
     _writers: ClassVar[Writers]
 
     def __init__(self, options: Options) -> None:
@@ -106,9 +105,6 @@ class Output(ABC):
         with collector.paused():
             content = self._writers[known_format(format, type(self))](self)
             return gather(content) if isinstance(content, Iterator) else content
-
-    @abstractmethod
-    def _page(self) -> str: ...
 
 
 def _encoded(pieces: Iterator[str]) -> bytes:

@@ -1,6 +1,6 @@
 """What the results that have a picture have in common."""
 
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from functools import cached_property
 
 from opscope.api.output import Output, Writers
@@ -19,7 +19,7 @@ PICTURE_WRITERS: Writers = {
 }
 
 
-class PictureOutput(Output):
+class PictureOutput(Output, ABC):
     """A result with a picture, which is laid out when first needed and only once."""
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
@@ -27,6 +27,9 @@ class PictureOutput(Output):
 
     @abstractmethod
     def _compose(self) -> Scene: ...
+
+    @abstractmethod
+    def _page(self) -> str: ...
 
     @cached_property
     def _scene(self) -> Scene:

@@ -1,7 +1,7 @@
 """`opscope.verify`: where the numbers of two models part, or those of one stop being numbers."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from opscope.running.closeness import Tolerance
 from opscope.running.findings import Culprit, Findings, OutputError, Statistics, Unjudged, Wanted
 from opscope.running.inputs.feeds import GivenInputs
 from opscope.running.runtime import Given
+from opscope.running.standard import Metric, standard_of
 from opscope.scene.errors import errors
 from opscope.scene.options import DEFAULT_THEME, Depth, Detail, Options, StyleName, ThemeName
 from opscope.support import files
@@ -34,7 +35,7 @@ class Verification(Drawing):
         super().__init__(
             Flow(without_source_lines(flow.model)) if no_source else flow,
             options._replace(title=options.title or self._report.headline),
-            errors(found, is_single=case.is_single),
+            errors(found, flow.model, is_single=case.is_single),
             Path(case.new.name).name,
         )
 
@@ -55,8 +56,13 @@ class Verification(Drawing):
 
     @property
     def ranking(self) -> list[Culprit]:
-        """In a float16 or quantized model, the pieces that are off the most, worst first."""
+        """In a float16 or quantized model, the pieces by their effect on the outputs."""
         return self._found.ranking
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """The measures over all samples by name, if there was a data set or a requirement."""
+        return self._found.measured.metrics if self._found.measured else {}
 
     @property
     def not_judged(self) -> list[Unjudged]:
@@ -77,7 +83,8 @@ class Verification(Drawing):
         if not (isinstance(destination, str | os.PathLike) and is_folder(destination, format)):
             super().save(destination, format)
             return
-        slices = self._case.run(Wanted(effects=False, slices=True)).files if self.culprits else {}
+        wanted = Wanted(effects=self._found.method is not None, slices=True)
+        slices = self._case.run(wanted).files if self.culprits else {}
         contents = {"report.txt": self.bytes("txt"), "report.json": self.bytes("json")} | slices
         bug_folder.write(Path(destination), contents, self._inputs.protect_from)
 
@@ -112,10 +119,12 @@ def verify(
     new: object = None,
     output: Destination | None = None,
     *,
-    inputs: GivenInputs = None,
+    inputs: GivenInputs | Iterable[Any] = None,
     args: Sequence[Any] | None = None,
     kwargs: Mapping[str, Any] | None = None,
     dims: Mapping[str, int] | None = None,
+    require: str | Iterable[str] | None = None,
+    metrics: Mapping[str, Metric] | None = None,
     rtol: float | None = None,
     atol: float | None = None,
     format: str | None = None,
@@ -135,11 +144,14 @@ def verify(
             computed for the other model: an .npz or safetensors file, or a dict, by value name.
         new: The model that should agree with it, in any of those forms.
         output: A path or an open file to save to. A folder gets a slice of each culprit.
-        inputs: An .npz or safetensors file, or a dict of tensors by name. Inputs that it lacks
-            are seeded and random.
+        inputs: An .npz or safetensors file or a dict of tensors by name; or a data set, as a
+            folder of such files or any iterable of samples. What they lack is seeded and random.
         args: The inputs of a live PyTorch program. The other model gets the same.
         kwargs: Its inputs by keyword.
         dims: Numbers for the open sizes that all trials keep, such as `{"batch": 4}`.
+        require: What is good enough, in place of the tolerances, such as "kl<0.05".
+        metrics: Measures of your own by name, for `require`. Each is a function of OLD's and
+            NEW's outputs on one sample, as dicts by name.
         rtol: The error to allow in each element, relative to its size. By default the
             dtypes decide.
         atol: The error to allow besides. The default is `rtol` times the tensor's typical size.
@@ -163,7 +175,8 @@ def verify(
         >>> print(opscope.verify(module, "model.onnx", args=(x,)))
     """
     options = Options(style=style, depth=depth, detail=detail, title=title, theme=theme).checked()
-    case = Case(old, new, Given(inputs, dims, args, kwargs), Tolerance(rtol, atol).checked())
+    standard = standard_of(Tolerance(rtol, atol), require, metrics)
+    case = Case(old, new, Given(inputs, dims, args, kwargs), standard)
     result = Verification(case, case.run(Wanted()), options, no_source)
     return result._deliver(input_files.of_models(old, new, inputs), output, format)
 

@@ -8,6 +8,7 @@ from typing import Any
 from opscope.running.bisection import Stretch, Verdict, first_change
 from opscope.running.closeness import Tolerance
 from opscope.running.inputs.feeds import GivenInputs
+from opscope.running.inputs.samples import data_set
 from opscope.running.runtime import Given
 from opscope.series.steps import Step
 from opscope.support.errors import OpscopeError, one_line
@@ -23,7 +24,7 @@ def verify_steps(
     atol: float | None,
 ) -> Verdict:
     """Bisect ONNX files, or the graphs that a recorder has `kept` of a compile."""
-    given, tolerance = Given(inputs, dims), Tolerance(rtol, atol).checked()
+    given, tolerance = Given(data_set(inputs), dims), Tolerance(rtol, atol).checked()
     if len(steps) < 2:
         raise OpscopeError("there is only one step, so no pass to verify")
     if not any(Path(step.file) in kept for step in steps):

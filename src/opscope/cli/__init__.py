@@ -16,6 +16,7 @@ from opscope.cli.draw import draw, show
 from opscope.cli.extract import extract
 from opscope.cli.passes import passes
 from opscope.cli.record import record
+from opscope.cli.repair import repair
 from opscope.cli.report import find, info
 from opscope.cli.verify import verify
 from opscope.cli.view import ViewByDefault, view
@@ -25,7 +26,7 @@ from opscope.support.errors import OpscopeError, OpscopeWarning
 
 @click.group(
     cls=ViewByDefault,
-    commands=[view, draw, show, info, find, diff, passes, record, cost, verify, extract],
+    commands=[view, draw, show, info, find, diff, passes, record, cost, verify, repair, extract],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="opscope", message="%(package)s %(version)s")
@@ -42,6 +43,7 @@ def opscope() -> None:
       opscope record -- train.py
       opscope cost model.onnx --run
       opscope verify model.onnx optimized.onnx
+      opscope repair model.onnx quantized.onnx -o fixed.onnx
     """
 
 

@@ -9,9 +9,16 @@ from opscope.cli import options, terminal
 
 inputs = click.option(
     "--inputs",
-    metavar="X.npz",
+    metavar="X.npz|DIR",
     type=click.Path(readable=False),
-    help="The inputs by name, in an .npz or safetensors file.  [default: seeded and random]",
+    help="The inputs by name, in an .npz or safetensors file, or a folder of such samples.  "
+    "[default: seeded and random]",
+)
+require = click.option(
+    "--require",
+    metavar="EXPR",
+    multiple=True,
+    help="What is good enough: 'kl<0.05', 'top1>=0.95', 'logits:error<0.01' or 'cosine>0.999'.",
 )
 rtol = click.option(
     "--rtol", type=float, metavar="R", help="The relative error to allow.  [default: by dtype]"
@@ -26,6 +33,7 @@ atol = click.option(
 @options.as_json
 @inputs
 @options.dims
+@require
 @rtol
 @atol
 @options.look
@@ -47,6 +55,7 @@ def verify(
     \b
       opscope verify model.onnx optimized.onnx
       opscope verify model.onnx quantized.onnx --inputs batch.npz -o errors.html
+      opscope verify model.onnx quantized.onnx --inputs samples/ --require 'kl<0.05'
       opscope verify model.onnx optimized.onnx -o bug_report/
       opscope verify model.onnx tensorrt_values.npz
       opscope verify model.onnx

@@ -10,6 +10,7 @@ from opscope.running.closeness import FLOAT32, Precision, Tolerance
 from opscope.running.findings import Findings, Wanted
 from opscope.running.registry import runnable
 from opscope.running.runtime import Given, Runnable
+from opscope.running.standard import Standard
 from opscope.series.steps import Step
 
 
@@ -78,5 +79,5 @@ class _Bisection:
         return runnable(self._steps[step][1], self._given)
 
     def _compare(self, old: int, new: int) -> Verdict:
-        case = Case(self._side(old), self._side(new), self._given, self._tolerance)
+        case = Case(self._side(old), self._side(new), self._given, Standard(self._tolerance))
         return Verdict(case, case.run(Wanted()), self._steps[old][0], self._steps[new][0])

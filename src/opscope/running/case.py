@@ -1,16 +1,22 @@
 """A verification from start to end: of two models, of a model and a dump, or of one model."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from opscope.compare.result import Comparison
 from opscope.running import dumps, jobs, non_finite, pairing, tables
-from opscope.running.closeness import Tolerance
 from opscope.running.feeding import Feeding, feeding_of, first_inputs
 from opscope.running.findings import Findings, Trial, Unjudged, Wanted
-from opscope.running.pairing import Inputs, Pairing
+from opscope.running.inputs.samples import data_set
+from opscope.running.locating.harms import Aim
+from opscope.running.pairing import Pairing
 from opscope.running.registry import runnable
 from opscope.running.runtime import Given
-from opscope.running.verdict import Outcome, WholeRuns, run_whole
+from opscope.running.scoring import main_output
+from opscope.running.standard import Standard
+from opscope.running.survey import Survey, survey
+from opscope.running.tensors import Array
+from opscope.running.verdict import Outcome, WholeRuns, note_what_one_side_lacks, run_whole
 from opscope.running.whole import first_runs
 from opscope.support.errors import OpscopeError
 
@@ -22,8 +28,12 @@ _SMALL_OPS, _SMALL_ELEMENTS = 1500, 5e7
 class Case:
     """One model or two, ready to be run on the same inputs as often as needed."""
 
-    def __init__(self, old: object, new: object, given: Given, tolerance: Tolerance) -> None:
-        self.tolerance, self.is_single = tolerance, new is None
+    def __init__(self, old: object, new: object, given: Given, standard: Standard) -> None:
+        self.standard, self.is_single = standard, new is None
+        given = given._replace(inputs=data_set(given.inputs))
+        is_a_pair = not (new is None or dumps.is_dump(old) or dumps.is_dump(new))
+        if (standard.metrics or standard.requirements) and not is_a_pair:
+            raise OpscopeError("requirements and metrics need two models that can be run")
         self.comparison: Comparison | None = None
         """The diff of the two graphs, if there are two."""
         self._pairing: Pairing | None = None
@@ -55,11 +65,12 @@ class Case:
             found = Findings(trials=[Trial({}, False, self._failure)])
         elif self._pairing is None:
             found = jobs.where_they_run(sides, self._inspected, wanted)
-        elif self.old.is_live or self.new.is_live:
-            found = jobs.where_they_run(sides, self._compared_live, wanted)
+        elif self._feeding.samples or self.standard.requirements or self.standard.metrics:
+            found = jobs.where_they_run(sides, self._surveyed, wanted)
         else:
-            search = _Search(self._pairing, self.tolerance, wanted)
-            found = jobs.where_they_run(sides, search.from_the_start, self._feeding)
+            found = jobs.where_they_run(sides, self._compared, self._feeding, wanted)
+        scores = {it.name: it.classes is not None for it in found.outputs}
+        found.main = main_output(scores) if scores else ""
         found.unjudged += map(Unjudged, dict.fromkeys((*self.old.unseen, *self.new.unseen)))
         return found
 
@@ -68,7 +79,11 @@ class Case:
 
     def _inspected(self, wanted: Wanted) -> Findings:
         """Look at the first trial whose outputs are not finite, or else at the first."""
-        first = jobs.on_program(self.old, first_runs, self.old, self._feeding, ())
+        feeding, notes = self._feeding, []
+        if feeding.samples:
+            sample, note = jobs.on_program(self.old, non_finite.first_sample, self.old, feeding)
+            feeding, notes = feeding.of_sample(sample), [note]
+        first = jobs.on_program(self.old, first_runs, self.old, feeding, ())
         sound = [non_finite.are_finite(run.values.values()) for *_, run in first.runs]
         at = sound.index(False) if False in sound else 0
         inputs = first.runs[at][2].inputs
@@ -79,14 +94,48 @@ class Case:
             for number, (_, feeds, _) in enumerate(first.runs)
         ]
         found.shown, found.runtimes = at, [first.runtime]
+        found.notes += notes
         found.notes += (f"skipped, as the model fails there: {it}" for it in first.skipped)
         return found
 
-    def _compared_live(self, wanted: Wanted) -> Findings:
-        """Compare with a live program, whose graph is that of the trial which is searched."""
+    def _surveyed(self, wanted: Wanted) -> Findings:
+        """Judge by all the samples, and look for culprits in the worst."""
         assert self._pairing
-        whole = run_whole(self._pairing, self._feeding, self.tolerance)
-        search = _Search(self._pairing, self.tolerance, wanted)
+        seen = survey(self._pairing, self._feeding, self.standard)
+        worst, is_met = seen.samples[0], seen.measured.is_met
+        if is_met and self.standard.requirements and not wanted.statistics:
+            found = Findings(precision=seen.precision, runtimes=seen.runtimes)
+            note_what_one_side_lacks(found, self._pairing, self._feeding)
+        else:
+            feeding = self._feeding
+            feeding = (
+                feeding.of_sample(worst.sample) if feeding.samples and worst.sample else feeding
+            )
+            if self.standard.requirements:
+                feeding = replace(feeding, plan=[[worst.recipe]])
+            self._pairing.hints.counts_flips = False
+            found = self._compared(feeding, wanted, seen)
+        if self.standard.requirements:
+            found.trials = [seen.failure or Trial(worst.sizes, is_met)]
+        if found.shown == 0 and not any(it.is_random for it in found.outputs):
+            found.outputs = [] if seen.failure else seen.outputs
+        found.measured = seen.measured
+        return found
+
+    def _compared(self, feeding: Feeding, wanted: Wanted, seen: Survey | None = None) -> Findings:
+        assert self._pairing
+        whole = run_whole(self._pairing, feeding, self.standard.tolerance)
+        search = _Search(self._pairing, self.standard, wanted)
+        if seen and not seen.measured.is_met:
+            whole.outcomes[0].trial = whole.outcomes[0].trial._replace(agree=False)
+        if self.old.is_live or self.new.is_live:
+            return self._searched_live(whole, search)
+        search.samples = [it.inputs[0] for it in seen.samples[1:]] if seen else []
+        return search.finish(whole, search.chosen(whole))
+
+    def _searched_live(self, whole: WholeRuns, search: "_Search") -> Findings:
+        """Search a live program, whose graph is that of the trial which is searched."""
+        assert self._pairing
         chosen = search.chosen(whole)[:1]
         if chosen and not (chosen[0].trial.failure and self.new.is_live):
             outcome, sides = chosen[0], (self._pairing.old, self._pairing.new)
@@ -95,6 +144,7 @@ class Case:
                 hints = self._pairing.hints
                 search.pairing, self.comparison = pairing.of_models(self.old, self.new)
                 search.pairing.hints.unrun_branches = hints.unrun_branches
+                search.pairing.hints.counts_flips = hints.counts_flips
                 search.pairing.hints.changed_tables = tables.changed(search.pairing)
             old, new = (
                 dict(it.own_inputs or fed)
@@ -120,12 +170,10 @@ class _Search:
     """The search for culprits in the trials that call for one."""
 
     pairing: Pairing
-    tolerance: Tolerance
+    standard: Standard
     wanted: Wanted
-
-    def from_the_start(self, feeding: Feeding) -> Findings:
-        whole = run_whole(self.pairing, feeding, self.tolerance)
-        return self.finish(whole, self.chosen(whole))
+    samples: Sequence[dict[int, Array]] = ()
+    """Further inputs of the old model to rank on."""
 
     def chosen(self, whole: WholeRuns) -> list[Outcome]:
         """Return the trials to search: those that differ, and then those that NEW fails on."""
@@ -147,9 +195,7 @@ class _Search:
         for outcome in chosen:
             if len(found.culprits) > _ENOUGH_CULPRITS:
                 break
-            closer = self._closer_look(
-                outcome.inputs, outcome.trial.failure, found, outcome is chosen[0]
-            )
+            closer = self._closer_look(outcome, found, outcome is chosen[0])
             is_random = [it.is_random for it in outcome.outputs]
             for at, output in enumerate(closer.outputs if any(is_random) else ()):
                 outcome.outputs[at] = output if is_random[at] else outcome.outputs[at]
@@ -163,9 +209,8 @@ class _Search:
         found.give_equal_causes_one_text()
         return found
 
-    def _closer_look(
-        self, inputs: Inputs, failure: str, known: Findings, is_first: bool
-    ) -> Findings:
+    def _closer_look(self, outcome: Outcome, known: Findings, is_first: bool) -> Findings:
+        inputs, failure = outcome.inputs, outcome.trial.failure
         wanted = self.wanted._replace(
             effects=self.wanted.effects and is_first,
             statistics=self.wanted.statistics and is_first,
@@ -178,8 +223,11 @@ class _Search:
         )
         if failure and self.pairing.is_swapped:
             return Findings()
+        aim = None
+        if known.precision.is_coarse or self.standard.requirements:
+            aim = Aim(self.standard, [inputs[0], *self.samples], not outcome.trial.agree)
         try:
-            return self.pairing.located(inputs, self.tolerance, wanted, failure)
+            return self.pairing.located(inputs, self.standard.tolerance, wanted, failure, aim)
         except OpscopeError as error:
             hints = self.pairing.hints
             is_needed = hints.has_gaps or hints.is_complete or self.pairing.subject.wiring.random

@@ -15,7 +15,8 @@ _HEADS = Kind.SOFTMAX, Kind.LOG_SOFTMAX, Kind.LINEAR, Kind.MATMUL
 _AFTER_A_HEAD = Kind.CAST, Kind.IDENTITY, Kind.QUANTIZE, Kind.DEQUANTIZE, Kind.RESHAPE, Kind.ADD
 _LONGEST_TAIL = 4
 _NEAR_TIE = 0.1  # of the standard deviation of a row's scores
-_MOST_FLIPS = 0.05
+MOST_FLIPS = 0.05
+_HUGE = 1e300
 
 
 class Classes(NamedTuple):
@@ -30,7 +31,7 @@ class Classes(NamedTuple):
 
     @property
     def agree(self) -> bool:
-        return self.flipped <= _MOST_FLIPS
+        return self.flipped <= MOST_FLIPS
 
 
 def are_scores(wiring: Wiring, output: int, name: str, array: Array) -> bool:
@@ -47,20 +48,25 @@ def are_scores(wiring: Wiring, output: int, name: str, array: Array) -> bool:
 
 
 def compared(expected: Array, actual: Array) -> Classes:
-    a, b = (
-        np.nan_to_num(it.astype(np.float64)).reshape(-1, it.shape[-1]) for it in (expected, actual)
-    )
+    a, b = (_finite_rows(it) for it in (expected, actual))
     with np.errstate(all="ignore"):
         if a.min() >= 0 and np.allclose(a.sum(-1), 1, atol=0.02):
             a, b = (np.log(np.maximum(it, 1e-12)) for it in (a, b))
-        p, q = _log_softmax(a), _log_softmax(b)
-        margins = a.max(-1) - np.take_along_axis(a, b.argmax(-1, keepdims=True), -1)[:, 0]
-        spreads = np.maximum(p, -100).std(-1)  # a masked class is no part of the spread
-        kl = np.nan_to_num((np.exp(p) * (p - q)).sum(-1).mean())
-    flipped = margins > _NEAR_TIE * spreads
-    return Classes(float((margins == 0).mean()), max(float(kl), 0), float(flipped.mean()))
+        best = b.argmax(-1, keepdims=True)
+        a -= a.max(-1, keepdims=True)
+        b -= np.take_along_axis(b, best, -1)
+        margins = -np.take_along_axis(a, best, -1)[:, 0]
+        weights = np.exp(a)
+        sums = weights.sum(-1)
+        kl = np.einsum("ij,ij->i", weights, a - b) / sums + np.log(np.exp(b).sum(-1) / sums)
+        other = margins > 0
+        spreads = np.maximum(a[other], -100).std(-1)  # a masked class is no part of the spread
+    flipped = np.count_nonzero(margins[other] > _NEAR_TIE * spreads)
+    return Classes(
+        float((~other).mean()), max(float(np.nan_to_num(kl.mean())), 0), flipped / len(a)
+    )
 
 
-def _log_softmax(rows: Array) -> Array:
-    shifted = rows - rows.max(-1, keepdims=True)
-    return np.asarray(shifted - np.log(np.exp(shifted).sum(-1, keepdims=True)))
+def _finite_rows(scores: Array) -> Array:
+    rows = scores.astype(np.float64).reshape(-1, scores.shape[-1])
+    return rows if np.isfinite(rows).all() else np.nan_to_num(rows, posinf=_HUGE, neginf=-_HUGE)

@@ -223,6 +223,26 @@ def error_of(expected: Array, actual: Array) -> float:
     return _error(*_compared(expected, actual))
 
 
+def row_error(expected: Array, actual: Array) -> float:
+    """Return an error in which each token counts alike, however large another one is."""
+    if (
+        expected.shape != actual.shape
+        or not (1 < expected.ndim < 4 and expected.size)
+        or expected.dtype.kind != "f"
+    ):
+        return error_of(expected, actual)
+    sizes, gaps, _ = _compared(expected, actual)
+    size, gap = (
+        _root_mean_square(it.reshape(expected.shape), (expected.ndim - 1,)) for it in (sizes, gaps)
+    )
+    if not (floor := float(np.median(size))) > 0:
+        return error_of(expected, actual)
+    with np.errstate(all="ignore"):
+        return float(
+            np.nan_to_num(np.sqrt(np.square(gap / np.maximum(size, floor)).mean()), nan=math.inf)
+        )
+
+
 def numbers(array: Array) -> Array:
     """Return a tensor's elements in one row, in a dtype in which NumPy computes well."""
     if array.dtype.kind == "c":

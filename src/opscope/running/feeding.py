@@ -1,21 +1,44 @@
 """The trials of one model or two, and the tensors that each model gets in them."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import NamedTuple, Self
 
 from opscope.ir import Model, TensorType, Value
 from opscope.running.inputs import feeds, trials
-from opscope.running.inputs.feeds import Feeds, fitted, sizes_text
+from opscope.running.inputs.feeds import Feeds, Sample, fitted, sizes_text
+from opscope.running.inputs.samples import DataSet, data_set
 from opscope.running.inputs.trials import Plan, Recipe
 from opscope.running.locating.bounds import stated_bounds
 from opscope.running.locating.hints import paired
-from opscope.running.locating.precisions import quantizes
+from opscope.running.precisions import quantizes
 from opscope.running.runtime import Given, Runnable
 from opscope.running.tensors import Array
 from opscope.shapes.pinning import open_sizes, unnamed_sizes
 from opscope.support.errors import OpscopeError
-from opscope.support.words import quoted
+from opscope.support.words import quoted, some
 
 _WIDEST = 100.0
+
+
+Inputs = tuple[dict[int, Array], dict[int, Array]]
+"""Those of the old and of the new model."""
+
+
+class Fed(NamedTuple):
+    """One sample, as each model takes it."""
+
+    name: str
+    inputs: Sequence[dict[int, Array]]
+    sizes: dict[str, int]
+    recipe: Recipe
+    sample: Sample | None = None
+    """What the user gave, if it is not made up."""
+
+    @property
+    def is_given(self) -> bool:
+        return self.sample is not None
 
 
 @dataclass
@@ -29,62 +52,128 @@ class Feeding:
     """For each side, the name under which each of its inputs is in the feeds."""
     narrowed: str = ""
     """The sizes that only the old model leaves open, in words."""
+    samples: DataSet | None = None
+    """The user's samples, if there are several. The plan is for one of them."""
+    dims: Mapping[str, int] = field(default_factory=dict)
+    """The sizes that all trials keep."""
+    is_of_args: bool = True
+    """Whether what is given are the args that a live side has."""
 
     def feeds(self, recipe: Recipe) -> Feeds:
-        return recipe.feeds(self.model) if self.model else Feeds({})
+        return recipe.feeds(self.model) if self.model else Feeds({**recipe.given})
 
     def inputs(self, number: int, side: Runnable, recipe: Recipe, made: Feeds) -> dict[int, Array]:
         """Return the inputs of the first or the second side."""
         own, values = dict(side.own_inputs or {}), side.wiring.model.values
-        if side.own_inputs is not None and recipe.is_as_given:
+        if side.own_inputs is not None and recipe.is_as_given and self.is_of_args:
             return own
+        if not self.model:
+            return _in_place_of(own, side, made.arrays)
         given = {id: made.arrays[name] for id, name in self.names[number].items()}
         if side.is_live:
             return own | {id: it.astype(own[id].dtype) for id, it in given.items()}
         return {id: fitted(it, values[id], side.name) for id, it in given.items()}
 
+    def of_sample(self, sample: Sample) -> Self:
+        """Return the trials that start with this sample."""
+        if not (model := self.model):
+            plan = [[Recipe({}, given=sample, is_as_given=True)]]
+            return replace(self, plan=plan, origin=f"inputs from {sample.name}", is_of_args=False)
+        arrays = feeds.given_arrays(model, sample)
+        known = feeds.known_sizes(model, arrays, self.dims)
+        plan = trials.for_given_inputs(model, arrays, known, self.dims)
+        origin = feeds.origin_of(model, sample, arrays)
+        return replace(self, plan=plan, origin=origin, is_of_args=False)
+
+    def each_sample(self, sides: Sequence[Runnable]) -> Iterator[Fed]:
+        """Yield the user's samples, or else those of the made-up trials."""
+        for sample in self.samples or ():
+            feeding = self.of_sample(sample)
+            yield feeding._fed(sides, feeding.plan[0][0], sample.name)._replace(sample=sample)
+        if not self.samples and (recipe := self.plan[0][0]).is_as_given:
+            sample = Sample(self.origin.removeprefix("inputs from "), recipe.given)
+            yield self._fed(sides, recipe, sample.name)._replace(sample=sample)
+        elif not self.samples:
+            for number, recipes in enumerate(self.plan, 1):
+                yield self._fed(sides, recipes[0], f"trial {number}")
+
+    def progress(self, number: int) -> str:
+        return self.samples.progress(number) if self.samples else f"trial {number}"
+
+    def origin_of(self, count: int) -> str:
+        """Return where all the samples come from, in words."""
+        if not self.samples:
+            return self.origin
+        _, joint, made_up = self.origin.partition(" and seeded ")
+        return self.samples.origin(count) + joint + made_up
+
+    def _fed(self, sides: Sequence[Runnable], recipe: Recipe, name: str) -> Fed:
+        made = self.feeds(recipe)
+        inputs = [self.inputs(number, side, recipe, made) for number, side in enumerate(sides)]
+        return Fed(name, inputs, dict(made.dims), recipe)
+
 
 def feeding_of(sides: list[Runnable], given: Given) -> Feeding:
     """Return the trials for these sides, of which the first is the old one."""
     live = next((side for side in sides if side.is_live), None)
-    if live and (given.inputs is not None or given.dims):
-        raise OpscopeError("a live program runs on its args; leave out inputs and dims")
+    if live and given.dims:
+        raise OpscopeError("a live program runs on its args; leave out dims")
     files = [side for side in sides if not side.is_live]
     lead = next(iter(files), None) or next((it for it in sides if _declares(it)), None)
-    if lead is None or (model := lead.declared) is None:
-        return Feeding([[Recipe({}, is_as_given=True)]], given.origin)
-    names = [_names(side, lead, model) for side in sides]
-    fixed = _fixed_by_others(sides, names, lead, model)
-    if live:
-        its_names, own = names[sides.index(live)], live.own_inputs or {}
-        if lacking := {it.name for it in _inputs(model)} - {*its_names.values()}:
-            raise _lone_input(lead, min(lacking), live)
-        arrays = feeds.given_arrays(model, {name: own[id] for id, name in its_names.items()})
-        origin = given.origin
-    else:
-        arrays = feeds.given_arrays(model, tensors := _tensors(given))
-        origin = feeds.origin_of(model, tensors, arrays)
-    dims = fixed | {**(given.dims or {})}
-    known = dims | feeds.known_sizes(model, arrays, given.dims)
-    if arrays or live:
-        plan = trials.for_given_inputs(model, arrays, known, dims)
-    else:
-        plan = trials.for_made_up_inputs(model, known, _spread(sides))
-    return Feeding(plan, origin, model, names, sizes_text(fixed) if lead is sides[0] else "")
+    found = Feeding([[Recipe({}, is_as_given=True)]], given.origin)
+    if lead and (model := lead.declared):
+        names = [_names(side, lead, model) for side in sides]
+        fixed = _fixed_by_others(sides, names, lead, model)
+        found.model, found.names, found.dims = model, names, fixed | {**(given.dims or {})}
+        found.narrowed = sizes_text(fixed) if lead is sides[0] else ""
+        if live:
+            its_names, own = names[sides.index(live)], live.own_inputs or {}
+            if lacking := {it.name for it in _inputs(model)} - {*its_names.values()}:
+                raise _lone_input(lead, min(lacking), live)
+            args = Sample("the arguments", {name: own[id] for id, name in its_names.items()})
+            found.plan = found.of_sample(args).plan
+        elif _tensors(given) is None:
+            known = feeds.known_sizes(model, {}, found.dims)
+            found.plan = trials.for_made_up_inputs(model, known, _spread(sides))
+            found.origin = feeds.origin_of(model, None, {})
+    if samples := data_set(given.inputs if live else _tensors(given)):
+        samples.cut_for(found.model, found.dims)
+        first, *more = islice(samples, 2)
+        found = replace(found.of_sample(first), samples=samples if more else None)
+    return found
 
 
 def first_inputs(side: Runnable, given: Given) -> tuple[dict[int, Array], str]:
-    """Return the inputs of a single run at the usual sizes, and where they came from."""
+    """Return the inputs of a single run, at the usual sizes or of the first sample."""
     if side.own_inputs is not None:
-        return dict(side.own_inputs), feeding_of([side], given).origin
-    made = feeds.feeds_for(side.wiring.model, _tensors(given), given.dims)
+        if given.inputs is not None or given.dims:
+            raise OpscopeError("a live program runs on its args; leave out inputs and dims")
+        return dict(side.own_inputs), given.origin
+    model, first = side.wiring.model, None
+    if samples := data_set(_tensors(given)):
+        samples.cut_for(model, given.dims)
+        first = next(iter(samples))
+    made = feeds.feeds_for(model, first, given.dims)
     return dict(zip(side.wiring.inputs, made.arrays.values(), strict=True)), made.origin
 
 
-def _tensors(given: Given) -> feeds.GivenInputs:
+def _tensors(given: Given) -> object:
     if given.inputs is not None or not (given.args or given.kwargs):
         return given.inputs
     return {f"arr_{at}": it for at, it in enumerate(given.args or ())} | {**(given.kwargs or {})}
+
+
+def _in_place_of(
+    own: dict[int, Array], side: Runnable, arrays: Mapping[str, Array]
+) -> dict[int, Array]:
+    """Return a live program's inputs with a sample's tensors, which go by name or by place."""
+    inputs = feeds.inputs_by_key(side.wiring.model)
+    if unknown := [key for key in arrays if key not in inputs]:
+        names = [it.name for it in _inputs(side.wiring.model)]
+        raise OpscopeError(f"{some(unknown)} is no input of {side.name}; it takes {some(names, 8)}")
+    return own | {
+        inputs[key].id: it.astype(own[inputs[key].id].dtype) for key, it in arrays.items()
+    }
 
 
 def _inputs(model: Model) -> list[Value]:

@@ -13,6 +13,7 @@ from opscope.running.program import Slice
 from opscope.running.tensors import Array
 
 _BINS = 16
+_FIRST_BY_EFFECT = 3
 
 
 class Statistics(NamedTuple):
@@ -84,7 +85,9 @@ class Culprit:
     precision: str = ""
     """The coarsest number format in the ops."""
     effect: float | None = None
-    """The share of the outputs' error that goes when only this is fixed, if that was measured."""
+    """The share of the outputs' error that is this piece's, if that was measured."""
+    alone: float | None = None
+    """The ranking's measure when only this piece is NEW's, if it was tested alone."""
     facts: list[str] = field(default_factory=list)
     """What else the numbers show, such as the ranges of the operands."""
     why: str = ""
@@ -96,6 +99,37 @@ class Culprit:
     def error(self) -> float:
         """The ops' own relative error."""
         return self.deviation.error
+
+
+class Method(NamedTuple):
+    """How the pieces were ranked by their effect."""
+
+    output: str | None
+    metric: str
+    runs: int
+    samples: int
+    advice: list[tuple[str, float]]
+    """What would help, with the share of the error that it bears on."""
+
+
+class Check(NamedTuple):
+    requirement: str
+    number: float
+    is_met: bool
+    standard_error: float
+
+
+class Measured(NamedTuple):
+    """What two models made of a data set, or of a requirement."""
+
+    is_met: bool
+    metrics: dict[str, float]
+    checks: list[Check]
+    samples: int
+    origin: str
+    worst: str
+    worst_metrics: dict[str, float]
+    is_random: bool
 
 
 class Unjudged(NamedTuple):
@@ -135,7 +169,11 @@ class Findings:
     runtimes: list[str] = field(default_factory=list)
     culprits: list[Culprit] = field(default_factory=list)
     ranking: list[Culprit] = field(default_factory=list)
-    """The pieces with the largest errors of their own, where every op is a little off."""
+    """The pieces by their effect, or without a `method` a few by their own errors."""
+    method: Method | None = None
+    measured: Measured | None = None
+    main: str = ""
+    """The output that a user looks at."""
     unjudged: list[Unjudged] = field(default_factory=list)
     is_undecided: bool = False
     """Whether so much is unjudged that the models cannot be said to agree."""
@@ -152,13 +190,20 @@ class Findings:
 
     @property
     def agree(self) -> bool:
+        if self.measured and (self.measured.checks or not self.measured.is_met):
+            return self.measured.is_met and not self.is_undecided
         runs_agree = all(it.agrees for it in self.outputs) and all(it.agree for it in self.trials)
         return runs_agree and not self.culprits and not self.is_undecided
+
+    @property
+    def blamed(self) -> list[Culprit]:
+        """The culprits, or if there are none the first of the ranking."""
+        return self.culprits or self.ranking[: _FIRST_BY_EFFECT if self.method else None]
 
     def take_in(self, other: "Findings") -> None:
         """Add what a search in one trial has found."""
         self.culprits += other.culprits
-        self.ranking = self.ranking or other.ranking
+        self.ranking, self.method = self.ranking or other.ranking, self.method or other.method
         known = {it.what for it in self.unjudged}
         self.unjudged += (it for it in other.unjudged if it.what not in known)
         self.is_undecided |= other.is_undecided
@@ -174,9 +219,10 @@ class Findings:
     def give_equal_causes_one_text(self) -> None:
         """Add to each kind of overflow the largest number that did not fit."""
         largest: dict[str, float] = {}
-        for it in self.culprits:
+        pieces = {*self.culprits, *self.ranking}
+        for it in pieces:
             largest[it.why] = max(largest.get(it.why, 0), it.largest or 0)
-        for it in self.culprits:
+        for it in pieces:
             it.why += f": it makes up to {largest[it.why]:.3g}" if it.largest else ""
 
     def leave_unjudged(self, what: str, old: Iterable[Node] = (), new: Iterable[Node] = ()) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from opscope.ir import Node, TensorType
 from opscope.ir.kinds import Kind
 from opscope.running.closeness import UNLIKE, Deviation, is_real, numbers
+from opscope.running.feeding import Feeding
 from opscope.running.findings import (
     Culprit,
     Findings,
@@ -18,8 +19,13 @@ from opscope.running.findings import (
     Wanted,
     statistics_of,
 )
+from opscope.running.inputs.feeds import Sample
 from opscope.running.program import Program, Slice, Tensor, flattened
+from opscope.running.runtime import Runnable
 from opscope.running.tensors import Array
+from opscope.running.whole import attempt
+from opscope.support.child import progress
+from opscope.support.errors import OpscopeError
 from opscope.support.words import quoted
 
 _LARGEST_FLOAT16 = 65504.0
@@ -29,6 +35,21 @@ _MOST_SLICES = 20
 def inspect(program: Program, inputs: dict[int, Array], wanted: Wanted) -> Findings:
     """Run a model, and return the ops that make NaN or infinity without inheriting it."""
     return _Inspector(program, wanted).findings(inputs)
+
+
+def first_sample(program: Program, side: Runnable, feeding: Feeding) -> tuple[Sample, str]:
+    """Return the first sample whose outputs are not finite, or else the first, with a note."""
+    first = None
+    for number, fed in enumerate(feeding.each_sample([side]), 1):
+        assert fed.sample
+        progress(feeding.progress(number))
+        run, first = attempt(program.run_rounded, fed.inputs[0]), first or fed.sample
+        if run.failure:
+            raise OpscopeError(f"{fed.name}: {run.failure}")
+        if not are_finite(run.values.values()):
+            return fed.sample, f"the first sample whose outputs are not finite is {fed.name}"
+    assert first
+    return first, f"the outputs are finite on {feeding.origin_of(number)}"
 
 
 def are_finite(tensors: Iterable[Tensor]) -> bool:

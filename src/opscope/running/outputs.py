@@ -18,11 +18,12 @@ def judged(
     *,
     are_scores: bool = False,
     keeps_dtypes: bool = True,
+    counts_flips: bool = True,
 ) -> OutputError:
     """Compare one output with its counterpart. Dtypes, keys and lengths are results too."""
     a, b = flattened(expected), flattened(actual)
     agrees = tolerance.allows_output(a, b, precision, by_channel=not are_scores)
-    scores = classes.compared(a, b) if are_scores and a.shape == b.shape else None
+    scores = classes.compared(a, b) if are_scores and counts_flips and a.shape == b.shape else None
     remarks: list[str] = []
     if not agrees and tolerance.allows(a, b, 0.1, precision) and precision.is_coarse:
         remarks += filter(None, [lost_group(a, b, precision.output, not are_scores)])
@@ -32,9 +33,16 @@ def judged(
         agrees = False
         remarks.append(" → ".join(shorten(it, 80) for it in forms))
     elif keeps_dtypes and a.dtype != b.dtype and a.dtype.kind not in "OUS":
-        agrees &= is_real(a.dtype) and is_real(b.dtype)
+        agrees &= keeps_its_form(expected, actual)
         remarks.append(f"{a.dtype} → {b.dtype}")
     return OutputError(name, deviation(a, b), agrees, scores, tuple(remarks))
+
+
+def keeps_its_form(expected: Tensor, actual: Tensor) -> bool:
+    """Return whether two outputs have the same keys and lengths, and one dtype or two of floats."""
+    a, b = flattened(expected).dtype, flattened(actual).dtype
+    is_alike = a == b or a.kind in "OUS" or (is_real(a) and is_real(b))
+    return is_alike and _form(expected) == _form(actual)
 
 
 def _form(tensor: Tensor) -> str:

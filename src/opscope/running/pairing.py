@@ -14,9 +14,11 @@ from opscope.ir.kinds import Kind
 from opscope.running import jobs
 from opscope.running.closeness import Tolerance
 from opscope.running.dumps import Recorded
+from opscope.running.feeding import Inputs
 from opscope.running.findings import Findings, Wanted
 from opscope.running.locating.bounds import has_bounds, open_ends, stated_bounds
 from opscope.running.locating.failures import culprit_of_failure
+from opscope.running.locating.harms import Aim
 from opscope.running.locating.hints import Hints, hints_for_dump, hints_from, paired
 from opscope.running.locating.judging import Question, judge
 from opscope.running.locating.reference import Reference
@@ -25,9 +27,6 @@ from opscope.running.runtime import Runnable
 from opscope.running.store import Store
 from opscope.running.tensors import Array
 from opscope.running.wiring import Wiring, results
-
-Inputs = tuple[dict[int, Array], dict[int, Array]]
-"""Those of the old and of the new model."""
 
 
 @dataclass
@@ -55,12 +54,17 @@ class Pairing:
         return [(name, *pair) for name, pair in zip(self.hints.output_names, pairs, strict=True)]
 
     def located(
-        self, inputs: Inputs, tolerance: Tolerance, wanted: Wanted, failure: str = ""
+        self,
+        inputs: Inputs,
+        tolerance: Tolerance,
+        wanted: Wanted,
+        failure: str = "",
+        aim: Aim | None = None,
     ) -> Findings:
         """Return where the numbers part, or which op is to blame for the subject's `failure`."""
         theirs, ours = inputs[:: -1 if self.is_swapped else 1]
         sides = ("new", "old") if self.is_swapped else ("old", "new")
-        question = Question(ours, self.hints, tolerance, wanted, sides)
+        question = Question(ours, self.hints, tolerance, wanted, sides, aim)
         reference = self.reference
         if reference.is_live and not self.subject.is_live:  # its values go to the child
             values = jobs.on_program(reference, _all_values, theirs, jobs.scratch_folder())
@@ -85,15 +89,19 @@ def of_models(old: Runnable, new: Runnable) -> tuple[Pairing, Comparison]:
     pairs = [(new, old) if is_swapped else (old, new) for old, new, _ in comparison.pairs]
     # The names in a trace only count its ops.
     hints = hints_from(pairs, reference.wiring, subject.wiring, by_name=not reference.is_live)
-    outputs = list(_paired_outputs(reference, subject))
-    hints.output_names = [name for name, _, _ in outputs]
-    hints.outputs = [(ours, theirs) for _, ours, theirs in outputs]
+    _note_outputs(hints, reference, subject)
     hints.is_unchanged = comparison.same
     hints.has_edits = bool(comparison.changes)
     _note_changes(hints, comparison, is_swapped)
     hints.doubtful_bounds -= _dead(subject.wiring)
     hints.their_doubtful_bounds -= _dead(reference.wiring)
     return Pairing(old, new, hints, is_swapped), comparison
+
+
+def of_outputs(old: Runnable, new: Runnable) -> Pairing:
+    """Return enough of a pairing to compare whole runs."""
+    _note_outputs(hints := Hints({}), old, new)
+    return Pairing(old, new, hints, is_swapped=False)
 
 
 def of_dump(old: Runnable, new: Runnable) -> Pairing:
@@ -103,6 +111,12 @@ def of_dump(old: Runnable, new: Runnable) -> Pairing:
     return Pairing(
         old, new, hints_for_dump(wiring, dump.values.keys() - wiring.inputs), dump is new
     )
+
+
+def _note_outputs(hints: Hints, reference: Runnable, subject: Runnable) -> None:
+    outputs = list(_paired_outputs(reference, subject))
+    hints.output_names = [name for name, _, _ in outputs]
+    hints.outputs = [(ours, theirs) for _, ours, theirs in outputs]
 
 
 def _note_changes(hints: Hints, comparison: Comparison, is_swapped: bool) -> None:

@@ -3,11 +3,13 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from opscope.ir import Node
+from opscope.running.splice import Splice
 from opscope.running.tensors import Array
 from opscope.running.wiring import Wiring
 
@@ -16,6 +18,9 @@ Tensor = Any
 
 Patch = Callable[[int, Tensor], Tensor]
 """Is shown each value of a run by id, and returns what the run goes on with."""
+
+
+Runner = Callable[[Mapping[int, Tensor]], dict[int, Tensor]]
 
 
 class Slice(NamedTuple):
@@ -35,6 +40,9 @@ class Program(ABC):
     """The runtime's name and version, and the device."""
     luck = 0
     """Where random ops can be seeded, the nth of any program draws alike at the same luck."""
+
+    runs_in_threads = False
+    """Whether several threads may call what `prepared` returns."""
 
     def __init__(self, wiring: Wiring, name: str) -> None:
         self.wiring, self.name = wiring, name
@@ -59,6 +67,22 @@ class Program(ABC):
     @abstractmethod
     def files(self, part: Slice, stem: str) -> dict[str, bytes]:
         """Return, by name, the files with which a slice runs by itself."""
+
+    def write(self, splice: Splice, old: Self, path: Path) -> None:
+        """Save a model of this one's ops and those of an `old` one."""
+        raise NotImplementedError
+
+    def exclusions(self, pieces: Sequence[tuple[list[Node], list[Node]]]) -> dict[str, list[str]]:
+        """Return the converter's option that would keep these old ops from becoming the new."""
+        return {}
+
+    def run_rounded(self, inputs: Mapping[int, Array]) -> dict[int, Tensor]:
+        """Return the outputs of a run in which each result is rounded to its dtype."""
+        return self.run_whole(inputs)
+
+    def prepared(self, ops: Sequence[Node], results: Collection[int]) -> Runner:
+        """Return a function from what these ops need to their `results`, to be called often."""
+        return lambda fed: {id: it for id, it in self.values(fed, ops) if id in results}
 
     def values(
         self,

@@ -1,6 +1,6 @@
 """The descriptor of a runtime, and the models that it can run."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -16,7 +16,7 @@ from opscope.running.wiring import Wiring
 class Given(NamedTuple):
     """What the user said about the inputs."""
 
-    inputs: GivenInputs = None
+    inputs: GivenInputs | Iterable[Any] = None
     dims: Mapping[str, int] | None = None
     args: Sequence[Any] | None = None
     kwargs: Mapping[str, Any] | None = None

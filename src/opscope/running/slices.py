@@ -1,10 +1,9 @@
 """A slice of a model that runs by itself, with the values that reach it in a run of the whole."""
 
 from opscope.ir import Node
-from opscope.running.locating.pieces import border_of
 from opscope.running.program import Program, Slice
 from opscope.running.tensors import Array
-from opscope.running.wiring import Wiring, results
+from opscope.running.wiring import Wiring, border_of, results
 from opscope.support.errors import OpscopeError
 
 
@@ -41,8 +40,5 @@ def files_of_slice(
 
 
 def _with_constant_operands(wiring: Wiring, ops: list[Node]) -> list[Node]:
-    from_literals: set[int] = set()
-    for op in wiring.ops:
-        if from_literals.issuperset(wiring.needs[op.id]) and op.id not in wiring.random:
-            from_literals.update(results(op))
-    return wiring.in_order(ops + wiring.behind(from_literals.intersection(border_of(wiring, ops))))
+    constant = wiring.from_literals.intersection(border_of(wiring, ops))
+    return wiring.in_order(ops + wiring.behind(constant))

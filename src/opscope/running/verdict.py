@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from opscope.running import branches, classes, jobs, outputs, tables
-from opscope.running.closeness import FLOAT32, FLOAT64, Precision, Tolerance, precision_of
+from opscope.running.closeness import FLOAT32, Precision, Tolerance, precision_of
 from opscope.running.dumps import Recorded
-from opscope.running.feeding import Feeding
+from opscope.running.feeding import Feeding, Inputs
 from opscope.running.findings import Findings, OutputError, Trial, statistics_of
-from opscope.running.locating.precisions import precisions_behind
 from opscope.running.locating.reference import is_telling
-from opscope.running.pairing import Inputs, Pairing
+from opscope.running.pairing import Pairing
+from opscope.running.precisions import precisions_of_outputs
 from opscope.running.program import flattened
 from opscope.running.runtime import Runnable
 from opscope.running.whole import Run, first_runs, further_runs
@@ -40,7 +40,7 @@ def run_whole(pairing: Pairing, feeding: Feeding, tolerance: Tolerance) -> Whole
     """Run both models on every trial, and compare their outputs."""
     found, old, new = Findings(), pairing.old, pairing.new
     sizes, old_runs, new_runs = _runs(pairing, feeding, found)
-    precisions = list(_precisions(pairing))
+    precisions = precisions_of_outputs(old.wiring, new.wiring, pairing.outputs)
     found.precision = max(precisions, default=FLOAT32)
     outcomes = []
     for its_sizes, before, after in zip(sizes, old_runs, new_runs, strict=True):
@@ -51,13 +51,9 @@ def run_whole(pairing: Pairing, feeding: Feeding, tolerance: Tolerance) -> Whole
         outcomes.append(
             Outcome(Trial(its_sizes, agree, after.failure), (before.inputs, after.inputs), errors)
         )
-    _note_lone_outputs(found, pairing)
+    note_what_one_side_lacks(found, pairing, feeding)
     _note_outputs_without_numbers(found, pairing, old_runs[0], outcomes[0].outputs)
     _note_untaken_branches(found, pairing, tolerance)
-    if feeding.narrowed:
-        found.leave_unjudged(
-            f"other sizes, which OLD takes and NEW does not: NEW has {feeding.narrowed}"
-        )
     hints, order = pairing.hints, -1 if pairing.is_swapped else 1
     their_runs, our_runs = (old_runs, new_runs)[::order]
     hints.unrun_branches = branches.unrun(pairing.subject.wiring, our_runs, hints.changed)
@@ -98,12 +94,6 @@ def _runs(
     )
 
 
-def _precisions(pairing: Pairing) -> Iterator[Precision]:
-    """Yield for each output the coarsest format among the ops that feed it."""
-    old, new = (precisions_behind(side.wiring) for side in (pairing.old, pairing.new))
-    return (max(old.get(a, FLOAT64), new.get(b, FLOAT64)) for _, a, b in pairing.outputs)
-
-
 def _errors(
     pairing: Pairing, before: Run, after: Run, tolerance: Tolerance, precisions: list[Precision]
 ) -> Iterator[OutputError]:
@@ -115,6 +105,7 @@ def _errors(
             *(name, expected, actual, tolerance, max(precision, precision_of(array.dtype.name))),
             are_scores=classes.are_scores(old, a, name, array),
             keeps_dtypes=not pairing.hints.is_complete,
+            counts_flips=pairing.hints.counts_flips,
         )
         if a in old.left_to_chance or b in new.left_to_chance:  # its numbers take a closer look
             error = error._replace(agrees=not error.deviation.shapes, is_random=True)
@@ -133,8 +124,12 @@ def _note_untaken_branches(found: Findings, pairing: Pairing, tolerance: Toleran
         found.is_undecided = True
 
 
-def _note_lone_outputs(found: Findings, pairing: Pairing) -> None:
-    """Name the outputs that one side lacks. A dump may lack some, but NEW none of OLD's."""
+def note_what_one_side_lacks(found: Findings, pairing: Pairing, feeding: Feeding) -> None:
+    """Name such sizes and outputs. A dump may lack some outputs, but NEW none of OLD's."""
+    if feeding.narrowed:
+        found.leave_unjudged(
+            f"other sizes, which OLD takes and NEW does not: NEW has {feeding.narrowed}"
+        )
     sides: list[tuple[Runnable, int, str]] = [(pairing.old, 1, "NEW"), (pairing.new, 2, "OLD")]
     is_of_a_dump = pairing.hints.is_complete
     for side, at, other in sides[:1] if is_of_a_dump else sides:

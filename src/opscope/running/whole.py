@@ -1,7 +1,8 @@
 """Runs models whole on each trial, as their users would."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -69,8 +70,12 @@ def further_runs(
 
 
 def _run(program: Program, inputs: dict[int, Array], watched: Collection[int]) -> Run:
+    return attempt(partial(program.run_whole, watched=watched), inputs)
+
+
+def attempt(run: Callable[[dict[int, Array]], dict[int, Tensor]], inputs: dict[int, Array]) -> Run:
     try:
-        return Run(inputs, program.run_whole(inputs, watched))
+        return Run(inputs, run(inputs))
     except OpscopeError as error:
         return Run(inputs, failure=str(error))
 

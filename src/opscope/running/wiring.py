@@ -6,6 +6,7 @@ from functools import cached_property
 from opscope.analysis.flow import Flow
 from opscope.analysis.flow.view import View
 from opscope.ir import Node, TensorType
+from opscope.ir.dtypes import bits_of
 from opscope.ir.kinds import Kind, kind_named
 
 RANDOM = "random", True
@@ -39,6 +40,17 @@ class Wiring(View):
     def name(self, value: int) -> str:
         return self.model.values[value].name
 
+    def literals(self, ops: Iterable[Node]) -> set[int]:
+        """Return the weights and constants that these ops read."""
+        read = (id for op in ops for id in self.taken(op) if id not in self.passed)
+        return {id for id in read if self.model.values[id].kind in ("weight", "constant")}
+
+    def bytes_of(self, value: int) -> int:
+        type = self.model.values[value].type
+        return (
+            (type.size or 0) * bits_of(type.dtype or "") // 8 if isinstance(type, TensorType) else 0
+        )
+
     def behind(self, values: Iterable[int]) -> list[Node]:
         """Return the ops that these values depend on, in order."""
         return self.in_order(self.upstream(values))
@@ -58,6 +70,15 @@ class Wiring(View):
             if is_fed or op.id in self.random:
                 varying.update(results(op))
         return varying
+
+    @cached_property
+    def from_literals(self) -> set[int]:
+        """The values that are computed from weights and constants alone."""
+        found: set[int] = set()
+        for op in self.ops:
+            if found.issuperset(self.needs[op.id]) and op.id not in self.random:
+                found.update(results(op))
+        return found
 
     @cached_property
     def left_to_chance(self) -> set[int]:
@@ -102,3 +123,9 @@ class Wiring(View):
 
 def results(op: Node) -> list[int]:
     return [id for id in op.results if id is not None]
+
+
+def border_of(wiring: Wiring, ops: list[Node]) -> list[int]:
+    """Return the values that these ops need, and that none of them makes."""
+    made = {id for op in ops for id in op.results}
+    return [*dict.fromkeys(id for op in ops for id in wiring.needs[op.id] if id not in made)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache, lru_cache
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -29,6 +30,15 @@ _MOST_LABELLED_PORTS = 6
 _NO_TITLE = 0.0, layout.geometry.GROUP_PADDING
 
 
+class Stroke(NamedTuple):
+    """A line of a plot. One through a single point is a dot."""
+
+    points: list[tuple[float, float]]
+    colour: str
+    width: float = 1
+    dashed: bool = False
+
+
 class Picture(Struct):
     scene: Scene
     layout: layout.Layout
@@ -49,6 +59,8 @@ class Picture(Struct):
 
     swatches: list[tuple[Box, Rect]] = []
     """The colours of the legend, in the layout's coordinates."""
+
+    strokes: list[Stroke] = []
 
 
 def arrange(scene: Scene, engine: Engine = "opscope", plan_once: Planner | None = None) -> Picture:

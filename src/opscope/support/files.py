@@ -3,6 +3,7 @@
 import filecmp
 import os
 import shutil
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -69,6 +70,24 @@ def write_all(contents: Mapping[Path, bytes], *, private: bool = False) -> None:
         for draft in drafts.values():
             if draft.exists():
                 draft.unlink()
+
+
+@contextmanager
+def staged(path: Path) -> Iterator[Path]:
+    """Yield where to write a file and those that go with it, out of sight until `unstage`."""
+    with _explained(path):
+        folder = tempfile.TemporaryDirectory(prefix=".opscope-", dir=path.parent)
+    with folder:
+        yield Path(folder.name, path.name)
+
+
+def unstage(draft: Path, path: Path) -> list[Path]:
+    """Move the files that were written into their places, the main one last."""
+    moves = {it: path.with_name(it.name) for it in draft.parent.iterdir() if it != draft}
+    for source, target in (moves | {draft: path}).items():
+        with _explained(target):
+            source.replace(_behind_links(target))
+    return [path, *moves.values()]
 
 
 def _behind_links(path: Path) -> Path:

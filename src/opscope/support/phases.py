@@ -16,6 +16,7 @@ class Timings:
     def __init__(self) -> None:
         self.seconds: dict[str, float] = {}
         self._open, self._since = [OTHER], time.perf_counter()
+        self._progress = ""
 
     def __str__(self) -> str:
         rows = sorted(self.seconds.items(), key=lambda row: -row[1])
@@ -69,9 +70,16 @@ def phase(name: str) -> Iterator[None]:
         for watcher in watchers:
             watcher._settle()
             watcher._open.pop()
+            watcher._progress = ""
+
+
+def note_progress(words: str) -> None:
+    """Say how far the phase that is going on has got."""
+    for watcher in _watchers.get():
+        watcher._progress = words
 
 
 def current(watcher: Timings) -> str:
-    """Return the name of the phase that is going on, if any. Another thread may ask."""
-    name = watcher._open[-1]
+    """Return the phase that is going on, or how far it has got. Another thread may ask."""
+    name = watcher._progress or watcher._open[-1]
     return "" if name == OTHER else name

@@ -19,6 +19,14 @@ GivenInputs = str | os.PathLike[str] | Mapping[str, Any] | None
 """An .npz, .npy or safetensors file, or tensors by name."""
 
 
+class Sample(dict[str, Array]):
+    """Tensors by the names of inputs, and the name by which a message finds them."""
+
+    def __init__(self, name: str, tensors: Mapping[str, Array]) -> None:
+        super().__init__(tensors)
+        self.name = name
+
+
 class Feeds(NamedTuple):
     """A tensor for each input of a model."""
 
@@ -46,6 +54,9 @@ def completed_feeds(
     model: Model, arrays: Mapping[str, Array], numbers: Mapping[str, int], style: Style
 ) -> Feeds:
     """Return these tensors, and made-up ones at these sizes for the other inputs."""
+    names = [model.values[id].name for id in model.main.inputs]
+    if arrays.keys() >= set(names):
+        return Feeds({name: arrays[name] for name in names}, numbers)
     pinned = with_numbers(model, numbers) if numbers else model
     flow, inputs = Flow(pinned), map(pinned.values.__getitem__, model.main.inputs)
     return Feeds(
@@ -114,8 +125,7 @@ def given_arrays(model: Model, given: GivenInputs) -> dict[str, Array]:
     tensors = TensorFile(given) if isinstance(given, str | os.PathLike) else given
     if not isinstance(tensors, Mapping):
         raise OpscopeError("give the inputs as a file, or as a dict of tensors by name")
-    by_name = {f"arr_{index}": value for index, value in enumerate(inputs)}  # as `savez` has them
-    by_name |= {value.name: value for value in inputs}
+    by_name = inputs_by_key(model)
     known, unknown = (
         [it for it in tensors if it in by_name],
         [it for it in tensors if it not in by_name],
@@ -128,6 +138,12 @@ def given_arrays(model: Model, given: GivenInputs) -> dict[str, Array]:
     return {by_name[it].name: fitted(as_array(tensors[it]), by_name[it], where) for it in known}
 
 
+def inputs_by_key(model: Model) -> dict[str, Value]:
+    """Return a model's inputs by their names, and by their places as `numpy.savez` has them."""
+    inputs = [model.values[id] for id in model.main.inputs]
+    return {f"arr_{at}": it for at, it in enumerate(inputs)} | {it.name: it for it in inputs}
+
+
 def _made_up(flow: Flow, value: Value, style: Style) -> Array:
     its_type = _tensor_type(value)
     shape = tuple(size for size in its_type.shape or () if isinstance(size, int))
@@ -137,6 +153,8 @@ def _made_up(flow: Flow, value: Value, style: Style) -> Array:
 
 
 def _where(given: GivenInputs) -> str:
+    if isinstance(given, Sample):
+        return given.name
     return os.fspath(given) if isinstance(given, str | os.PathLike) else "the arguments"
 
 

@@ -25,7 +25,7 @@ def roles(model: Model) -> dict[str, Role]:
     found: dict[str, Role] = {}
     needed, inputs = set(needed_sizes(model)), map(model.values.__getitem__, model.main.inputs)
     for value in sorted(inputs, key=lambda it: bool(_CACHE.search(it.name))):
-        for axis, text in _open_axes(value).items():
+        for axis, text in open_axes(value).items():
             for name in [text] if text in needed else filter(needed.__contains__, symbols_in(text)):
                 found.setdefault(name, _role(value, axis, name))
     return found
@@ -48,14 +48,14 @@ def followers(model: Model) -> dict[str, list[str]]:
     its_roles = roles(model)
     inputs = [model.values[id] for id in model.main.inputs]
     leaders = [value for value in inputs if not _COMPANION.search(value.name)]
-    own = {text for value in leaders for text in _open_axes(value).values()}
+    own = {text for value in leaders for text in open_axes(value).values()}
     caches = [name for name, role in its_roles.items() if role == "cache"][:1]
     found = {}
     for value in (it for it in inputs if _COMPANION.search(it.name)):
         is_alike = (it for it in leaders if ("decoder" in it.name) == ("decoder" in value.name))
         leader = next((it for it in is_alike if not _CACHE.search(it.name)), None)
-        for axis, name in _open_axes(value).items():
-            followed = _open_axes(leader).get(axis) if leader and _rank(value) == 2 else None
+        for axis, name in open_axes(value).items():
+            followed = open_axes(leader).get(axis) if leader and _rank(value) == 2 else None
             if (
                 followed in its_roles
                 and name in its_roles
@@ -68,7 +68,7 @@ def followers(model: Model) -> dict[str, list[str]]:
 
 def sizes_in(value: Value, shape: tuple[int, ...]) -> Iterator[tuple[str, int]]:
     """Yield the open sizes of an input, each with its number in a tensor of this shape."""
-    for axis, text in _open_axes(value).items():
+    for axis, text in open_axes(value).items():
         yield text, shape[axis]
         if len(names := symbols_in(text)) == 1 and names != [text]:  # as in `past + 1`
             at_0, at_1 = (parse(text, {names[0]: size}.__getitem__) for size in (0, 1))
@@ -76,7 +76,7 @@ def sizes_in(value: Value, shape: tuple[int, ...]) -> Iterator[tuple[str, int]]:
                 yield names[0], shape[axis] - at_0
 
 
-def _open_axes(value: Value) -> dict[int, str]:
+def open_axes(value: Value) -> dict[int, str]:
     shape = (value.type.shape or ()) if isinstance(value.type, TensorType) else ()
     named = {axis: dim for axis, dim in enumerate(shape) if isinstance(dim, str)}
     return dict(sorted((unnamed_sizes(value) | named).items()))

@@ -8,9 +8,10 @@ import numpy as np
 from opscope.ir import Node
 from opscope.running.closeness import error_of, is_real
 from opscope.running.locating.matching import MatchedRun
-from opscope.running.locating.pieces import Piece, border_of
+from opscope.running.locating.pieces import Piece
 from opscope.running.program import Patch, Tensor, flattened
 from opscope.running.tensors import Array
+from opscope.running.wiring import border_of
 from opscope.support.errors import OpscopeError
 
 

@@ -11,11 +11,10 @@ from opscope.running.locating.causes import Wording, settings
 from opscope.running.locating.exhibits import Exhibit, Half
 from opscope.running.locating.hints import Hints
 from opscope.running.locating.layouts import Layout
-from opscope.running.locating.pieces import border_of
 from opscope.running.locating.reference import Reference
 from opscope.running.program import Program, Tensor
 from opscope.running.tensors import Array
-from opscope.running.wiring import Wiring, results
+from opscope.running.wiring import Wiring, border_of, results
 from opscope.support.errors import OpscopeError
 
 

@@ -24,6 +24,8 @@ class Hints:
     """Those among them whose attributes changed."""
     is_complete: bool = False
     """Whether no value has a counterpart but the trusted one, as with tensors dumped by name."""
+    counts_flips: bool = True
+    """False for one sample of a data set, over all of which other best classes are counted."""
     is_unchanged: bool = False
     has_edits: bool = False
     """Whether an op that both have differs in its settings, its constants or its wiring."""

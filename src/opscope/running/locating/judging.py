@@ -32,16 +32,18 @@ from opscope.running.locating.effects import FreeRuns
 from opscope.running.locating.exhibits import Exhibit, Half
 from opscope.running.locating.forcing import Untested, forced
 from opscope.running.locating.gaps import note_the_gaps
+from opscope.running.locating.harms import Aim, Harms
 from opscope.running.locating.hints import Hints
 from opscope.running.locating.matching import MatchedRun
-from opscope.running.locating.pieces import Piece, Pieces, border_of
-from opscope.running.locating.precisions import coarsest, precision_of_op
+from opscope.running.locating.pieces import Piece, Pieces
 from opscope.running.locating.reference import Reference
 from opscope.running.locating.substituting import Substituter
 from opscope.running.outputs import judged
+from opscope.running.precisions import coarsest, precision_of_op
 from opscope.running.program import Program, Slice, Tensor
 from opscope.running.tensors import Array, as_npz
-from opscope.running.wiring import results
+from opscope.running.wiring import border_of, results
+from opscope.support.errors import OpscopeError
 
 _OTHER_DISTRIBUTION = "its random numbers have another distribution"
 _LONGEST_RANKING = 10
@@ -59,6 +61,7 @@ class Question(NamedTuple):
     wanted: Wanted
     sides: tuple[str, str]
     """What the user calls the reference and the subject: `old` and `new`, in either order."""
+    aim: Aim | None = None
 
 
 def judge(subject: Program, reference: Reference, question: Question, folder: Path) -> Findings:
@@ -71,7 +74,7 @@ class _Judge:
         self, subject: Program, reference: Reference, question: Question, folder: Path
     ) -> None:
         self._subject, self._reference, self._question = subject, reference, question
-        self._wiring, hints = subject.wiring, question.hints
+        self._wiring, self._folder, hints = subject.wiring, folder, question.hints
         ends = [id for id, _ in hints.outputs] + ([*hints.trusted] if hints.is_complete else [])
         self._ops = self._wiring.behind(ends)
         self._their_dtypes = {id: record.dtype.name for id, record in reference.records.items()}
@@ -82,31 +85,83 @@ class _Judge:
         self._free = FreeRuns(self._run, self._ops, question.inputs)
         self._found = Findings(precision=theirs)
         self._named: list[tuple[Piece, Culprit]] = []
+        self._exhibits: dict[Culprit, Exhibit] = {}
+        """Of the culprits that the ranking found."""
         self._wording = Wording(is_swapped=question.sides[0] == "new")
 
     def findings(self) -> Findings:
+        found, wanted = self._found, self._question.wanted
+        harms = self._harms() if wanted.effects else None
+        if harms and harms.explain_all() and not wanted.statistics:
+            found.pieces = sum(len(it.links) for it in harms.partition.pieces)
+            found.precision = max(found.precision, *(it.precision for it in harms.entries))
+            self._rank_by_effect(harms)
+            self._add_slices()
+            return found
+        return self._searched(harms)
+
+    def _searched(self, harms: Harms | None) -> Findings:
         run, found, wanted = self._run, self._found, self._question.wanted
         outputs = self._free.outputs(watch=self._note_dtype)
         found.precision = max(found.precision, coarsest(self._wiring, self._ops, run.dtypes))
         outputs_agree = all(it.agrees for it in self._output_errors(outputs))
         run.has_lost_groups = not outputs_agree
-        substituter = Substituter(run, self._ops, outputs_agree)
+        only_rounds = harms.only_rounds if harms else lambda _: wanted.statistics
+        substituter = Substituter(run, self._ops, outputs_agree, only_rounds)
         substituter.substitute_all()
         self._pieces = Pieces(run, substituter.substituted)
-        self._sort_out(substituter.substituted)
+        self._sort_out(substituter.substituted, harms)
         outputs = self._free.outputs() if self._free.pinned else outputs
         found.outputs = list(self._output_errors(outputs))
         found.pieces = sum(id in run.matches for op in self._ops for id in op.results)
-        self._rank(set(substituter.substituted))
+        if harms:
+            self._rank_by_effect(harms)
+        else:
+            self._rank(set(substituter.substituted))
         note_the_gaps(found, run, self._ops, substituter.hidden)
-        if wanted.effects:
+        if wanted.effects and not harms:
             self._measure_effects(self._free.error(outputs))
         if wanted.statistics:
             self._add_statistics()
-        if wanted.slices:
-            self._add_slices()
+        self._add_slices()
         self._force()
         return found
+
+    def _harms(self) -> Harms | None:
+        """Return the effect of each piece, if all are a little off and both sides can be run."""
+        question, reference = self._question, self._reference
+        if (
+            not (question.aim and reference.program)
+            or reference.wiring.random
+            or self._wiring.random
+        ):
+            return None
+        try:
+            return Harms(
+                self._subject,
+                reference,
+                question.inputs,
+                question.hints,
+                question.aim,
+                self._folder,
+            )
+        except OpscopeError as error:
+            self._found.notes.append(f"not ranked by effect: {error}")
+            return None
+
+    def _rank_by_effect(self, harms: Harms) -> None:
+        found = self._found
+        found.method, found.ranking = harms.explained(), [*harms.entries.values()]
+        named = set()
+        for culprit in found.culprits:
+            if entry := harms.entry_of(culprit.new[-1]):
+                culprit.effect, culprit.alone = entry.effect, entry.alone
+                named.add(entry)
+        for piece, entry in harms.guilty():
+            if entry not in named:
+                found.culprits.append(entry)
+                self._exhibits[entry] = harms.exhibit(piece)
+        found.culprits.sort(key=lambda it: -(it.effect or 0))
 
     def _force(self) -> None:
         """Add the culprits that show only beyond a bound or in a branch that was not reached."""
@@ -130,9 +185,11 @@ class _Judge:
         )
         self._explain(culprits[-1], exhibit)
         if self._question.wanted.slices and ours.ops:
-            self._add_slice(
-                len(culprits) - 1, ours.as_slice(), theirs.as_slice(), {name: exhibit.expected}
-            )
+            self._add_slice_of(len(culprits) - 1, exhibit)
+
+    def _add_slice_of(self, index: int, exhibit: Exhibit) -> None:
+        right = {self._wiring.name(exhibit.ours.value): exhibit.expected}
+        self._add_slice(index, exhibit.ours.as_slice(), exhibit.theirs.as_slice(), right)
 
     def _explain(self, culprit: Culprit, exhibit: Exhibit) -> None:
         if not self._question.hints.is_complete or exhibit.precision.is_coarse:
@@ -176,9 +233,10 @@ class _Judge:
                 precision,
                 are_scores=are_scores,
                 keeps_dtypes=False,
+                counts_flips=hints.counts_flips,
             )
 
-    def _sort_out(self, substituted: list[int]) -> None:
+    def _sort_out(self, substituted: list[int], harms: Harms | None) -> None:
         """Make a culprit of each substituted value, unless chance or rounding explains it."""
         run, found, theirs = self._run, self._found, self._reference.wiring
         by_op: dict[int, Culprit] = {}
@@ -197,6 +255,8 @@ class _Judge:
             if (is_within and not is_lost) or not known.isdisjoint(op.id for op in piece.ours):
                 continue
             if self._inherits_an_overflow(piece):
+                continue
+            if harms and not is_lost and harms.only_rounds(piece.ours[-1]):
                 continue
             culprit = self._culprit(piece)
             if by_op.setdefault(piece.ours[-1].id, culprit) is culprit:  # once for all its results
@@ -351,17 +411,17 @@ class _Judge:
             found.old_values |= dict.fromkeys(twins, shared)
 
     def _add_slices(self) -> None:
-        for index, (piece, _) in enumerate(self._named[: len(self._found.culprits)]):
-            if index < _MOST_SLICES:
-                ours = self._pieces.our_slice(piece)
-                right = {self._wiring.name(id): self._run.fed(id) for id in ours.outputs}
-                has_theirs = piece.theirs and not self._question.hints.is_complete
-                self._add_slice(
-                    index,
-                    ours,
-                    self._pieces.their_slice(piece, ours) if has_theirs else None,
-                    right,
-                )
+        pieces = {culprit: piece for piece, culprit in self._named}
+        wanted = self._found.culprits[:_MOST_SLICES] if self._question.wanted.slices else []
+        for index, culprit in enumerate(wanted):
+            if (piece := pieces.get(culprit)) is None:
+                self._add_slice_of(index, self._exhibits[culprit])
+                continue
+            ours = self._pieces.our_slice(piece)
+            right = {self._wiring.name(id): self._run.fed(id) for id in ours.outputs}
+            has_theirs = piece.theirs and not self._question.hints.is_complete
+            theirs = self._pieces.their_slice(piece, ours) if has_theirs else None
+            self._add_slice(index, ours, theirs, right)
 
     def _add_slice(
         self, index: int, ours: Slice, theirs: Slice | None, right: dict[str, Array]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from opscope.running.closeness import is_real
+from opscope.running.precisions import Scaling
 from opscope.running.tensors import Array
 
 Shape = tuple[int, ...]
@@ -16,23 +17,6 @@ Shape = tuple[int, ...]
 _MOST_AXES = 6
 _MOST_ORDERS = 24
 _CHANNEL_BLOCKS = 16, 8, 4  # the widths of the processors' vectors
-
-
-class Scaling(NamedTuple):
-    """How a quantized tensor's integers stand for real numbers."""
-
-    scale: float
-    zero_point: int
-
-    def real(self, array: Array) -> Array:
-        steps = np.asarray(np.subtract(array, self.zero_point, dtype=np.float32))
-        steps *= np.float32(self.scale)
-        return steps
-
-    def stored(self, array: Array, dtype: np.dtype[Any]) -> Array:
-        limits = np.iinfo(dtype)
-        steps = np.rint(array.astype(np.float32) / self.scale) + self.zero_point
-        return np.asarray(np.clip(steps, limits.min, limits.max))
 
 
 class Layout(NamedTuple):

@@ -31,9 +31,9 @@ from opscope.running.closeness import (
     precision_of,
 )
 from opscope.running.locating.hints import Hints
-from opscope.running.locating.layouts import Layout, Scaling, layouts
-from opscope.running.locating.precisions import precision_of_op, scalings
+from opscope.running.locating.layouts import Layout, layouts
 from opscope.running.locating.reference import Reference
+from opscope.running.precisions import Scaling, precision_of_op, scalings
 from opscope.running.program import Program, Tensor, flattened
 from opscope.running.store import Store
 from opscope.running.tensors import Array

@@ -7,7 +7,7 @@ from opscope.ir import Node
 from opscope.ir.traits import category
 from opscope.running.locating.matching import MatchedRun
 from opscope.running.program import Slice
-from opscope.running.wiring import Wiring, results
+from opscope.running.wiring import border_of, results
 
 
 class Piece(NamedTuple):
@@ -111,9 +111,3 @@ class Pieces:
     @cached_property
     def _claimed(self) -> set[int]:
         return set(self._run.firsts([*self._run.matches]))
-
-
-def border_of(wiring: Wiring, ops: list[Node]) -> list[int]:
-    """Return the values that these ops need, and that none of them makes."""
-    made = {id for op in ops for id in op.results}
-    return [*dict.fromkeys(id for op in ops for id in wiring.needs[op.id] if id not in made)]

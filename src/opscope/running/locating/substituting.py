@@ -5,7 +5,7 @@ that does not, the counterpart is the one with which the ops after it agree agai
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from heapq import heappop, heappush
 from itertools import islice
 from typing import NamedTuple
@@ -27,6 +27,7 @@ _LIFE_OF_AN_INFINITY = 6
 _OPS_IN_A_TRIAL = 16
 _DEEPEST_SEARCH = 24  # further from any match, only hints are tried
 _ALIKE = 0.9  # a cosine
+_PLAINLY_THE_SAME = 0.5  # an error
 _UNSCALED = 30  # the error of a product of integers that still lacks its scales
 
 
@@ -46,7 +47,14 @@ class _Outlook(NamedTuple):
 
 
 class Substituter:
-    def __init__(self, run: MatchedRun, ops: list[Node], outputs_agree: bool) -> None:
+    def __init__(
+        self,
+        run: MatchedRun,
+        ops: list[Node],
+        outputs_agree: bool,
+        only_rounds: Callable[[Node], bool],
+    ) -> None:
+        self._only_rounds = only_rounds
         self._run, self._wiring, self._ops = run, run.wiring, ops
         self._wanted = {op.id for op in ops}
         self._outputs_agree = outputs_agree
@@ -95,6 +103,12 @@ class Substituter:
         touching = self._wiring.producer[value], *self._wiring.users.get(value, [])
         if list(map(self._wiring.kind, touching)) == ["quantize", "dequantize"]:
             return None  # they share a scale, so they are judged as one
+        if hinted and run.trails[value].precision >= INT8:
+            nearest = min((certain(run, value, id) for id in hinted), key=lambda it: it.error)
+            # Trials among rounded values are slow and blunt, and can only clear a rewrite.
+            is_no_rewrite = not self._outputs_agree or self._only_rounds(touching[0])
+            if nearest.error < _PLAINLY_THE_SAME and is_no_rewrite:
+                return nearest
         outlook = self._look(value, self._horizon)
         if not outlook.settles:
             self._horizon = _HORIZON

@@ -1,22 +1,25 @@
 """An ONNX model, run whole or one op at a time. Ops that are alike share a session."""
 
 import math
-import os
-from collections.abc import Collection, Hashable, Mapping
-from functools import cache, lru_cache
-from typing import Any, NamedTuple
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from opscope.ir import Node
-from opscope.readers.common.protobuf import text, texts
-from opscope.readers.formats.onnx import stored
+from opscope.readers.common.protobuf import texts
 from opscope.running.onnx import runtime
-from opscope.running.onnx.cutting import EmptySequence, Parts, described
+from opscope.running.onnx.cutting import Parts
 from opscope.running.onnx.file import OnnxFile, is_plain
-from opscope.running.program import Program, Slice, Tensor
+from opscope.running.onnx.sessions import Session, WholeSession, declared
+from opscope.running.onnx.splicing import write_splice
+from opscope.running.onnx.stretches import Stretches, rounds_anywhere
+from opscope.running.program import Program, Runner, Slice, Tensor
+from opscope.running.splice import Splice
 from opscope.running.tensors import Array, as_npz
 from opscope.running.wiring import Wiring
 from opscope.support.errors import OpscopeError
@@ -26,8 +29,6 @@ _MOST_SESSIONS = 128
 _MOST_STORED_ELEMENTS = 8  # shapes, axes and scales; larger literals are fed, to share sessions
 _LARGEST_KEPT_MODEL = 1 << 16
 _WORTH_THREADS = 1 << 18  # bytes of operands
-_MOST_THREADS = 4  # each session has its own
-_WIDENED = "/as float32"
 
 
 class _Call(NamedTuple):
@@ -39,13 +40,15 @@ class _Call(NamedTuple):
 
 
 class OnnxProgram(Program):
+    runs_in_threads = True
+
     def __init__(self, wiring: Wiring, name: str, file: OnnxFile) -> None:
         super().__init__(wiring, name)
         self._file, self._parts = file, Parts(wiring, file)
-        self._session = lru_cache(_MOST_SESSIONS)(_Session)
+        self._session = lru_cache(_MOST_SESSIONS)(Session)
         self._calls: dict[Hashable, _Call] = {}
         self._needs_constants: set[int] = set()
-        self._whole: _WholeSession | None = None
+        self._whole: WholeSession | None = None
         self.runtime = f"onnxruntime {runtime.onnxruntime().__version__} on the CPU"
 
     def run_whole(
@@ -54,9 +57,23 @@ class OnnxProgram(Program):
         name, outputs = self.wiring.name, [*dict.fromkeys([*self.wiring.outputs, *watched])]
         with runtime.running(self.name):
             if not self._whole or self._whole.outputs != list(map(name, outputs)):
-                self._whole = _WholeSession(self._file, list(map(name, outputs)))
+                self._whole = WholeSession(self._file, list(map(name, outputs)))
             made = self._whole.run({name(id): array for id, array in inputs.items()})
         return dict(zip(outputs, made, strict=True))
+
+    def run_rounded(self, inputs: Mapping[int, Array]) -> dict[int, Tensor]:
+        if not self._in_stretches:
+            return self.run_whole(inputs)
+        made = {**inputs, **self._in_stretches(inputs)}
+        return {id: made[id] if id in made else self.literal(id) for id in self.wiring.outputs}
+
+    def prepared(self, ops: Sequence[Node], results: Collection[int]) -> Runner:
+        return Stretches(self.wiring, self._parts, self.name, ops, results)
+
+    @cached_property
+    def _in_stretches(self) -> Runner | None:
+        ops, outputs = self.wiring.behind(self.wiring.outputs), self.wiring.outputs
+        return self.prepared(ops, outputs) if rounds_anywhere(self.wiring, ops) else None
 
     def run(self, op: Node, operands: Mapping[int, Tensor]) -> dict[int, Tensor]:
         wiring = self.wiring
@@ -74,7 +91,7 @@ class OnnxProgram(Program):
         return dict(zip((id for id in op.results if id is not None), made, strict=True))
 
     def literal(self, value: int) -> Tensor:
-        tensor = self._tensor(self.wiring.name(value))
+        tensor = self._parts.tensor(self.wiring.name(value))
         return None if tensor is None else self._file.array(tensor)
 
     def files(self, part: Slice, stem: str) -> dict[str, bytes]:
@@ -83,11 +100,22 @@ class OnnxProgram(Program):
             raise OpscopeError(f"{quoted(odd[0])} is no tensor; take in the op that makes it")
         return self._parts.saved(part, stem) | {f"{stem}.inputs.npz": as_npz(inputs)}
 
-    def _tensor(self, name: str) -> TensorProto | None:
-        literal = self._parts.literals.get(name)
-        if isinstance(literal, onnx.NodeProto):
-            literal = stored.of_constant(literal.attribute[0]) if literal.attribute else None
-        return literal if isinstance(literal, TensorProto) else None
+    def write(self, splice: Splice, old: Self, path: Path) -> None:
+        write_splice(splice, old._parts, self._parts, path)
+
+    def exclusions(self, pieces: Sequence[tuple[list[Node], list[Node]]]) -> dict[str, list[str]]:
+        names: list[str] = []
+        for olds, news in pieces:
+            # The dynamic quantizer first makes a Gemm a MatMul, and goes by that one's name.
+            renamed = {op.name.removesuffix("_quant") for op in news}
+            names += (
+                f"{op.name}_MatMul" if f"{op.name}_MatMul" in renamed else op.name
+                for op in olds
+                if op.name
+            )
+        is_half = rounds_anywhere(self.wiring, [op for _, news in pieces for op in news])
+        option = "node_block_list" if is_half else "nodes_to_exclude"
+        return {option: [*dict.fromkeys(names)]} if names else {}
 
     def _run(self, op: Node, given: dict[str, Tensor], *, feeds_literals: bool) -> list[Tensor]:
         """Run an op. A search runs most of them again and again, on other numbers of one shape."""
@@ -104,11 +132,11 @@ class OnnxProgram(Program):
         is_small = len(call.model) <= _LARGEST_KEPT_MODEL
         if is_usual and is_small:
             self._calls[key] = call
-        make = self._session if is_small else _Session
+        make = self._session if is_small else Session
         return make(call.model, call.is_large).run(feeds)
 
     def _operand(self, name: str, given: dict[str, Tensor]) -> Tensor:
-        tensor = None if name in given else self._tensor(name)
+        tensor = None if name in given else self._parts.tensor(name)
         return given[name] if tensor is None else self._file.array(tensor)
 
     def _prepared(
@@ -125,7 +153,7 @@ class OnnxProgram(Program):
         # Bodies use the names around them. Other ops get names that their like would get too.
         names = _Names() if not any(it.HasField("g") for it in node.attribute) else _SameNames()
         for name in self._parts.literals_read_by([op]):
-            tensor = self._tensor(name)
+            tensor = self._parts.tensor(name)
             if name in given and feeds_literals and given[name].size > _MOST_STORED_ELEMENTS:
                 feeds[name] = given[name]
             elif name in given:
@@ -142,7 +170,7 @@ class OnnxProgram(Program):
         node.output[:] = [name and names[name] for name in texts(node.output)]
         graph.output.extend(onnx.ValueInfoProto(name=name) for name in node.output if name)
         fed = {name: names[name] for name in feeds}
-        feeds = dict(_declared(graph, names[name], tensor) for name, tensor in feeds.items())
+        feeds = dict(declared(graph, names[name], tensor) for name, tensor in feeds.items())
         self._file.fill(model)
         is_large = sum(getattr(it, "nbytes", 0) for it in feeds.values()) > _WORTH_THREADS
         return _Call(model.SerializeToString(), fed, is_large), feeds
@@ -168,97 +196,6 @@ class _SameNames(dict[str, str]):
         return name
 
 
-class _Session:
-    """A session for one op. Results in dtypes that it cannot hand to NumPy travel as float32."""
-
-    def __init__(self, content: bytes, is_large: bool) -> None:
-        options = runtime.plain_options()
-        options.enable_cpu_mem_arena = options.enable_mem_pattern = False
-        options.intra_op_num_threads = min(os.cpu_count() or 1, _MOST_THREADS) if is_large else 1
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        self._session = runtime.session(content, options)
-        self._types = [output.type for output in self._session.get_outputs()]
-        self._dtypes = list(map(_odd_dtype, self._types))
-        if any(it is not None for it in self._dtypes):
-            model = onnx.ModelProto.FromString(content)
-            for output, dtype in zip(model.graph.output, self._dtypes, strict=True):
-                if dtype is not None:
-                    name, output.name = output.name, output.name + _WIDENED
-                    cast = helper.make_node("Cast", [name], [output.name], to=TensorProto.FLOAT)
-                    model.graph.node.append(cast)
-            self._session = runtime.session(model.SerializeToString(), options)
-
-    def run(self, feeds: dict[str, Tensor]) -> list[Tensor]:
-        return list(map(_restored, self._session.run(None, feeds), self._types))
-
-
-class _WholeSession:
-    """A session for a whole model, with any of its values as outputs."""
-
-    def __init__(self, file: OnnxFile, outputs: list[str]) -> None:
-        self.outputs, additions = outputs, onnx.ModelProto()
-        declared = {text(it.name): it.type.tensor_type.elem_type for it in file.proto.graph.output}
-        self._names, self._types = [], []
-        for name in outputs:
-            code = declared.get(name)
-            self._types.append(f"tensor({TensorProto.DataType.Name(code)})" if code else "")
-            if _odd_dtype(self._types[-1]) is not None:
-                cast = helper.make_node("Cast", [name], [name + _WIDENED], to=TensorProto.FLOAT)
-                additions.graph.node.append(cast)
-                name += _WIDENED
-            if name not in declared:
-                additions.graph.output.add(name=name)
-            self._names.append(name)
-        options = runtime.plain_options()
-        options.enable_cpu_mem_arena = False  # it would keep each trial's memory
-        self._session = runtime.whole_session(file, options, additions.SerializeToString())
-
-    def run(self, feeds: dict[str, Array]) -> list[Tensor]:
-        made = self._session.run(self._names, {name: _fed(it) for name, it in feeds.items()})
-        return list(map(_restored, made, self._types))
-
-
-def _fed(array: Array) -> Any:
-    if is_plain(array.dtype):
-        return np.asarray(array, order="C")
-    code = helper.np_dtype_to_tensor_dtype(array.dtype)
-    bits = np.asarray(array, order="C").view(f"u{array.itemsize}")
-    return runtime.onnxruntime().OrtValue.ortvalue_from_numpy_with_onnx_type(bits, code)
-
-
-def _restored(tensor: Tensor, type_name: str) -> Tensor:
-    """Return a result in the type that it has in the model."""
-    if isinstance(tensor, list) and not tensor:
-        tensor = EmptySequence()
-        tensor.dtype = _element_type(type_name) or tensor.dtype
-    elif isinstance(tensor, np.ndarray) and (dtype := _odd_dtype(type_name)) is not None:
-        return tensor.astype(dtype)
-    return tensor
-
-
-def _element_type(type_name: str) -> int:
-    name = text(type_name).rpartition("(")[2].rstrip(")").upper()
-    return TensorProto.DataType.Value(name) if name in TensorProto.DataType.keys() else 0  # noqa: SIM118
-
-
-@cache
-def _odd_dtype(type_name: str) -> np.dtype[Any] | None:
-    if not (type_name.startswith("tensor(") and (code := _element_type(type_name))):
-        return None
-    dtype = helper.tensor_dtype_to_np_dtype(code)
-    return None if is_plain(dtype) else dtype
-
-
 def _is_worth_feeding(tensor: TensorProto) -> bool:
     dtype = helper.tensor_dtype_to_np_dtype(tensor.data_type)
     return math.prod(tensor.dims) > _MOST_STORED_ELEMENTS and is_plain(dtype) and dtype.kind != "O"
-
-
-def _declared(graph: onnx.GraphProto, name: str, tensor: Tensor) -> tuple[str, Tensor]:
-    """Make a tensor an input of the graph, and return the name and the form in which to feed it."""
-    if isinstance(tensor, np.ndarray) and not is_plain(tensor.dtype):
-        dtype = helper.np_dtype_to_tensor_dtype(tensor.dtype)
-        graph.node.insert(0, helper.make_node("Cast", [name + _WIDENED], [name], to=dtype))
-        name, tensor = name + _WIDENED, tensor.astype(np.float32)
-    graph.input.append(described(name, tensor))
-    return name, tensor

@@ -52,6 +52,12 @@ def whole_session(file: OnnxFile, options: Any, additions: bytes = b"") -> Any:
 def running(doing: str) -> Iterator[None]:
     """Say what onnxruntime is about to do, and put that in front of its error or its crash."""
     announce(doing)
+    with explained(doing):
+        yield
+
+
+@contextmanager
+def explained(doing: str) -> Iterator[None]:
     try:
         yield
     except (OpscopeError, MemoryError):

@@ -22,6 +22,7 @@ from opscope.readers.formats.torch.live import initialised
 from opscope.readers.input.live import tracing
 from opscope.readers.input.options import STRUCTURE_ONLY, ReadOptions
 from opscope.running.closeness import FLOAT32, error_of
+from opscope.running.inputs.samples import data_set
 from opscope.running.program import Program, Tensor
 from opscope.running.runtime import Given, Runnable
 from opscope.running.tensors import Array, as_array
@@ -37,7 +38,12 @@ def traced(source: Any, given: Given) -> Runnable:
     """Return a module, a function or an exported program as it runs on the given args."""
     program = source.module() if isinstance(source, torch.export.ExportedProgram) else source
     name = getattr(program, "__name__", type(program).__name__)
-    arguments = ReadOptions(given.args, given.kwargs).example_inputs(f"{name} is a live program")
+    args, kwargs = given.args, given.kwargs
+    if args is None and kwargs is None and (samples := data_set(given.inputs)):
+        first = {key: torch.from_numpy(it.copy()) for key, it in next(iter(samples)).items()}
+        args = [first.pop(key) for key in [*first] if key.startswith("arr_")]
+        kwargs = first
+    arguments = ReadOptions(args, kwargs).example_inputs(f"{name} is a live program")
     program = initialised(program, name, arguments)
     with tracing(f"{name} does not run on these args", "fix them"):
         try:

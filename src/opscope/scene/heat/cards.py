@@ -58,7 +58,8 @@ class HeatCards:
         if not amount.number:
             return (Span("not counted", "accent"),) if amount.is_partial else ()
         share = share_text(self._heat.share(amount.number))
-        return Span(amount_text(self._heat, amount), bold=True), Span(f" · {share}")
+        text = amount_text(self._heat, amount)
+        return (Span(text, bold=True), Span(f" · {share}"))[: 1 if text == share else 2]
 
     def _uneven(self, group: Group) -> Line:
         repeat = group.folded or group

@@ -11,9 +11,26 @@ from typing import TypeVar
 
 from opscope.support.child import processes
 from opscope.support.child.processes import forks
-from opscope.support.child.protocol import Caps, ChildError, Job, announce, outcome
+from opscope.support.child.protocol import (
+    Callback,
+    Caps,
+    ChildError,
+    Job,
+    announce,
+    outcome,
+    progress,
+)
 
-__all__ = ["Caps", "ChildError", "announce", "contained", "forks", "started"]
+__all__ = [
+    "Callback",
+    "Caps",
+    "ChildError",
+    "announce",
+    "contained",
+    "forks",
+    "progress",
+    "started",
+]
 
 _Result = TypeVar("_Result")
 

@@ -78,7 +78,7 @@ def _spawned(job: Job) -> Iterator[Child | None]:
         yield None
         return
     assert python.stdout
-    child = Child(python.stdout, python.wait)
+    child = Child(python.stdout, python.wait, python.stdin)
     try:
         send(python.stdin, job)
         yield child

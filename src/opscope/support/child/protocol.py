@@ -1,23 +1,28 @@
 """What a child does with a job, and what its parent hears of that."""
 
 import faulthandler
+import itertools
 import pickle
 import signal
 import sys
 import time
 import traceback
-from collections.abc import Callable, Iterator
+import weakref
+from collections.abc import Callable, Iterator, MutableMapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any, Literal, NamedTuple
+from typing import IO, Any, ClassVar, Literal, NamedTuple
 
 from opscope.support.errors import OpscopeError, collecting_warnings, warn
+from opscope.support.phases import note_progress
 
 _DATA_PAGES = 5
 """The field of `/proc/self/statm` that `RLIMIT_DATA` is about."""
+_DELAY = 0.05  # seconds, by which the parent may hear of progress late
 
 _to_parent: IO[bytes] | None = None
+_seconds = 0.0
 
 
 class Caps(NamedTuple):
@@ -39,6 +44,7 @@ class Child:
 
     pipe: IO[bytes]
     wait: Callable[[], int]
+    replies: IO[bytes] | None = None
     start: float = field(default_factory=time.monotonic)
     has_answered: bool = False
     result: object = None
@@ -62,6 +68,35 @@ def announce(doing: str) -> None:
         send(_to_parent, ("doing", doing))
 
 
+def progress(words: str) -> None:
+    """Say that one of many runs of a model begins. Each has the whole cap on time."""
+    if not _to_parent:
+        note_progress(words)
+        return
+    send(_to_parent, ("progress", words))
+    _watch_the_clock(_seconds)
+
+
+class Callback:
+    """A function that stays in the user's process, where a child that runs a model can call it."""
+
+    _numbers = itertools.count()
+    _alive: ClassVar[MutableMapping[int, "Callback"]] = weakref.WeakValueDictionary()
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._number, self._function = next(self._numbers), function
+        self._alive[self._number] = self
+
+    def __getstate__(self) -> dict[str, object]:
+        return {"_number": self._number}
+
+    def __call__(self, *args: object) -> Any:
+        if not _to_parent:
+            return self._alive[self._number]._function(*args)
+        send(_to_parent, ("call", (self, args)))
+        return pickle.load(sys.stdin.buffer)
+
+
 def send(pipe: IO[bytes] | None, *messages: object) -> None:
     """Pickle messages into a pipe. If its reader is dead, the lack of an answer will tell."""
     assert pipe
@@ -73,8 +108,8 @@ def send(pipe: IO[bytes] | None, *messages: object) -> None:
 
 def serve(job: Job, to_parent: IO[bytes]) -> None:
     """Do a job here, under its caps, and tell the parent. The cap on time ends this process."""
-    global _to_parent
-    _to_parent = to_parent
+    global _to_parent, _seconds
+    _to_parent, _seconds = to_parent, job.caps.seconds
     warnings: list[str] = []
     ending: tuple[str, Any]
     try:
@@ -102,6 +137,11 @@ def outcome(child: Child, caps: Caps) -> Any:
             doing = content
         elif kind == "warning":
             warn(content)
+        elif kind == "progress":
+            note_progress(content)
+            child.start = time.monotonic()
+        elif kind == "call":
+            send(child.replies, content[0](*content[1]))
         else:
             child.has_answered = True
             if kind == "refusal":
@@ -121,17 +161,23 @@ def _goes_by_the_clock(caps: Caps) -> bool:
 
 def _death(child: Child, caps: Caps) -> ChildError:
     status, seconds = child.wait(), time.monotonic() - child.start
-    is_late = seconds >= caps.seconds if _goes_by_the_clock(caps) else status == -signal.SIGPROF
+    is_late = (
+        seconds >= caps.seconds - _DELAY if _goes_by_the_clock(caps) else status == -signal.SIGPROF
+    )
     if is_late:
         return ChildError("time", f"stopped after {caps.seconds:.0f} s")
     return ChildError("crash", "it crashed", f"status {status}")
+
+
+def _watch_the_clock(seconds: float) -> None:
+    faulthandler.dump_traceback_later(max(seconds, 1e-3), exit=True)
 
 
 @contextmanager
 def _time_cap(caps: Caps) -> Iterator[None]:
     with ExitStack() as undo:
         if _goes_by_the_clock(caps):  # this watchdog also ends native code, and outlives the parent
-            faulthandler.dump_traceback_later(max(caps.seconds, 1e-3), exit=True)
+            _watch_the_clock(caps.seconds)
             undo.callback(faulthandler.cancel_dump_traceback_later)
         else:  # processor time, so a busy machine is no harm
             signal.signal(signal.SIGPROF, signal.SIG_DFL)

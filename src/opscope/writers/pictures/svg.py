@@ -8,7 +8,7 @@ from itertools import starmap
 from opscope.layout import Rect, Route
 from opscope.scene import fonts
 from opscope.scene.cards.card import TEXT_SIZE, Card, Line, Text
-from opscope.scene.picture import Picture
+from opscope.scene.picture import Picture, Stroke
 from opscope.scene.scene import Box, Edge, depths_of
 from opscope.scene.theme import Theme
 from opscope.support.errors import warn
@@ -48,6 +48,7 @@ def lines(picture: Picture, *, standalone: bool = True) -> Iterator[str]:
     )
     yield from map(painter.edge, scene.edges, picture.layout.routes)
     yield "</g>\n"
+    yield from map(_stroke, picture.strokes)
     yield from map(painter.text, picture.labels)
     for box, rect in zip(scene.boxes, picture.layout.rects, strict=True):
         if box.children is None:
@@ -120,6 +121,14 @@ class _Painter:
 
     def _paint_card(self, card: Card, width: float, height: float, marked: bool, shade: int) -> str:
         return "".join(map(_printed, self._markup.card(card, width, height, marked, shade)))
+
+
+def _stroke(stroke: Stroke) -> str:
+    places = [f"{short(x)} {short(y)}" for x, y in stroke.points]
+    path = f"M{places[0]}L{' '.join(places[1:] or places)}"
+    dashes = f' stroke-dasharray="{DASHES}"' if stroke.dashed else ""
+    look = f'stroke="{stroke.colour}" stroke-width="{stroke.width}" stroke-linecap="round"'
+    return f'<path d="{path}" fill="none" {look}{dashes}/>\n'
 
 
 def _printed(shape: Shape) -> str:

@@ -9,6 +9,7 @@ from opscope.writers.reports.document import (
     GREEN,
     RED,
     YELLOW,
+    Block,
     Line,
     Span,
     heading,
@@ -16,7 +17,7 @@ from opscope.writers.reports.document import (
 from opscope.writers.reports.verify_report import Report
 
 
-def report(verdict: Verdict, *, no_source: bool) -> Iterator[Line]:
+def report(verdict: Verdict, *, no_source: bool) -> Iterator[Block]:
     before, after = _named(verdict.before), _named(verdict.after)
     if verdict.found.agree:
         but = (

@@ -7,12 +7,14 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from opscope.compare.explaining.patterns import op_list
-from opscope.ir import Model, Node
+from opscope.ir import Node
+from opscope.measure.units import share_text
 from opscope.running.case import Case
 from opscope.running.closeness import Deviation
-from opscope.running.findings import Culprit, Findings, OutputError, Unjudged
+from opscope.running.findings import Culprit, Findings, Method, OutputError, Unjudged
 from opscope.running.inputs.feeds import sizes_text
 from opscope.support.words import plural, quoted, some, without_home
+from opscope.writers.reports import piece_words
 from opscope.writers.reports.diff_report import node_data
 from opscope.writers.reports.document import (
     BOLD,
@@ -21,14 +23,16 @@ from opscope.writers.reports.document import (
     PLAIN,
     RED,
     YELLOW,
+    Block,
     Line,
     Span,
     heading,
 )
+from opscope.writers.reports.piece_words import Places, check_text, finite, metric_name, metric_text
 
 _MOST_CULPRITS = 20
 _MOST_LINES = 5
-_MOST_OPS_IN_ONE_PLACE = 10
+_MOST_RANKED = 10
 
 
 def _line(words: str, style: str = PLAIN, depth: int = 0, aside: str = "") -> Line:
@@ -47,6 +51,7 @@ class Report:
     def __init__(self, case: Case, found: Findings, *, no_source: bool = False) -> None:
         self._case, self._found, self._no_source = case, found, no_source
         self._old, self._new = case.old.flow.model, case.new.flow.model
+        self._places = Places(case.old, case.new)
         changes = case.comparison.changes if case.comparison else []
         self._changes = {change.new.id: change for change in changes}
 
@@ -66,9 +71,16 @@ class Report:
             if count:
                 return f"{plural(count, 'op')} {'makes' if count == 1 else 'make'} NaN or infinity"
             return f"no op makes NaN or infinity{but}" if found.agree else "an output holds NaN"
+        if found.measured and (checks := found.measured.checks) and not found.is_undecided:
+            are = "requirement is" if len(checks) == 1 else "requirements are"
+            if found.agree:
+                return f"the {are} met{but}"
+            return f"the {are} not met" + (f": {plural(count, 'culprit')}" if count else "")
         if found.agree:
             is_off = any(output.deviation.max_abs for output in found.outputs)
-            is_rounded = is_off and found.precision.is_coarse and not self._case.tolerance.is_given
+            is_rounded = (
+                is_off and found.precision.is_coarse and not self._case.standard.tolerance.is_given
+            )
             within = f" within {found.precision.name} rounding" if is_rounded else ""
             return f"the numbers agree{within}{but}"
         if count:
@@ -81,12 +93,12 @@ class Report:
             return "the outputs differ in their types or their keys"
         if found.is_undecided or not found.ranking:
             return "the outputs differ, and no op that could be judged is to blame"
-        return "the outputs differ, though no op is beyond its tolerance: small errors add up"
+        return "the outputs differ, though no one op is to blame: small errors add up"
 
     def entries(self) -> Iterator[Entry]:
         """Yield each culprit, or if there are none each piece of the ranking."""
-        for number, it in enumerate(self._found.culprits or self._found.ranking, 1):
-            lines = filter(None, (self._module(it), *self._explanation(it)))
+        for number, it in enumerate(self._found.blamed, 1):
+            lines = filter(None, (self._places.module(it), *self._explanation(it)))
             yield Entry(it, f"{number}. {self._title(it)}", list(lines))
 
     def json(self) -> str:
@@ -97,7 +109,8 @@ class Report:
         return {
             "agree": found.agree,
             "summary": self.headline,
-            "inputs": self._case.origin,
+            "inputs": self._origin,
+            **self._measured_data(),
             "precision": None if self._case.is_single else found.precision.name,
             "runtimes": list(dict.fromkeys(found.runtimes)),
             "trials": [
@@ -107,6 +120,7 @@ class Report:
             "outputs": list(map(_output_data, found.outputs)),
             "culprits": list(map(self._culprit_data, found.culprits)),
             "ranking": list(map(self._culprit_data, found.ranking)),
+            "ranked_by": found.method and _method_data(found.method),
             "not_judged": [
                 {"what": it.what, **self._sides_data(it.old, it.new)} for it in found.unjudged
             ],
@@ -117,25 +131,42 @@ class Report:
             "notes": found.notes,
         }
 
-    def blocks(self) -> Iterator[Line]:
+    @property
+    def _origin(self) -> str:
+        return self._found.measured.origin if self._found.measured else self._case.origin
+
+    def _measured_data(self) -> dict[str, Any]:
+        if not (measured := self._found.measured):
+            return {}
+        return {
+            "samples": measured.samples,
+            "metrics": finite(measured.metrics),
+            "requirements": list(map(piece_words.check_data, measured.checks)),
+            "worst_sample": {"name": measured.worst, "metrics": finite(measured.worst_metrics)},
+        }
+
+    def blocks(self) -> Iterator[Block]:
         found, is_single = self._found, self._case.is_single
         yield heading(self.headline, GREEN if found.agree else RED)
         outputs = [it for it in found.outputs if not (is_single and it.agrees)]
-        outputs[1:] = sorted(outputs[1:], key=lambda it: (it.agrees, -it.deviation.error))
-        outputs.sort(key=lambda it: it.agrees)  # the first output is the main one, and leads
+        outputs.sort(key=lambda it: (it.name != found.main, it.agrees, -it.deviation.error))
         failures = dict.fromkeys(it.failure for it in found.trials if it.failure)
         yield from (_line(failure, RED) for failure in list(failures)[:1])
-        yield from map(self._output_line, outputs[:_MOST_LINES])
-        yield from _more(outputs[_MOST_LINES:], "output", 0)
+        yield from self._check_lines()
+        shown = 1 if found.measured and found.measured.checks and found.agree else _MOST_LINES
+        shown = 2 if found.method and len(outputs) > _MOST_LINES else shown
+        yield from map(self._output_line, outputs[:shown])
+        yield from _more(outputs[shown:], "output", 0)
+        yield from self._sample_lines()
         entries = list(_by_cause(found.culprits).values())
         numbers = {id(culprit): number for number, culprit in enumerate(found.culprits, 1)}
         for culprit, *alike in entries[:_MOST_CULPRITS]:
             yield _line("")
             title = f"{numbers[id(culprit)]}. {self._title(culprit)}"
-            yield _line(title, BOLD, aside=self._module(culprit))
+            yield _line(title, BOLD, aside=self._places.module(culprit))
             yield from (_line(words, depth=1) for words in self._explanation(culprit))
             if alike:
-                places = [self._module(it) or it.new[-1].name or it.value for it in alike]
+                places = [self._places.module(it) or it.new[-1].name or it.value for it in alike]
                 yield _line(f"and {len(alike):,} more with this cause: {some(places)}", depth=1)
         yield from _more([it for entry in entries[_MOST_CULPRITS:] for it in entry], "culprit", 0)
         yield from self._ranking_lines()
@@ -144,7 +175,31 @@ class Report:
             yield _line("")
         yield from (_line(f"not judged: {_unjudged(it)}", YELLOW) for it in found.unjudged)
         yield from (_line(note, DIM) for note in found.notes)
+        if found.measured and found.measured.checks:
+            yield from piece_words.doubt_lines(found.measured)
         yield from self._trial_lines()
+
+    def _check_lines(self) -> Iterator[Line]:
+        if not (measured := self._found.measured):
+            return
+        for it in measured.checks:
+            verdict = "met" if it.is_met else "not met"
+            yield _line(
+                f"{it.requirement}: {verdict}, at {check_text(it)}", PLAIN if it.is_met else RED
+            )
+        if measured.checks and not measured.is_met and all(it.is_met for it in measured.checks):
+            yield _line("but an output has another shape or type, or is not finite", RED)
+        required = {it.metric for it in self._case.standard.requirements}
+        for name in (it for it in self._case.standard.metrics if it not in required):
+            yield _line(f"{name}: {measured.metrics[name]:.3g}")
+
+    def _sample_lines(self) -> Iterator[Line]:
+        if (measured := self._found.measured) and measured.samples > 1:
+            numbers = measured.worst_metrics.items()
+            listed = ", ".join(
+                f"{metric_name(it)} {metric_text(it, number)}" for it, number in numbers
+            )
+            yield _line(f"worst sample: {without_home(measured.worst)}", aside=listed)
 
     def _trial_lines(self) -> Iterator[Line]:
         found = self._found
@@ -152,10 +207,12 @@ class Report:
         what = (
             plural(found.pieces, "value") if found.pieces else plural(len(found.outputs), "output")
         )
-        sized = [it for it in found.trials if it.sizes]
+        sized = [it for it in found.trials if it.sizes and (found.trials[1:] or not found.measured)]
         count = f" in {len(found.trials)} trials" if found.trials[1:] else ""
+        if count and found.measured and found.measured.samples > 1:
+            count = f", the worst of them{count}"
         runtimes = f", with {' and '.join(dict.fromkeys(found.runtimes))}" if found.runtimes else ""
-        yield _line(f"{verb} {what}, on {self._case.origin}{count}{runtimes}", DIM)
+        yield _line(f"{verb} {what}, on {self._origin}{count}{runtimes}", DIM)
         for trial in sized:
             result = "fails" if trial.failure else "agrees" if trial.agree else "differs"
             is_shown = trial is found.trials[found.shown] and not found.agree
@@ -179,29 +236,44 @@ class Report:
             yield f"why: {why}"
         if source := self._source(culprit):
             yield f"from {source}"
-        if names := [op.name for op in culprit.new if op.name]:
+        ops = culprit.old if self._found.method and culprit.old else culprit.new
+        if names := [op.name for op in ops if op.name]:
             yield f"{'op' if len(names) == 1 else 'ops'} {some(names, 4)}"
         yield from (what for what in self._what_changed(culprit) if what != why)
         if culprit.value or culprit.deviation.shapes:
             name = f" {quoted(culprit.value)}" if culprit.value else ""
             yield f"result{name}: {self._described(culprit.deviation)}"
         yield from culprit.facts
-        if (effect := culprit.effect) is not None:
+        if (effect := culprit.effect) is not None and (method := self._found.method):
+            yield f"it causes {share_text(effect)} of {piece_words.method_text(method)}"
+        elif effect is not None:
             share = f"{effect:.0%}" if effect >= 0.005 else "none"
             alone = " alone" if len(self._found.culprits) > 1 else ""
             yield f"fixing it{alone} removes {share} of the outputs' error"
 
-    def _ranking_lines(self) -> Iterator[Line]:
+    def _ranking_lines(self) -> Iterator[Block]:
         if not (ranking := self._found.ranking):
             return
         yield _line("")
+        if method := self._found.method:
+            runs = f"{plural(len(ranking), 'piece')} in {plural(method.runs, 'run')}"
+            aside = f"{runs} on {plural(method.samples, 'sample')}"
+            yield _line(
+                f"ranked by their effect on {piece_words.method_text(method)}", BOLD, aside=aside
+            )
+            yield piece_words.ranking_table(
+                ranking[:_MOST_RANKED], method, self._places, self._found.culprits
+            )
+            yield from _more(ranking[_MOST_RANKED:], "piece", 1)
+            yield from piece_words.advice_lines(method)
+            return
         yield _line(
             "ranked by own error, with the share of the outputs' error that a fix removes",
             BOLD,
         )
         for piece in ranking:
             effect = "" if piece.effect is None else f"{max(piece.effect, 0):.0%}"
-            where = self._module(piece) or piece.new[-1].name or piece.value
+            where = self._places.module(piece) or piece.new[-1].name or piece.value
             yield _line(
                 f"{piece.error:<8.2g}{effect:>4}  {self._title(piece)}", depth=1, aside=where
             )
@@ -263,21 +335,8 @@ class Report:
             )
         return f"in its body, {found[0]}" if len(found) == 1 else ""
 
-    def _sides(self, culprit: Culprit) -> Iterator[tuple[Model, list[Node]]]:
-        """Yield the sides, first the one that the user wrote."""
-        sides = [(self._old, culprit.old), (self._new, culprit.new)]
-        yield from sides[:: -1 if self._case.new.is_live and not self._case.old.is_live else 1]
-
-    def _module(self, culprit: Culprit) -> str:
-        """Return the module of the ops, or of the last of a few that share none."""
-        for model, ops in self._sides(culprit):
-            if scopes := [op.scope for op in ops if op.scope]:
-                is_small = len(ops) <= _MOST_OPS_IN_ONE_PLACE
-                return model.scope_path(model.common_scope(scopes) or scopes[-1] * is_small)
-        return ""
-
     def _source(self, culprit: Culprit) -> str:
-        sides = ([op.source for op in ops if op.source] for _, ops in self._sides(culprit))
+        sides = ([op.source for op in ops if op.source] for _, ops in self._places.sides(culprit))
         lines = list(dict.fromkeys(next(filter(None, sides), [])))
         return "" if self._no_source else without_home(", ".join(lines[-2:]))
 
@@ -285,10 +344,11 @@ class Report:
         return self._sides_data(culprit.old, culprit.new) | {
             **_deviation_data(culprit.deviation),
             "value": culprit.value,
-            "module": self._module(culprit),
+            "module": self._places.module(culprit),
             "source": self._source(culprit),
             "precision": culprit.precision or None,
             "effect": culprit.effect,
+            "alone": None if culprit.alone is None else min(culprit.alone, sys.float_info.max),
             "why": self._why(culprit) or None,
             "what": self._what_changed(culprit) + culprit.facts,
         }
@@ -305,6 +365,10 @@ def _by_cause(culprits: list[Culprit]) -> dict[object, list[Culprit]]:
     for culprit in culprits:
         entries.setdefault(culprit.why or culprit, []).append(culprit)
     return entries
+
+
+def _method_data(method: Method) -> dict[str, Any]:
+    return method._asdict() | {"advice": [words for words, _ in method.advice]}
 
 
 def _output_data(output: OutputError) -> dict[str, Any]:

@@ -9,9 +9,8 @@ from opscope.running.closeness import FLOAT32, precision_of
 from opscope.running.locating.exhibits import Exhibit, Half
 from opscope.running.locating.layouts import Layout
 from opscope.running.locating.matching import MatchedRun
-from opscope.running.locating.pieces import border_of
 from opscope.running.program import Program, Tensor, flattened
-from opscope.running.wiring import Wiring, results
+from opscope.running.wiring import Wiring, border_of, results
 
 _MOST_OPS = 64
 

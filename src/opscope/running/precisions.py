@@ -2,15 +2,35 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from opscope.ir import Node, TensorType
 from opscope.ir.kinds import Kind
 from opscope.ir.traits import category
 from opscope.running.closeness import FLOAT64, INT4, INT8, Precision, precision_of
-from opscope.running.locating.layouts import Scaling
+from opscope.running.tensors import Array
 from opscope.running.wiring import Wiring, results
 
 _MOST_BITS_OF_INT4 = 4
+
+
+class Scaling(NamedTuple):
+    """How a quantized tensor's integers stand for real numbers."""
+
+    scale: float
+    zero_point: int
+
+    def real(self, array: Array) -> Array:
+        steps = np.asarray(np.subtract(array, self.zero_point, dtype=np.float32))
+        steps *= np.float32(self.scale)
+        return steps
+
+    def stored(self, array: Array, dtype: np.dtype[Any]) -> Array:
+        limits = np.iinfo(dtype)
+        steps = np.rint(array.astype(np.float32) / self.scale) + self.zero_point
+        return np.asarray(np.clip(steps, limits.min, limits.max))
 
 
 def precision_of_op(
@@ -37,7 +57,15 @@ def coarsest(wiring: Wiring, ops: Iterable[Node], dtypes: Mapping[int, str]) -> 
     return max((precision_of_op(wiring, op, dtypes) for op in ops), default=FLOAT64)
 
 
-def precisions_behind(wiring: Wiring) -> dict[int, Precision]:
+def precisions_of_outputs(
+    old: Wiring, new: Wiring, outputs: Iterable[tuple[str, int, int]]
+) -> list[Precision]:
+    """Return for each pair of outputs the coarsest format among the ops that feed either."""
+    olds, news = _precisions_behind(old), _precisions_behind(new)
+    return [max(olds.get(a, FLOAT64), news.get(b, FLOAT64)) for _, a, b in outputs]
+
+
+def _precisions_behind(wiring: Wiring) -> dict[int, Precision]:
     """Return for each value the coarsest format among the ops that feed it."""
     found: dict[int, Precision] = {}
     for op in wiring.ops:

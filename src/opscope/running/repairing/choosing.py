@@ -1,0 +1,116 @@
+"""Chooses the pieces to put back: as few as will do, and of those the smallest."""
+
+import math
+from collections import deque
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from opscope.running.locating.harms import Harms
+from opscope.running.locating.hybrids.partition import Piece
+from opscope.running.repairing.costs import Costs
+from opscope.running.scoring import FEWEST_SAMPLES, Key, Reading, pooled, standard_errors
+
+_MARGIN = 2  # standard errors
+_GROWTH = 1.3
+_MOST_SWAPS = 4
+_MOST_LOST_IN_A_SWAP = 4  # times the harm that the other piece does
+_SURELY_NEEDED = 2  # times the harm of the last piece that it took
+
+
+class Point(NamedTuple):
+    """One set of pieces that was tried."""
+
+    pieces: int
+    size: int
+    metrics: dict[str, float]
+    is_met: bool
+
+
+class Chooser:
+    def __init__(self, harms: Harms, costs: Costs) -> None:
+        self._bench, self._scorer, self._costs = harms.bench, harms.bench.scorer, costs
+        self._harms = {it.piece: it for it in harms.ranking.harms}
+        self._added = {it: costs.added_by(it) for it in self._harms}
+        self._order = sorted(self._harms, key=lambda it: (-self._harms[it].share, self._added[it]))
+        shown = (it for it in self._scorer.all_keys if it[0] in (self._scorer.main, None))
+        self._keys: list[Key] = [*dict.fromkeys([*self._scorer.keys, *shown])]
+        self._tried: dict[frozenset[Piece], Point] = {}
+
+    @property
+    def curve(self) -> list[Point]:
+        return sorted(self._tried.values(), key=lambda it: (it.size, it.pieces))
+
+    def candidates(self) -> list[list[Piece]]:
+        """Return the best choice, and ever larger ones in case all the samples find it wanting."""
+        order = self._order
+        if (count := self._fewest_in_order()) is None:
+            return [order]
+        found = [self._cheapened(self._pruned(order[:count]))]
+        while count < len(order):
+            found.append(order[: (count := math.ceil(count * _GROWTH))])
+        return found if len(found[-1]) == len(order) else [*found, order]
+
+    def _fewest_in_order(self) -> int | None:
+        order, too_few, enough = self._order, 0, 1
+        self._suffices([])
+        while not self._suffices(order[:enough]):
+            if enough >= len(order):
+                return None
+            too_few, enough = enough, min(2 * enough, len(order))
+        while enough - too_few > 1:
+            middle = (too_few + enough) // 2
+            too_few, enough = (
+                (too_few, middle) if self._suffices(order[:middle]) else (middle, enough)
+            )
+        return enough
+
+    def _pruned(self, chosen: list[Piece]) -> list[Piece]:
+        """Drop the pieces that came first only by an estimate, or by a little."""
+        if len(chosen) < 2:
+            return chosen
+        harms, least = self._harms, _SURELY_NEEDED * self._harms[chosen[-1]].share
+        doubtful = [it for it in chosen[:-1] if harms[it].alone is None or harms[it].share < least]
+        pending = deque([sorted(doubtful, key=lambda it: harms[it].share)] if doubtful else [])
+        for _ in range(4 * round(math.log2(len(chosen)))):
+            if not pending:
+                break
+            group = pending.popleft()
+            if self._suffices(rest := [it for it in chosen if it not in group]):
+                chosen = rest
+            elif half := len(group) // 2:
+                pending.appendleft(group[:half])
+                pending.append(group[half:])
+        return chosen
+
+    def _cheapened(self, chosen: list[Piece]) -> list[Piece]:
+        """Swap the largest pieces for the next smaller ones, where those do about as much."""
+        harms, added = self._harms, self._added
+        for large in sorted(chosen, key=added.__getitem__, reverse=True)[:_MOST_SWAPS]:
+            smaller = (it for it in self._order if it not in chosen and added[it] < added[large])
+            other = next(smaller, None)
+            if other and harms[other].share > harms[large].share / _MOST_LOST_IN_A_SWAP:
+                swapped = [other if it is large else it for it in chosen]
+                chosen = swapped if self._suffices(swapped) else chosen
+        return chosen
+
+    def _suffices(self, restored: Sequence[Piece]) -> bool:
+        if (key := frozenset(restored)) not in self._tried:
+            ours = [it for it in self._order if it not in key]
+            (readings,) = self._bench.readings([ours], self._keys, self._bench.all)
+            numbers = pooled(readings)
+            is_met = not self._scorer.unmet(numbers) and self._is_safe(numbers, readings)
+            self._tried[key] = Point(
+                len(key), self._costs.size(key), self._scorer.by_name(numbers), is_met
+            )
+        return self._tried[key].is_met
+
+    def _is_safe(self, numbers: dict[Key, float], readings: list[Reading]) -> bool:
+        """Return whether the requirements would hold on samples that the search did not see."""
+        errors = standard_errors(readings) if len(readings) >= FEWEST_SAMPLES else {}
+        required = {it[1:] for it in self._scorer.standard.requirements}
+        return all(
+            it.holds(numbers[it[:2]] + side * _MARGIN * errors.get(it[:2], 0))
+            for it in self._scorer.conditions
+            if it[1:] in required
+            for side in (-1, 1)
+        )
