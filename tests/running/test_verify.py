@@ -187,9 +187,9 @@ def test_float16_is_ranked_and_its_overflow_is_not_lost_between_casts(runtime):
         parsed(body.format("x", "y"), k=3.0), in_float16(body.format("h", "g"), k=3)
     )
     assert honest.agree
-    errors = [piece.error for piece in honest.ranking]
-    assert errors == sorted(errors, reverse=True) != []
-    assert all(piece.effect is not None for piece in honest.ranking)
+    effects = [piece.effect for piece in honest.ranking]
+    assert effects == sorted(effects, reverse=True)
+    assert sum(effects) == pytest.approx(1)
     old, new = parsed(body.format("x", "y"), k=6e4), in_float16(body.format("h", "g"), k=6e4)
     assert blamed(opscope.verify(old, new))[0][-1] == "a"
     assert blamed(opscope.verify(new)) == [["a"]]

@@ -54,7 +54,7 @@ def plot(
     if bound:
         ends = [place(xs[0], bound[0]), place(xs[-1], bound[0])]
         strokes.append(Stroke(ends, theme.mark, dashed=True))
-        line = (Span(bound[1], "accent", LABEL_SIZE),)
+        line = _muted(bound[1])
         texts.append(Text(ends[0][0] + 4, ends[0][1] - 4, line))
     strokes += [Stroke([place(it.x, it.y) for it in dots], theme.edge, 1.2)] if dots else []
     for dot in dots:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from opscope.compare.explaining.footnotes import verdict
 from opscope.compare.explaining.places import Places
+from opscope.compare.explaining.scales import regrouping
 from opscope.compare.result import Change, Comparison, InterfaceChange, Rewrite
 from opscope.ir import Node
 from opscope.support.words import ELLIPSIS, plural, quoted, some
@@ -63,7 +64,8 @@ def _news(comparison: Comparison, rewrite: Rewrite) -> list[Node]:
 
 def change_patterns(comparison: Comparison) -> list[Pattern]:
     weights = {it.id for change in comparison.changes for it in change.weights.values()}
-    alike = _by_text(comparison.changes, _without_weights if len(weights) > 1 else _in_full)
+    words = _without_weights if len(weights) > 1 else _in_full
+    alike = _by_text(comparison.changes, lambda it: _regrouped(comparison, it) or words(it))
     if len(weights) > 1:
         alike = _with_scales_together(alike)
     places = Places(comparison)
@@ -80,6 +82,11 @@ def _by_text(changes: Iterable[Change], words: Callable[[Change], str]) -> dict[
     for change in changes:
         alike.setdefault(words(change), []).append(change)
     return alike
+
+
+def _regrouped(comparison: Comparison, change: Change) -> str:
+    decision, others = regrouping(comparison, change) or ("", [])
+    return f"{change.new.op}  {'; '.join([decision, *others])}" if others else decision
 
 
 def _in_full(change: Change) -> str:

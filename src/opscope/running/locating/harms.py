@@ -1,7 +1,8 @@
 """The ranking of a verification: each piece with its effect on the outputs, and the reason."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from opscope.running.locating.hints import Hints
 from opscope.running.locating.hybrids.bench import Bench
 from opscope.running.locating.hybrids.partition import Partition, Piece
 from opscope.running.locating.hybrids.ranking import ranked
-from opscope.running.locating.hybrids.sensitivity import CALIBRATION, Sensitivity, sensitivity
+from opscope.running.locating.hybrids.sensitivity import Sensitivity, sensitivity
 from opscope.running.locating.reference import Reference
 from opscope.running.program import Program
 from opscope.running.standard import Standard
@@ -96,13 +97,24 @@ class Harms:
         A range that does not fit is to blame by itself, unless the ranking tells what is.
         """
         found = self._sensitivity(self._owners[op.id]) if op.id in self._owners else Sensitivity()
-        return found.is_rounding and (self._is_missed or found.advice != CALIBRATION)
+        return found.is_rounding and (self._is_missed or found.misfit is None)
 
-    def guilty(self) -> Iterator[tuple[Piece, Culprit]]:
-        """Yield the pieces that matter, and that are too far off or spoil the outputs alone."""
+    def guilty(self, named: Collection[Node]) -> Iterator[tuple[Piece, Culprit]]:
+        """Yield further pieces that matter, and are too far off or spoil the outputs alone."""
+        told = {self._owners.get(op.id) for op in named}
         for piece, share, _, fails_alone in self.ranking.harms if self._is_missed else ():
-            if share >= _MATTERS and (fails_alone or self._is_beyond_its_tolerance(piece)):
-                yield piece, self.entries[piece]
+            is_bad = share >= _MATTERS and (fails_alone or self._is_beyond_its_tolerance(piece))
+            if is_bad and piece not in told:
+                yield piece, self._narrowed(piece)
+
+    def _narrowed(self, piece: Piece) -> Culprit:
+        """Return just the pair that holds a range, if that is what is wrong with a piece."""
+        partition, misfit = self.partition, self._sensitivity(piece).misfit
+        link, converters = partition.link_to(-1 if misfit is None else misfit), partition.converters
+        family = set(converters.family(link.entry)[1:] if link else ())
+        pair = [op for op in piece.ours if not family.isdisjoint(results(op))]
+        entry = self.entries[piece]
+        return replace(entry, old=[], new=pair) if pair and link not in piece.links else entry
 
     def exhibit(self, piece: Piece) -> Exhibit:
         return self.partition.exhibit(piece, self._tolerance)

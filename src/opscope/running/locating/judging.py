@@ -152,15 +152,12 @@ class _Judge:
     def _rank_by_effect(self, harms: Harms) -> None:
         found = self._found
         found.method, found.ranking = harms.explained(), [*harms.entries.values()]
-        named = set()
         for culprit in found.culprits:
             if entry := harms.entry_of(culprit.new[-1]):
                 culprit.effect, culprit.alone = entry.effect, entry.alone
-                named.add(entry)
-        for piece, entry in harms.guilty():
-            if entry not in named:
-                found.culprits.append(entry)
-                self._exhibits[entry] = harms.exhibit(piece)
+        for piece, entry in harms.guilty([op for it in found.culprits for op in it.new]):
+            found.culprits.append(entry)
+            self._exhibits[entry] = harms.exhibit(piece)
         found.culprits.sort(key=lambda it: -(it.effect or 0))
 
     def _force(self) -> None:

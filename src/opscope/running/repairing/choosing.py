@@ -13,6 +13,7 @@ from opscope.running.scoring import FEWEST_SAMPLES, Key, Reading, pooled, standa
 _MARGIN = 2  # standard errors
 _GROWTH = 1.3
 _MOST_SWAPS = 4
+_WORTH_A_SWAP = 0.001  # of the model's size
 _MOST_LOST_IN_A_SWAP = 4  # times the harm that the other piece does
 _SURELY_NEEDED = 2  # times the harm of the last piece that it took
 
@@ -31,7 +32,10 @@ class Chooser:
         self._bench, self._scorer, self._costs = harms.bench, harms.bench.scorer, costs
         self._harms = {it.piece: it for it in harms.ranking.harms}
         self._added = {it: costs.added_by(it) for it in self._harms}
-        self._order = sorted(self._harms, key=lambda it: (-self._harms[it].share, self._added[it]))
+        self._at_risk = self._bench.headroom.at_risk()
+        """These go back in any case: an overflow that is harmless here need not be so in use."""
+        others = (it for it in self._harms if it not in self._at_risk)
+        self._order = sorted(others, key=lambda it: (-self._harms[it].share, self._added[it]))
         shown = (it for it in self._scorer.all_keys if it[0] in (self._scorer.main, None))
         self._keys: list[Key] = [*dict.fromkeys([*self._scorer.keys, *shown])]
         self._tried: dict[frozenset[Piece], Point] = {}
@@ -40,19 +44,19 @@ class Chooser:
     def curve(self) -> list[Point]:
         return sorted(self._tried.values(), key=lambda it: (it.size, it.pieces))
 
-    def candidates(self) -> list[list[Piece]]:
+    def candidates(self) -> list[set[Piece]]:
         """Return the best choice, and ever larger ones in case all the samples find it wanting."""
-        order = self._order
-        if (count := self._fewest_in_order()) is None:
-            return [order]
-        found = [self._cheapened(self._pruned(order[:count]))]
-        while count < len(order):
-            found.append(order[: (count := math.ceil(count * _GROWTH))])
-        return found if len(found[-1]) == len(order) else [*found, order]
+        order, found = self._order, []
+        if (count := self._fewest_in_order()) is not None:
+            found.append(self._cheapened(self._pruned(order[:count])))
+            while (count := math.ceil(count * _GROWTH) or 1) < len(order):
+                found.append(order[:count])
+        return [self._at_risk.union(it) for it in (*found, order)]
 
     def _fewest_in_order(self) -> int | None:
         order, too_few, enough = self._order, 0, 1
-        self._suffices([])
+        if self._suffices([]) and self._at_risk:
+            return 0
         while not self._suffices(order[:enough]):
             if enough >= len(order):
                 return None
@@ -86,7 +90,8 @@ class Chooser:
         """Swap the largest pieces for the next smaller ones, where those do about as much."""
         harms, added = self._harms, self._added
         for large in sorted(chosen, key=added.__getitem__, reverse=True)[:_MOST_SWAPS]:
-            smaller = (it for it in self._order if it not in chosen and added[it] < added[large])
+            most = added[large] - _WORTH_A_SWAP * self._costs.size(())
+            smaller = (it for it in self._order if it not in chosen and added[it] < most)
             other = next(smaller, None)
             if other and harms[other].share > harms[large].share / _MOST_LOST_IN_A_SWAP:
                 swapped = [other if it is large else it for it in chosen]
@@ -94,7 +99,7 @@ class Chooser:
         return chosen
 
     def _suffices(self, restored: Sequence[Piece]) -> bool:
-        if (key := frozenset(restored)) not in self._tried:
+        if (key := frozenset((*restored, *self._at_risk))) not in self._tried:
             ours = [it for it in self._order if it not in key]
             (readings,) = self._bench.readings([ours], self._keys, self._bench.all)
             numbers = pooled(readings)

@@ -117,9 +117,7 @@ class Repairer:
         )
         partition, entries, costs = harms.partition, harms.entries, Costs(harms.partition)
         chooser = Chooser(harms, costs)
-        choices = [
-            [it for it in entries if it in chosen] for chosen in map(set, chooser.candidates())
-        ]
+        choices = [[it for it in entries if it in chosen] for chosen in chooser.candidates()]
         found.method = harms.explained(choices[0][:_MOST_EXPLAINED])
         Findings(ranking=[*entries.values()]).give_equal_causes_one_text()
         found.pieces, found.curve, found.runs = len(entries), chooser.curve, harms.bench.runs

@@ -24,14 +24,10 @@ class ComputeTypes:
 
     def stored(self, value: int) -> TensorType | None:
         """Return the value's quantized type, or that from which a folded op dequantizes it."""
-        model, id = self._model, self._folding.quantized.get(value, value)
-        producer = model.values[id].producer
-        if (
-            producer in self._folding.folded
-            and model.traits_of(model.nodes[producer]).kind == Kind.DEQUANTIZE
-        ):
-            id = model.nodes[producer].operands[0] or 0
-        type = model.values[id].type
+        id = self._folding.quantized.get(value, value)
+        if self._model.values[id].producer in self._folding.folded:
+            id = self._before_dequantizing(id)
+        type = self._model.values[id].type
         if not isinstance(type, TensorType):
             return None
         is_narrow = any(name in (type.dtype or "") for name in ("int8", "int4", "float8", "float4"))
@@ -51,7 +47,10 @@ class ComputeTypes:
             for at, id in enumerate(node.operands)
             if id is not None and node.role(at).endswith("zero_point")
         ]
-        types = [self.stored(id) or self._model.values[id].type for id in (*zeros[:1], *given[:2])]
+        factors = map(self._before_dequantizing, (*zeros[:1], *given[:2]))
+        # What made a value beyond the border of a slice may have dequantized it.
+        values = (self._model.values[id] for id in factors)
+        types = [self.stored(it.id) or (None if it.cut else it.type) for it in values]
         names = [type.dtype for type in types if isinstance(type, TensorType) and type.dtype]
         floats = [name for name in names if "float" in name]
         # With one factor in integers and the other unknown, the op could compute in either.
@@ -66,3 +65,9 @@ class ComputeTypes:
         pairs = (id for user in users for id in user.results if id in self._folding.quantized)
         type = self.stored(next(pairs, None) or result)
         return type.quantization if type else None
+
+    def _before_dequantizing(self, value: int) -> int:
+        model, producer = self._model, self._model.values[value].producer
+        if producer is None or model.traits_of(model.nodes[producer]).kind != Kind.DEQUANTIZE:
+            return value
+        return model.nodes[producer].operands[0] or 0

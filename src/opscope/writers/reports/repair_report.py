@@ -32,6 +32,7 @@ from opscope.writers.reports.piece_words import Places, finite, metric_name, met
 _MOST_PIECES = 20
 _BAR = 20
 _CLEARLY_BETTER = 0.85
+_SAME_SIZE = 1.002
 
 
 class RepairReport:
@@ -122,18 +123,21 @@ class RepairReport:
 
     def picture(self, theme: Theme) -> Picture:
         found, metric = self._found, self._metric
-        dots = [Dot(found.sizes[1], found.before.metrics[metric], "NEW")]
+        by_size = found.sizes[2] > _SAME_SIZE * found.sizes[1]
+        dots = [Dot(found.sizes[1] * by_size, found.before.metrics[metric], "NEW")]
         dots += (
-            Dot(it.size, it.metrics[metric])
+            Dot(it.size if by_size else it.pieces, it.metrics[metric])
             for it in self._front
             if it.pieces and not self._is_chosen(it)
         )
-        if found.restored:
-            label = f"{plural(len(found.restored), 'piece')} restored"
-            dots.append(Dot(found.sizes[2], found.after.metrics[metric], label, is_chosen=True))
-        x = Axis(
-            f"size of the weights; OLD has {bytes_text(found.sizes[0])}",
-            lambda it: f"{it / 1e6:,.6g} MB",
+        if count := len(found.restored):
+            place = found.sizes[2] if by_size else count, found.after.metrics[metric]
+            dots.append(Dot(*place, f"{plural(count, 'piece')} restored", is_chosen=True))
+        size = f"size of the weights; OLD has {bytes_text(found.sizes[0])}"
+        x = (
+            Axis(size, lambda it: f"{it / 1e6:,.6g} MB")
+            if by_size
+            else Axis(f"pieces restored, all at {bytes_text(found.sizes[1])}", "{:,g}".format)
         )
         y = Axis(metric_name(metric), lambda it: metric_text(metric, it))
         return plot("Quality against size", dots, (x, y), self._bound, theme)
@@ -152,7 +156,8 @@ class RepairReport:
         return front
 
     def _is_chosen(self, point: Point) -> bool:
-        return (point.pieces, point.size) == (len(self._found.restored), self._found.sizes[2])
+        chosen = len(self._found.restored), self._found.sizes[2]
+        return point.is_met and (point.pieces, point.size) == chosen
 
     def _loss(self, point: Point) -> float:
         """Return how far a point is from the best one, or from a perfect score."""

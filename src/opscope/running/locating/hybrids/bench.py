@@ -13,6 +13,7 @@ import numpy as np
 
 from opscope.running.closeness import error_of, row_error
 from opscope.running.locating.hints import Hints
+from opscope.running.locating.hybrids.headroom import Headroom
 from opscope.running.locating.hybrids.hybrid import Hybrid, Values
 from opscope.running.locating.hybrids.partition import Partition, Piece
 from opscope.running.program import Tensor, flattened
@@ -54,6 +55,7 @@ class Bench:
             if all(it.runs_in_threads for it in programs)
             else 1
         )
+        self.headroom = Headroom(partition)
         self.own_errors = self._own_errors()
         """How far off each changed piece is, on the reference's values."""
         pairs = [
@@ -113,6 +115,7 @@ class Bench:
 
         def note(piece: Piece, theirs: Values, ours: Values) -> None:
             errors[piece].append(max(_error(theirs[id], ours[id]) for id in theirs))
+            self.headroom.note(piece, theirs, ours)
 
         progress("loading the pieces of both models")
         self._expect(self.few, note)

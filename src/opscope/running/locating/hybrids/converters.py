@@ -4,7 +4,7 @@ As in a quantizer's own list of exclusions, a pair of Quantize and Dequantize st
 op before it or one after it is quantized.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from opscope.ir import Node
 from opscope.ir.kinds import Kind
@@ -16,12 +16,12 @@ _KINDS = Kind.QUANTIZE, Kind.DEQUANTIZE, Kind.CAST
 class Converters:
     """A *family* is a value that is computed, its *root*, and what converters make of it."""
 
-    def __init__(self, wiring: Wiring, kept: Collection[int]) -> None:
+    def __init__(self, wiring: Wiring, ops: Sequence[Node], kept: Collection[int]) -> None:
         self._wiring = wiring
-        self._ops = {op.id for op in wiring.ops if op.id not in kept and self._converts(op)}
+        self._ops = {op.id for op in ops if op.id not in kept and self._converts(op)}
         self._roots: dict[int, int] = {}
         self._families: dict[int, list[int]] = {}
-        for op in (it for it in wiring.ops if it.id in self._ops):
+        for op in (it for it in ops if it.id in self._ops):
             root = self._roots[results(op)[0]] = self.root(op.operands[0] or 0)
             self._families.setdefault(root, [root]).extend(results(op))
 
@@ -42,7 +42,7 @@ class Converters:
         widened = [
             id for id in members if wiring.producer[id].operands[0] == root and self._widens(id)
         ]
-        found = self._tail(root) or widened
+        found = sorted(self._tail(root), key=members.index) or widened
         return found + [id for id in members if id in wiring.outputs and id not in found]
 
     def holds_its_pairs(self, op: Node) -> bool:

@@ -71,7 +71,8 @@ class Linker:
     def __init__(self, subject: Program, reference: Reference, hints: Hints) -> None:
         self._subject, self._reference, self._hints = subject, reference, hints
         wiring = self._wiring = subject.wiring
-        self.converters = Converters(wiring, hints.kept_ops)
+        self._ops = wiring.behind(id for id, _ in hints.outputs)
+        self.converters = Converters(wiring, self._ops, hints.kept_ops)
         self.links: dict[int, Link] = {}
         """By entry."""
         self.forms: dict[int, Form] = {}
@@ -87,9 +88,7 @@ class Linker:
         self._sources: dict[int, tuple[int, ...]] = {}
 
     def link(self, inputs: Mapping[int, Array]) -> None:
-        wiring = self._wiring
-        ops = wiring.behind(id for id, _ in self._hints.outputs)
-        for _ in self._subject.values(inputs, ops, self._linked):
+        for _ in self._subject.values(inputs, self._ops, self._linked):
             pass
 
     def _linked(self, id: int, tensor: Tensor) -> Tensor:

@@ -35,6 +35,8 @@ class Reason(NamedTuple):
     """That of the piece's result, if nothing else is rounded."""
     words: str
     advice: str = ""
+    misfit: int | None = None
+    """The reference's value, if its calibrated range does not fit."""
 
 
 class Sensitivity(NamedTuple):
@@ -42,6 +44,7 @@ class Sensitivity(NamedTuple):
     advice: str = ""
     is_rounding: bool = False
     """Whether rounding as the model prescribes it accounts for the piece's error."""
+    misfit: int | None = None
 
 
 def sensitivity(exhibit: Exhibit, forms: Mapping[int, Form]) -> Sensitivity:
@@ -57,7 +60,7 @@ def sensitivity(exhibit: Exhibit, forms: Mapping[int, Form]) -> Sensitivity:
     helped = [it for it in reasons if it.advice and it.error >= reasons[0].error / 2]
     of_weights = [it for it in helped if it.advice in (PER_CHANNEL, MORE_BITS)]
     main = [*dict.fromkeys((helped or reasons)[:1] + of_weights[:1])]
-    return Sensitivity("; ".join(it.words for it in main), main[0].advice, True)
+    return Sensitivity("; ".join(it.words for it in main), main[0].advice, True, main[0].misfit)
 
 
 class _Study:
@@ -114,7 +117,7 @@ class _Study:
             if left < _MISCALIBRATED * error:
                 words = f"the calibrated range of {noun}, {_misfit(array, grid)}"
                 return Reason(
-                    error, f"{words}: a range that fits {_cuts(error, left)}", CALIBRATION
+                    error, f"{words}: a range that fits {_cuts(error, left)}", CALIBRATION, id
                 )
         remedies = []
         for name, axes in grids.groups_of(array).items():
