@@ -20,7 +20,8 @@ jax_PACKAGE := jax==0.10.2
 # These are larger still, and their files are in the repository, so CI does without them.
 converters_PACKAGE := tensorflow-cpu==2.22.1 keras==3.16.0 openvino==2026.5.1 coremltools==9.0 h5py
 
-# A peer in the benchmarks.
+# Peers in the benchmarks.
+nncf_PACKAGE := nncf==3.4.0 onnxruntime
 model-explorer_PACKAGE := ai-edge-model-explorer==0.1.34 model-explorer-onnx==0.4.2
 
 # The two ends of the range of onnx that pyproject.toml allows.
@@ -73,9 +74,9 @@ node_modules/.package-lock.json: package-lock.json | $(VENV)/.test-installed
 browser: $(VENV)/.browser-installed
 	$(BIN)/python -m tests.helpers.browser || $(BIN)/playwright install chromium
 
-bench: browser $(VENV)/.heavy-installed out/big/experts14k.onnx $(CACHE)/model-explorer/.installed
+bench: browser $(VENV)/.heavy-installed out/big/experts14k.onnx $(CACHE)/model-explorer/.installed $(CACHE)/nncf/.installed
 	$(BIN)/pip install -q netron torchview
-	$(BIN)/python -m benchmarks --big out/big $(OPSCOPE_CORPUS:%=--corpus %)
+	$(BIN)/python -m benchmarks --big out/big $(OPSCOPE_CORPUS:%=--corpus %) $(PHOTOS:%=--photos %)
 
 pictures: browser
 	$(BIN)/python -m tools.make_pictures

@@ -1,4 +1,4 @@
-"""usage: python -m benchmarks --big DIR [--corpus DIR] [SECTION ...]"""
+"""usage: python -m benchmarks --big DIR [--corpus DIR] [--photos DIR] [SECTION ...]"""
 
 import argparse
 import compileall
@@ -15,6 +15,7 @@ from benchmarks import (
     million,
     passes,
     reading,
+    repair,
     scale,
     startup,
     tracing,
@@ -43,6 +44,7 @@ SECTIONS = {
     "verify-pretrained": verify_pretrained.run,
     "verify-quantized": verify_quantized.run,
     "verify-scale": verify_scale.run,
+    "repair": repair.run,
     "tracing": tracing.run,
 }
 
@@ -50,6 +52,7 @@ SECTIONS = {
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
     parser.add_argument("--corpus", type=Path, help="holds onnx/ with real models")
+    parser.add_argument("--photos", type=Path, help="holds 164 or more JPEG photographs")
     parser.add_argument("--big", type=Path, required=True, help="written by benchmarks.generate")
     parser.add_argument("sections", nargs="*", help=f"of {', '.join(SECTIONS)}; default: all")
     arguments = parser.parse_args()
@@ -58,7 +61,7 @@ def main() -> int:
     print(f"Python {platform.python_version()} on {platform.machine()}")
     # pip does this for the peers, but not for a checkout, where Python may be told not to.
     compileall.compile_dir(Path(opscope.__file__).parent, quiet=1)
-    inputs = Inputs(arguments.corpus, arguments.big)
+    inputs = Inputs(arguments.corpus, arguments.big, arguments.photos)
     met = [all(SECTIONS[name](inputs)) for name in arguments.sections or SECTIONS]
     return 0 if all(met) else 1
 

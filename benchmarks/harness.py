@@ -40,6 +40,7 @@ class Inputs(NamedTuple):
 
     corpus: Path | None
     big: Path
+    photos: Path | None = None
 
     @property
     def llama(self) -> Path:

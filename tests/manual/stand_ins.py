@@ -66,6 +66,8 @@ _FILES = {
     "extended.onnx": NUMBERS / "bert_honest.onnx",
     "optimized.onnx": NUMBERS / "bert_epsilon.onnx",
     "quantized.onnx": NUMBERS / "bert_two.onnx",
+    "fp32.onnx": NUMBERS / "bert.onnx",
+    "int8.onnx": NUMBERS / "bert_honest.onnx",
     "batch.npz": NUMBERS / "bert.npz",
     "profile.json": NUMBERS / "bert_honest.profile.json",
     "errors.csv": "op,error\nnode_softmax,0.5\n",
@@ -100,6 +102,10 @@ _FILES = {
 # What an example needs besides, or instead, if it matches the pattern.
 _SPECIAL_FILES = {
     r"layers\.\d|attention_mask": {"model.onnx": _bert_with_plural_layers},
+    r"(?<!-o )fixed\.onnx --inputs": {"fixed.onnx": NUMBERS / "bert_honest.onnx"},
+    r'inputs.(search|test|samples|"search)': {
+        f"{folder}/0.npz": NUMBERS / "bert.npz" for folder in ("search", "test", "samples")
+    },
     r"dtype:int64": {"model.onnx": lambda: _one_add("int64[2]")},
     r'dims={"batch"': {"model.onnx": _softmax_of_a_layer},
     r"--optimized": {"optimized.onnx": NUMBERS / "bert_honest.onnx"},

@@ -47,7 +47,9 @@ def _lines_of_the_help():
 
 _ALL = sorted({*_lines_of_the_manual(), *_lines_of_the_help(), *RELEASED})
 _OURS = [line for line in _ALL if line.startswith("opscope ")]
-_RUNNING = [line for line in _OURS if re.search(r"^opscope extract|\bverify\b|--run", line)]
+_RUNNING = [
+    line for line in _OURS if re.search(r"^opscope (extract|repair)|\bverify\b|--run", line)
+]
 _RECORDING = [line for line in _OURS if line.startswith("opscope record")]
 
 
@@ -84,7 +86,7 @@ def test_the_command_that_runs_a_model_works(line, run, tmp_path):
         np.savez("tensorrt_values.npz", layer_norm_4=output, **inputs)
     status, out, err = run(line)
     assert (err, bool(out)) == ("", True)
-    assert status == bool(re.search("optimized|quantized|tensorrt", line))
+    assert status == bool(re.search("^opscope (?!repair).*(optimized|quantized|tensorrt)", line))
 
 
 @pytest.mark.parametrize("line", _RECORDING)

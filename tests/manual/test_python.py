@@ -23,12 +23,13 @@ README = "README.md#opscope"
 PASSES = "python.md#Passes"
 DIFF = "diff.md#In tests"
 COST = "cost.md#In Python"
+REPAIR = "repair.md#Requirements"
 DISTRIBUTED = "frameworks.md#Distributed models"
 
 _CODE = {place: code_at(place, "py", "python") for place, _ in examples("py", "python")}
 _OTHERS = sorted(
     _CODE.keys()
-    - {README, PASSES, DIFF, COST, DISTRIBUTED}
+    - {README, PASSES, DIFF, COST, REPAIR, DISTRIBUTED}
     - {f"frameworks.md#{section}" for section in RUN_ELSEWHERE}
 )
 _WITH_TORCH = [place for place in _OTHERS if "import torch" in _CODE[place]]
@@ -96,3 +97,8 @@ def test_a_rank_draws_its_collectives(run, torch, tmp_path):
 def test_an_example_that_is_not_run_here_exists_and_is_run_elsewhere(section, file):
     assert f"frameworks.md#{section}" in _CODE
     assert f'run_docs_example("{section}"' in (REPO / "tests" / file).read_text()
+
+
+def test_the_repair_reports_the_users_metric(run):
+    need("onnxruntime")
+    assert run(REPAIR)["result"].after["gap"] < 0.5

@@ -6,7 +6,6 @@ import pytest
 
 import opscope
 from benchmarks import verify as benchmark
-from benchmarks import verify_models
 from opscope import OpscopeError
 from opscope.running import store
 from opscope.testing import assert_same_numbers
@@ -54,16 +53,6 @@ def test_the_command_reports_through_a_real_child(cli):
     assert "2. Add, LayerNormalization → SkipLayerNormalization   net/encoder/layer.1/" in out
     assert "on seeded random inputs" in out
     assert cli("verify", CNN, NUMBERS / "cnn_honest.onnx").status == 0
-
-
-@pytest.fixture(scope="module")
-def architecture(torch, tmp_path_factory):
-    need("transformers")
-    need("onnxslim")
-    folder = tmp_path_factory.mktemp("unet")
-    module, args = next(it[1:] for it in verify_models.architectures() if it[0] == "UNet")
-    verify_models.export(module, args, folder)
-    return folder
 
 
 def test_honest_tools_raise_no_alarm_and_planted_faults_are_named(runtime, architecture, tmp_path):

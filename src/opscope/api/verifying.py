@@ -51,7 +51,7 @@ class Verification(Drawing):
 
     @property
     def culprits(self) -> list[Culprit]:
-        """The smallest pieces that are wrong by themselves, in flow order."""
+        """The smallest pieces that are wrong by themselves, in flow order or else as ranked."""
         return self._found.culprits
 
     @property

@@ -117,6 +117,7 @@ class Check(NamedTuple):
     number: float
     is_met: bool
     standard_error: float
+    is_blurred: bool
 
 
 class Measured(NamedTuple):

@@ -17,6 +17,7 @@ BUILT_IN = "error", "cosine", "kl", "top1"
 Metric = Callable[[Mapping[str, Array], Mapping[str, Array]], Any]
 """The user's measure of one sample, given OLD's outputs and NEW's by name."""
 
+_MUCH_OF_THE_ROOM = 0.15
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _REQUIREMENT = re.compile(r"\s*(?:(.+?)\s*:\s*)?(\w+)\s*([<>]=?)\s*([^\s%]+)\s*(%?)\s*")
 
@@ -34,6 +35,11 @@ class Requirement(NamedTuple):
 
     def holds(self, number: float) -> bool:
         return bool(_COMPARISONS[self.comparison](number, self.bound))
+
+    def is_blurred_by(self, standard_error: float) -> bool:
+        """Return whether chance takes much of the room between the bound and a perfect score."""
+        room = 1 - self.bound if self.metric in ("cosine", "top1") else self.bound
+        return self.metric in BUILT_IN and standard_error > _MUCH_OF_THE_ROOM * room
 
     def __str__(self) -> str:
         return f"{self.subject}{self.comparison}{self.bound:g}"

@@ -156,7 +156,8 @@ class _Tally:
         errors = standard_errors(self.readings)
         for it in scorer.standard.requirements:
             key = scorer.deciding(it, numbers)
-            yield Check(str(it), numbers[key], it.holds(numbers[key]), errors.get(key, 0))
+            number, error = numbers[key], errors.get(key, 0)
+            yield Check(str(it), number, it.holds(number), error, it.is_blurred_by(error))
 
     def _pooled_error(self, name: str, numbers: dict[Key, float]) -> OutputError:
         assert self._scorer and self._worst

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from opscope.running.locating.harms import Harms
 from opscope.running.locating.hybrids.partition import Piece
 from opscope.running.repairing.costs import Costs
-from opscope.running.scoring import FEWEST_SAMPLES, Key, Reading, pooled, standard_errors
+from opscope.running.scoring import FEWEST_SAMPLES, Key, pooled, standard_errors
 
 _MARGIN = 2  # standard errors
 _GROWTH = 1.3
@@ -38,7 +38,10 @@ class Chooser:
         self._order = sorted(others, key=lambda it: (-self._harms[it].share, self._added[it]))
         shown = (it for it in self._scorer.all_keys if it[0] in (self._scorer.main, None))
         self._keys: list[Key] = [*dict.fromkeys([*self._scorer.keys, *shown])]
+        required = {it[1:] for it in self._scorer.standard.requirements}
+        self._required = [it for it in self._scorer.conditions if it[1:] in required]
         self._tried: dict[frozenset[Piece], Point] = {}
+        self._noisy: set[frozenset[Piece]] = set()
 
     @property
     def curve(self) -> list[Point]:
@@ -48,7 +51,9 @@ class Chooser:
         """Return the best choice, and ever larger ones in case all the samples find it wanting."""
         order, found = self._order, []
         if (count := self._fewest_in_order()) is not None:
-            found.append(self._cheapened(self._pruned(order[:count])))
+            chosen = order[:count]
+            is_noisy = self._at_risk.union(chosen) in self._noisy  # a trim would only pick luck
+            found.append(chosen if is_noisy else self._cheapened(self._pruned(chosen)))
             while (count := math.ceil(count * _GROWTH) or 1) < len(order):
                 found.append(order[:count])
         return [self._at_risk.union(it) for it in (*found, order)]
@@ -103,19 +108,19 @@ class Chooser:
             ours = [it for it in self._order if it not in key]
             (readings,) = self._bench.readings([ours], self._keys, self._bench.all)
             numbers = pooled(readings)
-            is_met = not self._scorer.unmet(numbers) and self._is_safe(numbers, readings)
+            errors = standard_errors(readings) if len(readings) >= FEWEST_SAMPLES else {}
+            is_met = not self._scorer.unmet(numbers) and self._is_safe(numbers, errors)
+            if any(it.is_blurred_by(errors.get(it[:2], 0)) for it in self._required):
+                self._noisy.add(key)
             self._tried[key] = Point(
                 len(key), self._costs.size(key), self._scorer.by_name(numbers), is_met
             )
         return self._tried[key].is_met
 
-    def _is_safe(self, numbers: dict[Key, float], readings: list[Reading]) -> bool:
+    def _is_safe(self, numbers: dict[Key, float], errors: dict[Key, float]) -> bool:
         """Return whether the requirements would hold on samples that the search did not see."""
-        errors = standard_errors(readings) if len(readings) >= FEWEST_SAMPLES else {}
-        required = {it[1:] for it in self._scorer.standard.requirements}
         return all(
             it.holds(numbers[it[:2]] + side * _MARGIN * errors.get(it[:2], 0))
-            for it in self._scorer.conditions
-            if it[1:] in required
+            for it in self._required
             for side in (-1, 1)
         )

@@ -26,6 +26,7 @@ from opscope.support.child import progress
 from opscope.support.errors import OpscopeError
 
 _MOST_EXPLAINED = 20
+_EXACT = "float32", "float64"
 
 
 @dataclass
@@ -97,7 +98,9 @@ class Repairer:
                 found.after, found.sizes = self._measured(path), (sizes[0], sizes[1], size)
                 if found.after.is_met:
                     break
-            found.exclusions = new.exclusions([(it.old, it.new) for it in found.restored])
+            found.exclusions = new.exclusions(
+                [(it.old, it.new) for it in found.restored if it.precision not in _EXACT]
+            )
         return found
 
     def _candidates(

@@ -120,6 +120,8 @@ def doubts(measured: Measured) -> list[str]:
     if measured.samples < FEWEST_SAMPLES:
         count = plural(measured.samples, "sample")
         return [f"this rests on only {count}; give {FEWEST_SAMPLES} or more"]
+    if any(it.is_met and it.is_blurred for it in measured.checks):
+        return ["the samples vary so much that others may miss the requirement; give more"]
     return []
 
 

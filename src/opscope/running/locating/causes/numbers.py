@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from opscope.running.closeness import is_real, numbers
+from opscope.running.closeness import is_real, magnitude, numbers
 from opscope.running.locating.causes.wording import Cause, Wording
 from opscope.running.locating.exhibits import Exhibit, Half
 from opscope.running.program import Tensor
@@ -92,7 +92,7 @@ def _by_channel(
     if counted.sum(others).max() < 3:
         return
     a, b = centred(old), centred(new)
-    if exhibit.agree(a, b):
+    if exhibit.agree(a, b) and magnitude(a - b) < magnitude(old - new) / 2:
         yield Cause("the bias is missing or has other values")
     elif np.isfinite(scale := np.vdot(a, b) / np.vdot(a, a)) and exhibit.agree(b, a * scale):
         yield Cause(f"the weight is scaled by {scale:.4g}" if scale else "the weight is zeroed")

@@ -47,6 +47,8 @@ def weights_of(half: Half) -> dict[int, Array]:
 
 def _noun(half: Half, id: int) -> str:
     op: Node = next(it for it in half.ops if id in it.operands)
+    if id not in half.wiring.from_literals and id in half.wiring.producer:
+        return f"an operand of {op.op}"
     is_a_bias = op.operands.index(id) in op.meaning.positions("bias") or op.meaning.kind == "add"
     return f"the {'bias' if is_a_bias else 'weight'} of {op.op}"
 

@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 
 from opscope.ir import Node
 from opscope.ir.kinds import Kind
+from opscope.running.precisions import scalings
 from opscope.running.wiring import Wiring, results
 
 _KINDS = Kind.QUANTIZE, Kind.DEQUANTIZE, Kind.CAST
@@ -17,7 +18,7 @@ class Converters:
     """A *family* is a value that is computed, its *root*, and what converters make of it."""
 
     def __init__(self, wiring: Wiring, ops: Sequence[Node], kept: Collection[int]) -> None:
-        self._wiring = wiring
+        self._wiring, self.scalings = wiring, scalings(wiring)
         self._ops = {op.id for op in ops if op.id not in kept and self._converts(op)}
         self._roots: dict[int, int] = {}
         self._families: dict[int, list[int]] = {}
@@ -80,6 +81,10 @@ class Converters:
             return False
         if wiring.kind(op) is Kind.CAST:
             return self._is_float(operand) and self._is_float(result)
+        source = wiring.producer.get(operand)
+        is_in_a_pair = source and wiring.kind(source) is Kind.QUANTIZE
+        if wiring.kind(op) is Kind.DEQUANTIZE and not (is_in_a_pair or operand in self.scalings):
+            return False
         return wiring.from_literals.issuperset(set(wiring.needs[op.id]) - {operand})
 
     def _widens(self, member: int) -> bool:

@@ -12,7 +12,7 @@ from opscope.running.closeness import FLOAT32, Deviation, deviation, error_of, i
 from opscope.running.locating.hints import Hints
 from opscope.running.locating.hybrids.converters import Converters
 from opscope.running.locating.reference import Reference
-from opscope.running.precisions import Scaling, precision_of_op, scalings
+from opscope.running.precisions import Scaling, precision_of_op
 from opscope.running.program import Program, Tensor, flattened
 from opscope.running.tensors import Array
 
@@ -79,7 +79,7 @@ class Linker:
         """Of each entry and exit."""
         self.dtypes: dict[int, str] = {}
         self._own_dtypes: dict[int, np.dtype[Any]] = {}
-        self._scalings = scalings(wiring)
+        self._scalings = self.converters.scalings
         self._ends = {self.converters.root(ours): theirs for ours, theirs in hints.outputs}
         self._taken = {*self._ends.values(), *hints.inputs.values()}
         roots = (id for id in wiring.producer if self.converters.root(id) == id)

@@ -58,8 +58,11 @@ class _Ranker:
         none, whole = map(pooled, bench.readings([(), self._priors], scorer.all_keys, bench.few))
         self._best, self._conditions = none, self._leading(scorer.unmet(whole))
         self._weights: dict[Key, float] = {}
+        flipped = {it.output for it in self._conditions if it.metric == "flipped"}
         for it in self._conditions:
-            self._weights |= {scorer.smooth(it): 1} if it.output else {it[:2]: 1}
+            key = scorer.smooth(it) if it.output else it[:2]
+            is_only_off = it.metric == "tolerated" and it.output not in flipped  # KL may be blind
+            self._weights[(it.output, "error") if is_only_off else key] = 1
         self._weights.setdefault(
             scorer.smooth(), 0 if any(it[0] for it in self._weights) else _TIE_BREAKER
         )

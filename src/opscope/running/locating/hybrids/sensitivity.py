@@ -8,7 +8,7 @@ import numpy as np
 from opscope.ir import Node
 from opscope.ir.kinds import Kind
 from opscope.ir.op import operand_of
-from opscope.running.closeness import INT4, INT8, error_of, is_real, row_error
+from opscope.running.closeness import FLOAT32, INT4, INT8, error_of, is_real, row_error
 from opscope.running.locating.exhibits import Exhibit
 from opscope.running.locating.hybrids import grids
 from opscope.running.locating.hybrids.grids import Grid
@@ -23,6 +23,7 @@ PER_TOKEN = "give each token its own scale, or keep these ops in float"
 SMOOTHING = "move the large channels into the weights, as SmoothQuant does"
 CALIBRATION = "calibrate on samples like these"
 MORE_BITS = "give these weights 8 bits"
+NO_SATURATION = "quantize with reduce_range or uint8 weights, if the model is to run on such CPUs"
 
 _STANDS_OUT = 4
 _WORTH_IT = 0.6  # of an error, that is left after a remedy
@@ -52,15 +53,35 @@ def sensitivity(exhibit: Exhibit, forms: Mapping[int, Form]) -> Sensitivity:
     if exhibit.precision < INT8 or not is_real(exhibit.expected.dtype):
         return Sensitivity()
     study = _Study(exhibit, forms)
-    reasons = sorted(study.reasons(), reverse=True)
-    if not (
-        reasons and error_of(exhibit.expected, exhibit.actual) <= _SLACK * study.error_of_all()
-    ):
+    reasons, exact = [*study.reasons()], _without_saturation(exhibit)
+    error, left = (error_of(exhibit.expected, it) for it in (exhibit.actual, exact))
+    if not (reasons and left <= _SLACK * study.error_of_all() + FLOAT32.piece):
         return Sensitivity()
+    if left < _WORTH_IT * error:
+        words = "this CPU saturates sums of uint8 × int8 products"
+        return Sensitivity(f"{words}: uint8 weights {_cuts(error, left)}", NO_SATURATION, True)
+    reasons.sort(reverse=True)
     helped = [it for it in reasons if it.advice and it.error >= reasons[0].error / 2]
     of_weights = [it for it in helped if it.advice in (PER_CHANNEL, MORE_BITS)]
     main = [*dict.fromkeys((helped or reasons)[:1] + of_weights[:1])]
     return Sensitivity("; ".join(it.words for it in main), main[0].advice, True, main[0].misfit)
+
+
+def _without_saturation(exhibit: Exhibit) -> Array:
+    """Return our result with the same weights as uint8. AVX2 adds int8's products in 16 bits."""
+    ours, shifted = exhibit.ours, dict[int, Tensor]()
+    assert ours.program
+    for op in (it for it in ours.ops if ours.wiring.kind(it).category == "contraction"):
+        data, weight = operand_of(op, "data"), operand_of(op, "weight")
+        if weight is None or getattr(ours.values.get(data or 0), "dtype", None) != np.uint8:
+            continue
+        role = f"{op.role(op.operands.index(weight))}_zero_point".lower()
+        zeros = [id for at, id in enumerate(op.operands) if op.role(at).lower() == role]
+        arrays = {id: ours.program.literal(id) for id in (weight, *zeros) if id is not None}
+        if len(arrays) == 2 and all(getattr(it, "dtype", 0) == np.int8 for it in arrays.values()):
+            shifted |= {id: np.asarray(it.view(np.uint8) ^ 0x80) for id, it in arrays.items()}
+    made = ours.run(fed=shifted) if shifted else None
+    return exhibit.seen(made[ours.value]) if made else exhibit.actual
 
 
 class _Study:
