@@ -1,6 +1,8 @@
 import json
+import re
 
 import numpy as np
+import onnx
 import pytest
 
 import opscope
@@ -160,3 +162,23 @@ def test_a_cpu_that_saturates_is_told_from_rounding(runtime, tmp_path):
         it.why.partition(" sums")[0] for it in opscope.verify(old, new, inputs=feeds).culprits
     ]
     assert reasons == ([] if np.allclose(result, 8, 0.01) else ["this CPU saturates"])
+
+
+def test_a_wrong_scale_is_not_excused_as_rounding(runtime, tmp_path):
+    old = saved(network(outliers=()), tmp_path / "old.onnx")
+    model = onnx.load(static(old, tmp_path / "new.onnx", op_types_to_quantize=["MatMul"]))
+    op = next(it for it in model.graph.node if it.name == "down7_DequantizeLinear")
+    scale = next(it for it in model.graph.initializer if it.name == op.input[1])
+    wrong = onnx.numpy_helper.to_array(scale) * np.float32(1.25)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(wrong), "wrong"))
+    op.input[1] = "wrong"
+    result = opscope.verify(old, model, inputs=samples(1)[0])
+    assert op.name in [it.name for culprit in result.culprits for it in culprit.new]
+
+
+def test_no_culprit_is_hidden_in_a_repeat(runtime, tmp_path):
+    old = saved(network(outliers=(2, 5, 8, 11, 14)), tmp_path / "old.onnx")
+    result = opscope.verify(old, dynamic(old, tmp_path / "new.onnx"), inputs=samples())
+    shown = set(map(int, re.findall(r'class="op" data-id="(\d+)"', result.text("svg"))))
+    assert len(result.culprits) >= 3
+    assert all(not shown.isdisjoint(op.id for op in it.new) for it in result.culprits)

@@ -7,6 +7,7 @@ from itertools import count
 from opscope.analysis.folding import Folding
 from opscope.analysis.hierarchy.fingerprints import Fingerprints
 from opscope.analysis.hierarchy.tree import Group, is_a_fusion, is_one_card, ops_in
+from opscope.ir import Model
 from opscope.scene.heat.cards import shares_of_groups
 from opscope.scene.overlays import Overlay
 from opscope.scene.weighing import (
@@ -22,6 +23,7 @@ from opscope.scene.weighing import (
 BOX_BUDGET = 150
 _ENOUGH_OPS = 10
 _COLD = 0.03
+_MOST_CULPRITS = 10
 
 
 def to_depth(root: Group, depth: int) -> set[Group]:
@@ -103,6 +105,13 @@ def within_budget(
         elif group not in opened and len(group.children) <= room and worth_opening(group):
             open_group(group)
     return opened
+
+
+def around_culprits(root: Group, model: Model, overlay: Overlay) -> set[Group]:
+    """Return the groups that hold the first entries of a report, which show whatever that takes."""
+    first = {id for id, it in overlay.ops.items() if it.pieces and it.pieces[0] <= _MOST_CULPRITS}
+    weights = weights_of(root, model, first) if first else {}
+    return {group for group, (marks, _) in weights.items() if marks}
 
 
 def marked_idioms(opened: set[Group], marked: Collection[int]) -> set[Group]:

@@ -178,7 +178,14 @@ def _choose_open_groups(draft: Draft) -> None:
     if draft.depth is None or draft.budget:
         chosen = opening.within_budget(root, folding, draft.fingerprints, draft.overlay, budget)
         draft.opened = draft.opened & chosen if isinstance(draft.depth, int) else chosen
+    draft.opened |= _around_culprits(draft)
     draft.opened |= opening.marked_idioms(draft.opened, draft.overlay.ops)
+
+
+def _around_culprits(draft: Draft) -> set[Group]:
+    if draft.depth is not None or draft.options.fit:
+        return set()
+    return opening.around_culprits(draft.root, draft.folding.model, draft.overlay)
 
 
 def _choose_and_keep_every_block(draft: Draft) -> None:
@@ -276,7 +283,9 @@ def ever_smaller_scenes(flow: Flow, options: Options, overlay: Overlay | None) -
     draft = Draft(flow, options, overlay)
     yield (scene := _run(draft, PICTURE))
     draft.budget = min(len(scene.boxes), _MOST_BOXES_TO_FIT)
-    while (budget := int(draft.budget * _SHRINKING)) >= _SMALLEST_BUDGET:
+    # Culprits stay in view, so cutting the rest into parts would gain nothing.
+    smallest = opening.BOX_BUDGET // 2 if _around_culprits(draft) else _SMALLEST_BUDGET
+    while (budget := int(draft.budget * _SHRINKING)) >= smallest:
         draft.budget = budget
         dissolve_parts(draft.root)
         shown, scene = len(scene.boxes), _run(draft, PICTURE)

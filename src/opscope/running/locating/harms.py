@@ -25,6 +25,7 @@ from opscope.running.wiring import results
 _MOST_EXPLAINED = 10
 _NOTICEABLE, _MATTERS = 0.01, 0.05  # of the outputs' error
 _WORTH_ADVICE = 0.1
+_AS_MUCH = 2
 
 
 class Aim(NamedTuple):
@@ -91,20 +92,26 @@ class Harms:
     def entry_of(self, op: Node) -> Culprit | None:
         return self.entries[self._owners[op.id]] if op.id in self._owners else None
 
-    def only_rounds(self, op: Node) -> bool:
-        """Return whether an op's piece is only as far off as its integers make it.
+    def only_rounds(self, op: Node, error: float) -> bool:
+        """Return whether an error of an op's result is no more than its piece's integers make.
 
         A range that does not fit is to blame by itself, unless the ranking tells what is.
         """
-        found = self._sensitivity(self._owners[op.id]) if op.id in self._owners else Sensitivity()
+        piece = self._owners.get(op.id)
+        if piece is None or error > _AS_MUCH * piece.worst.error:
+            return False
+        found = self._sensitivity(piece)
         return found.is_rounding and (self._is_missed or found.misfit is None)
 
     def guilty(self, named: Collection[Node]) -> Iterator[tuple[Piece, Culprit]]:
-        """Yield further pieces that matter, and are too far off or spoil the outputs alone."""
+        """Yield further pieces that matter, and are too far off or spoil the outputs alone.
+
+        Once a search has named faults, only harm from rounding is left to add.
+        """
         told = {self._owners.get(op.id) for op in named}
         for piece, share, _, fails_alone in self.ranking.harms if self._is_missed else ():
             is_bad = share >= _MATTERS and (fails_alone or self._is_beyond_its_tolerance(piece))
-            if is_bad and piece not in told:
+            if is_bad and piece not in told and (not named or self._sensitivity(piece).is_rounding):
                 yield piece, self._narrowed(piece)
 
     def _narrowed(self, piece: Piece) -> Culprit:

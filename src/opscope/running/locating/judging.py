@@ -106,7 +106,7 @@ class _Judge:
         found.precision = max(found.precision, coarsest(self._wiring, self._ops, run.dtypes))
         outputs_agree = all(it.agrees for it in self._output_errors(outputs))
         run.has_lost_groups = not outputs_agree
-        only_rounds = harms.only_rounds if harms else lambda _: wanted.statistics
+        only_rounds = harms.only_rounds if harms else lambda *_: wanted.statistics
         substituter = Substituter(run, self._ops, outputs_agree, only_rounds)
         substituter.substitute_all()
         self._pieces = Pieces(run, substituter.substituted)
@@ -253,7 +253,11 @@ class _Judge:
                 continue
             if self._inherits_an_overflow(piece):
                 continue
-            if harms and not is_lost and harms.only_rounds(piece.ours[-1]):
+            if (
+                harms
+                and not is_lost
+                and harms.only_rounds(piece.ours[-1], error_of(expected, actual))
+            ):
                 continue
             culprit = self._culprit(piece)
             if by_op.setdefault(piece.ours[-1].id, culprit) is culprit:  # once for all its results

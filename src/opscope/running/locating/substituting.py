@@ -52,7 +52,7 @@ class Substituter:
         run: MatchedRun,
         ops: list[Node],
         outputs_agree: bool,
-        only_rounds: Callable[[Node], bool],
+        only_rounds: Callable[[Node, float], bool],
     ) -> None:
         self._only_rounds = only_rounds
         self._run, self._wiring, self._ops = run, run.wiring, ops
@@ -106,7 +106,7 @@ class Substituter:
         if hinted and run.trails[value].precision >= INT8:
             nearest = min((certain(run, value, id) for id in hinted), key=lambda it: it.error)
             # Trials among rounded values are slow and blunt, and can only clear a rewrite.
-            is_no_rewrite = not self._outputs_agree or self._only_rounds(touching[0])
+            is_no_rewrite = not self._outputs_agree or self._only_rounds(touching[0], nearest.error)
             if nearest.error < _PLAINLY_THE_SAME and is_no_rewrite:
                 return nearest
         outlook = self._look(value, self._horizon)

@@ -9,9 +9,8 @@ from opscope.running.wiring import Wiring, results
 
 
 def unchanged(wiring: Wiring) -> Splice:
-    steps = [
-        Taken(False, op, {id: Ref(False, id) for id in wiring.needs[op.id]}) for op in wiring.ops
-    ]
+    ops = wiring.behind(wiring.outputs)
+    steps = [Taken(False, op, {id: Ref(False, id) for id in wiring.needs[op.id]}) for op in ops]
     return Splice([*steps], [Ref(False, id) for id in wiring.outputs])
 
 

@@ -8,7 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from opscope.ir import Node
-from opscope.running.closeness import FLOAT32, Deviation, deviation, error_of, is_real, numbers
+from opscope.running.closeness import (
+    FLOAT32,
+    INT8,
+    Deviation,
+    deviation,
+    error_of,
+    is_real,
+    numbers,
+)
 from opscope.running.locating.hints import Hints
 from opscope.running.locating.hybrids.converters import Converters
 from opscope.running.locating.reference import Reference
@@ -111,10 +119,15 @@ class Linker:
             theirs, error = found
             seen = self._form(id, theirs).seen(flattened(tensor))
             off = deviation(self._reference[theirs], seen) if error else Deviation()
-            self.links[root] = Link(theirs, root, exits, off)
+            is_stored_alike = not is_real(self._reference.records[theirs].dtype)
+            self.links[root] = Link(theirs, root, [] if is_stored_alike else exits, off)
             self.forms[root] = self._form(root, theirs)
             self._taken.add(theirs)
-        if (link := self.links.get(root)) is None or (id != root and id not in exits):
+        if (link := self.links.get(root)) is None or (id != root and id not in link.exits):
+            return tensor
+        is_a_twin = id not in (root, link.exit) and id not in self._wiring.outputs
+        if is_a_twin and self._error(id, tensor, link.theirs) > 2 * link.error + INT8.piece:
+            link.exits.remove(id)  # it has another scale, for which its users answer
             return tensor
         form = self.forms[id] = self._form(id, link.theirs)
         self._sources[id] = (link.theirs,)

@@ -13,7 +13,7 @@ from opscope.running.locating.exhibits import Exhibit
 from opscope.running.locating.hybrids import grids
 from opscope.running.locating.hybrids.grids import Grid
 from opscope.running.locating.hybrids.links import Form
-from opscope.running.precisions import Scaling
+from opscope.running.precisions import Scaling, quantizes
 from opscope.running.program import Tensor, flattened
 from opscope.running.tensors import Array
 from opscope.running.wiring import results
@@ -51,6 +51,9 @@ class Sensitivity(NamedTuple):
 def sensitivity(exhibit: Exhibit, forms: Mapping[int, Form]) -> Sensitivity:
     """Return what the integers in a piece do to it."""
     if exhibit.precision < INT8 or not is_real(exhibit.expected.dtype):
+        return Sensitivity()
+    theirs = exhibit.theirs
+    if any(quantizes(theirs.wiring, op) for op in theirs.ops):
         return Sensitivity()
     study = _Study(exhibit, forms)
     reasons, exact = [*study.reasons()], _without_saturation(exhibit)
