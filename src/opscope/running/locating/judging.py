@@ -155,6 +155,8 @@ class _Judge:
         for culprit in found.culprits:
             if entry := harms.entry_of(culprit.new[-1]):
                 culprit.effect, culprit.alone = entry.effect, entry.alone
+                if not culprit.why and math.isclose(culprit.error, entry.error, rel_tol=0.2):
+                    culprit.why = entry.why
         for piece, entry in harms.guilty([op for it in found.culprits for op in it.new]):
             found.culprits.append(entry)
             self._exhibits[entry] = harms.exhibit(piece)
@@ -253,11 +255,8 @@ class _Judge:
                 continue
             if self._inherits_an_overflow(piece):
                 continue
-            if (
-                harms
-                and not is_lost
-                and harms.only_rounds(piece.ours[-1], error_of(expected, actual))
-            ):
+            may_round, error = precision >= INT8 and not is_lost, error_of(expected, actual)
+            if may_round and harms and harms.only_rounds(piece.ours[-1], error):
                 continue
             culprit = self._culprit(piece)
             if by_op.setdefault(piece.ours[-1].id, culprit) is culprit:  # once for all its results

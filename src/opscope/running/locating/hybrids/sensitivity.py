@@ -13,7 +13,7 @@ from opscope.running.locating.exhibits import Exhibit
 from opscope.running.locating.hybrids import grids
 from opscope.running.locating.hybrids.grids import Grid
 from opscope.running.locating.hybrids.links import Form
-from opscope.running.precisions import Scaling, quantizes
+from opscope.running.precisions import Scaling, coarsest
 from opscope.running.program import Tensor, flattened
 from opscope.running.tensors import Array
 from opscope.running.wiring import results
@@ -53,7 +53,8 @@ def sensitivity(exhibit: Exhibit, forms: Mapping[int, Form]) -> Sensitivity:
     if exhibit.precision < INT8 or not is_real(exhibit.expected.dtype):
         return Sensitivity()
     theirs = exhibit.theirs
-    if any(quantizes(theirs.wiring, op) for op in theirs.ops):
+    dtypes = {id: flattened(it).dtype.name for id, it in theirs.values.items()}
+    if coarsest(theirs.wiring, theirs.ops, dtypes) >= INT8:
         return Sensitivity()
     study = _Study(exhibit, forms)
     reasons, exact = [*study.reasons()], _without_saturation(exhibit)
