@@ -20,7 +20,7 @@ BERT = DATA / "numbers/bert.onnx"
 
 def run_whole(given, arrays):
     with open_onnx(given) as file, runtime.running("the model"):
-        return runtime.whole_session(file, runtime.plain_options()).run(None, arrays)
+        return runtime.whole_session(file, runtime.session_options()).run(None, arrays)
 
 
 def crash():

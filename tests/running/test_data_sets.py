@@ -105,6 +105,7 @@ def test_no_requirement_excuses_nan(runtime):
         ("kl<nan", "cannot read"),
         ("bleu>1", "unknown metric"),
         ("cosine<0.9", "asks for a worse model"),
+        ("top1>=95", "add %"),
         ("z:error<1", "names no output"),
     ],
 )

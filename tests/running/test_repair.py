@@ -167,3 +167,38 @@ def test_the_command(cli, tmp_path, out):
 def test_an_input_is_never_overwritten(old, tmp_path):
     with pytest.raises(OpscopeError, match="input"):
         opscope.repair(old, old, old)
+
+
+def test_an_op_on_a_float16_input_is_restored(runtime, out, tmp_path):
+    old = saved(parsed("p = Mul(x, x) y = Sqrt(p)"), tmp_path / "old.onnx")
+    new = parsed("p = Mul(x, x) y = Sqrt(p)", "float16[4, 8] x", "float16[4, 8] y")
+    x = np.full((4, 8), 300, np.float32)
+    assert opscope.repair(old, new, out, inputs={"x": x}, require="error<0.01").met
+    assert (quality.results(out, [{"x": x.astype(np.float16)}])[0] == 300).all()
+    assert_is_tidy(out)
+
+
+def test_a_model_that_fails_to_run_is_repaired(runtime, out):
+    body = "a = Sigmoid(x) b = Mul(a, k) i = Cast<to = 7>(b) y = Gather(table, i)"
+    old, new = (parsed(body, k=it, table=(8,)) for it in (7.0, 70.0))
+    assert names(opscope.repair(old, new, out).restored) == ["b"]
+
+
+def test_the_result_holds_in_a_default_session_too(runtime, out, tmp_path):
+    signs = np.sign(np.random.default_rng(0).normal(1, size=(32, 32)))
+    types = "float[batch, 6, 32] x", "float[batch, 6, 32] y"
+    model = parsed("s = Sigmoid(x) a = MatMul(s, w) y = Mul(a, a)", *types, w=signs)
+    old = saved(model, tmp_path / "old.onnx")
+    new = static(old, tmp_path / "new.onnx")
+    assert opscope.repair(old, new, out, inputs=samples(), require="error<0.05").met
+    expected, actual = (runtime.InferenceSession(it).run(None, UNSEEN[0])[0] for it in (old, out))
+    assert np.linalg.norm(actual - expected) < 0.06 * np.linalg.norm(expected)
+
+
+def test_channels_in_blocks_are_no_fault(runtime, out, tmp_path):
+    options = runtime.SessionOptions()
+    options.optimized_model_filepath, options.log_severity_level = str(tmp_path / "all.onnx"), 4
+    runtime.InferenceSession(NUMBERS / "cnn_bias.onnx", options)
+    result = opscope.repair(NUMBERS / "cnn.onnx", tmp_path / "all.onnx", out)
+    (piece,) = json.loads(result.text("json"))["pieces"]
+    assert "node_conv2d_3" in names(result.restored) and piece["effect"] > 0.99

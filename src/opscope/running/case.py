@@ -14,7 +14,7 @@ from opscope.running.registry import runnable
 from opscope.running.runtime import Given
 from opscope.running.scoring import main_output
 from opscope.running.standard import Standard
-from opscope.running.survey import Survey, survey
+from opscope.running.survey import Survey, survey, survey_as_deployed
 from opscope.running.tensors import Array
 from opscope.running.verdict import Outcome, WholeRuns, note_what_one_side_lacks, run_whole
 from opscope.running.whole import first_runs
@@ -101,7 +101,10 @@ class Case:
     def _surveyed(self, wanted: Wanted) -> Findings:
         """Judge by all the samples, and look for culprits in the worst."""
         assert self._pairing
-        seen = survey(self._pairing, self._feeding, self.standard)
+        if self.standard.requirements:
+            seen, self._pairing = survey_as_deployed(self._pairing, self._feeding, self.standard)
+        else:
+            seen = survey(self._pairing, self._feeding, self.standard)
         worst, is_met = seen.samples[0], seen.measured.is_met
         if is_met and self.standard.requirements and not wanted.statistics:
             found = Findings(precision=seen.precision, runtimes=seen.runtimes)

@@ -131,6 +131,8 @@ class Measured(NamedTuple):
     worst: str
     worst_metrics: dict[str, float]
     is_random: bool
+    unoptimised: dict[str, float] | None = None
+    """The metrics without the runtime's optimisations, if these are the worse ones with them."""
 
 
 class Unjudged(NamedTuple):

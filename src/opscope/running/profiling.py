@@ -35,7 +35,7 @@ def profile(
 def _profile(
     given: str | os.PathLike[str] | bytes, arrays: dict[str, Array], optimized: Path
 ) -> str:
-    options = runtime.plain_options()
+    options = runtime.session_options()
     options.graph_optimization_level = runtime.onnxruntime().GraphOptimizationLevel.ORT_ENABLE_ALL
     options.optimized_model_filepath = str(optimized)
     options.add_session_config_entry(
@@ -45,7 +45,7 @@ def _profile(
         runtime.whole_session(file, options)
         ops = len(file.proto.graph.node)
     # In a session of the saved file, the profile numbers unnamed ops as that file has them.
-    options = runtime.plain_options()
+    options = runtime.session_options()
     options.enable_profiling, options.profile_file_prefix = (
         True,
         str(optimized.with_name("profile")),

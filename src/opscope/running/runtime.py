@@ -63,6 +63,10 @@ class Runnable:
     def opened(self) -> AbstractContextManager[Program]:
         raise NotImplementedError
 
+    def optimised(self) -> Self | None:
+        """Return the model as its runtime runs it by default, if that changes its arithmetic."""
+        return None
+
     def at(self, inputs: Mapping[int, Array]) -> Self:
         """Return the model as it is for other inputs, which changes only a traced one."""
         return self

@@ -88,13 +88,18 @@ def _parsed(text: object, metrics: list[str]) -> Requirement:
             f"the requirement {quoted(found.string)} asks for a worse model; "
             f"use {'<' if is_a_floor else '>'}"
         )
+    if metric in BUILT_IN and (bound > 1 if is_a_floor else bound < 0):
+        raise OpscopeError(
+            f"no model meets {quoted(found.string)}, as {metric} is "
+            + ("at most 1; for a share, add %" if is_a_floor else "never negative")
+        )
     return Requirement(output, metric, comparison, bound)
 
 
 def _as_callback(name: str, metric: Metric) -> Callback:
     if name in BUILT_IN or not (str(name).isidentifier() and callable(metric)):
         raise OpscopeError(
-            f"give each metric as a function, under a new name; not {quoted(str(name))}"
+            f"give each metric as a function, under a new identifier; not {quoted(str(name))}"
         )
 
     def number(old: Mapping[str, Array], new: Mapping[str, Array]) -> float:

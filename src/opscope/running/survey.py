@@ -25,6 +25,7 @@ from opscope.support.errors import OpscopeError
 
 _MOST_KEPT, _MOST_KEPT_BYTES = 64, 512 << 20
 _SAMPLES_FOR_ONE_CHILD = 16
+_CLEARLY_WORSE = 0.2
 
 _Runner = Callable[[list[dict[int, Array]]], tuple[list[Run], str]]
 
@@ -50,6 +51,21 @@ class Survey:
     """The first sample on which NEW does not run, which is then the worst."""
     precision: Precision = FLOAT32
     runtimes: list[str] = field(default_factory=list)
+
+
+def survey_as_deployed(
+    pairing: Pairing, feeding: Feeding, standard: Standard
+) -> tuple[Survey, Pairing]:
+    """Run NEW also as a default session would, and return that run if it is clearly worse."""
+    plain = survey(pairing, feeding, standard)
+    if optimised := pairing.new.optimised():
+        other = survey(deployed := replace(pairing, new=optimised), feeding, standard)
+        before, after = (it.scorer.loss(it.numbers) for it in (plain, other))
+        is_worse = plain.measured.is_met or after - before > _CLEARLY_WORSE * abs(before)
+        if is_worse and not other.measured.is_met:
+            other.measured = other.measured._replace(unoptimised=plain.measured.metrics)
+            return other, deployed
+    return plain, pairing
 
 
 def survey(pairing: Pairing, feeding: Feeding, standard: Standard) -> Survey:

@@ -134,7 +134,7 @@ def given_arrays(model: Model, given: GivenInputs) -> dict[str, Array]:
         what = f"{some(unknown)} is no input of the model" if unknown else "there is no tensor"
         raise OpscopeError(f"{where}: {what}; it takes {some([it.name for it in inputs], 8)}")
     if unknown:
-        warn(f"{where}: {some(unknown)} is no input of the model, and is left out")
+        warn(f"{some(unknown)} is no input of the model, and is left out")
     return {by_name[it].name: fitted(as_array(tensors[it]), by_name[it], where) for it in known}
 
 

@@ -126,5 +126,7 @@ def _step(
     batch, name = shape[0], sizes.open_axes(value).get(0)
     if name and roles.get(name) == "batch":
         batch = dims.get(name, 1 if len(array) > _LARGEST_OPEN_BATCH else None)
+        if name in dims and len(array) > dims[name] > 0 and len(array) % dims[name]:
+            raise OpscopeError(f"{len(array):,} rows are no whole batches of --dim {name}={batch}")
     is_whole_batches = isinstance(batch, int) and 0 < batch < len(array) and len(array) % batch == 0
     return int(batch or 0) if is_whole_batches else None

@@ -74,6 +74,9 @@ class Harms:
             if not found.is_rounding and self._is_beyond_its_tolerance(piece):
                 entry.why, entry.largest = cause_of(self.exhibit(piece), Wording()) or Cause("")
             advice[found.advice] += entry.effect or 0  # type: ignore[assignment]
+        for piece in self.bench.headroom.overflown:
+            entry = self.entries[piece]
+            entry.why = entry.why or "it overflows float16 on some of the samples"
         worthwhile = [it for it in advice.most_common() if it[0] and it[1] >= _WORTH_ADVICE]
         return Method(*self.ranking.measure, self.ranking.runs, self.ranking.samples, [*worthwhile])
 

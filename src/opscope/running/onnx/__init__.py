@@ -6,11 +6,12 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from google.protobuf.message import EncodeError
 
 from opscope.analysis.flow import Flow
+from opscope.ir.kinds import Kind
 from opscope.readers import read
 from opscope.readers.input.options import STRUCTURE_ONLY
 from opscope.readers.input.source import name_of, opened
@@ -23,9 +24,16 @@ from opscope.support.errors import OpscopeError
 class _OnnxModel(Runnable):
     suffix = ".onnx"
 
-    def __init__(self, flow: Flow, name: str, content: str | bytes) -> None:
+    def __init__(
+        self, flow: Flow, name: str, content: str | bytes, is_optimised: bool = False
+    ) -> None:
         super().__init__(flow, name)
-        self._content = content
+        self._content, self._is_optimised = content, is_optimised
+
+    def optimised(self) -> Self | None:
+        """Ops between Dequantize and Quantize then become integer kernels, which may saturate."""
+        fuses = any(it.kind == Kind.DEQUANTIZE for it in self.flow.model.traits.values())
+        return type(self)(self.flow, self.name, self._content, True) if fuses else None
 
     @contextmanager
     def opened(self) -> Iterator[Program]:
@@ -33,7 +41,7 @@ class _OnnxModel(Runnable):
         from opscope.running.onnx.program import OnnxProgram
 
         with open_onnx(self._content) as file:
-            yield OnnxProgram(self.wiring, self.name, file)
+            yield OnnxProgram(self.wiring, self.name, file, self._is_optimised)
 
 
 def _accepts(source: object) -> bool:

@@ -1,6 +1,7 @@
 """An ONNX model, run whole or one op at a time. Ops that are alike share a session."""
 
 import math
+import re
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -25,6 +26,8 @@ from opscope.running.wiring import Wiring
 from opscope.support.errors import OpscopeError
 from opscope.support.words import quoted
 
+_ROUNDED = ", with each result rounded to its dtype"
+_QUANTIZED = re.compile(r"_(quant|Q4|Q8)$")
 _MOST_SESSIONS = 128
 _MOST_STORED_ELEMENTS = 8  # shapes, axes and scales; larger literals are fed, to share sessions
 _LARGEST_KEPT_MODEL = 1 << 16
@@ -42,14 +45,16 @@ class _Call(NamedTuple):
 class OnnxProgram(Program):
     runs_in_threads = True
 
-    def __init__(self, wiring: Wiring, name: str, file: OnnxFile) -> None:
+    def __init__(self, wiring: Wiring, name: str, file: OnnxFile, is_optimised: bool) -> None:
         super().__init__(wiring, name)
+        self._is_optimised = is_optimised
         self._file, self._parts = file, Parts(wiring, file)
         self._session = lru_cache(_MOST_SESSIONS)(Session)
         self._calls: dict[Hashable, _Call] = {}
         self._needs_constants: set[int] = set()
         self._whole: WholeSession | None = None
         self.runtime = f"onnxruntime {runtime.onnxruntime().__version__} on the CPU"
+        self.runtime += " with its optimisations on" if is_optimised else ""
 
     def run_whole(
         self, inputs: Mapping[int, Array], watched: Collection[int] = ()
@@ -57,18 +62,19 @@ class OnnxProgram(Program):
         name, outputs = self.wiring.name, [*dict.fromkeys([*self.wiring.outputs, *watched])]
         with runtime.running(self.name):
             if not self._whole or self._whole.outputs != list(map(name, outputs)):
-                self._whole = WholeSession(self._file, list(map(name, outputs)))
+                self._whole = WholeSession(self._file, list(map(name, outputs)), self._is_optimised)
             made = self._whole.run({name(id): array for id, array in inputs.items()})
         return dict(zip(outputs, made, strict=True))
 
     def run_rounded(self, inputs: Mapping[int, Array]) -> dict[int, Tensor]:
         if not self._in_stretches:
             return self.run_whole(inputs)
+        self.runtime = f"{self.runtime.removesuffix(_ROUNDED)}{_ROUNDED}"
         made = {**inputs, **self._in_stretches(inputs)}
         return {id: made[id] if id in made else self.literal(id) for id in self.wiring.outputs}
 
     def prepared(self, ops: Sequence[Node], results: Collection[int]) -> Runner:
-        return Stretches(self.wiring, self._parts, self.name, ops, results)
+        return Stretches(self.wiring, self._parts, self.name, ops, results, self._is_optimised)
 
     @cached_property
     def _in_stretches(self) -> Runner | None:
@@ -104,18 +110,16 @@ class OnnxProgram(Program):
         write_splice(splice, old._parts, self._parts, path)
 
     def exclusions(self, pieces: Sequence[tuple[list[Node], list[Node]]]) -> dict[str, list[str]]:
+        """Name OLD's ops, and NEW's products as they were called when the quantizer met them."""
         names: list[str] = []
         for olds, news in pieces:
-            # The dynamic quantizer first makes a Gemm a MatMul, and goes by that one's name.
-            renamed = {op.name.removesuffix("_quant") for op in news}
-            names += (
-                f"{op.name}_MatMul" if f"{op.name}_MatMul" in renamed else op.name
-                for op in olds
-                if op.name
-            )
+            inner = (it for op in news for it in self.wiring.within(op))
+            products = (it for it in inner if self.wiring.kind(it).category == "contraction")
+            names += (op.name for op in olds if op.name)
+            names += (_QUANTIZED.sub("", op.name) for op in products if op.name)
         is_half = rounds_anywhere(self.wiring, [op for _, news in pieces for op in news])
         option = "node_block_list" if is_half else "nodes_to_exclude"
-        return {option: [*dict.fromkeys(names)]} if names else {}
+        return {option: [*dict.fromkeys(names)]}
 
     def _run(self, op: Node, given: dict[str, Tensor], *, feeds_literals: bool) -> list[Tensor]:
         """Run an op. A search runs most of them again and again, on other numbers of one shape."""

@@ -24,11 +24,12 @@ def onnxruntime() -> ModuleType:
     return import_extra("onnxruntime", "run", "running an ONNX model")
 
 
-def plain_options() -> Any:
-    """Return the options under which each op runs as the file has it, and nothing is logged."""
+def session_options(is_optimised: bool = False) -> Any:
+    """Return options under which nothing is logged, and by default each op runs as written."""
     runtime = onnxruntime()
     options = runtime.SessionOptions()
-    options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    if not is_optimised:
+        options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = _FATAL_ONLY
     return options
 

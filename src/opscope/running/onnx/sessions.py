@@ -22,8 +22,8 @@ _WIDENED = "/as float32"
 class Session:
     """A session for a few ops. Results in dtypes that it cannot hand to NumPy travel as float32."""
 
-    def __init__(self, content: bytes, is_large: bool) -> None:
-        options = runtime.plain_options()
+    def __init__(self, content: bytes, is_large: bool, is_optimised: bool = False) -> None:
+        options = runtime.session_options(is_optimised)
         options.enable_cpu_mem_arena = options.enable_mem_pattern = False
         options.intra_op_num_threads = min(os.cpu_count() or 1, _MOST_THREADS) if is_large else 1
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
@@ -46,7 +46,7 @@ class Session:
 class WholeSession:
     """A session for a whole model, with any of its values as outputs."""
 
-    def __init__(self, file: OnnxFile, outputs: list[str]) -> None:
+    def __init__(self, file: OnnxFile, outputs: list[str], is_optimised: bool) -> None:
         self.outputs, additions = outputs, onnx.ModelProto()
         codes = {text(it.name): it.type.tensor_type.elem_type for it in file.proto.graph.output}
         self._names, self._types = [], []
@@ -60,7 +60,7 @@ class WholeSession:
             if name not in codes:
                 additions.graph.output.add(name=name)
             self._names.append(name)
-        options = runtime.plain_options()
+        options = runtime.session_options(is_optimised)
         options.enable_cpu_mem_arena = False  # it would keep each trial's memory
         self._session = runtime.whole_session(file, options, additions.SerializeToString())
 

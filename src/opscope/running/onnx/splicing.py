@@ -120,7 +120,8 @@ class _Writer:
 
     def _add_op(self, step: Taken) -> None:
         parts, wiring = self._parts[step.is_old], self._parts[step.is_old].wiring
-        for id in (it.id for it in step.operands.values() if it.is_old and it.id in wiring.inputs):
+        unmade = (it for it in step.operands.values() if it.is_old and it not in self._named)
+        for id in (it.id for it in unmade if it.id in wiring.inputs):
             raise OpscopeError(
                 f"NEW lacks the input {quoted(wiring.name(id))}, which OLD's ops need"
             )

@@ -1,7 +1,8 @@
 """Some ops of a model as a few sessions that hold their weights, to be run again and again."""
 
 import threading
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import partial
 
 import onnx
 
@@ -19,16 +20,22 @@ _LOADING = threading.Lock()  # a file has one position
 
 class Stretches:
     def __init__(
-        self, wiring: Wiring, parts: Parts, name: str, ops: Sequence[Node], wanted: Collection[int]
+        self,
+        wiring: Wiring,
+        parts: Parts,
+        name: str,
+        ops: Sequence[Node],
+        wanted: Collection[int],
+        is_optimised: bool,
     ) -> None:
         self._wanted, self._stretches = set(wanted), list[_Stretch]()
-        needed = set(wanted)
+        needed, load = set(wanted), partial(Session, is_optimised=is_optimised)
         for its_ops in reversed([*_cut(wiring, ops)]):
             taken = border_of(wiring, its_ops)
             if made := [id for op in its_ops for id in results(op) if id in needed]:
                 last_used = [id for id in taken if id not in needed]
                 self._stretches.append(
-                    _Stretch(wiring, parts, name, its_ops, taken, made, last_used)
+                    _Stretch(wiring, parts, name, its_ops, taken, made, last_used, load)
                 )
                 needed.update(taken)
 
@@ -79,7 +86,9 @@ class _Stretch:
         taken: list[int],
         made: list[int],
         last_used: list[int],
+        make_session: Callable[[bytes, bool], Session],
     ) -> None:
+        self._make_session = make_session
         self._wiring, self._parts, self._name, self._ops = wiring, parts, name, ops
         self._taken, self._made, self._last_used = taken, made, last_used
         self._session: Session | None = None
@@ -110,5 +119,5 @@ class _Stretch:
                     its_type.ClearField("shape")
                 graph.output.extend(onnx.ValueInfoProto(name=name(id)) for id in self._made)
                 content = model.SerializeToString()
-                self._session = Session(content, len(content) > _WORTH_THREADS)
+                self._session = self._make_session(content, len(content) > _WORTH_THREADS)
             return self._session

@@ -13,6 +13,7 @@ from opscope.running.scoring import FEWEST_SAMPLES, Key, pooled, standard_errors
 _MARGIN = 2  # standard errors
 _GROWTH = 1.3
 _MOST_SWAPS = 4
+_MUCH, _MOST_FOR_ONE = 0.15, 3
 _WORTH_A_SWAP = 0.001  # of the model's size
 _MOST_LOST_IN_A_SWAP = 4  # times the harm that the other piece does
 _SURELY_NEEDED = 2  # times the harm of the last piece that it took
@@ -25,6 +26,8 @@ class Point(NamedTuple):
     size: int
     metrics: dict[str, float]
     is_met: bool
+    is_narrow: bool = False
+    """Whether it meets the requirement on these samples, but by less than chance may take."""
 
 
 class Chooser:
@@ -45,7 +48,7 @@ class Chooser:
 
     @property
     def curve(self) -> list[Point]:
-        return sorted(self._tried.values(), key=lambda it: (it.size, it.pieces))
+        return [*self._tried.values()]
 
     def candidates(self) -> list[set[Piece]]:
         """Return the best choice, and ever larger ones in case all the samples find it wanting."""
@@ -53,7 +56,8 @@ class Chooser:
         if (count := self._fewest_in_order()) is not None:
             chosen = order[:count]
             is_noisy = self._at_risk.union(chosen) in self._noisy  # a trim would only pick luck
-            found.append(chosen if is_noisy else self._cheapened(self._pruned(chosen)))
+            chosen = chosen if is_noisy else self._cheapened(self._pruned(chosen))
+            found.append(self._lightened(chosen))
             while (count := math.ceil(count * _GROWTH) or 1) < len(order):
                 found.append(order[:count])
         return [self._at_risk.union(it) for it in (*found, order)]
@@ -103,17 +107,34 @@ class Chooser:
                 chosen = swapped if self._suffices(swapped) else chosen
         return chosen
 
+    def _lightened(self, chosen: list[Piece]) -> list[Piece]:
+        """Give up a piece that is much of the model, such as a head, for a few small ones."""
+        much = _MUCH * self._costs.size(())
+        for large in [it for it in chosen if self._added[it] > much][::-1][:_MOST_SWAPS]:
+            rest = [it for it in chosen if it is not large]
+            small = self._added[large] / (2 * _MOST_FOR_ONE)
+            others = [it for it in self._order if it not in chosen and self._added[it] < small]
+            if self._suffices(rest + others[:_MOST_FOR_ONE]):
+                choices = (rest + others[:count] for count in range(_MOST_FOR_ONE + 1))
+                chosen = next(filter(self._suffices, choices))
+        return chosen
+
     def _suffices(self, restored: Sequence[Piece]) -> bool:
         if (key := frozenset((*restored, *self._at_risk))) not in self._tried:
             ours = [it for it in self._order if it not in key]
             (readings,) = self._bench.readings([ours], self._keys, self._bench.all)
             numbers = pooled(readings)
             errors = standard_errors(readings) if len(readings) >= FEWEST_SAMPLES else {}
-            is_met = not self._scorer.unmet(numbers) and self._is_safe(numbers, errors)
+            holds = not self._scorer.unmet(numbers)
+            is_met = holds and self._is_safe(numbers, errors)
             if any(it.is_blurred_by(errors.get(it[:2], 0)) for it in self._required):
                 self._noisy.add(key)
             self._tried[key] = Point(
-                len(key), self._costs.size(key), self._scorer.by_name(numbers), is_met
+                len(key),
+                self._costs.size(key),
+                self._scorer.by_name(numbers),
+                is_met,
+                holds and not is_met,
             )
         return self._tried[key].is_met
 

@@ -20,7 +20,7 @@ from opscope.running.repairing.splicing import spliced, unchanged
 from opscope.running.runtime import Given
 from opscope.running.splice import Splice
 from opscope.running.standard import Standard
-from opscope.running.survey import Survey, survey
+from opscope.running.survey import Survey, survey_as_deployed
 from opscope.running.verdict import note_what_one_side_lacks
 from opscope.support.child import progress
 from opscope.support.errors import OpscopeError
@@ -80,14 +80,12 @@ class Repairer:
         return jobs.where_they_run([self.old, self.new], self._repaired, path)
 
     def _repaired(self, path: Path) -> Repaired:
-        before = survey(self._pairing, self._feeding, self.standard)
-        if before.failure:
-            raise OpscopeError(f"{before.failure.failure}; verify names the op to blame")
+        before, used = survey_as_deployed(self._pairing, self._feeding, self.standard)
         sizes = [
             sum(map(it.bytes_of, it.literals(it.ops))) for it in (self.old.wiring, self.new.wiring)
         ]
         found = Repaired(before.measured, before.measured, (sizes[0], sizes[1], sizes[1]))
-        with self.old.opened() as old, self.new.opened() as new:
+        with self.old.opened() as old, used.new.opened() as new:
             if before.measured.is_met:
                 new.write(unchanged(new.wiring), old, path)
                 return found
@@ -98,9 +96,12 @@ class Repairer:
                 found.after, found.sizes = self._measured(path), (sizes[0], sizes[1], size)
                 if found.after.is_met:
                     break
-            found.exclusions = new.exclusions(
-                [(it.old, it.new) for it in found.restored if it.precision not in _EXACT]
-            )
+            if any(it.precision not in _EXACT for it in found.restored):
+                found.exclusions = new.exclusions([(it.old, it.new) for it in found.restored])
+        after = found.after
+        final = Point(len(found.restored), found.sizes[2], after.metrics, after.is_met)
+        points = [final, *(it for it in found.curve if it[:2] != final[:2])]
+        found.curve = sorted(points, key=lambda it: (it.pieces > 0, it.size, it.pieces))
         return found
 
     def _candidates(
@@ -132,4 +133,5 @@ class Repairer:
     def _measured(self, path: Path) -> Measured:
         written = runnable(path, self._given)
         feeding = replace(self._feeding, names=feeding_of([self.old, written], self._given).names)
-        return survey(pairing.of_outputs(self.old, written), feeding, self.standard).measured
+        pair = pairing.of_outputs(self.old, written)
+        return survey_as_deployed(pair, feeding, self.standard)[0].measured

@@ -125,5 +125,15 @@ def doubts(measured: Measured) -> list[str]:
     return []
 
 
+def of_optimisations(measured: Measured) -> list[str]:
+    if measured.unoptimised is None:
+        return []
+    plain = (f"{metric_name(k)} {metric_text(k, v)}" for k, v in measured.unoptimised.items())
+    return [
+        "NEW is measured with onnxruntime's optimisations on, whose integer kernels make it worse "
+        f"here; without them it has {', '.join(plain)}. On x86 without VNNI, try reduce_range"
+    ]
+
+
 def doubt_lines(measured: Measured) -> list[Line]:
-    return [Line(Span(it, YELLOW)) for it in doubts(measured)]
+    return [Line(Span(it, YELLOW)) for it in (*of_optimisations(measured), *doubts(measured))]

@@ -25,6 +25,7 @@ from opscope.writers.reports.document import (
     Line,
     Span,
     Table,
+    Words,
     heading,
 )
 from opscope.writers.reports.piece_words import Places, finite, metric_name, metric_text
@@ -58,9 +59,13 @@ class RepairReport:
     @property
     def notes(self) -> list[str]:
         found = self._found
-        is_all = found.after.is_met and 1 < len(found.restored) == found.pieces
-        only_old = ["only all of OLD's ops meet this, so nothing is left of NEW"] if is_all else []
-        return only_old + piece_words.doubts(found.after)
+        is_all = found.after.is_met and len(found.restored) == found.pieces < len(
+            found.restored_ops
+        )
+        notes = ["only all of OLD's ops meet this, so nothing is left of NEW"] if is_all else []
+        if found.exclusions and not all(op.name for op in found.restored_ops):
+            notes.append("ops without a name cannot be left out by a converter")
+        return notes + piece_words.of_optimisations(found.before) + piece_words.doubts(found.after)
 
     def blocks(self) -> Iterator[Block]:
         found = self._found
@@ -76,8 +81,11 @@ class RepairReport:
             yield from piece_words.advice_lines(found.method)
         if len(self._front) > 2:
             yield from (Line(), Line(Span("quality against size", BOLD)), self._curve())
-        for option, names in found.exclusions.items() if found.after.is_met else ():
-            yield from (Line(), Line(Span("to convert OLD again with these left out", BOLD)))
+        for option, names in filter(all, found.exclusions.items()) if found.after.is_met else ():
+            yield from (
+                Line(),
+                Line(Span("for the converter to leave out; verify what it then makes", BOLD)),
+            )
             yield Line(f"{option}={json.dumps(names, ensure_ascii=False)}", 3)
         yield Line()
         yield from (Line(Span(it, YELLOW)) for it in self.notes)
@@ -110,7 +118,8 @@ class RepairReport:
                     "pieces": it.pieces,
                     "weight_bytes": it.size,
                     "metrics": finite(it.metrics),
-                    "met": it.is_met,
+                    "met": it.is_met or it.is_narrow,
+                    "too_close": it.is_narrow,
                 }
                 for it in found.curve
             ],
@@ -124,9 +133,10 @@ class RepairReport:
     def picture(self, theme: Theme) -> Picture:
         found, metric = self._found, self._metric
         by_size = found.sizes[2] > _SAME_SIZE * found.sizes[1]
+        narrow = next((it for it in self._front if it.is_narrow), None)
         dots = [Dot(found.sizes[1] * by_size, found.before.metrics[metric], "NEW")]
         dots += (
-            Dot(it.size if by_size else it.pieces, it.metrics[metric])
+            Dot(it.size if by_size else it.pieces, it.metrics[metric], "too close" * (it is narrow))
             for it in self._front
             if it.pieces and not self._is_chosen(it)
         )
@@ -192,7 +202,7 @@ class RepairReport:
         metric, front = self._metric, self._front
         numbers = [self._loss(it) for it in front]
         largest = max((abs(it) for it in numbers if abs(it) < float("inf")), default=0) or 1
-        rows = [
+        rows: list[list[Words]] = [
             [
                 f"{it.pieces:,}",
                 bytes_text(it.size),
@@ -201,7 +211,7 @@ class RepairReport:
                     "█" * round(_BAR * min(1, abs(number) / largest)) or "▏",
                     GREEN if it.is_met else RED,
                 ),
-                "chosen" if self._is_chosen(it) else "",
+                "chosen" if self._is_chosen(it) else "too close to trust" * it.is_narrow,
             ]
             for it, number in zip(front, numbers, strict=True)
         ]

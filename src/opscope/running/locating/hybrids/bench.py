@@ -45,6 +45,8 @@ class Bench:
             name: id for name, (_, id) in zip(hints.output_names, hints.outputs, strict=True)
         }
         self._hybrid = Hybrid(partition, set(self._ids.values()))
+        borders = map(partition.forms.get, (*hints.inputs, *(id for id, _ in hints.outputs)))
+        self._borders = {it.theirs: it for it in borders if it}
         self._expected: dict[int, Store] = {}
         self._calling = Lock()
         self.runs = 0
@@ -98,7 +100,8 @@ class Bench:
     def _reading(self, ours: Collection[Piece], at: int, keys: Sequence[Key]) -> Reading:
         expected, actual = self._named(self._expected[at]), None
         with suppress(OpscopeError):  # a piece may give the next one a shape that it cannot take
-            actual = self._named(self._hybrid.run(self._samples[at], ours))
+            made = self._hybrid.run(self._as_we_hold(self._samples[at]), ours)
+            actual = self._named(self._as_we_hold(made))
         built_in = [it for it in keys if it[0]]
         found = self.scorer.read(expected, actual or dict.fromkeys(expected), built_in)
         if own := [it for it in keys if not it[0]]:
@@ -109,6 +112,14 @@ class Bench:
                     else dict.fromkeys(own, (math.nan, 1))
                 )
         return found
+
+    def _as_we_hold(self, values: Values) -> Values:
+        """Round inputs or outputs to the subject's dtypes, which no choice of pieces changes."""
+        forms = self._borders
+        return {
+            id: forms[id].seen(forms[id].fed(it)) if id in forms else it
+            for id, it in values.items()
+        }
 
     def _own_errors(self) -> dict[Piece, float]:
         errors: dict[Piece, list[float]] = {it: [] for it in self.partition.changed}

@@ -15,7 +15,7 @@ class Headroom:
     def __init__(self, partition: Partition) -> None:
         self._partition = partition
         self._peaks: list[tuple[int, float]] = []
-        self._overflown: set[Piece] = set()
+        self.overflown: set[Piece] = set()
 
     def note(self, piece: Piece, theirs: Values, ours: Values) -> None:
         for link in piece.links:
@@ -24,13 +24,13 @@ class Headroom:
                 sizes = np.abs(flattened(theirs[link.theirs]))
                 self._peaks.append((link.theirs, sizes.max(initial=0, where=np.isfinite(sizes))))
                 if np.isfinite(ours[link.theirs]).sum() < np.isfinite(sizes).sum():
-                    self._overflown.add(piece)
+                    self.overflown.add(piece)
 
     def at_risk(self) -> set[Piece]:
         """Return none unless one overflows."""
         piece_of = self._partition.piece_of
-        found = {piece_of[id] for id, peak in self._peaks if self._overflown and peak > _NEAR}
-        found |= self._overflown
+        found = {piece_of[id] for id, peak in self._peaks if self.overflown and peak > _NEAR}
+        found |= self.overflown
         large = {id for id, peak in self._peaks if peak > _NEAR_AFTER_AN_OVERFLOW}
         for piece in self._partition.changed:
             if any(piece_of[id] in found for id in large.intersection(piece.their_border)):

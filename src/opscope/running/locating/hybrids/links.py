@@ -149,7 +149,12 @@ class Linker:
             return None
         by_users, by_producer = self._hinted[root]
         found = self._nearest(root, id, tensor, [*by_users, *by_producer])
-        if found and (found[1] < _ALIKE or found[0] in by_users):
+        is_vouched_for = found and found[0] in by_users
+        if (
+            found
+            and (found[1] < _ALIKE or is_vouched_for)
+            and not self._is_shuffled(tensor, *found)
+        ):
             return found
         if root not in self._wiring.varying or not (is_real(tensor.dtype) or id in self._scalings):
             return None
@@ -219,6 +224,13 @@ class Linker:
 
     def _error(self, id: int, array: Array, theirs: int) -> float:
         return error_of(self._reference[theirs], self._form(id, theirs).seen(array))
+
+    def _is_shuffled(self, array: Array, theirs: int, error: float) -> bool:
+        """Return whether we hold their numbers in another order, as in blocks of channels."""
+        if error < INT8.piece or array.dtype != self._reference.records[theirs].dtype:
+            return False
+        both = self._reference[theirs], array
+        return error_of(*(np.sort(it, None) for it in both)) < FLOAT32.output
 
     def _overflows(self, root: int, theirs: int) -> bool:
         """Return whether their numbers do not fit our dtype, so that no cast could bring them."""

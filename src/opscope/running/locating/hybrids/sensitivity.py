@@ -1,5 +1,7 @@
 """Says why rounding hurts a piece, by rounding one tensor at a time in the reference's ops."""
 
+import math
+import sys
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -18,7 +20,8 @@ from opscope.running.program import Tensor, flattened
 from opscope.running.tensors import Array
 from opscope.running.wiring import results
 
-PER_CHANNEL = "give each channel of the weights its own scale"
+PER_CHANNEL = "give the weights per-channel scales, and on x86 without VNNI also reduce_range"
+STATIC = "quantize convolutions statically, since only then can each channel have its own scale"
 PER_TOKEN = "give each token its own scale, or keep these ops in float"
 SMOOTHING = "move the large channels into the weights, as SmoothQuant does"
 CALIBRATION = "calibrate on samples like these"
@@ -66,7 +69,7 @@ def sensitivity(exhibit: Exhibit, forms: Mapping[int, Form]) -> Sensitivity:
         return Sensitivity(f"{words}: uint8 weights {_cuts(error, left)}", NO_SATURATION, True)
     reasons.sort(reverse=True)
     helped = [it for it in reasons if it.advice and it.error >= reasons[0].error / 2]
-    of_weights = [it for it in helped if it.advice in (PER_CHANNEL, MORE_BITS)]
+    of_weights = [it for it in helped if it.advice in (PER_CHANNEL, STATIC, MORE_BITS)]
     main = [*dict.fromkeys((helped or reasons)[:1] + of_weights[:1])]
     return Sensitivity("; ".join(it.words for it in main), main[0].advice, True, main[0].misfit)
 
@@ -208,15 +211,17 @@ class _Study:
         if better >= _WORTH_IT * error:
             return Reason(error, f"rounding its weight to 8 bits gives an error of {error:.2g}")
         _, largest, usual = grids.peak(weight, others)
+        is_dynamic = not all(it.is_calibrated for it in self._grids().values())
         return Reason(
             error,
             f"its weight has one scale, which one channel sets {_against(largest, usual)}: "
             f"per-channel scales {_cuts(error, better)}",
-            PER_CHANNEL,
+            STATIC if weight.ndim > 2 and is_dynamic else PER_CHANNEL,
         )
 
     def _error(self, replaced: dict[int, Array]) -> float:
-        return row_error(self._exhibit.expected, self._result(replaced))
+        error = row_error(self._exhibit.expected, self._result(replaced))
+        return error if error < sys.float_info.max else math.inf
 
     def _result(self, replaced: dict[int, Array]) -> Array:
         """Return the reference's result with other operands. Its own result is rounded anew."""
