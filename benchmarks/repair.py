@@ -22,6 +22,8 @@ class Case(NamedTuple):
     folder: Path
     metric: str
     bound: float
+    strict_bound: float = 0
+    """For NNCF's own quantization, which is better to begin with."""
 
     def on_unseen_samples(self, model: str) -> float:
         samples = quality.samples_in(self.folder / "test")
@@ -45,10 +47,10 @@ class Case(NamedTuple):
 
 
 def run(inputs: harness.Inputs) -> list[bool]:
-    cases = [Case("MiniLM", repair_cases.minilm(inputs.big / "MiniLM"), "cosine", 0.99)]
+    cases = [Case("MiniLM", repair_cases.minilm(inputs.big / "MiniLM"), "cosine", 0.99, 0.998)]
     if inputs.photos:
         folder = repair_cases.resnet(inputs.big / "ResNet-50-static", inputs.photos)
-        cases.append(Case("ResNet-50", folder, "kl", 0.1))
+        cases.append(Case("ResNet-50", folder, "kl", 0.1, 0.015))
     harness.table(
         "Repair",
         ("model", "aim", "from", "by", "products restored", "on unseen samples", "time"),
@@ -62,13 +64,14 @@ def run(inputs: harness.Inputs) -> list[bool]:
 
 def _beside_nncf(case: Case) -> Iterator[tuple[object, ...]]:
     """NNCF restores only what it has quantized itself, so `repair` gets that model too."""
+    yield case.row("int8.onnx", "opscope", "repaired.onnx", case.repaired("int8.onnx")[1])
+    case = case._replace(bound=case.strict_bound)
     drop = case.bound if case.metric == "kl" else 1 - case.bound
     command = _NNCF, "-m", "benchmarks.nncf_peer", case.folder, case.metric, str(drop)
     quiet = os.environ | {"NNCF_CI": "1"}  # no telemetry
     printed = subprocess.check_output(command, env=quiet, timeout=3600)
     yield case.row("nncf.onnx", "NNCF", "nncf_restored.onnx", float(printed.split()[-1]))
-    for start in "nncf.onnx", "int8.onnx":
-        yield case.row(start, "opscope", "repaired.onnx", case.repaired(start)[1])
+    yield case.row("nncf.onnx", "opscope", "repaired.onnx", case.repaired("nncf.onnx")[1])
 
 
 def _against_each_alone(case: Case) -> list[bool]:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from opscope.api.drawing import Drawing, draw
     from opscope.api.exports import plot, to_networkx
     from opscope.api.extracting import extract
+    from opscope.api.reducing import Reduction, reduce
     from opscope.api.repairing import Repair, repair
     from opscope.api.series import Passes, passes
     from opscope.api.verifying import Verification, verify
@@ -36,6 +37,7 @@ __all__ = [
     "OpscopeWarning",
     "Passes",
     "Recorder",
+    "Reduction",
     "Repair",
     "TensorType",
     "Verification",
@@ -49,6 +51,7 @@ __all__ = [
     "passes",
     "plot",
     "record",
+    "reduce",
     "register_line",
     "repair",
     "testing",
@@ -66,6 +69,7 @@ _HOMES = {
     **dict.fromkeys(("Diff", "diff"), "opscope.api.diffing"),
     **dict.fromkeys(("Passes", "passes"), "opscope.api.series"),
     **dict.fromkeys(("Recorder", "record"), "opscope.recording.recorder"),
+    **dict.fromkeys(("Reduction", "reduce"), "opscope.api.reducing"),
     **dict.fromkeys(("Cost", "cost"), "opscope.api.costing"),
     **dict.fromkeys(("Verification", "verify"), "opscope.api.verifying"),
     **dict.fromkeys(("Repair", "repair"), "opscope.api.repairing"),

@@ -37,6 +37,11 @@ def x(torch):
     return torch.randn(2, 5, 16, generator=torch.Generator().manual_seed(0))
 
 
+def result_of(script):
+    names = runpy.run_path(str(script))
+    return names["program"](*names["args"])[-1].detach()
+
+
 def places(result):
     return [(it["module"], it["source"]) for it in json.loads(result.text("json"))["culprits"]]
 
@@ -51,8 +56,7 @@ def test_an_export_parts_from_eager_at_a_module_and_a_line(torch, net, x, tmp_pa
     ((module, source),) = places(result)
     assert (module, source.endswith(f"test_torch.py:{line}")) == ("1", True)
     expected = np.load(tmp_path / "bug/culprit_1/old.outputs.npz")[result.culprits[0].value]
-    script = runpy.run_path(str(tmp_path / "bug/culprit_1/old.py"))
-    np.testing.assert_allclose(script["gelu_1"], expected, atol=1e-6)
+    np.testing.assert_allclose(result_of(tmp_path / "bug/culprit_1/old.py"), expected, atol=1e-6)
     (swapped,) = opscope.verify(exported, net, args=(x,)).culprits
     assert [op.op for op in swapped.old + swapped.new] == ["Relu", "aten.gelu.default"]
 
@@ -109,7 +113,7 @@ def test_nan_in_a_function(torch, x):
 
 def test_a_live_slice_is_a_script(net, x, tmp_path):
     script, _ = opscope.extract(net, tmp_path / "part.py", scope="1", args=(x,))
-    *_, result = runpy.run_path(str(script)).values()
+    result = result_of(script)
     np.testing.assert_allclose(result, net[:2](x).detach(), atol=1e-6)
 
 
@@ -183,7 +187,7 @@ def test_a_script_keeps_strides(torch, tmp_path):
     script, _ = opscope.extract(
         lambda x: x.t().view(-1), tmp_path / "part.py", from_="op:/./", args=(x,)
     )
-    *_, result = runpy.run_path(str(script)).values()
+    result = result_of(script)
     assert result.tolist() == [0, 1, 2, 3, 4, 5]
 
 

@@ -16,6 +16,7 @@ from opscope.cli.draw import draw, show
 from opscope.cli.extract import extract
 from opscope.cli.passes import passes
 from opscope.cli.record import record
+from opscope.cli.reduce import reduce
 from opscope.cli.repair import repair
 from opscope.cli.report import find, info
 from opscope.cli.verify import verify
@@ -26,7 +27,11 @@ from opscope.support.errors import OpscopeError, OpscopeWarning
 
 @click.group(
     cls=ViewByDefault,
-    commands=[view, draw, show, info, find, diff, passes, record, cost, verify, repair, extract],
+    commands=[
+        *(view, draw, show, info, find),
+        *(diff, passes, record, cost),
+        *(verify, repair, extract, reduce),
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="opscope", message="%(package)s %(version)s")

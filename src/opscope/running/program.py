@@ -31,6 +31,7 @@ class Slice(NamedTuple):
     fixed: Mapping[int, Tensor]
     """The values from outside that do not vary, and so are stored in the slice."""
     outputs: Mapping[int, Tensor]
+    keeps_sizes_open: bool = False
 
 
 class Program(ABC):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from opscope.analysis.flow import Flow
@@ -62,6 +63,10 @@ class Runnable:
 
     def opened(self) -> AbstractContextManager[Program]:
         raise NotImplementedError
+
+    def slice_for_a_predicate(self, path: Path) -> tuple[object, ...]:
+        """Return a saved slice in the form in which the user has the model."""
+        return (path,)
 
     def optimised(self) -> Self | None:
         """Return the model as its runtime runs it by default, if that changes its arithmetic."""

@@ -9,6 +9,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from opscope.ir import Node
+from opscope.ir.op import shape_of
 from opscope.readers.common.protobuf import text, texts
 from opscope.readers.formats.onnx import stored
 from opscope.running.onnx.file import OnnxFile, graphs_in, tensors_in
@@ -106,6 +107,12 @@ class Parts:
         for id, tensor in part.outputs.items():
             is_tensor = isinstance(tensor, np.ndarray) or name(id) not in declared
             graph.output.append(described(name(id), tensor) if is_tensor else declared[name(id)])
+        ids = *part.inputs, *part.outputs
+        for id, info in zip(ids, (*graph.input, *graph.output), strict=True):
+            shape = shape_of(self.wiring.model, id) if part.keeps_sizes_open else None
+            for size, axis in zip(shape or (), info.type.tensor_type.shape.dim, strict=False):
+                if not isinstance(size, int):
+                    axis.dim_param = str(size or "")
         if sum(len(it.raw_data) for it in tensors_in(model)) <= LARGEST_IN_ONE_FILE:
             return {f"{stem}.onnx": model.SerializeToString()}
         data, location = io.BytesIO(), f"{stem}.onnx.data"

@@ -2,10 +2,12 @@
 
 import copy
 import inspect
+import runpy
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Self
 
 import torch
@@ -93,6 +95,10 @@ class _Live(Runnable):
     @contextmanager
     def opened(self) -> Iterator[Program]:
         yield self._program
+
+    def slice_for_a_predicate(self, path: Path) -> tuple[object, ...]:
+        script = runpy.run_path(str(path))  # which was just written, from this very program
+        return script["program"], script["args"]
 
     def at(self, inputs: Mapping[int, Array]) -> Self:
         """Trace the program on these inputs, or else make one op of it."""

@@ -4,7 +4,8 @@ import inspect
 import keyword
 import math
 import re
-from collections.abc import Mapping
+import textwrap
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import torch
@@ -18,6 +19,7 @@ from opscope.running.torch.functional import AFTER_WRITES, Held
 from opscope.support.errors import OpscopeError
 from opscope.support.words import quoted
 
+_TAKEN = "torch", "np", "tensors", "print", "after_writes", "float", "program", "args"
 _SCRIPT = '''"""A slice of a PyTorch program, on the values that reached it."""
 
 from pathlib import Path
@@ -26,7 +28,16 @@ import numpy as np
 import torch
 {helper}
 tensors = np.load(Path(__file__).with_name({file!r}))
+{loads}
+args = {args}
+
+
+def program({parameters}):
 {body}
+
+
+if __name__ == "__main__":
+    print(*program(*args), sep="\\n")
 '''
 
 
@@ -43,26 +54,40 @@ def after_writes(views: "list[Any]", geometries: "list[Any]") -> "Any":
 def files(program: Program, held: Mapping[str, Held], part: Slice, stem: str) -> dict[str, bytes]:
     """Return a script that runs the slice, and the tensors that it reads."""
     name, given = program.wiring.name, {**part.fixed, **part.inputs}
-    variables, tensors, lines = dict[int | None, str](), {}, []
+    variables, tensors, loads, lines = dict[int | None, str](), {}, [], []
     for op in part.ops:
         for id in (it for it in op.operands if it is not None and it not in variables):
             if name(id) not in held:
                 raise OpscopeError(f"{quoted(name(id))} is no tensor, so a script cannot hold it")
             variables[id] = _variable(name(id), id)
             tensors[name(id)] = given[id] if id in given else program.literal(id)
-            lines.append(f"{variables[id]} = {_loaded(name(id), held[name(id)])}")
+            loads.append(f"{variables[id]} = {_loaded(name(id), held[name(id)])}")
         variables |= {id: _variable(name(id), id) for id in op.results if id is not None}
         geometries = [held[name(id)].geometry for id in op.operands if id is not None]
         lines.append(_statement(op, variables, geometries))
-    body = "\n".join([*lines, *(f"print({variables[id]})" for id in part.outputs)])
-    helper = f"\n\n{inspect.getsource(after_writes)}\n" if "after_writes(" in body else ""
-    script = _SCRIPT.format(helper=helper, file=f"{stem}.inputs.npz", body=body)
+    parameters = [variables[id] for id in part.inputs if id in variables]
+    if any(op.op != AFTER_WRITES and calls.written_roles(op) for op in part.ops):
+        lines[:0] = (f"{it} = {it}.clone()" for it in parameters)  # so that each call is alike
+    body = "\n".join([*lines, f"return {_tuple(variables[id] for id in part.outputs)}"])
+    needs_help = any("after_writes(" in it for it in (*loads, body))
+    script = _SCRIPT.format(
+        helper=f"\n\n{inspect.getsource(after_writes)}\n" if needs_help else "",
+        file=f"{stem}.inputs.npz",
+        loads="\n".join(loads),
+        args=_tuple(parameters),
+        parameters=", ".join(parameters),
+        body=textwrap.indent(body, "    "),
+    )
     return {f"{stem}.py": script.encode(), f"{stem}.inputs.npz": as_npz(tensors)}
+
+
+def _tuple(variables: Iterable[str]) -> str:
+    return repr(tuple(map(_Code, variables)))
 
 
 def _variable(name: str, id: int) -> str:
     is_free = name.isascii() and name.isidentifier() and not keyword.iskeyword(name)
-    if is_free and name not in ("torch", "np", "tensors", "print", "after_writes", "float"):
+    if is_free and name not in _TAKEN:
         return name
     return f"v{id}_" + re.sub(r"\W", "_", name, flags=re.ASCII)
 

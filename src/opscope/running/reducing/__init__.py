@@ -1,0 +1,1 @@
+"""Shrinking a model for as long as something still fails on it."""
