@@ -21,6 +21,8 @@ jax_PACKAGE := jax==0.10.2
 converters_PACKAGE := tensorflow-cpu==2.22.1 keras==3.16.0 openvino==2026.5.1 coremltools==9.0 h5py
 
 # Peers in the benchmarks.
+PEERS := model-explorer nncf polygraphy
+polygraphy_PACKAGE := polygraphy==0.53.6 onnx_graphsurgeon onnxruntime colored
 nncf_PACKAGE := nncf==3.4.0 onnxruntime
 model-explorer_PACKAGE := ai-edge-model-explorer==0.1.34 model-explorer-onnx==0.4.2
 
@@ -74,7 +76,7 @@ node_modules/.package-lock.json: package-lock.json | $(VENV)/.test-installed
 browser: $(VENV)/.browser-installed
 	$(BIN)/python -m tests.helpers.browser || $(BIN)/playwright install chromium
 
-bench: browser $(VENV)/.heavy-installed out/big/experts14k.onnx $(CACHE)/model-explorer/.installed $(CACHE)/nncf/.installed
+bench: browser $(VENV)/.heavy-installed out/big/experts14k.onnx $(PEERS:%=$(CACHE)/%/.installed)
 	$(BIN)/pip install -q netron torchview
 	$(BIN)/python -m benchmarks --big out/big $(OPSCOPE_CORPUS:%=--corpus %) $(PHOTOS:%=--photos %)
 

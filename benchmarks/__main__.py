@@ -15,6 +15,7 @@ from benchmarks import (
     million,
     passes,
     reading,
+    reduce,
     repair,
     scale,
     startup,
@@ -45,6 +46,7 @@ SECTIONS = {
     "verify-quantized": verify_quantized.run,
     "verify-scale": verify_scale.run,
     "repair": repair.run,
+    "reduce": reduce.run,
     "tracing": tracing.run,
 }
 

@@ -113,7 +113,7 @@ def run(inputs: harness.Inputs) -> list[bool]:
         honest = list(honest_pairs(folders, Path(scratch)))
         faulty = [planted(folders, FIRST_SEED + it, Path(scratch)) for it in range(TRIALS)]
         rare = [rarely_wrong(folders, FIRST_SEED + it, Path(scratch)) for it in range(RARE_TRIALS)]
-        met = _accuracy(honest, faulty, rare, inputs.big / "polygraphy")
+        met = _accuracy(honest, faulty, rare)
     return met + _cost(inputs.big / "verify")
 
 
@@ -229,13 +229,11 @@ def _effect(model: onnx.ModelProto, inputs: Path, right: np.ndarray) -> float:
     return float(np.abs(output - right).max() / np.abs(right).max()) if is_alike else 0
 
 
-def _accuracy(
-    honest: list[Trial], faulty: list[Trial], rare: list[Trial], venv: Path
-) -> list[bool]:
+def _accuracy(honest: list[Trial], faulty: list[Trial], rare: list[Trial]) -> list[bool]:
     flagged = dict(
         zip(
             (it.new for it in honest + faulty),
-            _flagged_by_polygraphy(honest + faulty, venv),
+            _flagged_by_polygraphy(honest + faulty),
             strict=True,
         )
     )
@@ -281,15 +279,9 @@ def _accuracy(
     return met
 
 
-def _flagged_by_polygraphy(trials: list[Trial], venv: Path) -> list[list[str]]:
+def _flagged_by_polygraphy(trials: list[Trial]) -> list[list[str]]:
     """Return, for each pair, the ops whose results Polygraphy flags, in flow order."""
-    python = venv / "bin/python"
-    if not (venv / "bin/polygraphy").exists():
-        subprocess.run([sys.executable, "-m", "venv", venv], check=True)
-        subprocess.run(
-            [python, "-m", "pip", "-q", "install", "polygraphy>=0.53", "onnx", "onnxruntime"],
-            check=True,
-        )
+    python = harness.ENVIRONMENTS / "polygraphy/bin/python"
     jobs = [
         (str(it.old), str(it.new), str(it.inputs), 0.1 if "qdq" in it.new.name else 1e-4)
         for it in trials

@@ -82,6 +82,7 @@ _FILES = {
     "fx_graph_readable.py": DATA / "fx/fx_graph_readable.py.txt",
     "log.txt": DATA / "fx/fx_graph_readable.py.txt",
     "train.py": _SCRIPT,
+    "compile.py": "raise SystemExit('no kernel for a dynamic rank')",
     "model.tflite": DATA / "tflite/attention.tflite",
     "old.tflite": DATA / "tflite/layer_norm.tflite",
     "new.tflite": DATA / "tflite/rms_norm.tflite",

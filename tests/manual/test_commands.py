@@ -48,7 +48,7 @@ def _lines_of_the_help():
 _ALL = sorted({*_lines_of_the_manual(), *_lines_of_the_help(), *RELEASED})
 _OURS = [line for line in _ALL if line.startswith("opscope ")]
 _RUNNING = [
-    line for line in _OURS if re.search(r"^opscope (extract|repair)|\bverify\b|--run", line)
+    line for line in _OURS if re.search(r"^opscope (extract|repair|reduce)|\bverify\b|--run", line)
 ]
 _RECORDING = [line for line in _OURS if line.startswith("opscope record")]
 
@@ -84,7 +84,7 @@ def test_the_command_that_runs_a_model_works(line, run, tmp_path):
         inputs = dict(np.load("batch.npz"))
         (output,) = runtime.InferenceSession("optimized.onnx").run(None, inputs)
         np.savez("tensorrt_values.npz", layer_norm_4=output, **inputs)
-    status, out, err = run(line)
+    status, out, err = run(line.replace("-- python ", f"-- {sys.executable} "))
     assert (err, bool(out)) == ("", True)
     assert status == bool(re.search("^opscope (?!repair).*(optimized|quantized|tensorrt)", line))
 

@@ -66,11 +66,10 @@ class Reducer:
         found, name = self._found, self._program.name
         if not found.ops:
             raise OpscopeError(f"{name}: it has no ops to remove")
-        if self._try(found.ops):
-            return
-        found.keeps_sizes_open = True  # which also gives a flaky command a second chance
-        if self._try(found.ops):
-            return
+        for attempt in range(4):
+            found.keeps_sizes_open, found.is_flaky = bool(attempt % 2), attempt > 1
+            if self._try(found.ops):
+                return
         cause = "the predicate is false"
         if isinstance(command := self._judge, Command):
             cause = f"the command {command.latest}"
