@@ -20,8 +20,9 @@ jax_PACKAGE := jax==0.10.2
 # These are larger still, and their files are in the repository, so CI does without them.
 converters_PACKAGE := tensorflow-cpu==2.22.1 keras==3.16.0 openvino==2026.5.1 coremltools==9.0 h5py
 
-# Peers in the benchmarks.
-PEERS := model-explorer nncf polygraphy
+# Peers and converters in the benchmarks.
+PEERS := litert-torch model-explorer nncf polygraphy
+litert-torch_PACKAGE := litert-torch==0.10.0 torch==2.13.0
 polygraphy_PACKAGE := polygraphy==0.53.6 onnx_graphsurgeon onnxruntime colored
 nncf_PACKAGE := nncf==3.4.0 onnxruntime
 model-explorer_PACKAGE := ai-edge-model-explorer==0.1.34 model-explorer-onnx==0.4.2

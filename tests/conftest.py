@@ -1,4 +1,5 @@
 import io
+import os
 import sys
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +11,10 @@ from opscope.cli import run
 from opscope.readers import registry
 from tests.helpers.needs import markers_of
 from tests.helpers.support import need
+
+# The tests run these runtimes themselves too, and those must not report to their makers.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+sys.modules["openvino_telemetry"] = None
 
 settings.register_profile(
     "seeded",

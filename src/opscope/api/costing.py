@@ -118,6 +118,7 @@ def cost(
     optimized: object = None,
     run: bool = False,
     inputs: Any = None,
+    on: str | None = None,
     scope: str | None = None,
     around: str | None = None,
     radius: int = 3,
@@ -148,8 +149,9 @@ def cost(
         full: Whether text and Markdown list the small rows too.
         profile: A file with the times of ops, from ONNX Runtime, PyTorch, XLA or TFLite, or a CSV.
         optimized: The optimised graph that the profile is of, if that is not `source`.
-        run: Whether to time an ONNX model here, with onnxruntime in a child process.
+        run: Whether to time an ONNX, OpenVINO or TFLite model here, in a child process.
         inputs: The inputs of that run: a file, or tensors by name. The default is random ones.
+        on: Its runtime, as for `verify`. By default that of the model's format.
         scope: Keep only the modules with this path, such as "layers.3.mlp".
         around: Keep only the ops within `radius` steps of those that match this query.
         from_: Keep only what the ops that match this query lead to.
@@ -176,7 +178,7 @@ def cost(
         >>> print(opscope.cost("bert.onnx", dims={"batch": 1, "sequence": 128}, run=True))
     """
     options = Options(title=title, theme=theme, fit=fit).checked()
-    timer = Timer(profile, optimized, run, inputs).checked()
+    timer = Timer(profile, optimized, run, inputs, on).checked()
     for name, given, known in ("by", by, get_args(Grouping)), ("sort", sort, tuple(MEASURES)):
         if given not in (None, *known):
             raise OpscopeError(f"unknown {name} {given!r}; choose from {', '.join(known)}")

@@ -114,6 +114,7 @@ def draw(
     optimized: object = None,
     run: bool = False,
     inputs: Any = None,
+    on: str | None = None,
 ) -> Drawing:
     """Draw a graph, and save the picture if `output` is given.
 
@@ -148,8 +149,9 @@ def draw(
             own: a CSV file, or a mapping whose keys are the names or ids of ops, or modules.
         profile: A runtime's profile, for the heat "time", as for `cost`.
         optimized: The optimised graph that the profile is of.
-        run: Whether to take the times from a run with onnxruntime.
+        run: Whether to take the times from a run of the model.
         inputs: The inputs of that run: a file, or tensors by name.
+        on: Its runtime, as for `verify`. By default that of the model's format.
 
     Returns:
         The drawing, which displays in a notebook and can be saved in further formats.
@@ -173,7 +175,7 @@ def draw(
         hide=hide,
     ).checked()
     reading = ReadOptions(args, kwargs, trace, backward, input_format, step, dims)
-    timer = Timer(profile, optimized, run, inputs).checked()
+    timer = Timer(profile, optimized, run, inputs, on).checked()
     if heat is not None or timer.is_set:
         from opscope.api.measuring.heat import checked_heat
         from opscope.api.measuring.models import measure

@@ -11,7 +11,7 @@ from opscope.running import jobs
 from opscope.running.feeding import first_inputs
 from opscope.running.inputs.feeds import GivenInputs
 from opscope.running.registry import runnable
-from opscope.running.runtime import Given
+from opscope.running.runnable import Given
 from opscope.running.slices import files_of_slice
 from opscope.support import files
 from opscope.support.errors import OpscopeError

@@ -14,7 +14,7 @@ from opscope.running.reducing.commands import Command
 from opscope.running.reducing.reduction import Reduced, Reducer
 from opscope.running.reducing.values import values_of
 from opscope.running.registry import runnable
-from opscope.running.runtime import Given
+from opscope.running.runnable import Given
 from opscope.scene.options import Options
 from opscope.support import files
 from opscope.support.errors import OpscopeError

@@ -12,7 +12,7 @@ from opscope.ir import Node
 from opscope.running.closeness import Tolerance
 from opscope.running.inputs.feeds import GivenInputs
 from opscope.running.repairing.repair import Repaired, Repairer
-from opscope.running.runtime import Given
+from opscope.running.runnable import Given
 from opscope.running.standard import Metric, standard_of
 from opscope.scene.options import DEFAULT_THEME, Options, ThemeName
 from opscope.scene.picture import Picture

@@ -138,6 +138,7 @@ def passes(
     dims: Mapping[str, int] | None = None,
     verify: bool = False,
     inputs: AnyPath | Mapping[str, Any] | None = None,
+    on: str | None = None,
     rtol: float | None = None,
     atol: float | None = None,
 ) -> Passes:
@@ -164,6 +165,7 @@ def passes(
         verify: Whether to run the graphs, and find the first pass that changes the numbers. They
             must be ONNX files, or those of a `torch.compile` whose recorder is given as `paths`.
         inputs: The inputs of those runs, as for `opscope.verify`.
+        on: The runtime on which the passes must keep the numbers, as for `opscope.verify`.
         rtol: The relative error to allow in them. By default the dtypes decide.
         atol: The error to allow besides.
 
@@ -181,8 +183,8 @@ def passes(
         raise OpscopeError(
             "the sizes of --dim are for counting or running; give --cost or --verify"
         )
-    if not verify and any(it is not None for it in (inputs, rtol, atol)):
-        raise OpscopeError("inputs and tolerances are for running; give --verify too")
+    if not verify and any(it is not None for it in (inputs, on, rtol, atol)):
+        raise OpscopeError("inputs, a runtime and tolerances are for running; give --verify too")
     kept = getattr(paths, "_kept", {})  # by a recorder
     paths = as_paths(paths)
     how = How(input_format, weights)
@@ -194,14 +196,14 @@ def passes(
     if verify:
         from opscope.api.verifying_passes import verify_steps
 
-        verdict = verify_steps(series.steps, kept, inputs, dims, rtol, atol)
+        verdict = verify_steps(series.steps, kept, inputs, dims, on, rtol, atol)
         for other in series.found.latest_run if kept and graph is None else ():
             if (
                 verdict.found.agree and other.name != series.graph.name
             ):  # such as the backward graph
                 its_series = read(graph=other.name, query=None)
                 try:
-                    its_verdict = verify_steps(its_series.steps, kept, inputs, dims, rtol, atol)
+                    its_verdict = verify_steps(its_series.steps, kept, inputs, dims, on, rtol, atol)
                 except OpscopeError as error:
                     verdict.unjudged.append(f"the graph {quoted(other.name)}: {error}")
                     continue

@@ -17,7 +17,7 @@ from opscope.running.case import Case
 from opscope.running.closeness import Tolerance
 from opscope.running.findings import Culprit, Findings, OutputError, Statistics, Unjudged, Wanted
 from opscope.running.inputs.feeds import GivenInputs
-from opscope.running.runtime import Given
+from opscope.running.runnable import Given
 from opscope.running.standard import Metric, standard_of
 from opscope.scene.errors import errors
 from opscope.scene.options import DEFAULT_THEME, Depth, Detail, Options, StyleName, ThemeName
@@ -123,6 +123,7 @@ def verify(
     args: Sequence[Any] | None = None,
     kwargs: Mapping[str, Any] | None = None,
     dims: Mapping[str, int] | None = None,
+    on: str | None = None,
     require: str | Iterable[str] | None = None,
     metrics: Mapping[str, Metric] | None = None,
     rtol: float | None = None,
@@ -140,8 +141,8 @@ def verify(
     With one model, name the ops that make NaN or infinity.
 
     Args:
-        old: An ONNX model, a PyTorch module or function, or tensors that another runtime
-            computed for the other model: an .npz or safetensors file, or a dict, by value name.
+        old: An ONNX, OpenVINO or TFLite model, a PyTorch module or function, or tensors by name
+            that another runtime computed for the other: an .npz or safetensors file, or a dict.
         new: The model that should agree with it, in any of those forms.
         output: A path or an open file to save to. A folder gets a slice of each culprit.
         inputs: An .npz or safetensors file or a dict of tensors by name; or a data set, as a
@@ -149,6 +150,8 @@ def verify(
         args: The inputs of a live PyTorch program. The other model gets the same.
         kwargs: Its inputs by keyword.
         dims: Numbers for the open sizes that all trials keep, such as `{"batch": 4}`.
+        on: `RUNTIME[:DEVICE][:PRECISION]`, such as "openvino:GPU", to run NEW as that does by
+            default. With one model, that is held to the reference.
         require: What is good enough, in place of the tolerances, such as "kl<0.05".
         metrics: Measures of your own by name, for `require`. Each is a function of OLD's and
             NEW's outputs on one sample, as dicts by name.
@@ -176,7 +179,7 @@ def verify(
     """
     options = Options(style=style, depth=depth, detail=detail, title=title, theme=theme).checked()
     standard = standard_of(Tolerance(rtol, atol), require, metrics)
-    case = Case(old, new, Given(inputs, dims, args, kwargs), standard)
+    case = Case(old, new, Given(inputs, dims, args, kwargs, on=on), standard)
     result = Verification(case, case.run(Wanted()), options, no_source)
     return result._deliver(input_files.of_models(old, new, inputs), output, format)
 

@@ -9,7 +9,7 @@ from opscope.running.bisection import Stretch, Verdict, first_change
 from opscope.running.closeness import Tolerance
 from opscope.running.inputs.feeds import GivenInputs
 from opscope.running.inputs.samples import data_set
-from opscope.running.runtime import Given
+from opscope.running.runnable import Given
 from opscope.series.steps import Step
 from opscope.support.errors import OpscopeError, one_line
 from opscope.support.words import plural, quoted, some
@@ -20,11 +20,12 @@ def verify_steps(
     kept: Mapping[Path, Any],
     inputs: GivenInputs,
     dims: Mapping[str, int] | None,
+    on: str | None,
     rtol: float | None,
     atol: float | None,
 ) -> Verdict:
     """Bisect ONNX files, or the graphs that a recorder has `kept` of a compile."""
-    given, tolerance = Given(data_set(inputs), dims), Tolerance(rtol, atol).checked()
+    given, tolerance = Given(data_set(inputs), dims, on=on), Tolerance(rtol, atol).checked()
     if len(steps) < 2:
         raise OpscopeError("there is only one step, so no pass to verify")
     if not any(Path(step.file) in kept for step in steps):
@@ -37,8 +38,10 @@ def verify_steps(
         if unread := sum(step.unread for step in steps):
             verdict.unjudged.append(f"{plural(unread, 'dump')} that could not be read")
         return verdict
-    if given.inputs is not None:
-        raise OpscopeError("a recorded compile runs on its own inputs; leave out inputs")
+    if given.inputs is not None or on:
+        raise OpscopeError(
+            "a recorded compile runs in PyTorch on its own inputs; leave out inputs and on"
+        )
     unjudged: list[str] = []
     if not (stretches := list(_stretches(steps, kept, unjudged))):
         raise OpscopeError(

@@ -133,6 +133,12 @@ slices = _all_of(
     click.option("--to", metavar="QUERY", help="Only what leads to these ops."),
 )
 
+on = click.option(
+    "--on",
+    metavar="RUNTIME[:DEVICE]",
+    help="Run it as onnxruntime, openvino or litert does by default, with its optimisations on.",
+)
+
 timing = _all_of(
     click.option(
         "--profile",
@@ -146,7 +152,8 @@ timing = _all_of(
         type=click.Path(readable=False),
         help="The optimised graph that the profile is of.",
     ),
-    click.option("--run", is_flag=True, help="Time an ONNX model here, with onnxruntime."),
+    click.option("--run", is_flag=True, help="Time an ONNX, OpenVINO or TFLite model here."),
+    on,
     click.option(
         "--inputs",
         metavar="FILE",

@@ -29,6 +29,7 @@ from opscope.cli import options, terminal, verify, workers
 @click.option("--verify", is_flag=True, help="Find the first pass that changes the numbers.")
 @verify.inputs
 @options.dims
+@options.on
 @verify.rtol
 @verify.atol
 @options.look

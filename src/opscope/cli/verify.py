@@ -33,6 +33,7 @@ atol = click.option(
 @options.as_json
 @inputs
 @options.dims
+@options.on
 @require
 @rtol
 @atol
@@ -47,16 +48,19 @@ def verify(
     as_json: bool,
     **rest: Any,
 ) -> int:
-    """Run two ONNX models on the same inputs, and name the ops of NEW that give other results.
+    """Run two models on the same inputs, and name the ops of NEW that give other results.
 
-    Either may be the tensors that another runtime computed for the other, by value name. With one
-    model, name the ops that make NaN or infinity. The exit status is 1 if something is wrong.
+    Each is an ONNX, OpenVINO or TFLite file, or the tensors that another runtime computed for the
+    other. With one model, name the ops that make NaN or infinity, or with --on those that the
+    runtime gets wrong. The exit status is 1 if something is wrong.
 
     \b
       opscope verify model.onnx optimized.onnx
       opscope verify model.onnx quantized.onnx --inputs batch.npz -o errors.html
       opscope verify model.onnx quantized.onnx --inputs samples/ --require 'kl<0.05'
       opscope verify model.onnx optimized.onnx -o bug_report/
+      opscope verify model.onnx model.xml
+      opscope verify model.onnx --on openvino
       opscope verify model.onnx tensorrt_values.npz
       opscope verify model.onnx
     """

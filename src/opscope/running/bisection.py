@@ -9,9 +9,10 @@ from opscope.running.case import Case
 from opscope.running.closeness import FLOAT32, Precision, Tolerance
 from opscope.running.findings import Findings, Wanted
 from opscope.running.registry import runnable
-from opscope.running.runtime import Given, Runnable
+from opscope.running.runnable import Given, Runnable
 from opscope.running.standard import Standard
 from opscope.series.steps import Step
+from opscope.support.errors import OpscopeError
 
 
 class Stretch(NamedTuple):
@@ -54,6 +55,14 @@ class _Bisection:
     def verdict(self) -> Verdict:
         """Bisect. A pass that lowers the precision starts a new search, so it hides no other."""
         base, last, precision = 0, len(self._steps) - 1, FLOAT32
+        if on := self._given.on:
+            first = self._compared(0, 0).found
+            precision = first.precision
+            if not first.agree:
+                raise OpscopeError(
+                    f"{self._side(0).name}: it is wrong on {on} before any pass; "
+                    f"find where with: opscope verify FILE --on {on}"
+                )
         while True:
             if self._keeps(base, last, precision):
                 return self._compared(base, last)

@@ -8,10 +8,11 @@ from opscope.running import dumps, jobs, non_finite, pairing, tables
 from opscope.running.feeding import Feeding, feeding_of, first_inputs
 from opscope.running.findings import Findings, Trial, Unjudged, Wanted
 from opscope.running.inputs.samples import data_set
+from opscope.running.locating.cutting import by_cutting
 from opscope.running.locating.harms import Aim
 from opscope.running.pairing import Pairing
-from opscope.running.registry import runnable
-from opscope.running.runtime import Given
+from opscope.running.registry import deployed, runnable
+from opscope.running.runnable import Given
 from opscope.running.scoring import main_output
 from opscope.running.standard import Standard
 from opscope.running.survey import Survey, survey, survey_as_deployed
@@ -29,6 +30,7 @@ class Case:
     """One model or two, ready to be run on the same inputs as often as needed."""
 
     def __init__(self, old: object, new: object, given: Given, standard: Standard) -> None:
+        new = old if new is None and given.on is not None else new
         self.standard, self.is_single = standard, new is None
         given = given._replace(inputs=data_set(given.inputs))
         is_a_pair = not (new is None or dumps.is_dump(old) or dumps.is_dump(new))
@@ -41,15 +43,22 @@ class Case:
         if dumps.is_dump(old) and (new is None or dumps.is_dump(new)):
             raise OpscopeError("dumped tensors need the model that they are of; give that too")
         if dumps.is_dump(old) or dumps.is_dump(new):
+            if given.on is not None:
+                raise OpscopeError("a dump is of a run that is over; leave out --on")
             self._set_up_dump(old, new, given)
             return
         self.old = self.new = runnable(old, given)
         try:
-            self.new = self.old if new is None else runnable(new, given)
+            self.new = (
+                self.old if new is None or (new is old and given.on) else runnable(new, given)
+            )
         except OpscopeError as error:
             if not (callable(new) and error.__cause__):
                 raise
             self._failure = str(error)  # a live program that fails leaves no graph
+        self.new = self.new.facing(self.old)
+        self.old = self.old.facing(self.new) if not self.new.notes else self.old
+        self.new = self.new if given.on is None else deployed(self.new, given.on)
         is_pair = not (self.is_single or self._failure)
         self._feeding = feeding_of([self.old, self.new] if is_pair else [self.old], given)
         if is_pair:
@@ -72,6 +81,7 @@ class Case:
         scores = {it.name: it.classes is not None for it in found.outputs}
         found.main = main_output(scores) if scores else ""
         found.unjudged += map(Unjudged, dict.fromkeys((*self.old.unseen, *self.new.unseen)))
+        found.notes += (*self.old.notes, *self.new.notes)
         return found
 
     def __getstate__(self) -> dict[str, object]:
@@ -230,12 +240,32 @@ class _Search:
         if known.precision.is_coarse or self.standard.requirements:
             aim = Aim(self.standard, [inputs[0], *self.samples], not outcome.trial.agree)
         try:
-            return self.pairing.located(inputs, self.standard.tolerance, wanted, failure, aim)
+            return self._located(outcome, wanted, aim, known)
         except OpscopeError as error:
             hints = self.pairing.hints
             is_needed = hints.has_gaps or hints.is_complete or self.pairing.subject.wiring.random
             what = f"the values inside the models, which do not run op by op ({error})"
             return Findings(unjudged=[Unjudged(what)], is_undecided=bool(is_needed))
+
+    def _located(
+        self, outcome: Outcome, wanted: Wanted, aim: Aim | None, known: Findings
+    ) -> Findings:
+        """Look for culprits in the graph, and if it has none, in what the runtime makes of it."""
+        pairing, tolerance, failure = self.pairing, self.standard.tolerance, outcome.trial.failure
+        found, has_one_graph = Findings(), pairing.new.plain is pairing.old
+        if not has_one_graph:
+            found = pairing.located(outcome.inputs, tolerance, wanted, failure, aim)
+        is_unexplained = not (outcome.trial.agree or found.culprits or known.culprits)
+        # Chance, or the runtime's own rounding, may hide a wrong kernel from the outputs.
+        is_blurred = pairing.new.wiring.computes_in.is_coarse or pairing.new.wiring.random
+        if pairing.new.compiles and (is_unexplained or (pairing.new.plain and is_blurred)):
+            inputs, trial = outcome.inputs[1], outcome.trial
+            cut = jobs.on_program(pairing.new, by_cutting, inputs, trial, tolerance, wanted)
+            for it in cut.culprits if has_one_graph else ():
+                it.old = it.new
+            found.ranking = [] if cut.culprits else found.ranking
+            found.take_in(cut)
+        return found
 
 
 def _badness(outcome: Outcome) -> tuple[bool, float]:

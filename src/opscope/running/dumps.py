@@ -9,7 +9,7 @@ from opscope.analysis.flow import Flow
 from opscope.readers.input.source import name_of
 from opscope.running.inputs.feeds import fitted
 from opscope.running.program import Tensor
-from opscope.running.runtime import Runnable
+from opscope.running.runnable import Runnable
 from opscope.running.tensors import SUFFIXES, Array, TensorFile, as_array
 from opscope.support.errors import OpscopeError
 from opscope.support.words import plural, some

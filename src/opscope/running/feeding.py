@@ -13,7 +13,7 @@ from opscope.running.inputs.trials import Plan, Recipe
 from opscope.running.locating.bounds import stated_bounds
 from opscope.running.locating.hints import paired
 from opscope.running.precisions import quantizes
-from opscope.running.runtime import Given, Runnable
+from opscope.running.runnable import Given, Runnable
 from opscope.running.tensors import Array
 from opscope.shapes.pinning import open_sizes, unnamed_sizes
 from opscope.support.errors import OpscopeError
@@ -64,7 +64,7 @@ class Feeding:
 
     def inputs(self, number: int, side: Runnable, recipe: Recipe, made: Feeds) -> dict[int, Array]:
         """Return the inputs of the first or the second side."""
-        own, values = dict(side.own_inputs or {}), side.wiring.model.values
+        own = dict(side.own_inputs or {})
         if side.own_inputs is not None and recipe.is_as_given and self.is_of_args:
             return own
         if not self.model:
@@ -72,6 +72,7 @@ class Feeding:
         given = {id: made.arrays[name] for id, name in self.names[number].items()}
         if side.is_live:
             return own | {id: it.astype(own[id].dtype) for id, it in given.items()}
+        values = (side.declared or side.wiring.model).values
         return {id: fitted(it, values[id], side.name) for id, it in given.items()}
 
     def of_sample(self, sample: Sample) -> Self:
@@ -149,7 +150,7 @@ def first_inputs(side: Runnable, given: Given) -> tuple[dict[int, Array], str]:
         if given.inputs is not None or given.dims:
             raise OpscopeError("a live program runs on its args; leave out inputs and dims")
         return dict(side.own_inputs), given.origin
-    model, first = side.wiring.model, None
+    model, first = side.declared or side.wiring.model, None
     if samples := data_set(_tensors(given)):
         samples.cut_for(model, given.dims)
         first = next(iter(samples))

@@ -94,6 +94,8 @@ class Culprit:
     """The explanation that was tested and holds, if one does."""
     largest: float | None = None
     """For an overflow, the number that does not fit."""
+    is_the_runtimes: bool = False
+    """Whether the ops are right, and only what the runtime makes of them is wrong."""
 
     @property
     def error(self) -> float:
@@ -171,6 +173,8 @@ class Findings:
     """The trial that the outputs and the first culprits are of."""
     runtimes: list[str] = field(default_factory=list)
     culprits: list[Culprit] = field(default_factory=list)
+    cause: str = ""
+    """What the runtime does to the whole model, if that explains the difference."""
     ranking: list[Culprit] = field(default_factory=list)
     """The pieces by their effect, or without a `method` a few by their own errors."""
     method: Method | None = None
@@ -206,6 +210,7 @@ class Findings:
     def take_in(self, other: "Findings") -> None:
         """Add what a search in one trial has found."""
         self.culprits += other.culprits
+        self.cause = self.cause or other.cause
         self.ranking, self.method = self.ranking or other.ranking, self.method or other.method
         known = {it.what for it in self.unjudged}
         self.unjudged += (it for it in other.unjudged if it.what not in known)

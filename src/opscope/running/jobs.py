@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from opscope.running.capped import in_child
-from opscope.running.runtime import Runnable
+from opscope.running.runnable import Runnable
 
 _Result = TypeVar("_Result")
 

@@ -21,7 +21,7 @@ from opscope.running.findings import (
 )
 from opscope.running.inputs.feeds import Sample
 from opscope.running.program import Program, Slice, Tensor, flattened
-from opscope.running.runtime import Runnable
+from opscope.running.runnable import Runnable
 from opscope.running.tensors import Array
 from opscope.running.whole import attempt
 from opscope.support.child import progress

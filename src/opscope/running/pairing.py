@@ -23,7 +23,7 @@ from opscope.running.locating.hints import Hints, hints_for_dump, hints_from, pa
 from opscope.running.locating.judging import Question, judge
 from opscope.running.locating.reference import Reference
 from opscope.running.program import Program
-from opscope.running.runtime import Runnable
+from opscope.running.runnable import Runnable
 from opscope.running.store import Store
 from opscope.running.tensors import Array
 from opscope.running.wiring import Wiring, results
@@ -81,7 +81,9 @@ class Pairing:
         return found
 
 
-def of_models(old: Runnable, new: Runnable) -> tuple[Pairing, Comparison]:
+def of_models(old: Runnable, new: Runnable) -> tuple[Pairing, Comparison | None]:
+    if new.plain is old:
+        return of_outputs(old, new), None
     # Next to a live program the subject must be the file, which runs in a child.
     is_swapped, comparison = new.is_live and not old.is_live, compare(old.flow, new.flow)
     order = -1 if is_swapped else 1

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from opscope.ir import Node, TensorType
+from opscope.ir import Node, Quantization, TensorType
 from opscope.ir.kinds import Kind
 from opscope.ir.traits import category
 from opscope.running.closeness import FLOAT64, INT4, INT8, Precision, precision_of
@@ -33,6 +33,16 @@ class Scaling(NamedTuple):
         return np.asarray(np.clip(steps, limits.min, limits.max))
 
 
+def scaling_of(type: TensorType) -> Scaling | None:
+    """Return what the integers of a type mean, if it has one scale for all."""
+    match type.quantization:
+        case Quantization(scale=(scale,), zero_point=zeros) if scale and "int" in (
+            type.dtype or ""
+        ):
+            return Scaling(scale, zeros[0] if zeros else 0)
+    return None
+
+
 def precision_of_op(
     wiring: Wiring, op: Node, dtypes: Mapping[int, str], *, with_quantizing: bool = True
 ) -> Precision:
@@ -46,6 +56,8 @@ def precision_of_op(
         found.append(
             precision_of(dtype.removeprefix("q"), quantized=is_quantized or dtype[:1] == "q")
         )
+        if isinstance(declared, TensorType) and declared.quantization and with_quantizing:
+            found.append(precision_of(declared.dtype or "", quantized=True))
     if is_quantized and isinstance(
         bits := op.meaning.arguments.get("bits"), int
     ):  # of packed weights
@@ -62,7 +74,8 @@ def precisions_of_outputs(
 ) -> list[Precision]:
     """Return for each pair of outputs the coarsest format among the ops that feed either."""
     olds, news = _precisions_behind(old), _precisions_behind(new)
-    return [max(olds.get(a, FLOAT64), news.get(b, FLOAT64)) for _, a, b in outputs]
+    floor = max(old.computes_in, new.computes_in)
+    return [max(olds.get(a, floor), news.get(b, floor), floor) for _, a, b in outputs]
 
 
 def _precisions_behind(wiring: Wiring) -> dict[int, Precision]:

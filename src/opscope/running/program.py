@@ -3,12 +3,14 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from opscope.ir import Node
+from opscope.running.precisions import coarsest
 from opscope.running.splice import Splice
 from opscope.running.tensors import Array
 from opscope.running.wiring import Wiring
@@ -37,8 +39,6 @@ class Slice(NamedTuple):
 class Program(ABC):
     """A model that is open in a runtime. A failure to run is an `OpscopeError`."""
 
-    runtime: str
-    """The runtime's name and version, and the device."""
     luck = 0
     """Where random ops can be seeded, the nth of any program draws alike at the same luck."""
 
@@ -47,6 +47,15 @@ class Program(ABC):
 
     def __init__(self, wiring: Wiring, name: str) -> None:
         self.wiring, self.name = wiring, name
+
+    @property
+    @abstractmethod
+    def runtime(self) -> str:
+        """The runtime's name and version, the device, and the precision."""
+
+    @cached_property
+    def _dtypes(self) -> str:
+        return f"the model's {coarsest(self.wiring, self.wiring.ops, {}).name}"
 
     @abstractmethod
     def run_whole(
@@ -68,6 +77,14 @@ class Program(ABC):
     @abstractmethod
     def files(self, part: Slice, stem: str) -> dict[str, bytes]:
         """Return, by name, the files with which a slice runs by itself."""
+
+    def run_slice(self, part: Slice) -> dict[int, Tensor]:
+        """Return the outputs of a slice that is compiled as a whole model would be."""
+        raise NotImplementedError
+
+    def in_float32(self) -> "Program | None":
+        """Return the program with its runtime held to float32, if that computes more coarsely."""
+        return None
 
     def write(self, splice: Splice, old: Self, path: Path) -> None:
         """Save a model of this one's ops and those of an `old` one."""

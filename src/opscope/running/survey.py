@@ -15,7 +15,7 @@ from opscope.running.feeding import Fed, Feeding
 from opscope.running.findings import Check, Measured, OutputError, Trial
 from opscope.running.pairing import Pairing
 from opscope.running.program import Program
-from opscope.running.runtime import Runnable
+from opscope.running.runnable import Runnable
 from opscope.running.scoring import Key, Outputs, Reading, Scorer, pooled, standard_errors
 from opscope.running.standard import Standard
 from opscope.running.tensors import Array

@@ -14,7 +14,7 @@ from opscope.running.locating.reference import is_telling
 from opscope.running.pairing import Pairing
 from opscope.running.precisions import precisions_of_outputs
 from opscope.running.program import flattened
-from opscope.running.runtime import Runnable
+from opscope.running.runnable import Runnable
 from opscope.running.whole import Run, first_runs, further_runs
 from opscope.support.errors import OpscopeError
 from opscope.support.words import quoted, some

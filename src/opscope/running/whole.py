@@ -11,7 +11,7 @@ from opscope.running.feeding import Feeding
 from opscope.running.inputs.feeds import Feeds, sizes_text
 from opscope.running.inputs.trials import Recipe
 from opscope.running.program import Program, Tensor
-from opscope.running.runtime import Runnable
+from opscope.running.runnable import Runnable
 from opscope.running.tensors import Array
 from opscope.support.errors import OpscopeError
 from opscope.support.words import shorten

@@ -8,6 +8,7 @@ from opscope.analysis.flow.view import View
 from opscope.ir import Node, TensorType
 from opscope.ir.dtypes import bits_of
 from opscope.ir.kinds import Kind, kind_named
+from opscope.running.closeness import FLOAT64, Precision
 
 RANDOM = "random", True
 """The detail of an op that drew random numbers, where its type alone does not tell."""
@@ -16,8 +17,9 @@ RANDOM = "random", True
 class Wiring(View):
     """The steps of a run in order, and the values that pass between them. Literals are no steps."""
 
-    def __init__(self, flow: Flow) -> None:
-        self.flow, self.model = flow, flow.model
+    def __init__(self, flow: Flow, computes_in: Precision = FLOAT64) -> None:
+        self.flow, self.model, self.computes_in = flow, flow.model, computes_in
+        """The coarsest format that the runtime computes in, whatever the dtypes say."""
         main = self.model.main
         self.inputs, self.outputs = main.inputs, main.outputs
         on_top = set(main.nodes)

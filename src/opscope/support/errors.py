@@ -73,6 +73,7 @@ def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError:
+        package = module.replace("_", "-")
         raise OpscopeError(
-            f"{purpose} needs the '{extra}' extra; install it with: pip install {module}"
+            f"{purpose} needs the '{extra}' extra; install it with: pip install {package}"
         ) from None

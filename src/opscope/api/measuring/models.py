@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from opscope.analysis.flow import Flow
 from opscope.analysis.slicing import within_signature
@@ -26,6 +26,7 @@ from opscope.support.errors import OpscopeError, collecting_warnings, warn
 from opscope.support.words import plural, quoted, some
 
 if TYPE_CHECKING:
+    from opscope.running.deployed import Deployed
     from opscope.running.inputs.feeds import Feeds
 
 
@@ -42,9 +43,12 @@ def measure(source: object, reading: ReadOptions, timer: Timer) -> Costs:
         place = partial(_place_profile, timer=timer, dims=dims)
         return _counted(model, dims, place, times_calls=timer.optimized is None)
     from opscope.running.inputs.feeds import feeds_for
+    from opscope.running.registry import deployed, runnable
+    from opscope.running.runnable import Given
 
-    if model.format != "onnx" or not _is_a_file(source):
-        raise OpscopeError("--run needs an ONNX file; for other models, give a --profile")
+    if not _is_a_file(source):
+        raise OpscopeError("--run needs the file of a model; for a live one, give a --profile")
+    side = deployed(runnable(source, Given()), timer.on)
     feeds = feeds_for(with_numbers(model, dims) if dims else model, timer.inputs)
     first = next((array.shape[0] for array in feeds.arrays.values() if array.ndim), 1)
     fed = {
@@ -52,7 +56,7 @@ def measure(source: object, reading: ReadOptions, timer: Timer) -> Costs:
         for name, size in {BATCH: first, **feeds.dims}.items()
         if name in open_sizes(model)
     }
-    return _counted(model, {**fed, **dims}, lambda costs: _run(costs, source, feeds))
+    return _counted(model, {**fed, **dims}, lambda costs: _run(costs, side, feeds))
 
 
 def _counted(
@@ -114,14 +118,21 @@ def _place_profile(costs: Costs, timer: Timer, dims: Mapping[str, int] | None) -
     _place(costs, timer.profile, ran, file_name(timer.profile) or "the profile")
 
 
-def _run(costs: Costs, source: Any, feeds: "Feeds") -> None:
+def _run(costs: Costs, side: "Deployed", feeds: "Feeds") -> None:
+    from opscope.measure.placing import place
+    from opscope.measure.profiles.timings import Profile, Row, one_run
     from opscope.running.profiling import profile
 
     with tempfile.TemporaryDirectory(prefix="opscope-") as folder:
-        files = profile(source, feeds.arrays, Path(folder))
+        (times, optimized), runtime = profile(side, feeds.arrays, Path(folder))
+        title, nodes = f"{runtime}, {feeds.origin}", side.flow.model.nodes
+        if isinstance(times, dict):
+            rows = [(Row(nodes[id].name, nodes[id].op, node=id), it) for id, it in times.items()]
+            place(Profile(one_run(rows), "", "each op run alone"), title, costs, None)
+            return
         with collecting_warnings([]):  # about files that the user never sees
-            ran = count(Flow(read(files.optimized, STRUCTURE_ONLY)))
-            _place(costs, files.profile, ran, f"{files.runtime}, {feeds.origin}")
+            ran = count(Flow(read(optimized, STRUCTURE_ONLY))) if optimized else None
+            _place(costs, times, ran, title)
 
 
 def _place(costs: Costs, given: object, ran: Costs | None, title: str) -> None:

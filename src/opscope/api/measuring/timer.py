@@ -10,6 +10,7 @@ class Timer(NamedTuple):
     optimized: object = None
     run: bool = False
     inputs: Any = None
+    on: str | None = None
 
     def checked(self) -> "Timer":
         if self.profile is not None and self.run:
@@ -18,6 +19,8 @@ class Timer(NamedTuple):
             raise OpscopeError("--optimized is the graph that a profile is of; give --profile too")
         if self.inputs is not None and not self.run:
             raise OpscopeError("--inputs are those of a run; give --run too")
+        if self.on is not None and not self.run:
+            raise OpscopeError("--on names the runtime of a run; give --run too")
         return self
 
     def require(self) -> None:

@@ -10,6 +10,7 @@ from opscope.analysis.flow import Flow
 from opscope.ir import Model, TensorType, Value
 from opscope.running.inputs import sizes
 from opscope.running.inputs.synthetic import Style, made_up
+from opscope.running.precisions import scaling_of
 from opscope.running.tensors import Array, TensorFile, as_array, dtype_named
 from opscope.shapes.pinning import checked, with_numbers
 from opscope.support.errors import OpscopeError, warn
@@ -110,6 +111,12 @@ def fitted(array: Array, value: Value, where: str) -> Array:
         raise misfit
     if its_type.dtype == "string":
         return array.astype(str).astype(object)
+    if (
+        its_type.dtype == "float32"
+        and array.dtype.kind in "iu"
+        and (scaling := scaling_of(its_type))
+    ):
+        return scaling.real(array)
     with np.errstate(all="ignore"):
         cast = array.astype(_dtype(value), copy=False)
     if cast.dtype.kind in "biu" and not np.array_equal(cast, array):

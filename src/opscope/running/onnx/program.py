@@ -26,7 +26,6 @@ from opscope.running.wiring import Wiring
 from opscope.support.errors import OpscopeError
 from opscope.support.words import quoted
 
-_ROUNDED = ", with each result rounded to its dtype"
 _QUANTIZED = re.compile(r"_(quant|Q4|Q8)$")
 _MOST_SESSIONS = 128
 _MOST_STORED_ELEMENTS = 8  # shapes, axes and scales; larger literals are fed, to share sessions
@@ -53,8 +52,15 @@ class OnnxProgram(Program):
         self._calls: dict[Hashable, _Call] = {}
         self._needs_constants: set[int] = set()
         self._whole: WholeSession | None = None
-        self.runtime = f"onnxruntime {runtime.onnxruntime().__version__} on the CPU"
-        self.runtime += " with its optimisations on" if is_optimised else ""
+        self._rounds = False
+
+    @property
+    def runtime(self) -> str:
+        version, state = runtime.onnxruntime().__version__, "on" if self._is_optimised else "off"
+        rounded = ", with each result rounded to its dtype" if self._rounds else ""
+        return (
+            f"onnxruntime {version} with optimisations {state}, on CPU in {self._dtypes}{rounded}"
+        )
 
     def run_whole(
         self, inputs: Mapping[int, Array], watched: Collection[int] = ()
@@ -69,7 +75,7 @@ class OnnxProgram(Program):
     def run_rounded(self, inputs: Mapping[int, Array]) -> dict[int, Tensor]:
         if not self._in_stretches:
             return self.run_whole(inputs)
-        self.runtime = f"{self.runtime.removesuffix(_ROUNDED)}{_ROUNDED}"
+        self._rounds = True
         made = {**inputs, **self._in_stretches(inputs)}
         return {id: made[id] if id in made else self.literal(id) for id in self.wiring.outputs}
 

@@ -1,23 +1,28 @@
 """Sessions of onnxruntime, and its failures as one clear line."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
 
+from opscope.running.engine import Failures
 from opscope.running.onnx.file import OnnxFile
-from opscope.support.child import announce
-from opscope.support.errors import OpscopeError, import_extra
-from opscope.support.words import shorten
+from opscope.support.errors import import_extra
+
+Provider = tuple[str, dict[str, int]]
+"""The name of an execution provider, and its options."""
+
+CPU: Provider = "CPUExecutionProvider", {}
+FAILURES = Failures(
+    "onnxruntime",
+    re.compile(
+        r"\[ONNXRuntimeError\] : \d+ : \w+ : "
+        r"|Non-zero status code returned while running .*? Status Message: "
+        r"|\S+\.(?:cc|h|cpp):\d+ (?:[^()]*\((?:[^()]|\([^()]*\))*\)( const)?( \[with .*?\])?)?"
+    ),
+)
+running, explained = FAILURES.running, FAILURES.explained
 
 _FATAL_ONLY = 4
-_NO_MEMORY = re.compile(r"bad_alloc|bad allocation|Failed to allocate memory")
-_NOISE = re.compile(
-    r"\[ONNXRuntimeError\] : \d+ : \w+ : "
-    r"|Non-zero status code returned while running .*? Status Message: "
-    r"|\S+\.(?:cc|h|cpp):\d+ (?:[^()]*\((?:[^()]|\([^()]*\))*\)( const)?( \[with .*?\])?)?"
-)
 
 
 def onnxruntime() -> ModuleType:
@@ -34,37 +39,22 @@ def session_options(is_optimised: bool = False) -> Any:
     return options
 
 
-def session(model: str | bytes, options: Any) -> Any:
-    """Return a session on the CPU. No library of custom ops is loaded."""
-    return onnxruntime().InferenceSession(model, options, providers=["CPUExecutionProvider"])
+def session(model: str | bytes, options: Any, provider: Provider = CPU) -> Any:
+    """Return a session on a provider. No library of custom ops is loaded."""
+    made = onnxruntime().InferenceSession(model, options, providers=[provider])
+    if provider[0] not in made.get_providers():  # it would run on the CPU without a word
+        raise RuntimeError(f"{provider[0]} did not start")
+    made.disable_fallback()
+    return made
 
 
-def whole_session(file: OnnxFile, options: Any, additions: bytes = b"") -> Any:
+def whole_session(
+    file: OnnxFile, options: Any, additions: bytes = b"", provider: Provider = CPU
+) -> Any:
     """Return a session for a whole model, with a model of `additions` merged into it."""
     source = file.source
     if not additions and getattr(source.stream(), "name", None) == source.name:
-        return session(source.name, options)
+        return session(source.name, options, provider)
     folder = str(source.folder)  # it came from memory or through gzip
     options.add_session_config_entry("session.model_external_initializers_file_folder_path", folder)
-    return session(source.stream().read() + additions, options)
-
-
-@contextmanager
-def running(doing: str) -> Iterator[None]:
-    """Say what onnxruntime is about to do, and put that in front of its error or its crash."""
-    announce(doing)
-    with explained(doing):
-        yield
-
-
-@contextmanager
-def explained(doing: str) -> Iterator[None]:
-    try:
-        yield
-    except (OpscopeError, MemoryError):
-        raise
-    except Exception as error:  # its classes share no base
-        if _NO_MEMORY.search(str(error)):
-            raise MemoryError from None
-        cause = " ".join((_NOISE.sub("", str(error)).strip() or str(error)).split())
-        raise OpscopeError(f"{doing}: onnxruntime failed: {shorten(cause, 400)}") from None
+    return session(source.stream().read() + additions, options, provider)

@@ -46,7 +46,13 @@ class Session:
 class WholeSession:
     """A session for a whole model, with any of its values as outputs."""
 
-    def __init__(self, file: OnnxFile, outputs: list[str], is_optimised: bool) -> None:
+    def __init__(
+        self,
+        file: OnnxFile,
+        outputs: list[str],
+        is_optimised: bool,
+        provider: runtime.Provider = runtime.CPU,
+    ) -> None:
         self.outputs, additions = outputs, onnx.ModelProto()
         codes = {text(it.name): it.type.tensor_type.elem_type for it in file.proto.graph.output}
         self._names, self._types = [], []
@@ -62,7 +68,9 @@ class WholeSession:
             self._names.append(name)
         options = runtime.session_options(is_optimised)
         options.enable_cpu_mem_arena = False  # it would keep each trial's memory
-        self._session = runtime.whole_session(file, options, additions.SerializeToString())
+        self._session = runtime.whole_session(
+            file, options, additions.SerializeToString(), provider
+        )
 
     def run(self, feeds: dict[str, Array]) -> list[Tensor]:
         made = self._session.run(self._names, {name: _fed(it) for name, it in feeds.items()})

@@ -10,7 +10,7 @@ from opscope.ir import Node, TensorType
 from opscope.running import jobs
 from opscope.running.inputs.sizes import sizes_in
 from opscope.running.program import Program, Tensor, flattened
-from opscope.running.runtime import Runnable
+from opscope.running.runnable import Runnable
 from opscope.running.store import Store
 from opscope.running.tensors import Array, dtype_named
 from opscope.running.wiring import results

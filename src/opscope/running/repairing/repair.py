@@ -17,7 +17,7 @@ from opscope.running.registry import runnable
 from opscope.running.repairing.choosing import Chooser, Point
 from opscope.running.repairing.costs import Costs
 from opscope.running.repairing.splicing import spliced, unchanged
-from opscope.running.runtime import Given
+from opscope.running.runnable import Given
 from opscope.running.splice import Splice
 from opscope.running.standard import Standard
 from opscope.running.survey import Survey, survey_as_deployed
@@ -61,6 +61,8 @@ class Repairer:
             raise OpscopeError("repair takes two ONNX models; export the program first")
         self._given, self.standard = given._replace(inputs=data_set(given.inputs)), standard
         self.old, self.new = runnable(old, self._given), runnable(new, self._given)
+        if odd := [it.name for it in (self.old, self.new) if it.suffix != ".onnx"]:
+            raise OpscopeError(f"{odd[0]}: repair takes two ONNX models")
         self._feeding = feeding_of([self.old, self.new], self._given)
         self._pairing, _ = pairing.of_models(self.old, self.new)
         note_what_one_side_lacks(found := Findings(), self._pairing, self._feeding)

@@ -2,21 +2,18 @@
 
 import sys
 
-from opscope.running.runtime import Given, Runnable, Runtime
+from opscope.running.runnable import Given, Runnable
 from opscope.support.errors import OpscopeError
 
 
-def _accepts(source: object) -> bool:
+def is_live(source: object) -> bool:
     is_exported_to_onnx = hasattr(source, "model_proto")  # and yet callable
     return (callable(source) or hasattr(source, "graph_signature")) and not is_exported_to_onnx
 
 
-def _load(source: object, given: Given) -> Runnable:
+def load(source: object, given: Given) -> Runnable:
     if "torch" not in sys.modules:
         raise OpscopeError("of live programs, only those of PyTorch can be run")
     from opscope.running.torch.live import traced
 
     return traced(source, given)
-
-
-PYTORCH = Runtime("pytorch", _accepts, _load)

@@ -26,7 +26,7 @@ from opscope.readers.input.options import STRUCTURE_ONLY, ReadOptions
 from opscope.running.closeness import FLOAT32, error_of
 from opscope.running.inputs.samples import data_set
 from opscope.running.program import Program, Tensor
-from opscope.running.runtime import Given, Runnable
+from opscope.running.runnable import Given, Runnable
 from opscope.running.tensors import Array, as_array
 from opscope.running.torch.functional import Functional, Held, functional, type_of
 from opscope.running.torch.program import TorchProgram, as_tensor

@@ -22,8 +22,6 @@ from opscope.support.words import quoted
 class TorchProgram(Program):
     """Takes how each value was `held`, its `objects` of C++, and a way to `call` it whole."""
 
-    runtime = f"PyTorch {torch.__version__}"
-
     def __init__(
         self,
         wiring: Wiring,
@@ -35,6 +33,11 @@ class TorchProgram(Program):
         super().__init__(wiring, name)
         self._held, self._objects, self._call = held, objects, call
         self._turns = {id: turn for turn, id in enumerate(sorted(wiring.random))}
+
+    @property
+    def runtime(self) -> str:
+        devices = sorted({str(it.device).upper() for it in self._held.values()}) or ["CPU"]
+        return f"PyTorch {torch.__version__} on {' and '.join(devices)} in {self._dtypes}"
 
     def run_whole(
         self, inputs: Mapping[int, Array], watched: Collection[int] = ()

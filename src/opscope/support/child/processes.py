@@ -25,6 +25,7 @@ _START = (
 _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}  # each thread's buffer counts to the cap on memory
 # Else glibc comes to keep tensors of up to 32 MB on its heap, where their gaps count to the cap.
 _RETURN_LARGE_BLOCKS = {"MALLOC_MMAP_THRESHOLD_": "12000000", "MALLOC_TRIM_THRESHOLD_": "100000000"}
+_NO_TELEMETRY = {"ORT_DISABLE_TELEMETRY": "1"}  # else onnxruntime reports to its makers
 
 _LARGE_RESULT = 4 << 20
 """After work of this size a child ends, which gives its memory back."""
@@ -74,7 +75,7 @@ def _work_and_exit(job: Job, writing: int) -> NoReturn:
 @contextmanager
 def _spawned(job: Job) -> Iterator[Child | None]:
     is_a_run = job.caps.runs_a_model
-    if not (python := _spawn(_RETURN_LARGE_BLOCKS) if is_a_run else _idle_or_new()):
+    if not (python := _spawn(_RETURN_LARGE_BLOCKS | _NO_TELEMETRY) if is_a_run else _idle_or_new()):
         yield None
         return
     assert python.stdout

@@ -8,7 +8,7 @@ from opscope.compare.explaining.patterns import op_list
 from opscope.ir import Model, Node
 from opscope.measure.units import share_text
 from opscope.running.findings import Check, Culprit, Measured, Method
-from opscope.running.runtime import Runnable
+from opscope.running.runnable import Runnable
 from opscope.running.scoring import FEWEST_SAMPLES
 from opscope.support.words import plural, quoted
 from opscope.writers.reports.document import DIM, YELLOW, Block, Column, Line, Span, Table, Words

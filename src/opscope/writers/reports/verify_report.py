@@ -91,6 +91,8 @@ class Report:
             return "cannot tell whether the numbers agree"
         if all(it.agrees or not it.deviation.error for it in found.outputs):
             return "the outputs differ in their types or their keys"
+        if found.cause:
+            return f"the outputs differ: {found.cause}"
         if found.is_undecided or not found.ranking:
             return "the outputs differ, and no op that could be judged is to blame"
         return "the outputs differ, though no one op is to blame: small errors add up"
@@ -211,13 +213,17 @@ class Report:
         count = f" in {len(found.trials)} trials" if found.trials[1:] else ""
         if count and found.measured and found.measured.samples > 1:
             count = f", the worst of them{count}"
-        runtimes = f", with {' and '.join(dict.fromkeys(found.runtimes))}" if found.runtimes else ""
-        yield _line(f"{verb} {what}, on {self._origin}{count}{runtimes}", DIM)
+        yield _line(f"{verb} {what}, on {self._origin}{count}", DIM)
         for trial in sized:
             result = "fails" if trial.failure else "agrees" if trial.agree else "differs"
             is_shown = trial is found.trials[found.shown] and not found.agree
             result = "" if found.agree else f": {result}{' (shown above)' if is_shown else ''}"
             yield _line(f"{sizes_text(trial.sizes)}{result}", DIM, depth=1)
+        runtimes = [*dict.fromkeys(found.runtimes)]
+        sides = ("OLD ran", "NEW ran") if runtimes[1:] else ("run",)
+        yield from (
+            _line(f"{side} in {it}", DIM) for side, it in zip(sides, runtimes, strict=False)
+        )
 
     def _output_line(self, output: OutputError) -> Line:
         is_alike = output.remarks and not output.deviation.max_abs and not output.deviation.shapes
@@ -310,7 +316,7 @@ class Report:
 
     def _title(self, culprit: Culprit) -> str:
         old, new = op_list(culprit.old), op_list(culprit.new)
-        if self._case.is_single or old == new:
+        if self._case.is_single or old == new or culprit.is_the_runtimes:
             return new
         return f"{old} → {new}" if old and new else f"{new} inserted" if new else f"{old} removed"
 
