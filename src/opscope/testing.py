@@ -34,7 +34,7 @@ def assert_same_numbers(old: object, new: object, **options: Any) -> None:
     """Fail, naming the ops to blame, unless two models give the same numbers.
 
     Args:
-        old: An ONNX model, a PyTorch module, or dumped tensors.
+        old: A model that `verify` runs, or dumped tensors.
         new: The model that should agree with it.
         **options: Those of `verify`.
 

@@ -100,7 +100,11 @@ def test_compiled_code_is_not_mistaken_for_its_source(torch, net, x):
 
     result = opscope.verify(net, torch.compile(net, backend=backend), args=(x,))
     assert not result.agree
-    assert "cannot be run op by op" in str(result)
+    assert "compiled by backend" in str(result)
+    assert {len(it.new) for it in result.culprits} == {1}
+    swapped = opscope.verify(torch.compile(net, backend=backend), net, args=(x,))
+    assert not swapped.agree
+    assert "cannot be run op by op" in str(swapped)
 
 
 def test_nan_in_a_function(torch, x):

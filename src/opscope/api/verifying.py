@@ -122,6 +122,7 @@ def verify(
     inputs: GivenInputs | Iterable[Any] = None,
     args: Sequence[Any] | None = None,
     kwargs: Mapping[str, Any] | None = None,
+    backward: bool = False,
     dims: Mapping[str, int] | None = None,
     on: str | None = None,
     require: str | Iterable[str] | None = None,
@@ -149,6 +150,7 @@ def verify(
             folder of such files or any iterable of samples. What they lack is seeded and random.
         args: The inputs of a live PyTorch program. The other model gets the same.
         kwargs: Its inputs by keyword.
+        backward: Whether the gradients of its parameters and inputs are outputs too.
         dims: Numbers for the open sizes that all trials keep, such as `{"batch": 4}`.
         on: `RUNTIME[:DEVICE][:PRECISION]`, such as "openvino:GPU", to run NEW as that does by
             default. With one model, that is held to the reference.
@@ -179,7 +181,7 @@ def verify(
     """
     options = Options(style=style, depth=depth, detail=detail, title=title, theme=theme).checked()
     standard = standard_of(Tolerance(rtol, atol), require, metrics)
-    case = Case(old, new, Given(inputs, dims, args, kwargs, on=on), standard)
+    case = Case(old, new, Given(inputs, dims, args, kwargs, backward=backward, on=on), standard)
     result = Verification(case, case.run(Wanted()), options, no_source)
     return result._deliver(input_files.of_models(old, new, inputs), output, format)
 

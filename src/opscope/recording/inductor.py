@@ -73,6 +73,8 @@ def watching(
 
         for stage, (function, _) in _STAGES.items():
             wrap("torch._inductor.compile_fx", function, partial(hooks.run_stage, stage))
+        wrap("torch._dynamo.output_graph:OutputGraph", "_call_user_compiler", hooks.hand_over)
+        wrap("torch._dynamo.backends.debugging", "boxed_nop", hooks.run_eagerly)
         wrap(_OBSERVER, "apply_gm_pass", hooks.apply_pass)
         wrap(_OBSERVER, "apply_graph_pass", hooks.apply_pass)
         wrap(_OBSERVER, "__enter__", hooks.enter_pass)
@@ -104,6 +106,9 @@ class _Compile:
 
     shared_dumps: int = 0
     """How many dumps there were before the halves parted."""
+
+    is_handed_over: bool = False
+    """Whether Dynamo has given it to a backend, of which no stage has run yet."""
 
     placeholders: list[Value] = field(default_factory=list)
     traced: int | None = None
@@ -200,6 +205,25 @@ class _Hooks:
                     stage.compile.traced = id(stage.module.graph)
         return result
 
+    def hand_over(self, call: Callable[..., Any], output: Any, gm: Any, inputs: Any) -> Any:
+        """Dump the graph that Dynamo gives to a backend other than Inductor."""
+        with self._guarded("dynamo"):
+            if getattr(output.compiler_fn, "__name__", "") != "inductor":
+                graph = self._compile_for("pre_grad", inputs)
+                _Stage("dynamo", graph, gm, graph.folder, graph.real_inputs, self._kept).dump(
+                    "dynamo"
+                )
+                graph.shared_dumps, graph.is_handed_over = 1, True
+        return call(output, gm, inputs)
+
+    def run_eagerly(self, run: Callable[..., Any], gm: Any, inputs: Any) -> Any:
+        """Dump a half that `aot_eager` is about to run as it is."""
+        with self._guarded(name := "aot_autograd"):
+            graph = self._compile_for(name, inputs)
+            real_inputs = [] if _half() == "backward" else graph.real_inputs
+            _Stage(name, graph, gm, _folder_for(graph, name), real_inputs, self._kept).dump(name)
+        return run(gm, inputs)
+
     def hear(self, record: dict[str, Any], payload: str) -> None:
         """Take an event of the structured trace."""
         with self._guarded("the compiled frames and kernels"):
@@ -251,7 +275,10 @@ class _Hooks:
     def _compile_for(self, stage: str, inputs: object) -> _Compile:
         # A late backward pass gets its id back.
         key = str(private("torch._guards:CompileContext").current_compile_id() or "").lstrip("!")
-        if stage == "pre_grad" or key not in self._compiles:
+        known = self._compiles.get(key)
+        if known and known.is_handed_over:  # the backend may go on to call Inductor
+            known.is_handed_over = False
+        elif stage == "pre_grad" or not known:
             folder = GraphFolder(self._run_folder() / (name := f"graph_{self._count}"))
             if key and not self._frames[key].graph:
                 self._frames[key].graph = name

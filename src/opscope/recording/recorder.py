@@ -85,7 +85,7 @@ class Recorder:
         if self._is_on and not (self._run or self._has_failed or error_type):
             switches.notice(
                 "nothing was recorded; for torch.compile, import torch before the with block, "
-                "use the inductor backend, and call the compiled function inside the block"
+                "and call the compiled function inside the block"
             )
 
     def __fspath__(self) -> str:

@@ -56,6 +56,8 @@ class Case:
             if not (callable(new) and error.__cause__):
                 raise
             self._failure = str(error)  # a live program that fails leaves no graph
+        if given.backward and not (self.old.is_live and self.new.is_live):
+            raise OpscopeError("gradients are those of live PyTorch programs; leave out backward")
         self.new = self.new.facing(self.old)
         self.old = self.old.facing(self.new) if not self.new.notes else self.old
         self.new = self.new if given.on is None else deployed(self.new, given.on)
@@ -97,8 +99,12 @@ class Case:
         sound = [non_finite.are_finite(run.values.values()) for *_, run in first.runs]
         at = sound.index(False) if False in sound else 0
         inputs = first.runs[at][2].inputs
+        spoiled = non_finite.with_nan(self.old.wiring, first.runs[at][2].values)
         self.old = self.new = self.old.at(inputs)
         found = jobs.on_program(self.old, non_finite.inspect, self.old.own_inputs or inputs, wanted)
+        if found.agree and spoiled:
+            found.outputs = spoiled
+            found.notes.append("no op makes it when run alone, so the runtime's own rewrites do")
         found.trials = [
             Trial(dict(feeds.dims), found.agree if number == at else sound[number] or found.agree)
             for number, (_, feeds, _) in enumerate(first.runs)
@@ -150,9 +156,10 @@ class Case:
         """Search a live program, whose graph is that of the trial which is searched."""
         assert self._pairing
         chosen = search.chosen(whole)[:1]
-        if chosen and not (chosen[0].trial.failure and self.new.is_live):
-            outcome, sides = chosen[0], (self._pairing.old, self._pairing.new)
-            self.old, self.new = (it.at(fed) for it, fed in zip(sides, outcome.inputs, strict=True))
+        if chosen and not (chosen[0].trial.failure and self.new.is_live and not self.new.compiles):
+            outcome = chosen[0]
+            self.old = self._pairing.old.at(outcome.inputs[0])
+            self.new = self._pairing.new.at(outcome.inputs[1], is_cut=True)
             if self.comparison:
                 hints = self._pairing.hints
                 search.pairing, self.comparison = pairing.of_models(self.old, self.new)

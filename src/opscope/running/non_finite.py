@@ -24,6 +24,7 @@ from opscope.running.program import Program, Slice, Tensor, flattened
 from opscope.running.runnable import Runnable
 from opscope.running.tensors import Array
 from opscope.running.whole import attempt
+from opscope.running.wiring import Wiring
 from opscope.support.child import progress
 from opscope.support.errors import OpscopeError
 from opscope.support.words import quoted
@@ -55,6 +56,12 @@ def first_sample(program: Program, side: Runnable, feeding: Feeding) -> tuple[Sa
 def are_finite(tensors: Iterable[Tensor]) -> bool:
     arrays = (it for it in map(flattened, tensors) if is_real(it.dtype))
     return all(np.isfinite(numbers(it)).all() for it in arrays)
+
+
+def with_nan(wiring: Wiring, outputs: dict[int, Tensor]) -> list[OutputError]:
+    arrays = ((wiring.name(id), flattened(outputs[id])) for id in wiring.outputs)
+    spoiled = ((name, it) for name, it in arrays if statistics_of(it, with_histogram=False).nan)
+    return [OutputError(name, _non_finite(it), False) for name, it in spoiled]
 
 
 class _Inspector:

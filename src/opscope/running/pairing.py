@@ -175,6 +175,12 @@ def _paired_outputs(reference: Runnable, subject: Runnable) -> Iterator[tuple[st
     is_by_name = own.keys() <= others.keys() or (subject.is_live and own.keys() & others.keys())
     if is_by_name:
         yield from ((name, id, others[name]) for name, id in own.items() if name in others)
+        lone = [
+            [it for it in a if it.endswith(".grad") and it not in b]
+            for a, b in ((own, others), (others, own))
+        ]
+        if len(lone[0]) == len(lone[1]):
+            yield from ((a, own[a], others[b]) for a, b in zip(*lone, strict=True))
     else:
         yield from (
             (name, id, it) for (name, id), it in zip(own.items(), others.values(), strict=False)

@@ -22,6 +22,7 @@ class Given(NamedTuple):
     args: Sequence[Any] | None = None
     kwargs: Mapping[str, Any] | None = None
     origin: str = "the given args"
+    backward: bool = False
     on: str | None = None
     """The runtime for the new model, as `--on` names it."""
 
@@ -83,6 +84,10 @@ class Runnable:
         """Return the model with its inputs and outputs in the layout of one in another format."""
         return self
 
-    def at(self, inputs: Mapping[int, Array]) -> Self:
-        """Return the model as it is for other inputs, which changes only a traced one."""
+    def at(self, inputs: Mapping[int, Array], *, is_cut: bool = False) -> Self:
+        """Return the model as it is for other inputs, which changes only a traced one.
+
+        Args:
+            is_cut: Whether what a compiler got wrong will be looked for in slices.
+        """
         return self

@@ -10,6 +10,7 @@ from opscope.running.closeness import FLOAT32, Precision, Tolerance, precision_o
 from opscope.running.dumps import Recorded
 from opscope.running.feeding import Feeding, Inputs
 from opscope.running.findings import Findings, OutputError, Trial, statistics_of
+from opscope.running.gradients import noise_among
 from opscope.running.locating.reference import is_telling
 from opscope.running.pairing import Pairing
 from opscope.running.precisions import precisions_of_outputs
@@ -98,8 +99,12 @@ def _errors(
     pairing: Pairing, before: Run, after: Run, tolerance: Tolerance, precisions: list[Precision]
 ) -> Iterator[OutputError]:
     old, new = pairing.old.wiring, pairing.new.wiring
+    coarsest = max(precisions, default=FLOAT32)
+    noise = noise_among({name: before.values[a] for name, a, _ in pairing.outputs}, coarsest)
+    noise &= noise_among({name: after.values[b] for name, _, b in pairing.outputs}, coarsest)
     for (name, a, b), precision in zip(pairing.outputs, precisions, strict=True):
         expected, actual = before.values[a], after.values[b]
+        actual = expected if name in noise else actual
         array = flattened(expected)
         error = outputs.judged(
             *(name, expected, actual, tolerance, max(precision, precision_of(array.dtype.name))),

@@ -61,8 +61,11 @@ def _row(layer: str) -> Row:
 def read_openvino(graph: Model) -> Profile:
     """Return the times in the graph that `get_runtime_model()` gives after a run."""
     times = []
+    folded = {id for id, it in graph.values.items() if it.kind in ("weight", "constant")}
     for node in map(graph.nodes.__getitem__, graph.main.nodes):
-        if isinstance(time := node.attributes.get(_TIME), int | float):
+        if node.operands and folded.issuperset(node.operands):  # it ran once, at the compile
+            folded.update(id for id in node.results if id is not None)
+        elif isinstance(time := node.attributes.get(_TIME), int | float):
             parts = tuple(node.attributes.get(MADE_FROM, ()))
             # OpenVINO makes two layers of an ONNX convolution, and the model may be either file.
             parts += tuple(

@@ -19,6 +19,7 @@ from opscope.running.closeness import (
     deviation,
 )
 from opscope.running.findings import Culprit, Findings, Trial, Wanted
+from opscope.running.gradients import noise_among
 from opscope.running.precisions import coarsest
 from opscope.running.program import Program, Slice, flattened
 from opscope.running.reducing.search import smallest
@@ -58,7 +59,10 @@ def by_cutting(
     for id, tensor in program.values(inputs):
         values[id] = tensor
     if trial.failure or not (exact := program.in_float32()):
-        return _Cuts(program, values, tolerance, fails=bool(trial.failure)).findings(wanted)
+        found = _Cuts(program, values, tolerance, fails=bool(trial.failure)).findings(wanted)
+        if not (found.culprits or found.notes or trial.agree):
+            found.notes.append("no slice of NEW goes wrong when it is compiled by itself")
+        return found
     found = _Cuts(exact, values, tolerance).findings(wanted)
     if not (found.culprits or trial.agree):
         found = _Cuts(program, values, tolerance).findings(wanted)
@@ -80,7 +84,10 @@ class _Cuts:
     def findings(self, wanted: Wanted) -> Findings:
         found, wiring = Findings(), self._wiring
         left_out = {*wanted.known, *wiring.random}
-        ops = [op for op in wiring.behind(wiring.outputs) if op.id not in left_out]
+        outputs = {wiring.name(id): self._values[id] for id in wiring.outputs}
+        noise = noise_among(outputs, self._precision(wiring.ops))
+        ends = (id for id in wiring.outputs if wiring.name(id) not in noise)
+        ops = [op for op in wiring.behind(ends) if op.id not in left_out]
         for number, fault in enumerate(self._faults(ops, found), wanted.first_number):
             found.culprits.append(self._culprit(fault))
             if wanted.slices:
@@ -159,7 +166,7 @@ class _Cuts:
         elif ops[1:]:
             found.why = "the runtime gets these ops wrong only together, as when it fuses them"
         else:
-            found.why = f"the runtime computes this {ops[0].op} otherwise"
+            found.why = "the runtime's kernel for this op gives other numbers"
         if self._keeps_sizes_open:
             found.facts.append("it shows only while the sizes are open")
         return found

@@ -16,7 +16,7 @@ from opscope.readers.completion import completed
 from opscope.readers.formats.torch import internals
 from opscope.readers.formats.torch.fx import scope_of
 from opscope.running.torch import calls
-from opscope.running.wiring import RANDOM
+from opscope.running.wiring import BACKWARD_OF, RANDOM
 
 AFTER_WRITES = "view after writes"
 """The op that reads a view after writes to its storage through other views."""
@@ -36,6 +36,8 @@ class Held(NamedTuple):
     """The contents of one from outside the run."""
     node: Any = None
     """The node of an FX graph that made it."""
+    backward_of: str = ""
+    """The op or the `autograd.Function` whose backward made it."""
 
     @classmethod
     def of(cls, tensor: Any, /, **more: Any) -> "Held":
@@ -135,6 +137,7 @@ class _Rewriter:
         for id in written if not results else ():  # it returns nothing, so its results are those
             names.append(self._define(id))
             types.append(self._trace.values[id].type)
+        backward_of = (self._kept[id].backward_of for id in results if id in self._kept)
         self._graph.op(
             node.op,
             operands,
@@ -143,6 +146,7 @@ class _Rewriter:
             name=node.name,
             roles=list(by_role),
             attributes=node.attributes,
+            instance=next((BACKWARD_OF + it for it in backward_of if it), ""),
             **self._place(node),
         )
         if calls.draws(node):

@@ -2,8 +2,10 @@
 
 import copy
 import inspect
-import runpy
+import re
+import sys
 import threading
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -18,16 +20,20 @@ from opscope.analysis.flow import Flow
 from opscope.ir import Importer, Model
 from opscope.readers import read
 from opscope.readers.completion import completed
+from opscope.readers.formats.torch import internals
 from opscope.readers.formats.torch.eager import nests, runs
 from opscope.readers.formats.torch.eager.nests import Arguments
 from opscope.readers.formats.torch.live import initialised
 from opscope.readers.input.live import tracing
 from opscope.readers.input.options import STRUCTURE_ONLY, ReadOptions
 from opscope.running.closeness import FLOAT32, error_of
+from opscope.running.gradients import noise_among
 from opscope.running.inputs.samples import data_set
 from opscope.running.program import Program, Tensor
 from opscope.running.runnable import Given, Runnable
 from opscope.running.tensors import Array, as_array
+from opscope.running.torch import scripts
+from opscope.running.torch.compiling import Compiler, compiler_of
 from opscope.running.torch.functional import Functional, Held, functional, type_of
 from opscope.running.torch.program import TorchProgram, as_tensor
 from opscope.running.wiring import Wiring
@@ -49,11 +55,11 @@ def traced(source: Any, given: Given) -> Runnable:
     program = initialised(program, name, arguments)
     with tracing(f"{name} does not run on these args", "fix them"):
         try:
-            return _Live(source, program, name, arguments)
+            return _Live(source, program, name, arguments, given.backward)
         except RuntimeError:
             if (converted := _in_its_dtype(program, arguments)) is None:
                 raise
-            return _Live(source, program, name, converted)
+            return _Live(source, program, name, converted, given.backward)
 
 
 def run_once(program: Any, args: Sequence[Any]) -> None:
@@ -64,11 +70,15 @@ def run_once(program: Any, args: Sequence[Any]) -> None:
 class _Live(Runnable):
     suffix, is_live = ".py", True
 
-    def __init__(self, source: Any, program: Any, name: str, arguments: Arguments) -> None:
+    def __init__(
+        self, source: Any, program: Any, name: str, arguments: Arguments, backward: bool
+    ) -> None:
+        self._seeds, self._compiler = _seeds if backward else None, compiler_of(program)
+        self.compiles = self._compiler is not None
         self._source, self._callable, self._given = source, program, arguments
         tensors = [it for _, it in nests.tensors_in(nests.by_place(arguments))]
         with _ONE_AT_A_TIME:
-            self._run = _trace(program, name, arguments)
+            self._run = _trace(program, name, arguments, self._seeds)
         self._take(functional(self._run.model, self._run.kept), name, tensors)
 
     def _take(self, graph: Functional, name: str, tensors: list[Any]) -> None:
@@ -81,7 +91,9 @@ class _Live(Runnable):
         self.arguments = dict(zip(places, inputs, strict=True)) | written
         self.optional_outputs = {id for it, id in zip(paths, outputs, strict=True) if it.is_hidden}
         self.untaken = [[as_array(it) for it in made] for made in self._run.untaken]
-        self._program = TorchProgram(self.wiring, name, graph.held, self._run.objects, self._call)
+        self._program = TorchProgram(
+            self.wiring, name, graph.held, self._run.objects, self._call, self._compiler
+        )
 
     @property
     def output_names(self) -> list[str]:
@@ -97,18 +109,24 @@ class _Live(Runnable):
         yield self._program
 
     def slice_for_a_predicate(self, path: Path) -> tuple[object, ...]:
-        script = runpy.run_path(str(path))  # which was just written, from this very program
-        return script["program"], script["args"]
+        return scripts.loaded(path)
 
-    def at(self, inputs: Mapping[int, Array]) -> Self:
+    def at(self, inputs: Mapping[int, Array], *, is_cut: bool = False) -> Self:
         """Trace the program on these inputs, or else make one op of it."""
         arguments = self._arguments(inputs)
         with tracing(f"{self.name} does not run on these args", "fix them"):
             other = self
             if arguments is not self._given:
-                other = type(self)(self._source, self._callable, self.name, arguments)
-            if not other._is_faithful():
-                other = copy.copy(other)
+                backward = bool(self._seeds)
+                other = type(self)(self._source, self._callable, self.name, arguments, backward)
+            other, alone = copy.copy(other), other._outputs_op_by_op()
+            if alone is not None and is_cut and other.compiles:
+                return other
+            if alone is not None and other._is_faithful(alone):
+                return other
+            if alone is not None and is_cut and "torch._inductor" in sys.modules:
+                other._assume_inductor()
+            else:
                 other._become_one_op()
         return other
 
@@ -124,30 +142,48 @@ class _Live(Runnable):
             )
         arrays = (inputs[id] for id in own)
         found: Arguments = pytree.tree_map_only(
-            torch.Tensor, lambda it: as_tensor(next(arrays), Held.of(it)).clone(), self._given
+            torch.Tensor,
+            lambda it: (
+                as_tensor(next(arrays), Held.of(it)).clone().requires_grad_(it.requires_grad)
+            ),
+            self._given,
         )
         return found
 
     def _call(self, inputs: Mapping[int, Array]) -> dict[int, Tensor]:
         """Return what the program itself returns and leaves in its arguments."""
-        arguments = self._arguments(inputs)
+        arguments, run = self._arguments(inputs), self._run
         with tracing(f"{self.name} fails", "check its code"), _ONE_AT_A_TIME:
-            made = runs.untraced(self._callable, arguments, self._run.written, _as_result)
+            made = runs.untraced(
+                self._callable, arguments, run.written, _as_result, run.leaves, self._seeds
+            )
         ids = dict(zip(self.output_names, self.wiring.outputs, strict=True))
         if missing := ids.keys() - made.keys():
             raise OpscopeError(f"{self.name}: it returns no {min(missing)} on these inputs")
         return {id: made[path] for path, id in (dict(self.arguments) | ids).items()}
 
-    def _is_faithful(self) -> bool:
-        """Return whether the traced ops make what the program does. Compiled code may not."""
-        inputs, outputs = self.own_inputs or {}, set(self.wiring.outputs)
+    def _outputs_op_by_op(self) -> dict[int, Tensor] | None:
+        outputs = set(self.wiring.outputs)
         try:
-            made = {id: it for id, it in self._program.values(inputs) if id in outputs}
+            return {
+                id: it for id, it in self._program.values(self.own_inputs or {}) if id in outputs
+            }
         except OpscopeError:  # as for a quantized tensor, which its numbers cannot make again
-            return False
-        real, settled = self._call(inputs), outputs - self.wiring.left_to_chance
-        settled &= self.wiring.passed
+            return None
+
+    def _is_faithful(self, made: dict[int, Tensor]) -> bool:
+        """Return whether the traced ops make what the program does. Compiled code may not."""
+        real = self._call(self.own_inputs or {})
+        named = dict(zip(self.output_names, self.wiring.outputs, strict=True))
+        noise = noise_among({name: real[id] for name, id in named.items()}, FLOAT32)
+        unsettled = {*self.wiring.left_to_chance, *(named[it] for it in noise)}
+        settled = (made.keys() - unsettled) & self.wiring.passed
         return all(error_of(real[id], made[id]) <= FLOAT32.piece / 10 for id in settled)
+
+    def _assume_inductor(self) -> None:
+        """Take it that the program calls a function which was compiled in the usual way."""
+        self._program = copy.copy(self._program)
+        self.compiles, self._program.compiler = True, Compiler()
 
     def _become_one_op(self) -> None:
         tensors = nests.tensors_in(nests.by_place(self._given))
@@ -156,25 +192,50 @@ class _Live(Runnable):
         names = [it.path or "output" for it in self._run.outputs]
         graph.op(self.name, inputs, names, type=[type_of(real[id]) for id in self.wiring.outputs])
         graph.output(*names)
+        self.compiles = False
         model = completed(graph.finish(format="fx", traits=lambda *_: None))
         self._take(Functional(model, {}, names), self.name, [it for _, it in tensors])
         self.unseen = (f"the ops inside {self.name}, which cannot be run op by op",)
 
 
-def _trace(program: Any, name: str, arguments: Arguments) -> Any:
+def _trace(program: Any, name: str, arguments: Arguments, seeds: runs.Seeds | None) -> Any:
     interpreter = _Interpreter(program) if isinstance(program, fx.GraphModule) else None
 
     def keep(tensor: Any, is_result: bool) -> Held:
         if is_result:
-            return Held.of(tensor, node=interpreter and interpreter.node)
+            return Held.of(
+                tensor, node=interpreter and interpreter.node, backward_of=_backward_of()
+            )
         is_steady = isinstance(tensor, torch.nn.Parameter)
         return Held.of(tensor, tensor=tensor.detach() if is_steady else tensor.detach().clone())
 
     runner = interpreter.as_function() if interpreter and not arguments[1] else program
-    with torch.no_grad():
+    with torch.no_grad(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Using `torch.compile.* global hooks")  # the trace's own
         return runs.of_call(
-            runner, name, arguments, hashing="nothing", hook=keep, with_arguments=True
+            runner,
+            name,
+            arguments,
+            hashing="nothing",
+            hook=keep,
+            with_arguments=True,
+            backward=bool(seeds),
+            seeds=seeds,
         )
+
+
+def _backward_of() -> str:
+    node = internals.running_autograd_node()
+    return re.sub(r"^.*::|Backward\d*$", "", node.name()) if node else ""
+
+
+def _seeds(outputs: Sequence[Any]) -> list[Any]:
+    """Return random gradients for outputs. With ones, a softmax or a norm would pass none on."""
+    chance = torch.Generator().manual_seed(0)
+    return [
+        torch.randn(it.shape, generator=chance).to(it) if it.numel() > 1 else torch.ones_like(it)
+        for it in outputs
+    ]
 
 
 class _Interpreter(fx.Interpreter):  # type: ignore[misc]

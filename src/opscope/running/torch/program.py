@@ -1,7 +1,9 @@
 """The ops that a PyTorch program ran, to be run again on other operands."""
 
+import tempfile
 import warnings
 from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from opscope.readers.input.live import tracing
 from opscope.running.program import Program, Slice, Tensor
 from opscope.running.tensors import Array, as_array
 from opscope.running.torch import calls, scripts
+from opscope.running.torch.compiling import Compiler
 from opscope.running.torch.functional import AFTER_WRITES, Held
 from opscope.running.torch.scripts import after_writes
 from opscope.running.wiring import Wiring
@@ -29,15 +32,18 @@ class TorchProgram(Program):
         held: Mapping[str, Held],
         objects: Mapping[str, Any],
         call: Callable[[Mapping[int, Array]], dict[int, Tensor]],
+        compiler: Compiler | None,
     ) -> None:
         super().__init__(wiring, name)
+        self.compiler = compiler
         self._held, self._objects, self._call = held, objects, call
         self._turns = {id: turn for turn, id in enumerate(sorted(wiring.random))}
 
     @property
     def runtime(self) -> str:
         devices = sorted({str(it.device).upper() for it in self._held.values()}) or ["CPU"]
-        return f"PyTorch {torch.__version__} on {' and '.join(devices)} in {self._dtypes}"
+        how = f"compiled by {self.compiler.name}" if self.compiler else "in eager mode"
+        return f"PyTorch {torch.__version__}, {how}, on {' and '.join(devices)} in {self._dtypes}"
 
     def run_whole(
         self, inputs: Mapping[int, Array], watched: Collection[int] = ()
@@ -61,7 +67,17 @@ class TorchProgram(Program):
         return None if stored.data is None else np.asarray(stored.data[0])
 
     def files(self, part: Slice, stem: str) -> dict[str, bytes]:
-        return scripts.files(self, self._held, part, stem)
+        return scripts.files(self, self._held, part, stem, self.compiler)
+
+    def run_slice(self, part: Slice) -> dict[int, Tensor]:
+        assert self.compiler
+        with tempfile.TemporaryDirectory(prefix="opscope-") as folder:
+            for name, content in self.files(part, "slice").items():
+                Path(folder, name).write_bytes(content)
+            with tracing(self.name, "report it to PyTorch"), torch.no_grad():
+                function, args = scripts.loaded(Path(folder, "slice.py"))
+                made = self.compiler(function)(*args)
+        return dict(zip(part.outputs, map(as_array, made), strict=True))
 
     def _applied(self, op: Node, operands: Mapping[int, Tensor]) -> list[Any]:
         ids = [id for id in op.operands if id is not None]

@@ -4,8 +4,11 @@ import inspect
 import keyword
 import math
 import re
+import runpy
 import textwrap
 from collections.abc import Iterable, Mapping
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -15,6 +18,7 @@ from opscope.ir import Node
 from opscope.running.program import Program, Slice
 from opscope.running.tensors import as_npz
 from opscope.running.torch import calls
+from opscope.running.torch.compiling import Compiler
 from opscope.running.torch.functional import AFTER_WRITES, Held
 from opscope.support.errors import OpscopeError
 from opscope.support.words import quoted
@@ -37,8 +41,10 @@ def program({parameters}):
 
 
 if __name__ == "__main__":
-    print(*program(*args), sep="\\n")
+    {main}
 '''
+_SHOW = 'print(*program(*args), sep="\\n")'
+_COMPARE = "torch.testing.assert_close({}(*args), program(*args), equal_nan=True)"
 
 
 def after_writes(views: "list[Any]", geometries: "list[Any]") -> "Any":
@@ -51,8 +57,13 @@ def after_writes(views: "list[Any]", geometries: "list[Any]") -> "Any":
     return storage.as_strided(*geometries[0])
 
 
-def files(program: Program, held: Mapping[str, Held], part: Slice, stem: str) -> dict[str, bytes]:
-    """Return a script that runs the slice, and the tensors that it reads."""
+def files(
+    program: Program, held: Mapping[str, Held], part: Slice, stem: str, compiler: Compiler | None
+) -> dict[str, bytes]:
+    """Return a script that runs the slice, and the tensors that it reads.
+
+    With a compiler, it holds the compiled slice to the eager one, on the devices of the run.
+    """
     name, given = program.wiring.name, {**part.fixed, **part.inputs}
     variables, tensors, loads, lines = dict[int | None, str](), {}, [], []
     for op in part.ops:
@@ -61,10 +72,10 @@ def files(program: Program, held: Mapping[str, Held], part: Slice, stem: str) ->
                 raise OpscopeError(f"{quoted(name(id))} is no tensor, so a script cannot hold it")
             variables[id] = _variable(name(id), id)
             tensors[name(id)] = given[id] if id in given else program.literal(id)
-            loads.append(f"{variables[id]} = {_loaded(name(id), held[name(id)])}")
+            loads.append(f"{variables[id]} = {_loaded(name(id), held[name(id)], bool(compiler))}")
         variables |= {id: _variable(name(id), id) for id in op.results if id is not None}
         geometries = [held[name(id)].geometry for id in op.operands if id is not None]
-        lines.append(_statement(op, variables, geometries))
+        lines.append(_statement(op, variables, geometries, bool(compiler)))
     parameters = [variables[id] for id in part.inputs if id in variables]
     if any(op.op != AFTER_WRITES and calls.written_roles(op) for op in part.ops):
         lines[:0] = (f"{it} = {it}.clone()" for it in parameters)  # so that each call is alike
@@ -76,9 +87,16 @@ def files(program: Program, held: Mapping[str, Held], part: Slice, stem: str) ->
         loads="\n".join(loads),
         args=_tuple(parameters),
         parameters=", ".join(parameters),
+        main=_COMPARE.format(compiler.code("program")) if compiler else _SHOW,
         body=textwrap.indent(body, "    "),
     )
     return {f"{stem}.py": script.encode(), f"{stem}.inputs.npz": as_npz(tensors)}
+
+
+def loaded(path: Path) -> tuple[Any, Any]:
+    """Return the function and the arguments of a script that was just written."""
+    script = runpy.run_path(str(path))
+    return script["program"], script["args"]
 
 
 def _tuple(variables: Iterable[str]) -> str:
@@ -92,9 +110,10 @@ def _variable(name: str, id: int) -> str:
     return f"v{id}_" + re.sub(r"\W", "_", name, flags=re.ASCII)
 
 
-def _loaded(name: str, held: Held) -> str:
+def _loaded(name: str, held: Held, keeps_device: bool) -> str:
     """Return the code that loads a tensor, with the strides and the offset that it had."""
-    code = f"torch.from_numpy(tensors[{name!r}]).to({held.dtype})"
+    device = f"{str(held.device)!r}, " if keeps_device and held.device.type != "cpu" else ""
+    code = f"torch.from_numpy(tensors[{name!r}]).to({device}{held.dtype})"
     if held.geometry is None:
         return code
     size, strides, offset = held.geometry
@@ -106,13 +125,15 @@ class _Code(str):
     __repr__ = str.__str__
 
 
-def _statement(op: Node, variables: Mapping[int | None, str], geometries: list[Any]) -> str:
+def _statement(
+    op: Node, variables: Mapping[int | None, str], geometries: list[Any], keeps_device: bool
+) -> str:
     operands = [_Code(variables[id]) for id in op.operands]
     targets = ", ".join(variables.get(id, "_") for id in op.results)
     if op.op == AFTER_WRITES:
         return f"{targets} = after_writes({operands}, {geometries})"
     by_role = dict(zip(op.roles, operands, strict=True))
-    arguments = pytree.tree_map(_spelled, dict(calls.arguments(op, by_role)))
+    arguments = pytree.tree_map(partial(_spelled, keeps_device), dict(calls.arguments(op, by_role)))
     listed = (
         f"**{{{key!r}: {it!r}}}" if keyword.iskeyword(key) else f"{key}={it!r}"
         for key, it in arguments.items()
@@ -123,7 +144,9 @@ def _statement(op: Node, variables: Mapping[int | None, str], geometries: list[A
     return f"[{targets}] = {call}" if "List" in str(returns[0].type) else f"{targets} = {call}"
 
 
-def _spelled(leaf: object) -> object:
+def _spelled(keeps_device: bool, leaf: object) -> object:
     if isinstance(leaf, float) and not math.isfinite(leaf):
         return _Code(f"float('{leaf}')")
-    return "cpu" if isinstance(leaf, torch.device) else leaf
+    if isinstance(leaf, torch.device):
+        return str(leaf) if keeps_device else "cpu"
+    return leaf

@@ -13,6 +13,7 @@ from opscope.running.case import Case
 from opscope.running.closeness import Deviation
 from opscope.running.findings import Culprit, Findings, Method, OutputError, Unjudged
 from opscope.running.inputs.feeds import sizes_text
+from opscope.running.wiring import BACKWARD_OF
 from opscope.support.words import plural, quoted, some, without_home
 from opscope.writers.reports import piece_words
 from opscope.writers.reports.diff_report import node_data
@@ -240,6 +241,8 @@ class Report:
     def _explanation(self, culprit: Culprit) -> Iterator[str]:
         if why := self._why(culprit):
             yield f"why: {why}"
+        if forward := [it.removeprefix(BACKWARD_OF) for it in self._backwards(culprit)]:
+            yield f"in {BACKWARD_OF}{some(forward)}"
         if source := self._source(culprit):
             yield f"from {source}"
         ops = culprit.old if self._found.method and culprit.old else culprit.new
@@ -324,6 +327,15 @@ class Report:
         before = {op.id for op in culprit.old}
         changes = (self._changes[op.id] for op in culprit.new if op.id in self._changes)
         return [what for it in changes if it.old.id in before for what in it.what]
+
+    def _backwards(self, culprit: Culprit) -> list[str]:
+        """Return those that a culprit is in, after any that feeds it and that OLD lacks."""
+        if not any(op.instance.startswith(BACKWARD_OF) for op in culprit.new):
+            return []
+        wiring, olds = self._case.new.wiring, {op.instance for op in self._case.old.wiring.ops}
+        makers = (wiring.producer.get(id) for op in culprit.new for id in wiring.needs[op.id])
+        ops = *(op for op in makers if op and op.instance not in olds), *culprit.new
+        return [*dict.fromkeys(op.instance for op in ops if op.instance.startswith(BACKWARD_OF))]
 
     def _why(self, culprit: Culprit) -> str:
         """Return the cause that was tested, or else the only thing that changed in a body."""

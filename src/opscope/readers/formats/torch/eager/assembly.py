@@ -35,6 +35,8 @@ class Run(NamedTuple):
     """The tensors from outside that the run wrote to."""
     outputs: Sequence[Output] = ()
     untaken: Sequence[list[torch.Tensor]] = ()
+    leaves: Mapping[str, torch.Tensor | str] = {}
+    """By the path of each gradient, its tensor, or the place of that among the arguments."""
 
 
 class Assembly:

@@ -52,9 +52,9 @@ def tensors_in(named: Mapping[str, Any]) -> list[tuple[str, torch.Tensor]]:
 
 def by_name(program: Callable[..., Any], arguments: Arguments) -> dict[str, Any]:
     """Return a call's arguments under the names that the program has for them."""
-    args, kwargs = arguments
+    (args, kwargs), own = arguments, internals.uncompiled(program)
     try:
-        signature = inspect.signature(getattr(program, "forward", program))
+        signature = inspect.signature(getattr(own, "forward", own))
         return dict(signature.bind_partial(*args).arguments) | kwargs
     except (TypeError, ValueError):  # as for a built-in function
         return {"input": args[0] if len(args) == 1 else args} | kwargs

@@ -6,6 +6,7 @@ from bisect import bisect_right
 from types import CodeType
 from typing import NamedTuple
 
+from torch.autograd.function import BackwardCFunction
 from torch.nn import Module
 
 from opscope.readers.formats.torch import internals
@@ -68,7 +69,9 @@ class Places:
         if hasattr(node, "variable"):  # it stores the gradient that was just made
             return self._latest._replace(is_backward=True)
         at = bisect_right(self._serials, internals.serial_of(node))
-        return (self._differentiable[at - 1] if at else NOWHERE)._replace(is_backward=True)
+        place = self._differentiable[at - 1] if at else NOWHERE
+        source = self._source() if isinstance(node, BackwardCFunction) else ""  # the user wrote it
+        return Place(place.modules, source or place.source, is_backward=True)
 
     def _source(self) -> str:
         frame = inspect.currentframe()

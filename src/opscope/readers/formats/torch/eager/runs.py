@@ -1,7 +1,7 @@
 """The model of one call of a program, or of one block of the user's code."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -19,6 +19,7 @@ from opscope.support import collector
 from opscope.support.errors import OpscopeError
 
 _Tensors = list[tuple[str, torch.Tensor]]
+Seeds = Callable[[Sequence[torch.Tensor]], list[torch.Tensor]]
 
 
 def of_call(
@@ -30,11 +31,13 @@ def of_call(
     hashing: Hashing = "constants",
     hook: Hook | None = None,
     with_arguments: bool = False,
+    seeds: Seeds | None = None,
 ) -> Run:
     """Run a program, and leave all that it can reach, and the random states, as they were.
 
     Args:
         with_arguments: Whether what the call leaves in its arguments is among its outputs.
+        seeds: Makes the gradients that the backward pass starts with. Without it they are inputs.
     """
     run = partial(
         _run,
@@ -44,6 +47,7 @@ def of_call(
         hashing=hashing,
         hook=hook,
         with_arguments=with_arguments,
+        seeds=seeds,
     )
     try:
         return run(arguments, with_autograd=backward)
@@ -70,6 +74,7 @@ def _run(
     hashing: Hashing,
     hook: Hook | None,
     with_arguments: bool,
+    seeds: Seeds | None,
 ) -> Run:
     args, kwargs = arguments = nests.told_apart(arguments)
     named = nests.by_name(program, arguments)
@@ -98,20 +103,27 @@ def _run(
         }
         returned.outputs.extend(changed.items())
         if backward:
-            seeds, gradients = _differentiate(watcher, nests.tensors_in({"": result}))
-            inputs += seeds
+            starts, gradients = _differentiate(watcher, result, seeds)
+            inputs += () if seeds else starts
     if not (watcher.ops or any(isinstance(it, Seen) for _, it in returned.outputs)):
         raise OpscopeError(f"{name} ran no PyTorch op and returned no tensor")
     with collector.paused():
         assembly = Assembly(name, watcher, variables | dict(given), hashing)
+        leaves: dict[str, torch.Tensor | str] = {}
+        places = {id(it): place for place, it in nests.tensors_in(placed)}
         for leaf, gradient in gradients:
-            returned.outputs.append((f"{assembly.name_of(leaf) or 'parameter'}.grad", gradient))
+            path = f"{assembly.name_of(leaf) or 'parameter'}.grad"
+            path = f"parameter_{len(leaves)}.grad" if path in leaves else path
+            returned.outputs.append((path, gradient))
+            leaves[path] = places.get(id(leaf), leaf)
         outputs = [
             Output(path, path in returned.hidden or path in changed, path in changed)
             for path, it in returned.outputs
             if it is not None
         ]
-        return assembly.run(inputs, returned)._replace(outputs=outputs, untaken=watcher.untaken)
+        return assembly.run(inputs, returned)._replace(
+            outputs=outputs, untaken=watcher.untaken, leaves=leaves
+        )
 
 
 def untraced(
@@ -119,56 +131,75 @@ def untraced(
     arguments: nests.Arguments,
     written: list[torch.Tensor],
     keep: Callable[[Any], Any],
+    leaves: Mapping[str, torch.Tensor | str] = {},
+    seeds: Seeds | None = None,
 ) -> dict[str, Any]:
     """Return what to `keep` of the results and the arguments after a plain call, by path.
 
     All is put back as after a trace, given the tensors that a trace found to be `written`.
+    With `seeds`, the gradients of the `leaves` are results too.
     """
-    args, kwargs = arguments
-    with Undo() as undo, torch.no_grad():
+    args, kwargs = arguments = nests.told_apart(arguments) if seeds else arguments
+    with Undo(trains=bool(seeds)) as undo, torch.set_grad_enabled(bool(seeds)):
         undo.keep(program)
         undo.keep_arguments(arguments)
         placed = nests.by_place(arguments)
         buffers = program.buffers() if isinstance(program, torch.nn.Module) else ()
         for tensor in (*written, *buffers, *(it for _, it in nests.tensors_in(placed))):
             undo.keep_contents(tensor)
-        found = results.by_path(program(*args, **kwargs)) | dict(nests.tensors_in(placed))
+        given = dict(nests.tensors_in(placed))
+        tensors = [given[it] if isinstance(it, str) else it for it in leaves.values()]
+        undo.keep(*tensors)
+        result = program(*args, **kwargs)
+        found = results.by_path(result) | dict(nests.tensors_in(placed))
+        if seeds:
+            outputs = [it for _, it in _roots(result)]
+            gradients = _gradients(outputs, seeds(outputs), tensors)
+            for path, leaf, it in zip(leaves, tensors, gradients, strict=True):
+                found[path] = torch.zeros_like(leaf) if it is None else it
         return {path: keep(it) for path, it in found.items() if it is not None}
 
 
 def _differentiate(
-    watcher: Watcher, returned: _Tensors
+    watcher: Watcher, result: object, seeds: Seeds | None
 ) -> tuple[list[tuple[str, Seen]], list[tuple[torch.Tensor, Seen]]]:
-    """Run the backward pass, from the loss if there is one and else from every output.
+    """Run the backward pass, and return its first gradients by name, and each leaf with its own."""
+    paths, outputs = zip(*_roots(result), strict=True)
+    starts = seeds(outputs) if seeds else [torch.ones_like(it) for it in outputs]
+    named = [
+        (f"{results.name_of(path)}.grad", watcher.value_of(it))
+        for path, it in zip(paths, starts, strict=True)
+    ]
+    leaves = _leaves(watcher)
+    pairs = zip(leaves, _gradients(outputs, starts, leaves, watcher.watching), strict=True)
+    return named, [(leaf, watcher.value_of(it)) for leaf, it in pairs if it is not None]
 
-    Returns the gradients that it starts with, by name, and each leaf with its gradient.
-    """
-    roots = [(path, it) for path, it in returned if it.requires_grad]
+
+def _roots(result: object) -> _Tensors:
+    """Return what the backward pass starts from: the loss if there is one, or else every output."""
+    roots = [(path, it) for path, it in nests.tensors_in({"": result}) if it.requires_grad]
     if not roots:
         raise OpscopeError(
             "backward=True needs an output that requires a gradient; "
             "call requires_grad_() on the model or on an input"
         )
-    paths, outputs = zip(
-        *[(path, it) for path, it in roots if path == "loss"] or roots, strict=True
-    )
-    seeds = [torch.ones_like(it) for it in outputs]
-    named = [
-        (f"{results.name_of(path)}.grad", watcher.value_of(seed))
-        for path, seed in zip(paths, seeds, strict=True)
-    ]
-    leaves = _leaves(watcher)
-    if all(leaf.is_leaf for leaf in leaves):
-        for leaf in leaves:
-            leaf.grad = None
-        with watcher.watching():
-            torch.autograd.backward(outputs, seeds)  # unlike `grad`, it runs DDP's and FSDP's hooks
-        found = [leaf.grad for leaf in leaves]
-    else:  # `backward` would go on into the user's own graph
-        with watcher.watching():
-            found = torch.autograd.grad(outputs, leaves, seeds, allow_unused=True)
-    pairs = zip(leaves, found, strict=True)
-    return named, [(leaf, watcher.value_of(it)) for leaf, it in pairs if it is not None]
+    return [(path, it) for path, it in roots if path == "loss"] or roots
+
+
+def _gradients(
+    outputs: Sequence[torch.Tensor],
+    starts: list[torch.Tensor],
+    leaves: list[torch.Tensor],
+    watching: Callable[[], AbstractContextManager[object]] = nullcontext,
+) -> Sequence[torch.Tensor | None]:
+    if not all(leaf.is_leaf for leaf in leaves):  # `backward` would go on into the user's own graph
+        with watching():
+            return list(torch.autograd.grad(outputs, leaves, starts, allow_unused=True))
+    for leaf in leaves:
+        leaf.grad = None
+    with watching():
+        torch.autograd.backward(outputs, starts)  # unlike `grad`, it runs DDP's and FSDP's hooks
+    return [leaf.grad for leaf in leaves]
 
 
 def _leaves(watcher: Watcher) -> list[torch.Tensor]:
