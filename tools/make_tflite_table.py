@@ -2,7 +2,7 @@
 
 usage: python -m tools.make_tflite_table
 
-Each field is its slot, its type as `readers/formats/tflite/schema.py` spells it, and its default.
+Each field is its slot, its type as `common/flatbuffer_schema.py` spells it, and its default.
 """
 
 import ast

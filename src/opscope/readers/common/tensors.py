@@ -1,12 +1,14 @@
 """Stored tensors: which of them are weights, and how much of their contents a model keeps."""
 
-from collections.abc import Callable
+import math
+import struct
+from collections.abc import Callable, Sequence
 from typing import IO, Any, NamedTuple
 
-from opscope.ir import Element, TensorType
+from opscope.ir import Element, Quantization, TensorType
 from opscope.ir.importer import Importer
 from opscope.ir.model import MAX_KEPT_ELEMENTS
-from opscope.ir.numbers import unpacked
+from opscope.ir.numbers import float32, unpacked
 from opscope.readers.input import streams
 from opscope.readers.input.source import Hashing
 
@@ -55,6 +57,19 @@ def of_file(file: IO[bytes], length: int, type: TensorType) -> Contents:
     if length < 0 or len(content := file.read(length)) < length:
         raise EOFError
     return of_bytes(content, type)
+
+
+def quantization_of(
+    scales: Sequence[float], zero_points: Sequence[int], axis: int
+) -> Quantization | None:
+    """Return the quantization with these float32 scales, as a hash if they are many."""
+    if not (count := len(scales)):
+        return None
+    along = axis if count > 1 else None
+    if count <= MAX_KEPT_ELEMENTS and all(map(math.isfinite, scales)):
+        return Quantization(tuple(map(float32, scales)), tuple(zero_points), along)
+    numbers = struct.pack(f"<q{count}f{len(zero_points)}q", count, *scales, *zero_points)
+    return Quantization(axis=along, digest=streams.digest_of(numbers))
 
 
 def add(

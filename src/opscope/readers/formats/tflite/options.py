@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from opscope.ir.numbers import float32
+from opscope.readers.common.flatbuffer_schema import Record, fingerprint
 from opscope.readers.formats.tflite import schema
 
 _ENUMS = {
@@ -49,7 +50,7 @@ class Options(NamedTuple):
     """The tables and fields that are newer than the schema."""
 
 
-def options_of(op: str, operator: schema.Record, custom: Any) -> Options:
+def options_of(op: str, operator: Record, custom: Any) -> Options:
     """Return an operator's built-in options, and those in the bytes `custom`."""
     options = Options({}, {}, {}, [])
     found = options.attributes
@@ -57,7 +58,7 @@ def options_of(op: str, operator: schema.Record, custom: Any) -> Options:
         kind = operator[f"{field}_type"]
         stored = kind and operator[field]
         if kind and stored and kind in schema.members(union):
-            _read_table(op, schema.Record(schema.member(union, kind), stored), options)
+            _read_table(op, schema.record(schema.member(union, kind), stored), options)
         elif kind and stored:
             found["unread_options"] = schema.member(union, kind)
             options.unread.append(schema.member(union, kind))
@@ -68,13 +69,13 @@ def options_of(op: str, operator: schema.Record, custom: Any) -> Options:
     return options
 
 
-def _read_table(op: str, stored: schema.Record, options: Options) -> None:
+def _read_table(op: str, stored: Record, options: Options) -> None:
     found: dict[str, Any] = {}
     for name, value in stored.fields().items():
         if name == "branch_subgraph_indices":
             options.subgraphs.update((f"branch {n}", index) for n, index in enumerate(value))
         elif name == "quant_spec":
-            options.details.update({name: schema.fingerprint(value)} if len(value) else {})
+            options.details.update({name: fingerprint(value)} if len(value) else {})
         elif name == "composite_attributes":
             found |= _flexible(value, name)
         else:
@@ -117,7 +118,7 @@ def _flexible(stored: Any, name: str) -> dict[str, Any]:
             return dict(root.Value)
     except Exception:  # it has no one way to say that the bytes are something else
         pass
-    return {name: schema.fingerprint(stored)}
+    return {name: fingerprint(stored)}
 
 
 def _has_at_most(items: int, root: Any) -> bool:

@@ -1,18 +1,17 @@
 """A TFLite file as plain records. All that can be wrong with its structure is found here."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from opscope.ir.model import SIGNATURE
 from opscope.readers.common import flatbuffer
+from opscope.readers.common.flatbuffer_schema import Record, fingerprint, item_of, stretch
 from opscope.readers.common.structure import expecting
 from opscope.readers.formats.tflite import schema
 from opscope.readers.formats.tflite.options import Options, options_of
-from opscope.readers.formats.tflite.schema import Record
 from opscope.readers.input.source import Source
 from opscope.support import limits
 
-_T = TypeVar("_T")
 Bytes = Any
 """A view of a part of the file, which stays on disk until it is read."""
 
@@ -93,7 +92,7 @@ def external_files(source: Source) -> list[str]:
 
 class _Decoder:
     def __init__(self, content: Any) -> None:
-        self._content, self._model = content, Record("Model", flatbuffer.root(content))
+        self._content, self._model = content, schema.record("Model", flatbuffer.root(content))
         self._unread: dict[str, None] = {}
         self._buffers = self._tables(self._model, "buffers")
         self._codes = [_op_type(code) for code in self._tables(self._model, "operator_codes")]
@@ -109,12 +108,12 @@ class _Decoder:
         subgraphs = list(map(self._subgraph, self._subgraphs))
         signatures = self._tables(model, "signature_defs")
         for signature in signatures:
-            subgraph = _item(subgraphs, signature["subgraph_index"], "subgraph")
+            subgraph = item_of(subgraphs, signature["subgraph_index"], "subgraph")
             for entry in (
                 *self._tables(signature, "outputs"),
                 *self._tables(signature, "inputs"),
             ):
-                _item(subgraph.tensors, entry["tensor_index"], "tensor")
+                item_of(subgraph.tensors, entry["tensor_index"], "tensor")
                 subgraph.public_names[entry["tensor_index"]] = entry["name"]
         about = {"description": model["description"], "version": str(model["version"])}
         keys = {it["signature_key"]: it["subgraph_index"] for it in signatures}
@@ -124,7 +123,7 @@ class _Decoder:
                 "other signatures": ", ".join(sorted(keys.keys() - {first})),
             }
         details = {
-            name: schema.fingerprint(self._buffer(entry["buffer"]))
+            name: fingerprint(self._buffer(entry["buffer"]))
             for entry in model["metadata"]
             if (name := entry["name"]) in _METADATA_THAT_RUNS
         }
@@ -143,18 +142,18 @@ class _Decoder:
         for tensor in tensors:
             used.update(tensor.quantization.parameters if tensor.quantization else ())
         for number in used:
-            _item(tensors, number, "tensor")
+            item_of(tensors, number, "tensor")
         return Subgraph(stored["name"], tensors, inputs, outputs, operators, {})
 
     def _operator(self, stored: Record) -> Operator:
-        op, custom_version = _item(self._codes, stored["opcode_index"], "operator code")
+        op, custom_version = item_of(self._codes, stored["opcode_index"], "operator code")
         custom = stored["custom_options"]
         if (start := stored["large_custom_options_offset"]) > 1:
-            custom = self._after_flatbuffer(start, stored["large_custom_options_size"])
+            custom = stretch(self._content, start, stored["large_custom_options_size"])
         options = options_of(op, stored, custom)
         self._unread |= dict.fromkeys(options.unread)
         for index in options.subgraphs.values():
-            _item(self._subgraphs, index, "subgraph")
+            item_of(self._subgraphs, index, "subgraph")
         if custom_version not in (
             None,
             1,
@@ -204,8 +203,8 @@ class _Decoder:
         table = stored["details"]
         kind = stored["details_type"] if table else 0
         if table and kind == _CUSTOM_QUANTIZATION:
-            custom = Record("CustomQuantization", table)["custom"]
-            details["custom quantization"] = schema.fingerprint(custom)
+            custom = schema.record("CustomQuantization", table)["custom"]
+            details["custom quantization"] = fingerprint(custom)
         elif table and kind in _QUANTIZATION_BY_TENSORS:
             *tensors, block = (table.number(slot, "i") for slot in range(3))
             parameters = [number for number in tensors if number != -1]
@@ -226,23 +225,17 @@ class _Decoder:
             for field in ("array_segments", "array_indices"):
                 if (kind := dim[f"{field}_type"]) and (table := dim[field]):
                     indices.append(
-                        Record(schema.member("SparseIndexVector", kind), table)["values"]
+                        schema.record(schema.member("SparseIndexVector", kind), table)["values"]
                     )
         return layout, indices
 
     def _buffer(self, number: int) -> Bytes:
         if not number:
             return b""
-        buffer = _item(self._buffers, number, "buffer")
+        buffer = item_of(self._buffers, number, "buffer")
         if (start := buffer["offset"]) <= 1:
             return buffer["data"]
-        return self._after_flatbuffer(start, buffer["size"])
-
-    def _after_flatbuffer(self, start: int, size: int) -> Bytes:
-        """Return data that follows the flatbuffer, as it does in a model of over 2 GB."""
-        if (end := start + size) > len(self._content):
-            raise ValueError(f"it ends at byte {len(self._content):,} of at least {end:,}")
-        return memoryview(self._content)[start:end]
+        return stretch(self._content, start, buffer["size"])
 
     def _tables(self, owner: Record, field: str) -> list[Record]:
         return list(map(self._checked, owner[field]))
@@ -265,16 +258,10 @@ def _externals(model: Record) -> dict[int, External]:
     files = [group.text(0) for group in model["external_buffer_groups"]]
     return {
         buffer.number(0, "I"): External(
-            _item(files, buffer.number(1, "I"), "group of external buffers"),
+            item_of(files, buffer.number(1, "I"), "group of external buffers"),
             buffer.number(2, "Q"),
             buffer.number(3, "Q"),
             buffer.text(4),
         )
         for buffer in model["external_buffers"]
     }
-
-
-def _item(items: Sequence[_T], number: int, what: str) -> _T:
-    if not 0 <= number < len(items):
-        raise ValueError(f"it refers to {what} {number}, and has {len(items)}")
-    return items[number]

@@ -1,16 +1,16 @@
 """The types and contents of tensors."""
 
 import hashlib
-import math
-import struct
 from functools import partial
 from typing import Any
 
-from opscope.ir import Quantization, TensorType
+from opscope.ir import TensorType
 from opscope.ir.importer import Importer
 from opscope.ir.model import MAX_KEPT_ELEMENTS
-from opscope.ir.numbers import float32, unpacked
-from opscope.readers.formats.tflite import records, schema
+from opscope.ir.numbers import unpacked
+from opscope.readers.common.flatbuffer_schema import fingerprint
+from opscope.readers.common.tensors import quantization_of
+from opscope.readers.formats.tflite import records
 from opscope.readers.input import streams
 from opscope.readers.input.source import Source
 
@@ -82,7 +82,7 @@ class Tensors:
         """Return what stands for a tensor of scales. A large one is in its weight's digest."""
         is_at_hand = self._is_small(number) and not self._tensors[number].external
         stored = self._tensors[number].stored
-        return str(self.types[number]), schema.fingerprint(stored) if is_at_hand else ""
+        return str(self.types[number]), fingerprint(stored) if is_at_hand else ""
 
     def _is_small(self, number: int) -> bool:
         size = self.types[number].size
@@ -126,21 +126,10 @@ def _fits(shape: list[int], signature: list[int]) -> bool:
 
 
 def _type(tensor: records.Tensor) -> TensorType:
+    grid = tensor.quantization
     return TensorType(
         tensor.dtype,
         tuple(None if size < 0 else size for size in tensor.signature or tensor.shape),
         layout=None if tensor.sparse_indices is None else "sparse",
-        quantization=_quantization(tensor.quantization) if tensor.quantization else None,
+        quantization=quantization_of(grid.scales, grid.zero_points, grid.axis) if grid else None,
     )
-
-
-def _quantization(stored: records.Quantization) -> Quantization | None:
-    if not (count := len(stored.scales)):
-        return None
-    axis = stored.axis if count > 1 else None
-    if count <= MAX_KEPT_ELEMENTS and all(map(math.isfinite, stored.scales)):
-        return Quantization(tuple(map(float32, stored.scales)), tuple(stored.zero_points), axis)
-    numbers = struct.pack(
-        f"<q{count}f{len(stored.zero_points)}q", count, *stored.scales, *stored.zero_points
-    )
-    return Quantization(axis=axis, digest=hashlib.sha256(numbers).hexdigest())
