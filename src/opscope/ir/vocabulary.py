@@ -59,7 +59,7 @@ _NAMES = {
     "fill": """
         constantofshape empty fillconstant full fulllike newones ones oneslike zeros zeroslike""",
     "gather": "gather gatherelements gathernd index indexselect",
-    "identity": "alias detach identity",
+    "identity": "alias aliascopy detach detachcopy identity",
     "range": "arange iota range",
     "reshape": """
         flatten flattencontiguousrange reshape reshape2 squeeze squeeze2 unsafeview unsqueeze
@@ -68,7 +68,7 @@ _NAMES = {
     "scatter": "scatter scatterelements scatternd",
     "shape": "shape size symsize",
     "slice": "select slice",
-    "split": "chunk split splittosequence splitwithsizes unbind",
+    "split": "chunk split splittosequence splitwithsizes unbind unbindcopy",
     "tile": "repeat tile",
     "transpose": "permute t transpose transpose2",
     "triangle": "tril trilu triu",

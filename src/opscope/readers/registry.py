@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 _BUILT_IN = (
     "saved:JSON",
     "tflite:TFLITE",
+    "executorch:EXECUTORCH",
     "onnx:ORT",
     "onnx:ONNX",
     "tfjs:TFJS",

@@ -14,6 +14,7 @@ from opscope.readers.formats.torch import calls, ops
 
 FILE_NAME = "<printed FX graph>"
 
+_OVERLOADS = "torch.ops.", "executorch_exir_dialects_"
 _OPERATORS: dict[type, str] = {
     ast.Add: "add",
     ast.Sub: "sub",
@@ -76,7 +77,7 @@ def application(node: ast.expr | ast.stmt, values: Container[str]) -> Applicatio
                     return Application(method, [("", owner), *arguments], defined_in=ops.METHOD)
             target = ".".join(path)
             owner_path, _, name = target.rpartition(".")
-            name = ops.op_name(target) if target.startswith("torch.ops.") else name
+            name = ops.op_name(target) if target.startswith(_OVERLOADS) else name
             return Application(name, arguments, defined_in=owner_path) if name else None
         case ast.BinOp(left, operator, right) | ast.Compare(left, [operator], [right]):
             op, operands = _OPERATORS.get(type(operator)), [left, right]

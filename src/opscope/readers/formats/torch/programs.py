@@ -64,10 +64,13 @@ class Program:
             _add(builder, one)
         if unplaced:
             details["ranges of other sizes"] = sorted(unplaced.values(), key=repr)
-        for name, serialized in self.structures.items():
-            if not _FLAT.fullmatch(structure := _structure(serialized)):
-                details[name] = structure
-        return details
+        return details | nesting_details(self.structures)
+
+
+def nesting_details(structures: Mapping[str, str]) -> dict[str, str]:
+    """Return each serialised pytree in short, unless it is a plain row of values."""
+    short = {name: _structure(serialized) for name, serialized in structures.items()}
+    return {name: structure for name, structure in short.items() if not _FLAT.fullmatch(structure)}
 
 
 def _without_tied_copies(

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 from opscope.ir import Model, OpTraits, vocabulary
@@ -19,6 +19,7 @@ LIBRARIES = ("aten", "prims", "rngprims", "inductor", "quantized_decomposed", *C
 METHOD = "its first operand"
 """Where a method is defined."""
 
+_EDGE = re.compile(r"executorch_exir_dialects_(?:edge|backend)__ops_(\w+)")
 _SHAPE_ONLY = re.compile(
     r"sym_(size|stride|numel|storage_offset)|size|numel|(empty|full|ones|zeros)_like"
     r"|new_(empty|full|ones|zeros)"
@@ -79,7 +80,15 @@ _NO_ELEMENT = ""
 @lru_cache(maxsize=1024)
 def op_name(target: str) -> str:
     """Return an op's name without Python's path to it: `aten.add.Tensor`, or `mul`."""
+    if edge := _EDGE.fullmatch(target):
+        return _by_identifier().get(edge[1], edge[1])
     return re.sub(r"^(torch\.ops\.|_?operator\.)", "", target)
+
+
+@cache
+def _by_identifier() -> dict[str, str]:
+    """Return each overload by its name in a printed edge program, where dots are underscores."""
+    return {op.replace(".", "_"): op for its in schemas.overloads().values() for op in its}
 
 
 def defined_in(module: str) -> dict[str, Any]:
@@ -149,7 +158,7 @@ class Catalog:
             *self._aliased.get(op, ()),
         )
         effects = _effects(library, name, schema)
-        is_own = library in (*LIBRARIES, "higher_order")
+        is_own = library in (*LIBRARIES, "higher_order", "dim_order_ops")
         named = TABLE.kind(domain, op) or (
             vocabulary.kind(memory.IN_PLACE_OPERATORS.get(name, name))
             if is_own or not library

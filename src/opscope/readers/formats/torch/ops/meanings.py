@@ -18,6 +18,9 @@ _AXES = "dim|dims|axis:axes"
 _WINDOW = "stride:strides padding:pads dilation:dilations"
 _OWN_LIBRARIES = ("", "aten", "prims", "prim")
 _DTYPE = re.compile(r"(torch\.)?(b?float|u?int|bool|complex)\w*")
+_COPIED_VIEW = re.compile(
+    r"(view|permute|transpose|t|expand|slice|select|(un)?squeeze|split|split_with_sizes)_copy"
+)
 _TESTS = comparisons("eq ne lt le gt ge")
 
 _transposed = choice(
@@ -41,6 +44,7 @@ def _names(domain: str, op: str) -> tuple[str, ...]:
         return (f"{library}.{name}",)
     plain = memory.IN_PLACE_OPERATORS.get(name, name)
     plain = plain if plain.endswith("__") else plain.removesuffix("_")
+    plain = view[1] if (view := _COPIED_VIEW.fullmatch(plain)) else plain
     return op, f"{library}.{plain}", plain
 
 
@@ -399,6 +403,9 @@ _REST = {
     "to _to_copy convert_element_type": row(
         Kind.CAST, f"{_SELF} *targets; dtype device other:like", _to
     ),
+    "dim_order_ops._to_dim_order_copy": row(Kind.CAST, f"{_SELF}; dtype device ~dim_order"),
+    "dim_order_ops._clone_dim_order": row(Kind.COPY, f"{_SELF}; ~dim_order"),
+    "dim_order_ops._empty_dim_order": broad(Kind.FILL),
     "quantize_per_tensor": row(Kind.QUANTIZE, f"{_SELF} scale zero_point dtype:storage", dtype=""),
     "clone contiguous lift_fresh_copy": row(Kind.COPY, f"{_SELF} ~memory_format"),
     **{

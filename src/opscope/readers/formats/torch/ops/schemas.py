@@ -24,6 +24,21 @@ class Schema(Struct, frozen=True, array_like=True):
     writes: tuple[str, ...] = ()
 
 
+_DIM_ORDER_OPS = {
+    f"dim_order_ops.{name}.default": Schema(tuple(arguments.split()), defaults)
+    for name, arguments, defaults in (
+        ("_clone_dim_order", "self non_blocking dim_order", {"non_blocking": False}),
+        (
+            "_to_dim_order_copy",
+            "self dtype layout device pin_memory non_blocking dim_order",
+            {"non_blocking": False},
+        ),
+        ("_empty_dim_order", "size dtype layout device pin_memory dim_order", {}),
+    )
+}
+"""ExecuTorch defines these in place of the ops that take a memory format."""
+
+
 @lru_cache(maxsize=4096)
 def known(op: str) -> Schema | None:
     """Return the schema of a library op, such as `aten.add.Tensor`.
@@ -31,7 +46,17 @@ def known(op: str) -> Schema | None:
     For `aten.add`, it is what any overload does to its leading arguments, which go by position.
     """
     row = _rows().get(op)
-    return None if row is None else msgspec.json.decode(row, type=Schema)
+    return _DIM_ORDER_OPS.get(op) if row is None else msgspec.json.decode(row, type=Schema)
+
+
+@cache
+def overloads() -> dict[str, list[str]]:
+    """Return the overloads of each library op, as `aten.add.Tensor` is one of `aten.add`."""
+    found: dict[str, list[str]] = {}
+    for op in (*_rows(), *_DIM_ORDER_OPS):
+        if op.count(".") == 2:
+            found.setdefault(op.rpartition(".")[0], []).append(op)
+    return found
 
 
 @cache
