@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from executorch.backends.vulkan.partitioner.vulkan_partitioner import VulkanPartitioner
 from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 from executorch.backends.xnnpack.quantizer import xnnpack_quantizer
 from executorch.exir import ExecutorchBackendConfig, to_edge_transform_and_lower
 from torch import nn
 from torch._higher_order_ops.map import map as torch_map
+from torchao import quantization
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
 FOLDER = Path(__file__).parents[1] / "tests/data/executorch"
@@ -64,6 +66,14 @@ def quantized(module: nn.Module, example: Any) -> Any:
     return convert_pt2e(observed)
 
 
+def in_blocks(module: nn.Module) -> nn.Module:
+    settings = quantization.Int8DynamicActivationIntxWeightConfig(
+        weight_dtype=torch.int4, weight_granularity=quantization.PerGroup(32)
+    )
+    quantization.quantize_(module, settings)
+    return module
+
+
 def save(name: str, programs: Any, *, external: bool = False, **lowering: Any) -> str:
     """Write a program, and return its printed edge program."""
     edge = to_edge_transform_and_lower(programs, **lowering)
@@ -82,6 +92,11 @@ def main() -> None:
     (FOLDER / "xnnpack.txt").write_text(save("xnnpack", export(net, image), partitioner=xnnpack))
     save("quantized", export(quantized(net, image), image), partitioner=xnnpack)
     save("external", export(net, image), external=True)
+    vulkan = [VulkanPartitioner({"force_fp16": True})]
+    save("vulkan", export(net, image), partitioner=vulkan)
+    save("blocks", export(in_blocks(nn.Linear(64, 4)), (torch.ones(2, 64),)), partitioner=xnnpack)
+    last = image[0].to(memory_format=torch.channels_last)
+    save("channels_last", export(nn.Conv2d(3, 4, 3), (last,)), partitioner=xnnpack)
     save("cond", export(Branches(), (square, square + 1)))
     save("map", export(Rows(), (square,)))
     rows = ({0: torch.export.Dim("rows", max=10)},)

@@ -19,6 +19,7 @@ from opscope.cli import spinner, terminal
 from opscope.support import phases
 from tests.helpers.support import BERT, COMMAND, DATA
 
+PTE = DATA / "executorch/xnnpack.pte"
 CNN = DATA / "onnx/legacy_cnn.onnx"
 
 
@@ -99,6 +100,19 @@ def test_warnings_go_to_stderr(cli):
         ("m.pt", archive("m/data.pkl", "m/constants.pkl"), "print its graph with"),
         ("m.pt", archive("m/data.pkl")[:40], "damaged zip"),
         ("m.npz", archive("w.npy"), "weights but no graph"),
+        ("m.pte", PTE.read_bytes()[:5000], "it ends at byte 5,000 of at least"),
+        ("m.pte", b"\x10\0\0\0ET12" + bytes(64), "ExecuTorch program that is damaged"),
+        ("m.ptd", b"\x10\0\0\0FT01" + bytes(64), "open the .pte file beside it"),
+        ("m.py", b"@I.ir_module\nclass Module:\n    @R.function\n", "TVMScript"),
+        ("m.param", b"7767517\n2 2\nInput data 0 1 data\n", "an ncnn model"),
+        ("m.prototxt", b'name: "net"\nlayer {\n  name: "data"\n  type: "Input"\n}', "caffe2onnx"),
+        ("m.prototxt", b'input: "x"\nlayers {\n  bottom: "x"\n}', "a Caffe model"),
+        ("m.caffemodel", b"\x0a\x03net\xa2\x06\x0c\x0a\x04relu\x12\x04ReLU", "a Caffe model"),
+        ("m.caffemodel", b"\x0a\x03net\x12\x08\x22\x04relu\x28\x12", "a Caffe model"),
+        ("m.cfg", b"[net]\n# Testing\nbatch=1\n\n[convolutional]\n", "a Darknet model"),
+        ("m.mnn", b"\x20" + bytes(63), "an MNN model"),
+        ("m.bin", b"RKNN" + bytes(60), "an RKNN model"),
+        ("m.cfg", b"[net]\nproxy=none\n", "docs/inputs.md lists them"),
         ("m.gguf", b"GGUF\x03\0\0\0", "GGUF file"),
         ("saved_model.pb", b"\x08\x01\x12\x04\x0a\x02\x12\x00", "SavedModel with no graph"),
         ("m.mlmodel", b"\x08\x04\x12\x07\x0a\x05\x0a\x01x\x1a\x00", "with no model"),

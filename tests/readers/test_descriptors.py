@@ -112,6 +112,7 @@ def test_a_sidecar_is_a_file_in_the_models_folder(tmp_path, location, cause):
     [
         ("onnx/legacy_cnn.onnx", "onnx"),
         ("tflite/control_flow.tflite", "tflite"),
+        ("executorch/xnnpack.pte", "executorch"),
         ("fuzz/plain.dot", "dot"),
         ("corpus/armnn/conv_residual.dot", "dot"),
         ("corpus/pt2/cond_while.pt2", "pt2"),

@@ -25,7 +25,7 @@ def identify(source: Source, forced: Format | None) -> Contents:
     if found := recognize(source, forced):
         return found
     raise OpscopeError(
-        f"not a graph in a format that opscope reads ({', '.join(registry.names())}); "
+        "not a graph in a format that opscope reads (docs/inputs.md lists them); "
         "if it is one, name it with --input-format"
     )
 

@@ -1,5 +1,6 @@
 """Files that people will try and opscope does not read: what each is, and the way out."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path, PurePath
 
@@ -22,6 +23,22 @@ _BYTECODE = (
 _COMPILED_CORE_ML = "a compiled Core ML model; open the .mlpackage or .mlmodel it was made from"
 _FX_NODES = "the output of print(graph), which has no shapes; save module.print_readable() instead"
 _FOLDER = "a folder; name a file inside it, or for a compiler's dumps use: opscope passes FOLDER"
+_TVMSCRIPT = (
+    "TVMScript, which opscope does not read; open the model that TVM imported, such as its ONNX"
+)
+_NCNN = (
+    "an ncnn model, which opscope does not read; open the ONNX model that it was made from, "
+    "or the .pnnx.onnx that pnnx wrote beside it"
+)
+_CAFFE = (
+    "a Caffe model, which opscope does not read; convert it with: python -m caffe2onnx.convert "
+    "--prototxt NET.prototxt --caffemodel NET.caffemodel --onnx out.onnx"
+)
+_DARKNET = (
+    "a Darknet model, which opscope does not read; convert it with: darknet_onnx_export NET.cfg"
+)
+_MNN = "an MNN model, which opscope does not read; open the model that was given to MNNConvert"
+_RKNN = "an RKNN model, compiled for Rockchip's NPUs; open the model that rknn-toolkit loaded"
 
 
 def _weights_only(kind: str) -> str:
@@ -33,8 +50,17 @@ _BY_MAGIC = {
     b"GGUF": _GGUF,
     b"graph():": _FX_NODES,
     b"ML\xefR": _BYTECODE,
+    b"7767517": _NCNN,
+    b"RKNN": _RKNN,
     b"\x93NUMPY": _weights_only("a NumPy array"),
 }
+_BY_LINE = {
+    rb"@(I\.ir_module|R\.function|T\.prim_func|tvm\.script\.\w+)\b": _TVMSCRIPT,
+    rb"layers?:? ?\{\s{1,80}(name|type|bottom|top):": _CAFFE,
+    rb"\[(net|network)\]\s[^\[]{0,4000}?^(batch|subdivisions|width) ?=": _DARKNET,
+}
+_BY_ENDING = {".caffemodel": _CAFFE, ".mnn": _MNN, ".rknn": _RKNN, ".ncnn.bin": _NCNN}
+"""These files start with nothing that tells them apart."""
 _PICKLE_STARTS = tuple(bytes([0x80, protocol]) for protocol in range(2, 6))
 
 
@@ -43,7 +69,7 @@ def explain(name: str, head: bytes, members: list[str], sidecars: Mapping[str, s
 
     `members` are the names inside a zip archive. `sidecars` explains more endings.
     """
-    if known := _by_content(head, members) or _by_name(name, sidecars):
+    if known := _by_content(head, members) or _by_name(name, {**sidecars, **_BY_ENDING}):
         return known
     return _PICKLE if head.startswith(_PICKLE_STARTS) else None  # a name says whose pickle it is
 
@@ -51,6 +77,9 @@ def explain(name: str, head: bytes, members: list[str], sidecars: Mapping[str, s
 def _by_content(head: bytes, members: list[str]) -> str | None:
     for magic, reason in _BY_MAGIC.items():
         if head.startswith(magic):
+            return reason
+    for line, reason in _BY_LINE.items():
+        if re.search(b"(?m)^" + line, head):
             return reason
     if head[8:10] == b'{"' and head[5:8] == bytes(3):
         return _weights_only("a safetensors file")

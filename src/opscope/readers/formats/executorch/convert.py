@@ -44,6 +44,8 @@ def convert(source: Source) -> Model:
     details |= {f"{name}()": returned for name, returned in getters.items()}
     main.describe_graph(details=details | _not_understood(source, storage, decoder, delegates))
     metadata = {f"{name}()": ", ".join(map(str, returned)) for name, returned in getters.items()}
+    if others := [it.name for it in methods if it is not first and it.name not in getters]:
+        metadata["other methods"] = ", ".join(others)
     if backends := delegates.counts:
         metadata["delegates"] = ", ".join(f"{count} {name}" for name, count in backends.items())
     if any(map(_has_dynamic_inputs, methods)):

@@ -15,6 +15,7 @@ from opscope.readers.formats.executorch.operands import Operands
 from opscope.readers.formats.executorch.records import Call, Delegate, Tensor
 from opscope.readers.formats.executorch.storage import Storage
 from opscope.readers.input.streams import digest_of
+from opscope.support import limits
 from opscope.support.errors import warn
 
 DELEGATE = "delegate"
@@ -28,6 +29,7 @@ class Delegates:
         self._storage = storage
         self.counts: Counter[str] = Counter()
         """The number of calls to each backend."""
+        self._value_tally = limits.Tally(limits.VALUES)
         self._decoded: dict[Hashable, xnnpack.Graph | None] = {}
         self.opaque: dict[str, None] = {}
         """The backends with a blob that was not taken apart."""
@@ -38,13 +40,15 @@ class Delegates:
         delegate, serial = call.callee, self.counts.total()
         assert isinstance(delegate, Delegate)
         self.counts[delegate.backend] += 1
-        group = _Group(graph, delegate, f"delegate_{serial}", self._storage, operands)
+        name = f"{delegate.backend.removesuffix('Backend').lower()}_{serial}"
+        group = _Group(graph, delegate, name, self._storage, operands)
         inner = self._graph_in(delegate)
         given = [values[number] for number in call.arguments]
         if inner and all(
             at < len(given) and isinstance(given[at], Tensor)
             for at in (*inner.inputs.values(), *inner.outputs.values())
         ):
+            self._value_tally.add(len(inner.values))
             group.add_ops(inner, call.arguments, given)
         else:
             self.opaque[delegate.backend] = None
@@ -83,7 +87,7 @@ class _Group:
         graph.op(
             delegate.backend,
             [*(operands.read(graph, number) for number in given), blob],
-            [operands.write(graph, number) for number in made],
+            [operands.write(graph, number, self._name) for number in made],
             type=list(map(operands.type, made)),
             domain=DELEGATE,
             roles=[*map(positional, range(len(given))), "blob"],
@@ -111,7 +115,7 @@ class _Group:
                 if id not in inner.outputs:
                     continue
                 at = inner.outputs[id]
-                name = operands.write(graph, arguments[at])
+                name = operands.write(graph, arguments[at], node.op)
                 if _is_permuted(outer := given[at], types[index]):
                     back = sorted(range(len(outer.dim_order)), key=outer.dim_order.__getitem__)
                     transposes.append((names[id], name, back, outer.type))

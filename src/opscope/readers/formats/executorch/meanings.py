@@ -1,9 +1,11 @@
 """What a program's ops mean: those of XNNPACK by the rows here, and its kernels by ATen's."""
 
+import math
+
 from opscope.ir import Model, Node, OpTraits, vocabulary
 from opscope.ir.decoding import Arguments, Row, Table, broad, row
 from opscope.ir.kinds import Kind
-from opscope.ir.meaning import NO_SHAPES, Meaning
+from opscope.ir.meaning import Meaning
 from opscope.ir.usual import ARITHMETIC
 from opscope.readers.common.conversions import CHANNELS_LAST, choice, fused_activation
 from opscope.readers.formats.executorch.xnnpack import DOMAIN
@@ -11,7 +13,7 @@ from opscope.readers.formats.torch.ops import meanings as aten
 
 _WINDOW = "kernel stride:strides dilation:dilations padding:pads"
 _HEADLINE = (
-    *("kernel", "stride", "padding", "dilation", "groups", "axis", "perm", "new_shape", "size"),
+    *("stride", "padding", "dilation", "groups", "axis", "perm", "new_shape", "size"),
     *("reduction_axes", "offsets", "sizes", "negative_slope", "activation", "min", "max"),
 )
 _NEUTRAL = (("stride", 1), ("padding", 0), ("dilation", 1), ("dilation", 0), ("groups", 1))
@@ -24,11 +26,10 @@ def _clamped(arguments: Arguments) -> None:
     fused_activation(arguments)
 
 
-def _only_clamps(arguments: Arguments) -> None:
-    if (name := arguments.pop("activation", None)) == "relu":
+def _rectifies(arguments: Arguments) -> None:
+    if (arguments.get("low"), arguments.get("high")) == (0, math.inf):
+        del arguments["low"], arguments["high"]
         arguments["kind"] = Kind.RELU
-    elif name == "relu6":
-        arguments |= {"low": 0, "high": 6}
 
 
 def _fusing(kind: Kind, signature: str, **fixed: object) -> Row:
@@ -96,14 +97,14 @@ _ROWS = {
     "GlobalAvgPooling2d": _fusing(Kind.REDUCE_MEAN, "data; keep_dims:keepdims", axes=(-3, -2)),
     "StaticMean": row(Kind.REDUCE_MEAN, "data; reduction_axes:axes keep_dims:keepdims"),
     "Softmax": row(Kind.SOFTMAX, axes=-1),
-    "Clamp": row(Kind.CLAMP, "data; activation min:low max:high", _only_clamps),
+    "Clamp": row(Kind.CLAMP, "data; min:low max:high", _rectifies),
     "ELU": row(Kind.ELU, "data; ~alpha"),
     "LeakyReLU PReLU": row(Kind.LEAKY_RELU, "data ~slope; ~negative_slope"),
     "Floor": row(Kind.ROUND, rounding="down"),
     "Ceiling": row(Kind.ROUND, rounding="up"),
     "Convert": row(Kind.QUANTIZATION, gives="data[:]"),
     "StaticTranspose": row(Kind.TRANSPOSE, "data; perm:order"),
-    "StaticReshape": row(Kind.RESHAPE, "data; ~new_shape", gives=NO_SHAPES),
+    "StaticReshape": row(Kind.RESHAPE, "data; new_shape:shape"),
     "StaticSlice": row(Kind.SLICE, "data; offsets:starts sizes"),
     "StaticConstantPad": broad(Kind.PAD),
     "StaticResizeBilinear2D": row(
@@ -126,4 +127,5 @@ TABLE = _WithKernels(_ROWS, ARITHMETIC)
 def xnnpack_traits(op: str) -> OpTraits:
     kind = TABLE.kind(DOMAIN, op)
     family = vocabulary.family_of_kind(kind)
-    return OpTraits(kind=kind, family=family, headline=_HEADLINE, neutral=_NEUTRAL)
+    headline = _HEADLINE if family == "linear" else ("kernel", *_HEADLINE)  # a filter shows its own
+    return OpTraits(kind=kind, family=family, headline=headline, neutral=_NEUTRAL)

@@ -64,7 +64,7 @@ class MethodReader:
                 condition, by = self._operands.read(graph, step.condition), step.target - index
                 graph.op(JUMP, [condition], [], attributes={"by": by}, **PORTABLE)
             elif isinstance(step, Move):
-                self._operands.write(graph, step.target, self._operands.read(graph, step.origin))
+                self._operands.alias(step.target, self._operands.read(graph, step.origin))
             elif step and isinstance(step.callee, Delegate):
                 self._delegates.add(graph, step, index, self._method.values, self._operands)
             elif step and isinstance(step.callee, kernels.Kernel):
@@ -81,7 +81,7 @@ class MethodReader:
         calls.sort_arguments(kernel.op, given, schema).add_to(
             graph,
             self._catalog,
-            [operands.write(graph, number) for number in step.results],
+            [operands.write(graph, number, kernel.op) for number in step.results],
             # A custom op that takes a mutable buffer, such as a cache, may well write it.
             returns=not any(map(operands.is_state, step.arguments)),
             type=list(map(operands.type, step.results)),
@@ -130,7 +130,7 @@ class MethodReader:
         made: list[int],
         bodies: dict[str, Importer],
     ) -> None:
-        results = [self._operands.write(graph, number) for number in made]
+        results = [self._operands.write(graph, number, op) for number in made]
         types = list(map(self._operands.type, made))
         graph.op(op, list(given), results, type=types, bodies=bodies, **PORTABLE)
 

@@ -8,6 +8,7 @@ from opscope.readers.formats.executorch import kernels
 from opscope.readers.formats.executorch.records import Call, Items, Method, Move, Tensor, members
 from opscope.readers.formats.executorch.storage import Storage
 from opscope.readers.formats.torch import calls, ops
+from opscope.readers.formats.torch.ops.meanings import split
 
 PORTABLE: dict[str, Any] = {"device": "portable", "scope": ""}
 """The fields of the ops that no backend has taken."""
@@ -87,14 +88,18 @@ class Operands:
         op = kernels.VIEW if self._fits(number, owner) else "overlap"
         return self._add_implied(graph, number, op, [base])
 
-    def write(self, graph: Importer, number: int, name: str = "") -> str:
-        """Return the name for new contents of a value. With a `name`, it is that other value's."""
+    def write(self, graph: Importer, number: int, maker: str = "value") -> str:
+        """Return the name for new contents of a value."""
+        self.alias(number, name := self._own_name(number, maker))
+        if isinstance(value := self._values[number], Tensor) and value.details:
+            graph.describe_value(name, details=value.details)
+        return name
+
+    def alias(self, number: int, name: str) -> None:
+        """Let a value stand for the one of this name from here on."""
         self._occupy(number)
         self._unread.add(number)
-        self._names[number] = name or self._own_name(number)
-        if not name and isinstance(value := self._values[number], Tensor) and value.details:
-            graph.describe_value(self._names[number], details=value.details)
-        return self._names[number]
+        self._names[number] = name
 
     def first_result(self, numbers: list[int], index: int) -> int:
         """Return where the results start among a delegate's arguments, which nothing marks.
@@ -109,8 +114,8 @@ class Operands:
             first -= 1
         return first
 
-    def _own_name(self, number: int) -> str:
-        return self._ends.get(number) or f"value_{number}"
+    def _own_name(self, number: int, maker: str) -> str:
+        return self._ends.get(number) or f"{split(maker)[1]}_{number}"
 
     def _has_contents(self, number: int, index: int) -> bool:
         value = self._values[number]
@@ -135,7 +140,7 @@ class Operands:
 
     def _add_implied(self, graph: Importer, number: int, op: str, operands: list[str]) -> str:
         """Add an op that has no instruction, once for each graph that needs its result."""
-        type, name = self._values[number].type, self._own_name(number)
+        type, name = self._values[number].type, self._own_name(number, op)
         if (graph, number) not in self._implied:
             self._implied.add((graph, number))
             roles, size = ["self"] if operands else [], {"size": type.shape}

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from math import prod
 from typing import Any, NamedTuple
 
 from opscope.ir import TensorType
@@ -17,7 +18,7 @@ from opscope.support.words import quoted
 AT_MOST = "sizes are upper bounds"
 """The details of a type whose sizes may be smaller when the program runs."""
 
-_BOUNDED, _EXTERNAL = 1, 1
+_STATIC, _BOUNDED = 0, 1
 _LISTS_OF_VALUES = ("IntList", "TensorList", "OptionalTensorList")
 _LONGEST_SPEC = 80
 _MOST_AXES = 256
@@ -153,7 +154,7 @@ class Decoder:
         given = self._numbers(stored["args"], len(values))
         self._edge_tally.add(sum(len(members(values, it)) for it in given))
         if isinstance(callee, Delegate) or not given:
-            return Call(callee, given, [], source)
+            return Call(callee, [it for one in given for it in members(values, one)], [], source)
         if callee.op == kernels.COPY_INDEX:  # the one kernel whose result is not listed
             return Call(callee, given, given[:1], source)
         *arguments, returned = given
@@ -182,38 +183,41 @@ class Decoder:
         return as_float(literal) if isinstance(literal, float) else literal
 
     def _tensor(self, stored: Record) -> Tensor:
-        sizes, order = stored["sizes"].tolist(), stored["dim_order"].tolist()
-        if min(sizes, default=0) < 0 or len(sizes) > _MOST_AXES:
+        sizes, order = tuple(stored["sizes"]), stored["dim_order"].tolist()
+        if len(sizes) > _MOST_AXES or min(sizes, default=0) < 0:
             raise ValueError("its sizes are not those of a tensor")
         if order and sorted(order) != list(range(len(sizes))):
-            raise ValueError("its dim order is not one of its axes")
-        dynamism = stored["shape_dynamism"]
+            raise ValueError("its dim order does not list its axes")
+        dtype, dynamism = schema.dtype(stored["scalar_type"]), stored["shape_dynamism"]
         type = TensorType(
-            schema.dtype(stored["scalar_type"]),
-            tuple(sizes) if dynamism in (0, _BOUNDED) else (None,) * len(sizes),
+            dtype,
+            sizes if dynamism in (_STATIC, _BOUNDED) else (None,) * len(sizes),
             layout=None if order == sorted(order) else f"dim order {order}",
             details=AT_MOST if dynamism == _BOUNDED else None,
         )
-        planned, extra = stored["allocation_info"], stored["extra_tensor_info"]
-        more = self._checked(extra).fields() if extra else {}
-        name, group = more.get("fully_qualified_name", ""), more.get("mutable_data_segments_idx", 0)
-        size, number = (type.size or 0) * bits_of(type.dtype or "") // 8, stored["data_buffer_idx"]
-        address = data = None
-        if planned:
+        extra = self._checked(info).fields() if (info := stored["extra_tensor_info"]) else {}
+        address = None
+        if planned := stored["allocation_info"]:
             offset = planned["memory_offset_high"] << 32 | planned["memory_offset_low"]
             address = planned["memory_id"], offset
-        if (number or more.get("location")) and type.size and not size:
-            raise ValueError(f"it is a constant of {type.dtype}")
-        if more.get("location") == _EXTERNAL:
-            data = self._storage.named(name, size)
-        elif number and planned:
-            data = self._storage.initial_state(group, number, size)
-        elif number:
-            data = self._storage.constant(number, size)
         rare = {key: stored[key] for key in ("storage_offset", "layout")}
-        rare |= {key: more.get(key) for key in ("device_type", "device_index")}
+        rare |= {key: extra.get(key) for key in ("device_type", "device_index")}
         details = {key: value for key, value in rare.items() if value}
-        return Tensor(type, name, address, data, order, details)
+        data = self._data(stored, extra, dtype)
+        return Tensor(type, extra.get("fully_qualified_name", ""), address, data, order, details)
+
+    def _data(self, tensor: Record, extra: dict[str, Any], dtype: str) -> Stored | None:
+        if not (number := tensor["data_buffer_idx"]) and not extra.get("location"):
+            return None
+        if not (bits := bits_of(dtype)):
+            raise ValueError(f"it is a constant of {dtype}")
+        size = prod(tensor["sizes"]) * max(bits // 8, 1)
+        if extra.get("location"):
+            return self._storage.named(extra["fully_qualified_name"], size)
+        if tensor["allocation_info"]:
+            group = extra.get("mutable_data_segments_idx", 0)
+            return self._storage.initial_state(group, number, size)
+        return self._storage.constant(number, size)
 
     def _delegate(self, stored: Record) -> Delegate:
         if (reference := stored["processed"]) is None:

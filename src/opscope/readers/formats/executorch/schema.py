@@ -11,8 +11,9 @@ PROGRAM, FLAT_TENSOR, XNNPACK = (
 
 _DTYPES = {"byte": "uint8", "char": "int8", "short": "int16", "int": "int32", "long": "int64"}
 _DTYPES |= {"half": "float16", "float": "float32", "double": "float64"}
+_COMPLEX = {8: "complex32", 9: "complex64", 10: "complex128"}  # the schema only reserves these
 
 
 def dtype(number: int) -> str:
-    name = PROGRAM.member("ScalarType", number).lower()
+    name = _COMPLEX.get(number) or PROGRAM.member("ScalarType", number).lower()
     return _DTYPES.get(name, name.replace("float8", "float8_"))

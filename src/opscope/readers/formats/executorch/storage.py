@@ -61,12 +61,12 @@ class Storage:
     def named(self, key: str, size: int) -> Stored:
         """Return the data under a key, from the program or from the one `.ptd` file that has it."""
         found = [self._named] if key in self._named else [it for it in self._files if key in it]
-        if len(found) == 1 and len(found[0][key]) >= size:
-            return Stored(key, found[0][key][:size])
+        if len(found) == 1 and len(found[0][key]) == size:
+            return Stored(key, found[0][key])
         if len(found) > 1:
             cause = f"several .ptd files have {quoted(key)}; name the right one like the .pte"
         else:
-            cause = f"no .ptd file beside the program has {quoted(key)}"
+            cause = f"no .ptd file beside the program has {quoted(key)} in {size:,} bytes"
         self._source.note_unread(cause)
         return Stored(key, None)
 

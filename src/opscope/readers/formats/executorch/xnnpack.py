@@ -151,12 +151,14 @@ def _node(listed: Record) -> Node:
     for name, parts in _JOINED.items():
         if parts[0] in found:
             found[_RENAMED.get(name, name)] = tuple(map(found.pop, parts))
+    if "new_shape" in found:  # XNNPACK writes 0 for the size that follows from the others
+        found["new_shape"] = tuple(size or -1 for size in found["new_shape"])
     if flags := found.pop("flags"):
         found |= {_FLAGS[node.op, flags]: True} if (node.op, flags) in _FLAGS else {"flags": flags}
     if bounds := listed["output_min_max"]:
         low, high = map(float32, _known(bounds).fields().values())
         if (low, high) != (-math.inf, math.inf):
-            named = _ACTIVATIONS.get((low, high))
+            named = node.op != "Clamp" and _ACTIVATIONS.get((low, high))
             found |= {"activation": named} if named else {"min": low, "max": high}
     return node
 
