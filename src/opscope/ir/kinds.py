@@ -51,6 +51,12 @@ _REDUCTION = "axes keepdims only_listed initial"
 _BINARY = "other axes"
 """With `axes`, the first axis of `other` lines up with that one of `data`."""
 
+_LOOP = "trips condition sliced axes span invariants carried"
+"""`invariants` says by role how many of a body's first inputs are the same in each trip.
+
+They are also the loop's first operands. Only the first `carried` outputs go on to the next trip.
+"""
+
 _STORAGE = "scale zero_point axes block_size storage"
 
 
@@ -201,7 +207,7 @@ class Kind(StrEnum):
     CONTROL = "control", "control", "closes_a_cycle"
     CALL = "call", "control", "fused"
     IF = "if", "control", "condition taken"
-    LOOP = "loop", "control", "trips condition sliced axes span"
+    LOOP = "loop", "control", _LOOP
     SCAN = "scan", "control"
     LOOP_NEST = "loop_nest", "control", "maps reduces"
     SWITCH = "switch", "control"

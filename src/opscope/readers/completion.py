@@ -21,7 +21,7 @@ from opscope.support.errors import warn
 from opscope.support.phases import phase
 from opscope.support.words import plural, quoted
 
-_CALLBACK = re.compile(r"Py(Func|thonOp)|py_func|pylayer|python_[cg]pu_callback")
+_CALLBACK = re.compile(r"Py(Func|thonOp)|py_func|pylayer|(python_[cg]pu|pure|io)_callback")
 _TARGETS = "call_target_name", "custom_call_target"
 
 

@@ -34,6 +34,7 @@ _BUILT_IN = (
     "tensorrt:TENSORRT",
     "torchscript:TORCHSCRIPT",
     "xla:HLO",
+    "jaxpr:JAXPR",
     "mlir:MLIR",
     "dot:DOT",
     "mindspore:IR_TEXT",

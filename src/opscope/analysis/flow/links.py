@@ -51,9 +51,10 @@ def _loop_carried(model: Model) -> Iterator[Link]:
     for node in model.nodes.values():
         for role, shift in model.traits_of(node).carries if node.bodies else ():
             outputs = model.graphs[node.bodies[role]].outputs if role in node.bodies else ()
-            for body in node.bodies.values():
-                inputs = model.graphs[body].inputs
-                for position, output in enumerate(outputs, shift):
+            arguments = node.meaning.arguments
+            for own, body in node.bodies.items():
+                inputs = model.graphs[body].inputs[arguments.get("invariants", {}).get(own, 0) :]
+                for position, output in enumerate(outputs[: arguments.get("carried")], shift):
                     if 0 <= position < len(inputs):
                         yield Link(("value", output), ("value", inputs[position]))
 

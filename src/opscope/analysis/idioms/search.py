@@ -8,7 +8,7 @@ from opscope.analysis.folding import Folding
 from opscope.analysis.idioms.evaluation import Recipe, Spelled, recipe_of, step_of
 from opscope.ir import Attribute, Node, TensorType
 from opscope.ir.kinds import Kind
-from opscope.ir.op import Op, Range, if_known, operands_of, shape_of
+from opscope.ir.op import Op, Range, if_known, operand_of, operands_of, shape_of
 
 Shape = tuple[int | str | None, ...]
 
@@ -254,7 +254,7 @@ class Search:
         (body,) = self.flow.bodies(call)
         inner = [self.model.nodes[id] for id in body.nodes if id not in self.folding.folded]
         kinds = [op.meaning.is_plain and op.meaning.kind for op in inner]
-        return (
-            kinds == [Kind.SELECT]
-            and [self.folding.source(id or 0).id for id in inner[0].operands] == body.inputs
-        )
+        if kinds != [Kind.SELECT]:
+            return False
+        given = (operand_of(inner[0], term) for term in ("condition", "data", "other"))
+        return [id if id is None else self.folding.source(id).id for id in given] == body.inputs

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from opscope.ir import Graph, Model, Node
 from opscope.ir.kinds import Kind
 from opscope.ir.op import Op, if_known, shape_of
@@ -17,6 +19,10 @@ def trip_count(model: Model, loop: Node) -> int | None:
     if "sliced" in loop.meaning.arguments and "trips" not in loop.meaning.arguments:
         return if_known(lambda: _slices(Op.of(model, loop)))
     bodies = {role: model.graphs[id] for role, id in loop.bodies.items()}
+    for role, count in loop.meaning.arguments.get("invariants", {}).items():
+        if role in bodies:  # what is left lines up with what the body returns
+            bodies[role] = replace(bodies[role], inputs=bodies[role].inputs[count:])
+            loop = replace(loop, operands=loop.operands[count:])
     reader = _Reader(model)
     if loop.meaning.kind is Kind.SCAN:
         return reader.scanned_length(loop, next(iter(bodies.values())))

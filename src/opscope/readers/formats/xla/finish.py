@@ -1,4 +1,4 @@
-"""The steps that HLO and MLIR share once their text is parsed."""
+"""The steps that HLO, MLIR and jaxprs share once their text is parsed."""
 
 from collections.abc import Hashable, Iterator, Mapping
 from functools import cache
@@ -20,10 +20,11 @@ def build(
     metadata: Mapping[str, str],
     traits: TraitsLookup,
     *last: Derivation,
+    has_relative_stacks: bool = False,
 ) -> Model:
     steps: list[Derivation] = [constants.spread, _name_combiners, _list_fused_ops, *last]
     model = main.finish(format=format, metadata=metadata, traits=traits, derive=steps)
-    scopes.assign(main, model)
+    scopes.assign(main, model, is_relative=has_relative_stacks)
     return model
 
 

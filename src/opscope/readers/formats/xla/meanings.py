@@ -40,7 +40,7 @@ def _paired_axes(arguments: Arguments) -> None:
             arguments[term], arguments[f"weight_{term}"] = (tuple(map(int, it)) for it in sides)
 
 
-def _labelled(arguments: Arguments) -> None:
+def labelled(arguments: Arguments) -> None:
     """Take the layouts from labels such as `b01f_01io->b01f`."""
     letters = str.maketrans("bfio", "NCIO")
     parts = re.split(r"[_x]|->", arguments.pop("labels"))
@@ -50,7 +50,7 @@ def _labelled(arguments: Arguments) -> None:
         arguments["gives"] = NO_SHAPES
 
 
-def _padded(arguments: Arguments) -> None:
+def padded(arguments: Arguments) -> None:
     pairs = arguments.pop("padding", ())
     pairs = [pair.split("_") for pair in pairs.split("x")] if isinstance(pairs, str) else pairs
     arguments["pads"] = starts_then_ends([int(size) for pair in pairs for size in pair])
@@ -121,8 +121,8 @@ _ROWS = {
         Kind.CONV,
         f"""data weight; dim_labels|dimension_numbers:labels {_WINDOW} feature_group_count:groups
         batch_group_count ~rhs_reversal|window_reversal""",
-        _labelled,
-        _padded,
+        labelled,
+        padded,
         skips_padding=True,
     ),
     "cholesky fft ragged_dot triangular_solve": broad(Kind.CONTRACTION),
@@ -132,7 +132,7 @@ _ROWS = {
     "batch_norm_grad": broad(Kind.NORMALIZATION),
     "reduce": row(Kind.REDUCE, "*data; dimensions:axes applies", _combined, only_listed=True),
     "reduce_window": row(
-        Kind.REDUCE_WINDOW, f"data *~more; {_WINDOW} ~applies", _padded, layout="*"
+        Kind.REDUCE_WINDOW, f"data *~more; {_WINDOW} ~applies", padded, layout="*"
     ),
     "select_and_scatter": broad(Kind.REDUCTION),
     "sort": broad(Kind.SORT),

@@ -25,8 +25,11 @@ _PLAIN = re.compile(rf"(?:(?:transpose\(jvp\({_NAME}\)\)|jvp\({_NAME}\)|{_NAME})
 _BRACKET = re.compile(r"((?<![^/(])\w+\(|[()])")
 
 
-def assign(importer: Importer, model: Model) -> None:
-    """Give a new model's ops their scopes. A stack starts at the program, or else at the caller."""
+def assign(importer: Importer, model: Model, *, is_relative: bool) -> None:
+    """Give a new model's ops their scopes. A stack starts at the program, or else at the caller.
+
+    A jaxpr's stacks are relative: none of them names the program.
+    """
     nodes, path_of = model.nodes, lru_cache(maxsize=4096)(_path)
 
     @lru_cache(maxsize=4096)
@@ -46,7 +49,7 @@ def assign(importer: Importer, model: Model) -> None:
         for id in graph.nodes:
             node = nodes[id]
             stack, start = node.origin, inherited
-            if stack.startswith(program):
+            if not is_relative and stack.startswith(program):
                 stack, start = stack.removeprefix(program), ROOT_SCOPE
             elif graph.kind == "body" and stack.startswith(f"{callers[0].origin}/"):
                 start = starts[callers[0].id]

@@ -1,0 +1,120 @@
+"""Makes a model of a parsed jaxpr."""
+
+import re
+from functools import lru_cache
+
+from opscope.ir import Attribute, Importer, Model, OpaqueType, TensorType, TokenType, Type
+from opscope.ir.dtypes import full_dtype
+from opscope.ir.kinds import Kind
+from opscope.readers.common import printed
+from opscope.readers.formats.jaxpr import meanings, ops, syntax
+from opscope.readers.formats.jaxpr.syntax import Equation, Jaxpr
+from opscope.readers.formats.xla import constants, finish
+from opscope.readers.input.source import Source
+from opscope.support.scanner import split_list
+
+_ARRAY = re.compile(r"(key<\w+>|\w+)(<\w+>)?\[([^\[\]]*)\](\{.*\})?")
+_REF = re.compile(r"(\w*Ref(?:<[^<>]*>)?)\{(.*)\}")
+_VARIABLE = re.compile(r"[a-z]+")
+_NUMPY_SCALAR = re.compile(r"\bnp\.(?:u?int|float)\d+\(([^()]*)\)")
+_ADDRESS = re.compile(r" at 0x[0-9a-fX]+")
+_DIMENSION_NUMBERS = re.compile(r"\w+DimensionNumbers\((\w+=.*)\)")
+_ROLES = {"jaxpr": "body", "call_jaxpr": "body", "body_jaxpr": "body", "cond_jaxpr": "condition"}
+
+
+def read(source: Source) -> Model:
+    main = _Converter(syntax.parse(source.text())).run()
+    return finish.build(main, "jaxpr", {}, ops.traits, has_relative_stacks=True)
+
+
+class _Converter:
+    def __init__(self, jaxpr: Jaxpr) -> None:
+        self._main = Importer()
+        self._builders = {jaxpr: self._main}
+        self._pending = [jaxpr]
+
+    def run(self) -> Importer:
+        while self._pending:
+            self._fill(self._pending.pop())
+        return self._main
+
+    def _fill(self, jaxpr: Jaxpr) -> None:
+        builder, literals = self._builders[jaxpr], set[str]()
+
+        def named(atoms: list[str]) -> list[str]:
+            for atom in atoms:
+                if not (_VARIABLE.fullmatch(atom) or atom in literals):
+                    literals.add(atom)
+                    _add_literal(builder, atom)
+            return atoms
+
+        for name, type in jaxpr.constants:
+            builder.weight(name, _type(type))
+        for name, type in jaxpr.inputs:
+            builder.input(name, _type(type))
+        for equation in jaxpr.equations:
+            primitive, stack = equation.primitive, equation.stack
+            builder.op(
+                primitive,
+                named(equation.operands),
+                [None if name == "_" else name for name, _ in equation.results],
+                type=[_type(type) for _, type in equation.results],
+                roles=ops.roles(primitive, len(equation.operands)),
+                attributes=_attributes(tuple(equation.parameters.items())),
+                source=equation.source,
+                origin="" if stack is None else f"{stack}/{primitive}".removeprefix("/"),
+                bodies=self._bodies(equation),
+            )
+        builder.output(*named(jaxpr.outputs))
+
+    def _bodies(self, equation: Equation) -> dict[str, Importer]:
+        """Return an equation's graphs: a function if it is called or shared, and else a body."""
+        bodies = {}
+        for key, jaxpr in equation.bodies.items():
+            role = _ROLES.get(key) or key.replace("branches", "branch").removesuffix("_jaxpr")
+            if jaxpr not in self._builders:
+                is_called = meanings.TABLE.kind("", equation.primitive) is Kind.CALL
+                make = self._main.function if is_called or jaxpr.uses > 1 else self._main.body
+                self._builders[jaxpr] = make(equation.parameters.get("name", role))
+                self._pending.append(jaxpr)
+            bodies[role] = self._builders[jaxpr]
+        return bodies
+
+
+def _add_literal(builder: Importer, atom: str) -> None:
+    text, _, type_text = atom.partition(":")
+    type = _type(type_text)
+    data, digest = constants.Contents() if text == "[...]" else constants.contents(text, type)
+    builder.constant(atom, data, type or TensorType(None, ()))
+    builder.describe_value(atom, label=text, digest=digest)
+
+
+@lru_cache(maxsize=4096)
+def _attributes(parameters: tuple[tuple[str, str], ...]) -> dict[str, Attribute]:
+    """Return the parameters that are set. Some versions of JAX print those that are None."""
+    found: dict[str, Attribute] = {}
+    for key, written in parameters:
+        text = _ADDRESS.sub("", _NUMPY_SCALAR.sub(r"\1", written))
+        if fields := _DIMENSION_NUMBERS.fullmatch(text):
+            found |= printed.pairs(fields[1], "=")
+        elif text != "None":
+            found[key] = printed.literal(text)
+    return found
+
+
+@lru_cache(maxsize=1024)
+def _type(text: str) -> Type | None:
+    """Return the type for `f32[8@data,4]`, whose first axis is sharded, or for `Ref{f32[8]}`."""
+    if text in ("", "Tok"):
+        return TokenType() if text else None
+    ref = _REF.fullmatch(text)
+    if not (array := _ARRAY.fullmatch(ref[2] if ref else text)):
+        return OpaqueType(text)
+    dtype, memory, sizes, varying = array.groups("")
+    axes = [size.partition("@") for size in split_list(sizes)]
+    return TensorType(
+        full_dtype(re.sub(r"^(f\d)_", r"\1", dtype)),  # JAX writes f8_e5m2
+        printed.dims(",".join(size for size, _, _ in axes)),
+        sharding=f"P({', '.join(it or 'None' for *_, it in axes)})" if "@" in sizes else None,
+        details=" ".join(filter(None, (ref and ref[1], memory, varying))) or None,
+    )
