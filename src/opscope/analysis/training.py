@@ -11,8 +11,9 @@ from msgspec.structs import replace
 from opscope.analysis.flow import Flow, reach
 from opscope.analysis.flow.view import View
 from opscope.analysis.slicing import needed_for
-from opscope.ir import Model, Node, TensorType, TokenType, Value
+from opscope.ir import Graph, Model, Node, TensorType, TokenType, Value
 from opscope.ir.kinds import Kind
+from opscope.ir.model import PARAMETERS
 from opscope.ir.op import shape_of
 from opscope.ir.scopes import ScopeTable
 from opscope.ir.traits import category
@@ -35,6 +36,8 @@ def weights_among_inputs(flow: Flow) -> set[int]:
     users_of = View(list(model.nodes.values())).users  # large, and of no other use to a picture
     named = {value.id for value in inputs if _NAMED_AS_A_WEIGHT.search(value.name)}
     found = named | {value.id for value in inputs if _is_used_as_a_weight(model, users_of, value)}
+    stacked = _stacked_weights(model, users_of)
+    found |= {value.id for value in inputs if value.id in stacked}
     # An optimiser's state has the shapes of the weights, and is only ever added to and scaled.
     types = {model.values[id].type for id in found}
     for value in inputs:
@@ -75,10 +78,35 @@ def as_its_author_sees_it(flow: Flow, weights: set[int]) -> Flow:
     if weights:
         values = model.values | {id: replace(model.values[id], kind="weight") for id in weights}
         main = replace(model.main, inputs=[id for id in model.main.inputs if id not in weights])
-        model = replace(model, values=values, graphs=model.graphs | {main.id: main})
+        graphs = model.graphs | {main.id: main}
+        for body, slices in _scans(model):
+            own = {part for part, whole in slices.items() if whole in weights}
+            if own and body.kind == "body":  # the whole stack has the parameters already
+                none = ((PARAMETERS, 0),)
+                values |= {id: replace(values[id], kind="weight", details=none) for id in own}
+                graphs[body.id] = replace(body, inputs=[id for id in body.inputs if id not in own])
+        model = replace(model, values=values, graphs=graphs)
     if phases := _phases(flow, model):
         model = _with_phases(model, phases)
     return flow if model is flow.model else Flow(model)
+
+
+def _scans(model: Model) -> Iterator[tuple[Graph, dict[int, int | None]]]:
+    """Yield the body of each scan in the main graph, and the operand that each input slices."""
+    for node in map(model.nodes.__getitem__, model.main.nodes):
+        if "body" in node.bodies and "carried" in (arguments := node.meaning.arguments):
+            body = model.graphs[node.bodies["body"]]
+            first = arguments["invariants"]["body"] + arguments["carried"]
+            yield body, dict(zip(body.inputs[first:], node.operands[first:], strict=False))
+
+
+def _stacked_weights(model: Model, users: dict[int, list[Node]]) -> set[int | None]:
+    """Return all that the scans over layers slice. Their bodies use several slices as weights."""
+    found: set[int | None] = set()
+    for _, slices in _scans(model):
+        used = sum(_is_used_as_a_weight(model, users, model.values[id]) for id in slices)
+        found.update(slices.values() if used >= _FEWEST_WEIGHTS else ())
+    return found
 
 
 def _is_float(value: Value) -> bool:

@@ -116,6 +116,8 @@ class Format(Struct, frozen=True, kw_only=True):
     """The endings of the files that go with a model, and what to tell someone who opens one."""
     without_weights: str = ""
     """Why its files lack the contents of weights. It is empty if they hold them."""
+    details_of_one_form: tuple[str, ...] = ()
+    """The details that a model may lack only because of how it is `STORED_AS`."""
 
     ordered_effects: frozenset[Effect] = frozenset({"communication"})
     """The effects that take place in the order in which a graph lists its ops."""

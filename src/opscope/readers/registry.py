@@ -16,6 +16,7 @@ _BUILT_IN = (
     "saved:JSON",
     "tflite:TFLITE",
     "executorch:EXECUTORCH",
+    "xla:HLO_PROTO",
     "onnx:ORT",
     "onnx:ONNX",
     "tfjs:TFJS",

@@ -21,7 +21,8 @@ from opscope.ir import (
     Value,
 )
 from opscope.ir.literals import attribute_text, data_text
-from opscope.ir.model import CONTENTS_OF, Details
+from opscope.ir.model import CONTENTS_OF, STORED_AS, Details
+from opscope.readers import registry
 from opscope.support.words import ELLIPSIS, shorten
 
 _LONGEST_VALUE = 60
@@ -57,6 +58,8 @@ class Differ:
         self.strict = self._same_format and old.has_details == new.has_details
         """Whether one reader made both, so that what one lacks is absent and not unknown."""
         self.uncompared = Uncompared()
+        same_form = old.metadata.get(STORED_AS) == new.metadata.get(STORED_AS)
+        self._of_one_form = () if same_form else registry.of_model(old.format).details_of_one_form
 
     def of_ops(self, old: Node, new: Node) -> Iterator[Difference]:
         """Yield the differences between the signatures of two ops of one type."""
@@ -81,7 +84,11 @@ class Differ:
 
     def of_details(self, old: Details, new: Details, subject: str = "") -> Iterator[Difference]:
         if old or new:
-            for difference in self._of_attributes(dict(old), dict(new), complete=self.strict):
+            sides = dict(old), dict(new)
+            for name in (sides[0].keys() ^ sides[1].keys()).intersection(self._of_one_form):
+                self.uncompared.attributes.add(name)
+                del sides[name in sides[1]][name]
+            for difference in self._of_attributes(*sides, complete=self.strict):
                 yield Difference(subject + difference.text)
 
     def of_values(self, subject: str, old: Value, new: Value) -> list[Difference]:

@@ -69,4 +69,5 @@ def unescaped(text: str, base: int = 8) -> str:
 
     if "\\" not in text:
         return text
-    return (_ESCAPE if base == 8 else _HEX_ESCAPE).sub(byte, text.encode()).decode(errors="replace")
+    stored = (_ESCAPE if base == 8 else _HEX_ESCAPE).sub(byte, text.encode())
+    return stored.decode(errors="backslashreplace")

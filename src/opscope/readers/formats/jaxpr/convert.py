@@ -11,6 +11,7 @@ from opscope.readers.formats.jaxpr import meanings, ops, syntax
 from opscope.readers.formats.jaxpr.syntax import Equation, Jaxpr
 from opscope.readers.formats.xla import constants, finish
 from opscope.readers.input.source import Source
+from opscope.support.errors import warn
 from opscope.support.scanner import split_list
 
 _ARRAY = re.compile(r"(key<\w+>|\w+)(<\w+>)?\[([^\[\]]*)\](\{.*\})?")
@@ -29,7 +30,11 @@ def read(source: Source) -> Model:
 
 class _Converter:
     def __init__(self, jaxpr: Jaxpr) -> None:
-        self._main = Importer()
+        settings = {}
+        if call := _only_a_jit(jaxpr):  # JAX lowers that as the program itself
+            jaxpr, settings = call.bodies["jaxpr"], dict(call.parameters)
+        self._main = Importer(settings.pop("name", "main"))
+        self._main.describe_graph(details=_attributes(tuple(settings.items())))
         self._builders = {jaxpr: self._main}
         self._pending = [jaxpr]
 
@@ -39,15 +44,8 @@ class _Converter:
         return self._main
 
     def _fill(self, jaxpr: Jaxpr) -> None:
-        builder, literals = self._builders[jaxpr], set[str]()
-
-        def named(atoms: list[str]) -> list[str]:
-            for atom in atoms:
-                if not (_VARIABLE.fullmatch(atom) or atom in literals):
-                    literals.add(atom)
-                    _add_literal(builder, atom)
-            return atoms
-
+        builder = self._builders[jaxpr]
+        names = _Names(builder)
         for name, type in jaxpr.constants:
             builder.weight(name, _type(type))
         for name, type in jaxpr.inputs:
@@ -56,8 +54,8 @@ class _Converter:
             primitive, stack = equation.primitive, equation.stack
             builder.op(
                 primitive,
-                named(equation.operands),
-                [None if name == "_" else name for name, _ in equation.results],
+                [names.read(atom) for atom in equation.operands],
+                [names.written(name) for name, _ in equation.results],
                 type=[_type(type) for _, type in equation.results],
                 roles=ops.roles(primitive, len(equation.operands)),
                 attributes=_attributes(tuple(equation.parameters.items())),
@@ -65,7 +63,7 @@ class _Converter:
                 origin="" if stack is None else f"{stack}/{primitive}".removeprefix("/"),
                 bodies=self._bodies(equation),
             )
-        builder.output(*named(jaxpr.outputs))
+        builder.output(*names.returned(jaxpr.outputs))
 
     def _bodies(self, equation: Equation) -> dict[str, Importer]:
         """Return an equation's graphs: a function if it is called or shared, and else a body."""
@@ -81,12 +79,58 @@ class _Converter:
         return bodies
 
 
+def _only_a_jit(jaxpr: Jaxpr) -> Equation | None:
+    """Return the one equation in the jaxpr of a jitted function."""
+    match jaxpr.equations:
+        case [Equation("jit" | "pjit") as call] if [*call.bodies] == ["jaxpr"]:
+            taken, made = ([name for name, _ in it] for it in (jaxpr.inputs, call.results))
+            is_whole = (taken, made) == (call.operands, jaxpr.outputs) and not jaxpr.constants
+            return call if is_whole else None
+    return None
+
+
+class _Names:
+    """Gives the literals and the dropped variables of one graph their values.
+
+    A `_` may be used after all, as the results of a jit are printed with the names of its call's.
+    """
+
+    def __init__(self, builder: Importer) -> None:
+        self._builder = builder
+        self._literals: set[str] = set()
+        self._dropped: list[str] = []
+
+    def written(self, name: str) -> str:
+        if name == "_":
+            self._dropped.append(name := f"_{len(self._dropped)}")
+            self._builder.describe_value(name, label="_")
+        return name
+
+    def read(self, atom: str) -> str:
+        if atom == "_" and self._dropped[1:]:
+            warn(
+                "several variables are printed as '_', and each use takes the latest; "
+                "for exact names, use pretty_print(custom_pp_eqn_rules=False)"
+            )
+        if atom == "_":
+            return self._dropped[-1] if self._dropped else atom
+        if not (_VARIABLE.fullmatch(atom) or atom in self._literals):
+            self._literals.add(atom)
+            _add_literal(self._builder, atom)
+        return atom
+
+    def returned(self, atoms: list[str]) -> list[str]:
+        """Return the outputs. The caller drops each `_`, so the last few may stand for those."""
+        dropped = iter(self._dropped[-atoms.count("_") :])
+        return [next(dropped, atom) if atom == "_" else self.read(atom) for atom in atoms]
+
+
 def _add_literal(builder: Importer, atom: str) -> None:
     text, _, type_text = atom.partition(":")
     type = _type(type_text)
-    data, digest = constants.Contents() if text == "[...]" else constants.contents(text, type)
+    data = None if text == "[...]" else constants.contents(text, type).data or (text,)
     builder.constant(atom, data, type or TensorType(None, ()))
-    builder.describe_value(atom, label=text, digest=digest)
+    builder.describe_value(atom, label=text)
 
 
 @lru_cache(maxsize=4096)
@@ -97,8 +141,16 @@ def _attributes(parameters: tuple[tuple[str, str], ...]) -> dict[str, Attribute]
         text = _ADDRESS.sub("", _NUMPY_SCALAR.sub(r"\1", written))
         if fields := _DIMENSION_NUMBERS.fullmatch(text):
             found |= printed.pairs(fields[1], "=")
-        elif text != "None":
-            found[key] = printed.literal(text)
+            continue
+        match key, printed.literal(text):
+            case "dimension_numbers", (summed, ((), ())):
+                found["contracting_dims"] = summed
+            case "dimension_numbers", (summed, batch):
+                found |= {"contracting_dims": summed, "batch_dims": batch}
+            case "padding", tuple(pairs) if set(pairs) == {(0, 0)}:
+                pass
+            case _, value if value is not None:
+                found[key] = value
     return found
 
 

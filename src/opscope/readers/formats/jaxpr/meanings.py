@@ -8,9 +8,8 @@ from opscope.readers.formats.xla.meanings import labelled, padded
 
 
 def _paired_axes(arguments: Arguments) -> None:
-    summed, batch = arguments.pop("dimension_numbers")
-    arguments["axes"], arguments["weight_axes"] = summed
-    arguments["batch_axes"], arguments["weight_batch_axes"] = batch
+    arguments["axes"], arguments["weight_axes"] = arguments.pop("contracting_dims")
+    arguments["batch_axes"], arguments["weight_batch_axes"] = arguments.pop("batch_dims", ((), ()))
 
 
 def _as_labels(arguments: Arguments) -> None:
@@ -62,7 +61,9 @@ _ROWS = {
         for name, test in comparisons("eq ne lt le gt ge").items()
     },
     "dot_general": row(
-        Kind.MATMUL, "data weight; dimension_numbers preferred_element_type:dtype", _paired_axes
+        Kind.MATMUL,
+        "data weight; contracting_dims batch_dims preferred_element_type:dtype",
+        _paired_axes,
     ),
     "conv_general_dilated": row(
         Kind.CONV,
@@ -134,7 +135,8 @@ _ROWS = {
     "while": row(Kind.LOOP, "*~state; cond_nconsts body_nconsts", _while_inputs),
     "scan": row(
         Kind.LOOP,
-        "*~state; length:trips num_consts num_carry:carried ~reverse|unroll|linear|_split_transpose",
+        """*~state; length:trips num_consts num_carry:carried
+        ~reverse|unroll|linear|_split_transpose""",
         _scan_inputs,
     ),
     "psum psum2 psum_invariant pmax pmin": broad(Kind.ALL_REDUCE),

@@ -15,7 +15,8 @@ _EFFECTS: dict[Effect, re.Pattern[str]] = {
     "io": re.compile(r"debug_(print|callback)|io_callback"),
 }
 _HEADLINE = (
-    *(APPLIES, "dimension_numbers", "axes", "axis", "axis_name", "dimension", "permutation", "k"),
+    *(APPLIES, "contracting_dims", "batch_dims", "axes", "axis", "axis_name", "dimension", "k"),
+    "permutation",
     *("y", "start_indices", "limit_indices", "strides", "slice_sizes", "index", "padding_config"),
     *("window_dimensions", "window_strides", "padding", "lhs_dilation", "rhs_dilation"),
     *("feature_group_count", "length", "reverse", "in_specs", "out_specs", "perm", "fmt"),
@@ -44,6 +45,7 @@ def traits(domain: str, op: str) -> OpTraits:
     return OpTraits(
         kind=kind,
         family=vocabulary.family_of_kind(kind),
+        short_name="call" if op.startswith(("custom_jvp", "custom_vjp")) else "",
         headline=_HEADLINE if kind else None,
         neutral=_NEUTRAL,
         bookkeeping=op in ("pvary", "pbroadcast"),

@@ -273,4 +273,5 @@ def _access(primitive: str, parts: dict[str, str]) -> Equation:
         return positional(len(operands) - 1)
 
     index = _INDEX_VARIABLE.sub(numbered, parts["index"])
-    return Equation(primitive, _BINDER.findall(parts.get("result", "")), operands, {"index": index})
+    results = _BINDER.findall(parts.get("result", "_" if primitive == "swap" else ""))
+    return Equation(primitive, results, operands, {"index": index})

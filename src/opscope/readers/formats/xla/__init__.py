@@ -1,4 +1,4 @@
-"""XLA's HLO text, live JAX, and what HLO shares with StableHLO: ops, constants and name stacks."""
+"""XLA's HLO as text and as a protobuf, live JAX, and what HLO shares with StableHLO."""
 
 import sys
 
@@ -25,4 +25,13 @@ HLO = Format(
         Late("jax:from_function"),
     ),
     dump_folder=Late("xla.dumps:in_folder"),
+    details_of_one_form=(
+        # The text has these from the options of the compiler, which are not in the module.
+        *("allow_spmd_sharding_propagation_to_parameters", "num_partitions", "replica_count"),
+        "allow_spmd_sharding_propagation_to_output",
+        *("spmd_output_sharding", "spmd_parameters_shardings", "device_assignment", "device_type"),
+    ),
+)
+HLO_PROTO = Format(
+    name="hlo-proto", reader=FileReader(Late("xla.proto:detect"), Late("xla.proto.convert:read"))
 )

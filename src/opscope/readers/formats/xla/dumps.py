@@ -15,7 +15,7 @@ _FILE = re.compile(
         (?P<number>\d{4,})\.(?P<pipeline>.*?)\.after_(?P<name>.*?)(?:\.before_.*)?
       | (?P<first>before_optimizations)
       | (?:sm_[\d.]+\w*?_|\w+_)?after_optimizations
-    )\.txt(?:\.gz)?""",
+    )\.(?P<ending>txt|hlo\.pb)(?:\.gz)?""",
     re.VERBOSE,
 )
 _START = "pipeline-start"
@@ -36,7 +36,11 @@ def in_log(log: str) -> list[logs.Entry]:
 def in_folder(files: list[Path]) -> Iterator[GraphFiles]:
     """Yield the dumps of each module."""
     modules: dict[str, list[_Dump]] = {}
-    for found, path in matching(_FILE, files):
+    listed = list(matching(_FILE, files))
+    printed = {found["module"] for found, _ in listed if found["ending"] == "txt"}
+    for found, path in listed:
+        if found["ending"] != "txt" and found["module"] in printed:
+            continue  # XLA was asked for both forms
         if found["number"]:
             dump = _Dump(float(found["number"]), found["pipeline"], found["name"], path)
         elif found["first"]:

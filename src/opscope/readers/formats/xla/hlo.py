@@ -37,10 +37,14 @@ def read(source: Source) -> Model:
 
 def parse(text: str, metadata: Mapping[str, str] = {}) -> Model:
     module = hlo_syntax.parse(text)
-    shown = {key: module.settings[key] for key in _SHOWN_SETTINGS if key in module.settings}
     del text  # each form of the graph gives its memory to the next
+    return of_module(module, metadata)
+
+
+def of_module(module: Module, metadata: Mapping[str, str]) -> Model:
+    """Return the model of a module, which this uses up."""
+    shown = {key: module.settings[key] for key in _SHOWN_SETTINGS if key in module.settings}
     main = _imported(module)
-    del module
     return finish.build(main, "hlo", {**shown, **metadata}, ops.traits)
 
 

@@ -293,10 +293,10 @@ class _InstructionReader:
         shape, opcode = _shape(scanner), scanner.require(_NAME, "an opcode")[1]
         given, written = scanner.bracketed("("), _settings(scanner)
         metadata = written.pop("metadata", "")
-        settings = _understood(written, isinstance(type_of(shape), TensorType))
+        settings = understood(written, isinstance(type_of(shape), TensorType))
         return Instruction(
             name,
-            _sharded(type_of(shape), settings.sharding),
+            sharded(type_of(shape), settings.sharding),
             opcode,
             [] if opcode in _WITH_LITERAL else _names(given),
             settings,
@@ -313,7 +313,7 @@ def _template_of(shape: str, before: str, after: str) -> tuple[str, Type, Settin
     """Return a line's shape without comments, its type and its settings."""
     shape = f"({_COMMENT.sub('', shape[1:-1])})" if shape.startswith("(") else shape
     settings = _settings_in(before, after, isinstance(type_of(shape), TensorType))
-    return (shape, _sharded(type_of(shape), settings.sharding), settings) if settings else None
+    return (shape, sharded(type_of(shape), settings.sharding), settings) if settings else None
 
 
 @lru_cache(maxsize=1024)
@@ -322,12 +322,12 @@ def _settings_in(before: str, after: str, is_array: bool) -> Settings | None:
     if not (_PLAIN_SETTINGS.fullmatch(before) and _PLAIN_SETTINGS.fullmatch(after)):
         return None
     try:
-        return _understood(_settings(Scanner(before + after)), is_array)
+        return understood(_settings(Scanner(before + after)), is_array)
     except OpscopeError:
         return None  # the file's own scanner will say where
 
 
-def _understood(written: dict[str, str], is_array: bool) -> Settings:
+def understood(written: dict[str, str], is_array: bool) -> Settings:
     settings = Settings()
     for key, text in written.items():
         if key == "control-predecessors":
@@ -367,7 +367,7 @@ def _source(frames: dict[str, str], metadata: str) -> str:
     return frames.get(fields.get("stack_frame_id", ""), "")
 
 
-def _sharded(type: Type, sharding: str | None) -> Type:
+def sharded(type: Type, sharding: str | None) -> Type:
     is_sharded = sharding is not None and isinstance(type, TensorType)
     return replace(type, sharding=sharding) if is_sharded else type
 

@@ -3,9 +3,12 @@
 import re
 from functools import lru_cache
 
+from msgspec.structs import replace
+
+from opscope.ir import Model, Node
 from opscope.ir.decoding import Arguments, Row, Table, broad, row
 from opscope.ir.kinds import Kind
-from opscope.ir.meaning import NO_SHAPES
+from opscope.ir.meaning import NO_SHAPES, Meaning
 from opscope.ir.usual import USUAL
 from opscope.readers.common.conversions import (
     CHANNELS_LAST,
@@ -232,4 +235,14 @@ def kind(op: str) -> Kind:
 
 
 _OF_OTHER_DIALECTS = {it: row for it, row in USUAL.items() if it.category != "movement"}
-TABLE = Table(_ROWS, _OF_OTHER_DIALECTS, key=names, harmless=_HARMLESS)
+
+
+class _Table(Table):
+    def decode(self, model: Model, node: Node) -> Meaning:
+        """A field that a protobuf's schema lacks makes an op opaque, even if its row is broad."""
+        meaning = super().decode(model, node)
+        is_odd = meaning.is_broad and "unknown fields" in node.attributes
+        return replace(meaning, unknown=("unknown fields",)) if is_odd else meaning
+
+
+TABLE = _Table(_ROWS, _OF_OTHER_DIALECTS, key=names, harmless=_HARMLESS)

@@ -1,0 +1,229 @@
+"""Turns an HloModuleProto into what the parser makes of the same module's text."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from opscope.ir import Model, TensorType
+from opscope.ir.model import STORED_AS
+from opscope.readers.common import protobuf, unread
+from opscope.readers.formats.xla import hlo, hlo_syntax, proto
+from opscope.readers.formats.xla.hlo_syntax import Computation, Instruction, Module, Settings
+from opscope.readers.formats.xla.proto import literals, spelling
+from opscope.readers.formats.xla.proto.messages import schema
+from opscope.readers.formats.xla.proto.spelling import Written, braced
+from opscope.readers.input.source import Source
+from opscope.support import limits
+from opscope.support.errors import OpscopeError
+from opscope.support.words import quoted
+
+_T = TypeVar("_T")
+
+_LOCAL = 0xFFFFFFFF
+"""The bits of an instruction's id that tell it from the others in its computation."""
+
+_OF_ONE_OP = ("name", "id", "operand_ids", "predecessor_ids", "callee_ids", "parameter_number")
+_NO_ATTRIBUTES = ("opcode", "shape", "literal", "payload", "statistics", "origin", "sparsity")
+_NO_SETTINGS = (
+    *("name", "id", "runtime_id", "entry_name", "entry_id", "computations", "signature"),
+    *("schedule", "devices", "frames", "payloads", "profile", "origins", "is_dynamic"),
+)
+_CALLEES = {
+    "while": ("body", "condition"),
+    "select-and-scatter": ("select", "scatter"),
+    **dict.fromkeys(("fusion", "async-start"), ("calls",)),
+    **dict.fromkeys(("async-update", "async-done"), ()),
+}
+_COLLECTIVES = """all-gather all-gather-start all-reduce all-reduce-start all-to-all reduce-scatter
+    collective-broadcast ragged-all-to-all"""
+# The text has these even where they are empty or zero, and a protobuf then leaves them out.
+_ALWAYS = {
+    opcode: dict(pair.split("=") for pair in pairs.split())
+    for opcodes, pairs in {
+        "broadcast reduce reverse transpose map": "dimensions={}",
+        "get-tuple-element": "index=0",
+        "dot ragged-dot": "lhs_contracting_dims={} rhs_contracting_dims={}",
+        "slice": "slice={}",
+        "dynamic-slice": "dynamic_slice_sizes={}",
+        "gather": """offset_dims={} collapsed_slice_dims={} start_index_map={} index_vector_dim=0
+            slice_sizes={}""",
+        "scatter": """update_window_dims={} inserted_window_dims={} scatter_dims_to_operand_dims={}
+            index_vector_dim=0""",
+        "fft": "fft_type=FFT",
+        "topk": "k=0 largest=false",
+        "reduce-precision": "exponent_bits=0 mantissa_bits=0",
+        "rng-bit-generator": "algorithm=rng_default",
+        "rng-get-and-update-state": "delta=0",
+        "batch-norm-training batch-norm-inference batch-norm-grad": "epsilon=0 feature_index=0",
+        "collective-permute collective-permute-start": "source_target_pairs={}",
+        "custom-call": "api_version=API_VERSION_UNSPECIFIED",
+        _COLLECTIVES: "replica_groups={}",
+    }.items()
+    for opcode in opcodes.split()
+}
+_NEVER = {
+    *(("feature_group_count", "1"), ("batch_group_count", "1"), ("window", "{}")),
+    *(("api_version", "API_VERSION_ORIGINAL"), ("async_execution_thread", '"main"')),
+    *(("type", it) for it in ("FLOAT", "SIGNED", "UNSIGNED")),  # the operands' type implies them
+}
+
+
+def read(source: Source) -> Model:
+    message = schema().read(proto.outermost_message(source), source)
+    while hasattr(message, "inner"):
+        message = message.inner
+    if not message.HasField("signature"):  # which follows the computations
+        raise OpscopeError(
+            f"the module ends at byte {source.size:,} without its signature; is the file cut short?"
+        )
+    limits.OPS.check(sum(len(it.instructions) for it in message.computations))
+    return hlo.of_module(_Converter(message).module(), {STORED_AS: "HloModuleProto"})
+
+
+class _Converter:
+    def __init__(self, message: Any) -> None:
+        self._message = message
+        self._names = {it.id: protobuf.text(it.name) for it in message.computations}
+        self._sources = _sources(message.frames)
+        self._templates: dict[bytes, tuple[str, str, Settings]] = {}
+
+    def module(self) -> Module:
+        message, computations = self._message, {}
+        schedule = {it.key: it.value.items for it in message.schedule.sequences}
+        for stored in message.computations:
+            computation = self._computation(stored, schedule.get(stored.id))
+            if computations.setdefault(computation.name, computation) is not computation:
+                raise OpscopeError(f"a second computation named {quoted(computation.name)}")
+        entry = computations[_found(self._names, message.entry_id, "the entry computation")]
+        return Module(protobuf.text(message.name), self._settings(), computations, entry)
+
+    def _settings(self) -> Written:
+        message, devices = self._message, self._message.devices
+        written = spelling.attributes(message, but=_NO_SETTINGS)
+        taken = ", ".join(map(spelling.shape, message.signature.parameters))
+        result = spelling.shape(message.signature.result)
+        written["entry_computation_layout"] = f"{{({taken})->{result}}}"
+        if message.HasField("schedule"):
+            written["is_scheduled"] = "true"
+        written |= {
+            k: v for k, v in spelling.attributes(devices, ["partitions"]).items() if v != "1"
+        }
+        ids = [id for partition in devices.partitions for id in partition.items]
+        if ids != list(range(len(ids))):
+            written["device_assignment"] = braced(ids)
+        for name in "computations", "frames":
+            message.ClearField(name)
+        return written | _unknown(message)
+
+    def _computation(self, stored: Any, schedule: Sequence[int] | None) -> Computation:
+        name = protobuf.text(stored.name)
+        by_id = {it.id & _LOCAL: it for it in stored.instructions}
+        names = {id: protobuf.text(it.name) for id, it in by_id.items()}
+        order = list(by_id) if schedule is None else [id & _LOCAL for id in schedule]
+        if len(set(names.values())) < len(stored.instructions) or sorted(order) != sorted(by_id):
+            raise OpscopeError(f"{quoted(name)} lists an instruction twice or never; dump it again")
+        parameters, instructions = [], []
+        for it in map(by_id.__getitem__, order):
+            number, instruction = it.parameter_number, self._instruction(it, names, by_id)
+            if instruction.opcode == "parameter":
+                parameters.append((number, instruction))
+            else:
+                instructions.append(instruction)
+        parameters.sort(key=lambda pair: pair[0])
+        if any(number != place for place, (number, _) in enumerate(parameters)):
+            raise OpscopeError(f"the parameters of {quoted(name)} are misnumbered; dump it again")
+        root = _found(names, stored.root_id & _LOCAL, f"the root of {quoted(name)}")
+        thread = stored.execution_thread
+        settings = {"execution_thread": spelling.string(thread)} if thread else {}
+        stored.ClearField("instructions")
+        settings |= _unknown(stored)
+        return Computation(name, [it for _, it in parameters], instructions, root, settings)
+
+    def _instruction(self, it: Any, names: dict[int, str], by_id: dict[int, Any]) -> Instruction:
+        """Take from a message what is its own, so that what is left is equal for ops alike."""
+        name, opcode, metadata = names[it.id & _LOCAL], protobuf.text(it.opcode), it.metadata
+
+        def named(ids: Iterable[int]) -> list[str]:
+            return [_found(names, id & _LOCAL, "an operand of", name) for id in ids]
+
+        operands, waits = named(it.operand_ids), named(it.predecessor_ids)
+        callees = [_found(self._names, id, "a callee of", name) for id in it.callee_ids]
+        is_binary = opcode == "conditional" and bool(operands)
+        is_binary = (
+            is_binary and spelling.shape(by_id[it.operand_ids[0] & _LOCAL].shape) == "pred[]"
+        )
+        op_name, source = protobuf.text(metadata.op_name), self._sources.get(metadata.frame, "")
+        if metadata.source_file:
+            source = f"{protobuf.text(metadata.source_file)}:{metadata.source_line}"
+        for field in *_OF_ONE_OP, "metadata":
+            it.ClearField(field)
+        key = it.SerializeToString()
+        if waits or key not in self._templates:
+            template = self._template(it, opcode, waits)
+            if not waits:
+                self._templates[key] = template
+        shape, literal, settings = template if waits else self._templates[key]
+        type = hlo_syntax.sharded(hlo_syntax.type_of(shape), settings.sharding)
+        roles = _by_role(opcode, callees, is_binary) if callees else None
+        return Instruction(
+            name, type, opcode, operands, settings, roles, op_name, source, shape, literal
+        )
+
+    def _template(self, it: Any, opcode: str, waits: list[str]) -> tuple[str, str, Settings]:
+        """Return the text of an instruction's shape and of its literal, and its settings."""
+        written = _ALWAYS.get(opcode, {}) | spelling.attributes(it, but=_NO_ATTRIBUTES)
+        if it.HasField("payload"):
+            payloads = dict(enumerate(self._message.payloads)) if it.payload.HasField("id") else {}
+            config = _found(payloads, it.payload.id, "a backend_config") if payloads else None
+            written["backend_config"] = spelling.string(config or it.payload.value)
+        if opcode == "iota":
+            written["iota_dimension"] = written.pop("dimensions", "").strip("{}")
+        if opcode == "custom-call" and written.pop("constrain_layout", None):
+            written.setdefault("operand_layout_constraints", "{}")
+        literal = literals.text(it.literal) if it.HasField("literal") else "{...}"
+        if opcode != "constant" and it.HasField("literal"):
+            written["literal"] = f"{spelling.shape(it.literal.shape)} {literal}"
+        if waits:
+            written["control-predecessors"] = braced(waits)
+        written = {key: text for key, text in written.items() if (key, text) not in _NEVER}
+        shape = spelling.shape(it.shape)
+        is_array = isinstance(hlo_syntax.type_of(shape), TensorType)
+        settings = hlo_syntax.understood(written | _unknown(it), is_array)
+        return shape, literal if opcode == "constant" else "", settings
+
+
+def _by_role(opcode: str, callees: list[str], is_binary: bool) -> dict[str, str]:
+    roles: Sequence[str] = ("then", "else") if is_binary else _CALLEES.get(opcode, ("to_apply",))
+    if not roles:  # the text names the computation only at the start
+        return {}
+    if (
+        opcode == "custom-call"
+        or len(roles) != len(callees)
+        or (opcode == "conditional") != is_binary
+    ):
+        word = "branch" if opcode == "conditional" else "calls"
+        is_numbered = len(callees) > 1 or word == "branch"
+        roles = [f"{word} {at}" if is_numbered else word for at in range(len(callees))]
+    by_role = dict(zip(roles, callees, strict=True))
+    return dict(reversed(by_role.items())) if opcode == "while" else by_role
+
+
+def _sources(index: Any) -> dict[int, str]:
+    """Return `file:line` by frame id. All ids count from 1."""
+    files = dict(enumerate(protobuf.texts(index.files), 1))
+    places = {
+        id: f"{files[it.file]}:{it.line}"
+        for id, it in enumerate(index.places, 1)
+        if it.file in files
+    }
+    return {id: places.get(frame.place, "") for id, frame in enumerate(index.frames, 1)}
+
+
+def _unknown(message: Any) -> Written:
+    return unread.unknown_fields(message, "the HLO reader")
+
+
+def _found(table: Mapping[int, _T], id: int, what: str, name: str = "") -> _T:
+    if id not in table:
+        subject = f"{what} {quoted(name)}" if name else what
+        raise OpscopeError(f"{subject} has the id {id}, which is not in the file; dump it again")
+    return table[id]
