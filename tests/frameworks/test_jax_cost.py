@@ -8,6 +8,7 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from jax import lax
+from jax.interpreters import partial_eval
 
 import opscope
 
@@ -17,11 +18,17 @@ def texts(lowered):
     return [text.encode() for text in forms]
 
 
+def without_dead_code(closed):
+    return partial_eval.dce_jaxpr(closed.jaxpr, [True] * len(closed.jaxpr.outvars))[0]
+
+
 def agrees_with_xla(function, *shapes):
-    lowered = jax.jit(function).lower(*(jax.ShapeDtypeStruct(it, jnp.float32) for it in shapes))
+    arguments = [jax.ShapeDtypeStruct(it, jnp.float32) for it in shapes]
+    lowered = jax.jit(function).lower(*arguments)
     stablehlo, hlo, _ = texts(lowered)
     expected = lowered.cost_analysis().get("flops", 0)
-    assert [2 * opscope.cost(text).macs for text in (stablehlo, hlo)] == [expected] * 2
+    jaxpr = without_dead_code(jax.make_jaxpr(function)(*arguments))
+    assert [2 * opscope.cost(form).macs for form in (stablehlo, hlo, jaxpr)] == [expected] * 3
 
 
 @pytest.mark.parametrize(

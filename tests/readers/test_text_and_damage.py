@@ -1,11 +1,13 @@
 """What holds for every reader: however a text is saved, and however a file is damaged."""
 
 import pickle
+import re
 import warnings
 
 import pytest
 
 import opscope
+from opscope.support.errors import ReaderBugError
 from tests.helpers.support import DATA, corpus
 
 TEXTS = [
@@ -62,6 +64,20 @@ def test_a_truncated_file_is_refused(name):
     content = corpus(name).read_bytes()
     with pytest.raises(opscope.OpscopeError):
         opscope.load(content[: len(content) * 3 // 5])
+
+
+@pytest.mark.parametrize("name", ["jaxpr/control.jaxpr", "hlo/rare.hlo.pb"])
+def test_a_file_that_is_cut_anywhere_is_refused(cli, tmp_path, name):
+    content = (DATA / name).read_bytes().rstrip()
+    # A protobuf cannot show that its last, optional fields are missing.
+    for length in range(1, len(content) - 200 * name.endswith(".pb"), 7):
+        with pytest.raises(opscope.OpscopeError) as raised:
+            opscope.load(content[:length])
+        assert not isinstance(raised.value, ReaderBugError)
+    (cut := tmp_path / "cut").write_bytes(content[: len(content) // 2])
+    status, _, err = cli("info", cut)
+    assert (status, err.count("\n")) == (2, 1)
+    assert re.search(r"cut: (line \d+, column \d+|truncated: it ends at byte)", err)
 
 
 @pytest.mark.parametrize("forced", [False, True])

@@ -51,7 +51,7 @@ UNSEEN_CODE = "unseen code"
 """The key of `Model.metadata` that names code which is elsewhere, as a custom layer's is."""
 
 STORED_AS = "stored as"
-"""The key of `Model.metadata` that names the form of a file, if it is not its format's usual one."""
+"""The key of `Model.metadata` that names a file's form, if it is not its format's usual one."""
 
 CONTENTS_OF = "contents of"
 """How the name starts of a detail that is a digest. One that a side lacks is unknown there."""

@@ -6,6 +6,7 @@ import jax  # type: ignore[import-not-found]
 
 from opscope.ir import Model
 from opscope.readers.formats import mlir
+from opscope.readers.formats.jaxpr import convert
 from opscope.readers.formats.xla import hlo
 from opscope.readers.input.live import tracing
 from opscope.readers.input.options import ReadOptions
@@ -23,6 +24,10 @@ def from_function(function: Any, options: ReadOptions) -> Model:
         jitted = function if hasattr(function, "lower") else jax.jit(function, keep_unused=True)
         lowered = jitted.lower(*args, **kwargs)
     return from_lowered(lowered, options)
+
+
+def from_jaxpr(jaxpr: Any, options: ReadOptions) -> Model:
+    return convert.parse(jaxpr.pretty_print(source_info=True, name_stack=True), _PRODUCER)
 
 
 def from_traced(traced: Any, options: ReadOptions) -> Model:

@@ -184,6 +184,10 @@ class ModelStyle(Style):
         elif not self._varies(node) and (cut := self._slice_text(node)) is not None:
             yield (Span(fit(cut, 48)),)
             return
+        # How often a scan runs must not be cut off behind its many weights.
+        settings_lead = "carried" in node.meaning.arguments
+        if settings_lead:
+            yield from self.setting_rows(node)
         quantizes = (
             self._compute_types.is_quantized
             and category(self._model.traits_of(node)) != "quantization"
@@ -198,7 +202,7 @@ class ModelStyle(Style):
             for id in node.results:
                 if id is not None and self._model.values[id].data is not None:
                     yield self._operand_row("value", self._model.values[id])
-        if node.attributes or full or self._varies(node):
+        if not settings_lead and (node.attributes or full or self._varies(node)):
             yield from self.setting_rows(node)
         if full and (quantization := self._compute_types.of_result(node)):
             stored = {"scale": quantization.scale, "zero point": quantization.zero_point}

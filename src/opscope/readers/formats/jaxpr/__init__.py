@@ -23,4 +23,5 @@ JAXPR = Format(
     ),
     without_weights=no_weights_in("a printed jaxpr"),
     printout=Printout(START, own_lines=START),
+    live_classes={("jax", name): Late("jax:from_jaxpr") for name in ("Jaxpr", "ClosedJaxpr")},
 )

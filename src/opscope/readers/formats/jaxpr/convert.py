@@ -1,6 +1,7 @@
 """Makes a model of a parsed jaxpr."""
 
 import re
+from collections.abc import Mapping
 from functools import lru_cache
 
 from opscope.ir import Attribute, Importer, Model, OpaqueType, TensorType, TokenType, Type
@@ -16,7 +17,7 @@ from opscope.support.scanner import split_list
 
 _ARRAY = re.compile(r"(key<\w+>|\w+)(<\w+>)?\[([^\[\]]*)\](\{.*\})?")
 _REF = re.compile(r"(\w*Ref(?:<[^<>]*>)?)\{(.*)\}")
-_VARIABLE = re.compile(r"[a-z]+")
+_VARIABLE = re.compile(syntax.VARIABLE)
 _NUMPY_SCALAR = re.compile(r"\bnp\.(?:u?int|float)\d+\(([^()]*)\)")
 _ADDRESS = re.compile(r" at 0x[0-9a-fX]+")
 _DIMENSION_NUMBERS = re.compile(r"\w+DimensionNumbers\((\w+=.*)\)")
@@ -24,8 +25,12 @@ _ROLES = {"jaxpr": "body", "call_jaxpr": "body", "body_jaxpr": "body", "cond_jax
 
 
 def read(source: Source) -> Model:
-    main = _Converter(syntax.parse(source.text())).run()
-    return finish.build(main, "jaxpr", {}, ops.traits, has_relative_stacks=True)
+    return parse(source.text())
+
+
+def parse(text: str, metadata: Mapping[str, str] = {}) -> Model:
+    main = _Converter(syntax.parse(text)).run()
+    return finish.build(main, "jaxpr", metadata, ops.traits, has_relative_stacks=True)
 
 
 class _Converter:
@@ -47,9 +52,13 @@ class _Converter:
         builder = self._builders[jaxpr]
         names = _Names(builder)
         for name, type in jaxpr.constants:
-            builder.weight(name, _type(type))
+            builder.weight(names.written(name), _type(type))
         for name, type in jaxpr.inputs:
-            builder.input(name, _type(type))
+            builder.input(names.written(name), _type(type))
+        if builder is self._main:  # their letters shift with each `let`, and diffs go by names
+            for stem, binders in ("const_", jaxpr.constants), ("%arg", jaxpr.inputs):
+                for place, (name, _) in enumerate(binders):
+                    builder.describe_value(f"%{name}", label=f"{stem}{place}", origin=name)
         for equation in jaxpr.equations:
             primitive, stack = equation.primitive, equation.stack
             builder.op(
@@ -85,12 +94,12 @@ def _only_a_jit(jaxpr: Jaxpr) -> Equation | None:
         case [Equation("jit" | "pjit") as call] if [*call.bodies] == ["jaxpr"]:
             taken, made = ([name for name, _ in it] for it in (jaxpr.inputs, call.results))
             is_whole = (taken, made) == (call.operands, jaxpr.outputs) and not jaxpr.constants
-            return call if is_whole else None
+            return call if is_whole and call.bodies["jaxpr"].uses == 1 else None
     return None
 
 
 class _Names:
-    """Gives the literals and the dropped variables of one graph their values.
+    """The names of one graph's variables and literals. A % marks them as made up.
 
     A `_` may be used after all, as the results of a jit are printed with the names of its call's.
     """
@@ -101,10 +110,11 @@ class _Names:
         self._dropped: list[str] = []
 
     def written(self, name: str) -> str:
-        if name == "_":
-            self._dropped.append(name := f"_{len(self._dropped)}")
-            self._builder.describe_value(name, label="_")
-        return name
+        if name != "_":
+            return f"%{name}"
+        self._dropped.append(key := f"_{len(self._dropped)}")
+        self._builder.describe_value(key, label="%_")
+        return key
 
     def read(self, atom: str) -> str:
         if atom == "_" and self._dropped[1:]:
@@ -114,7 +124,9 @@ class _Names:
             )
         if atom == "_":
             return self._dropped[-1] if self._dropped else atom
-        if not (_VARIABLE.fullmatch(atom) or atom in self._literals):
+        if _VARIABLE.fullmatch(atom):
+            return f"%{atom}"
+        if atom not in self._literals:
             self._literals.add(atom)
             _add_literal(self._builder, atom)
         return atom
@@ -130,7 +142,7 @@ def _add_literal(builder: Importer, atom: str) -> None:
     type = _type(type_text)
     data = None if text == "[...]" else constants.contents(text, type).data or (text,)
     builder.constant(atom, data, type or TensorType(None, ()))
-    builder.describe_value(atom, label=text)
+    builder.describe_value(atom, label=f"%{text}")
 
 
 @lru_cache(maxsize=4096)

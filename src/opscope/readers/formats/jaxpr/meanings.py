@@ -42,9 +42,9 @@ def _reduction(kind: Kind) -> Row:
     return row(kind, "data; axes index_dtype:dtype", only_listed=True)
 
 
+_NAMED_AFTER_THEIR_KIND = "abs cos erf erfc exp log neg rsqrt sin sqrt square tanh"
 _UNARY = {
-    **{Kind(name): name for name in "abs cos erf erfc exp log neg rsqrt sin sqrt square".split()},
-    Kind.TANH: "tanh",
+    **{Kind(name): name for name in _NAMED_AFTER_THEIR_KIND.split()},
     Kind.SIGMOID: "logistic",
     Kind.COPY: "copy",
     Kind.IDENTITY: "stop_gradient",

@@ -15,14 +15,16 @@ from opscope.support.words import quoted
 
 _BRACKETS = bracketed_in_line(4)
 _TYPE = rf"(?:[^\s.,;()\[\]{{}}]++|(?!\(){_BRACKETS})++"
-_BINDER = re.compile(rf"(\w++)(?::({_TYPE}))?+")
+VARIABLE = r"[a-z]{1,5}\b"
+"""Five letters name 11 million variables. A longer word is a primitive."""
+_BINDER = re.compile(rf"({VARIABLE}|_\b)(?::({_TYPE}))?+")
 _BINDERS = rf"(?:{_BINDER.pattern}\s*+)*+"
 _ATOM = re.compile(rf"(?:[-+.\w]++|\([-+.\w]+j\)|\[\.\.\.\]|\*)(?::{_TYPE})?+")
 _LET = re.compile(r"let ([^\s=]+) = ")
 _VARIABLES = re.compile(_BINDERS)
 _RESULTS = re.compile(rf"(?P<all>{_BINDERS})=\s")
 # A primitive without results and parameters must not look like a stray variable.
-_BARE_PRIMITIVE = re.compile(r"(?![a-z]{1,4}\b(?!\[))[A-Za-z_][\w.-]*+(?=[\[ \n;])")
+_BARE_PRIMITIVE = re.compile(rf"(?!{VARIABLE}(?!\[))[A-Za-z_][\w.-]*+(?=[\[ \n;])")
 _PRIMITIVE = re.compile(r"[^\s\[\]{}();=]++")
 # `in` is also the name of the 222nd variable.
 _IN = r"in \((?![-+.\w]+j\):)"
@@ -39,7 +41,7 @@ _ACCESSES = (
     ("swap", re.compile(rf"{_RESULT}, {_INDEXED} <- (?P=ref)(?P=index), {_VALUE}")),
     ("addupdate", re.compile(rf"{_INDEXED} \+= {_VALUE}")),
 )
-_INDEX_VARIABLE = re.compile(r"\b[a-z]+\b(?![(\[=])")
+_INDEX_VARIABLE = re.compile(rf"\b{VARIABLE}(?![(\[=])")
 
 _KEY = re.compile(r"(\w++)=")
 # Values are Python's str() of anything, so only the start of a line surely ends one.

@@ -300,7 +300,7 @@ class _InstructionReader:
             opcode,
             [] if opcode in _WITH_LITERAL else _names(given),
             settings,
-            _callees(written) or None,
+            callees(written) or None,
             _fields(metadata).get("op_name", ""),
             _source(self._frames, metadata),
             shape,
@@ -344,15 +344,15 @@ def understood(written: dict[str, str], is_array: bool) -> Settings:
     return settings
 
 
-def _callees(written: dict[str, str]) -> dict[str, str]:
-    callees = {}
+def callees(written: dict[str, str]) -> dict[str, str]:
+    found = {}
     for key, text in written.items():
         if role := _BODY_ROLES.get(key):
             names = _names(text.strip("{}"))
             numbered = len(names) > 1 or role == "branch"
             for index, callee in enumerate(names):
-                callees[f"{role} {index}" if numbered else role] = callee
-    return callees
+                found[f"{role} {index}" if numbered else role] = callee
+    return found
 
 
 def _source_in(frames: dict[str, str], fields: str) -> str | None:

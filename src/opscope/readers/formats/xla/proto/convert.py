@@ -1,6 +1,6 @@
 """Turns an HloModuleProto into what the parser makes of the same module's text."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from opscope.ir import Model, TensorType
@@ -27,11 +27,10 @@ _NO_SETTINGS = (
     *("name", "id", "runtime_id", "entry_name", "entry_id", "computations", "signature"),
     *("schedule", "devices", "frames", "payloads", "profile", "origins", "is_dynamic"),
 )
-_CALLEES = {
-    "while": ("body", "condition"),
-    "select-and-scatter": ("select", "scatter"),
-    **dict.fromkeys(("fusion", "async-start"), ("calls",)),
-    **dict.fromkeys(("async-update", "async-done"), ()),
+_CALLEE_KEYS = {
+    **dict.fromkeys(("fusion", "async-start", "custom-call"), "calls"),
+    **dict.fromkeys(("async-update", "async-done"), ""),  # the text names it only at the start
+    "conditional": "branch_computations",
 }
 _COLLECTIVES = """all-gather all-gather-start all-reduce all-reduce-start all-to-all reduce-scatter
     collective-broadcast ragged-all-to-all"""
@@ -83,11 +82,12 @@ class _Converter:
     def __init__(self, message: Any) -> None:
         self._message = message
         self._names = {it.id: protobuf.text(it.name) for it in message.computations}
+        self._payloads = dict(enumerate(message.payloads))
         self._sources = _sources(message.frames)
-        self._templates: dict[bytes, tuple[str, str, Settings]] = {}
+        self._templates: dict[Hashable, tuple[str, str, Settings]] = {}
 
     def module(self) -> Module:
-        message, computations = self._message, {}
+        message, computations = self._message, dict[str, Computation]()
         schedule = {it.key: it.value.items for it in message.schedule.sequences}
         for stored in message.computations:
             computation = self._computation(stored, schedule.get(stored.id))
@@ -121,9 +121,9 @@ class _Converter:
         order = list(by_id) if schedule is None else [id & _LOCAL for id in schedule]
         if len(set(names.values())) < len(stored.instructions) or sorted(order) != sorted(by_id):
             raise OpscopeError(f"{quoted(name)} lists an instruction twice or never; dump it again")
-        parameters, instructions = [], []
+        parameters, instructions, shapes = [], [], dict[str, str]()
         for it in map(by_id.__getitem__, order):
-            number, instruction = it.parameter_number, self._instruction(it, names, by_id)
+            number, instruction = it.parameter_number, self._instruction(it, names, shapes)
             if instruction.opcode == "parameter":
                 parameters.append((number, instruction))
             else:
@@ -138,7 +138,7 @@ class _Converter:
         settings |= _unknown(stored)
         return Computation(name, [it for _, it in parameters], instructions, root, settings)
 
-    def _instruction(self, it: Any, names: dict[int, str], by_id: dict[int, Any]) -> Instruction:
+    def _instruction(self, it: Any, names: dict[int, str], shapes: dict[str, str]) -> Instruction:
         """Take from a message what is its own, so that what is left is equal for ops alike."""
         name, opcode, metadata = names[it.id & _LOCAL], protobuf.text(it.opcode), it.metadata
 
@@ -147,23 +147,18 @@ class _Converter:
 
         operands, waits = named(it.operand_ids), named(it.predecessor_ids)
         callees = [_found(self._names, id, "a callee of", name) for id in it.callee_ids]
-        is_binary = opcode == "conditional" and bool(operands)
-        is_binary = (
-            is_binary and spelling.shape(by_id[it.operand_ids[0] & _LOCAL].shape) == "pred[]"
-        )
         op_name, source = protobuf.text(metadata.op_name), self._sources.get(metadata.frame, "")
         if metadata.source_file:
             source = f"{protobuf.text(metadata.source_file)}:{metadata.source_line}"
         for field in *_OF_ONE_OP, "metadata":
             it.ClearField(field)
-        key = it.SerializeToString()
-        if waits or key not in self._templates:
-            template = self._template(it, opcode, waits)
-            if not waits:
-                self._templates[key] = template
-        shape, literal, settings = template if waits else self._templates[key]
+        if (key := (it.SerializeToString(), *waits)) not in self._templates:
+            self._templates[key] = self._template(it, opcode, waits)
+        shape, literal, settings = self._templates[key]
         type = hlo_syntax.sharded(hlo_syntax.type_of(shape), settings.sharding)
-        roles = _by_role(opcode, callees, is_binary) if callees else None
+        shapes[name] = shape
+        selector = shapes.get(operands[0], "") if operands else ""
+        roles = _by_role(opcode, callees, selector) if callees else None
         return Instruction(
             name, type, opcode, operands, settings, roles, op_name, source, shape, literal
         )
@@ -172,12 +167,13 @@ class _Converter:
         """Return the text of an instruction's shape and of its literal, and its settings."""
         written = _ALWAYS.get(opcode, {}) | spelling.attributes(it, but=_NO_ATTRIBUTES)
         if it.HasField("payload"):
-            payloads = dict(enumerate(self._message.payloads)) if it.payload.HasField("id") else {}
-            config = _found(payloads, it.payload.id, "a backend_config") if payloads else None
-            written["backend_config"] = spelling.string(config or it.payload.value)
+            config = it.payload.value
+            if it.payload.HasField("id"):
+                config = _found(self._payloads, it.payload.id, "a backend_config")
+            written["backend_config"] = spelling.string(config)
         if opcode == "iota":
             written["iota_dimension"] = written.pop("dimensions", "").strip("{}")
-        if opcode == "custom-call" and written.pop("constrain_layout", None):
+        if opcode == "custom-call" and written.pop("constrain_layout", ""):
             written.setdefault("operand_layout_constraints", "{}")
         literal = literals.text(it.literal) if it.HasField("literal") else "{...}"
         if opcode != "constant" and it.HasField("literal"):
@@ -191,20 +187,19 @@ class _Converter:
         return shape, literal if opcode == "constant" else "", settings
 
 
-def _by_role(opcode: str, callees: list[str], is_binary: bool) -> dict[str, str]:
-    roles: Sequence[str] = ("then", "else") if is_binary else _CALLEES.get(opcode, ("to_apply",))
-    if not roles:  # the text names the computation only at the start
-        return {}
-    if (
-        opcode == "custom-call"
-        or len(roles) != len(callees)
-        or (opcode == "conditional") != is_binary
-    ):
-        word = "branch" if opcode == "conditional" else "calls"
-        is_numbered = len(callees) > 1 or word == "branch"
-        roles = [f"{word} {at}" if is_numbered else word for at in range(len(callees))]
-    by_role = dict(zip(roles, callees, strict=True))
-    return dict(reversed(by_role.items())) if opcode == "while" else by_role
+def _by_role(opcode: str, callees: list[str], selector: str) -> dict[str, str]:
+    """Return an op's computations. `selector` is the shape of a conditional's first operand."""
+    match opcode, callees:
+        case "while", [body, condition]:
+            written = {"condition": condition, "body": body}
+        case "select-and-scatter", [select, scatter]:
+            written = {"select": select, "scatter": scatter}
+        case "conditional", [then, otherwise] if selector == "pred[]":
+            written = {"true_computation": then, "false_computation": otherwise}
+        case _:
+            key = _CALLEE_KEYS.get(opcode, "to_apply")
+            written = {key: braced(callees)}
+    return hlo_syntax.callees(written)
 
 
 def _sources(index: Any) -> dict[int, str]:

@@ -57,4 +57,5 @@ def _float(number: Any) -> str:
     short = f"{float(number):.{_SHORT_DIGITS.get(dtype.name, 0)}g}"
     if dtype.name in _SHORT_DIGITS and dtype.type(short) == number:
         return short
-    return f"{float(number):.{2 + int((ml_dtypes.finfo(dtype).nmant + 1) * log10(2))}g}"
+    bits = ml_dtypes.finfo(dtype).nmant + 1  # type: ignore[no-untyped-call]
+    return f"{float(number):.{2 + int(bits * log10(2))}g}"

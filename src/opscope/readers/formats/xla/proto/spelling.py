@@ -13,8 +13,8 @@ from opscope.readers.formats.xla.proto.messages import schema
 Written = dict[str, str]
 """The text of each attribute."""
 
-_FLATTENED = ("dot", "ragged_dot", "gather", "scatter", "solve", "cholesky", "precision")
-_FLATTENED += ("listed_groups",)
+_FLATTENED = {"dot", "ragged_dot", "gather", "scatter", "solve", "cholesky", "precision"}
+_FLATTENED |= {"listed_groups"}
 _GROUPS = ("iota_groups", "mesh_groups")
 _BARE_WORDS = ("kind", "direction", "type")
 _DICTIONARY = re.compile(r"\{.*\}", re.DOTALL)
