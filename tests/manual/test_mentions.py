@@ -17,7 +17,7 @@ FLAGS_OF_OTHERS = {
     "pytest": "--snapshot-update",
     "train.py": "--epochs",
     "trtexec": "--onnx --profilingVerbosity --exportLayerInfo --exportProfile",
-    "XLA": "--xla_dump_to --xla_dump_hlo_pass_re",
+    "XLA": "--xla_dump_to --xla_dump_hlo_as_proto --xla_dump_hlo_pass_re",
 }
 
 _MANUAL = "\n".join(PAGES.values())

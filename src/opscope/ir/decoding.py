@@ -102,7 +102,7 @@ class Table:
         try:
             for convert in row.conversions:
                 convert(arguments)
-        except (LookupError, TypeError, ValueError, AttributeError):
+        except (LookupError, TypeError, ValueError, AttributeError, OverflowError):
             return Meaning(row.kind, unknown=tuple(node.attributes) or (node.op,), is_broad=False)
         kind, gives = arguments.pop("kind", row.kind), arguments.pop("gives", "")
         unknown += sorted(arguments.keys() - kind.terms - set(re.findall(r"\w+", gives)))

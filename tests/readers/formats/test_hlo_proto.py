@@ -12,6 +12,12 @@ from tests.helpers.support import DATA, op
 TEXT, PROTO = DATA / "hlo/rare.hlo.txt", DATA / "hlo/rare.hlo.pb"
 
 
+def by_name(model):
+    """XLA lists the computations in another order in each form, so ids differ."""
+    ops = {it.name: (it.op, it.attributes, it.details, it.meaning) for it in model.nodes.values()}
+    return ops, {it.name: (it.type, it.data, it.digest, it.details) for it in model.values.values()}
+
+
 def edited(opcode, edit):
     module = schema().parse("Module", PROTO.read_bytes())
     edit(next(it for it in module.computations[-1].instructions if it.opcode == opcode))
@@ -23,8 +29,7 @@ def test_it_is_the_model_of_the_text(wrappers):
     content = PROTO.read_bytes()
     for _ in range(wrappers):
         content = delimited(1, content)
-    model, expected = opscope.load(content), opscope.load(TEXT)
-    assert (model.nodes, model.values) == (expected.nodes, expected.values)
+    assert by_name(opscope.load(content)) == by_name(opscope.load(TEXT))
     assert opscope.diff(TEXT, content).text().startswith("the same: ")
 
 

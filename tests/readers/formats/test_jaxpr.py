@@ -116,6 +116,7 @@ def test_other_output_around_it_is_skipped():
         ("b = jit[jaxpr=f] a", "line 2, column 17: the jaxpr 'f' is not in the file"),
         ("b = f[k=1 k=2] a", "line 2, column 13: the parameter 'k' is given twice"),
         ("b = add a\n  a", "line 3, column 3: expected an equation"),
+        ("b = add a Stray", "line 2, column 12: expected an operand or the end"),
         ("b = f[k=(1] a", "line 2, column 11: 'k' never ends"),
         ("b = f[jaxpr={ lambda ; a. let " * 5000, "levels of nesting"),
     ],

@@ -19,7 +19,8 @@ VARIABLE = r"[a-z]{1,5}\b"
 """Five letters name 11 million variables. A longer word is a primitive."""
 _BINDER = re.compile(rf"({VARIABLE}|_\b)(?::({_TYPE}))?+")
 _BINDERS = rf"(?:{_BINDER.pattern}\s*+)*+"
-_ATOM = re.compile(rf"(?:[-+.\w]++|\([-+.\w]+j\)|\[\.\.\.\]|\*)(?::{_TYPE})?+")
+_LITERAL = r"True|False|[-\d][-+.\w]*+|\([-+.\w]+j\)|\[\.\.\.\]|\*"
+_ATOM = re.compile(rf"(?:{VARIABLE}|_\b|{_LITERAL})(?::{_TYPE})?+")
 _LET = re.compile(r"let ([^\s=]+) = ")
 _VARIABLES = re.compile(_BINDERS)
 _RESULTS = re.compile(rf"(?P<all>{_BINDERS})=\s")
@@ -30,6 +31,7 @@ _PRIMITIVE = re.compile(r"[^\s\[\]{}();=]++")
 _IN = r"in \((?![-+.\w]+j\):)"
 _RETURN = re.compile(_IN)
 _OPERANDS = re.compile(rf"(?:[ \t]*+(?!{_IN}){_ATOM.pattern})*+")
+_EQUATION_END = re.compile(rf"[ \t]*+(?:[;\n]|(?={_IN}))")
 _NEXT_LINE = re.compile(r"(?:[ \t]*+\n)++([ \t]*+)")
 
 _INDEXED = rf"(?P<ref>\w++)(?P<index>(?:(?=\[){_BRACKETS})++)"
@@ -116,7 +118,7 @@ def _without_notes(text: str) -> tuple[str, deque[_Note]]:
 
 class _Parser:
     def __init__(self, text: str) -> None:
-        text, self._notes = _without_notes(text)
+        text, self._notes = _without_notes(text.replace("\xa0", " "))  # as web pages have them
         self.scanner = Scanner(text)
         self._tally = limits.Tally(limits.OPS)
         self._shared: dict[str, Jaxpr] = {}
@@ -170,8 +172,7 @@ class _Parser:
                 if scanner.sees("["):
                     yield from self._parameters(equation)
                 self._operands(equation, start)
-            scanner.jump(scanner.position)
-            scanner.accept(";")
+            scanner.require(_EQUATION_END, "an operand or the end of the equation")
             jaxpr.equations.append(equation)
         while not scanner.accept(")"):
             jaxpr.outputs.append(scanner.require(_ATOM, "an output")[0])
