@@ -272,7 +272,7 @@ def test_bytecode_is_refused_with_the_way_out():
 def test_the_example_in_the_docs(tmp_path):
     names = {"loss": lambda w, x: jnp.tanh(x @ w).sum(), "params": floats(4, 4), "x": floats(2, 4)}
     written = run_docs_example("JAX and XLA", tmp_path, jax=jax, Path=Path, **names)
-    assert written == ["fused.svg", "grad.svg", "loss.mlir", "stablehlo.svg"]
+    assert written == ["fused.svg", "grad.svg", "jaxpr.svg", "loss.mlir", "stablehlo.svg"]
 
 
 @pytest.mark.parametrize("dialect", ["stablehlo", "hlo"])
