@@ -33,6 +33,7 @@ def validate(model: onnx.ModelProto, samples) -> tuple[float, list[float]]:
 start = time.perf_counter()
 plain = nncf.quantize(onnx.load(folder / "fp32.onnx"), nncf.Dataset(calibration), **options)
 middle = time.perf_counter()
+onnx.save(plain, folder / "nncf.onnx")
 restored = nncf.quantize_with_accuracy_control(
     onnx.load(folder / "fp32.onnx"),
     *map(nncf.Dataset, (calibration, search)),
@@ -41,6 +42,5 @@ restored = nncf.quantize_with_accuracy_control(
     **options,
 )
 seconds = (time.perf_counter() - middle) - (middle - start)
-onnx.save(plain, folder / "nncf.onnx")
 onnx.save(restored, folder / "nncf_restored.onnx")
 print(seconds)

@@ -14,6 +14,7 @@ import onnx
 from benchmarks import harness, quality, repair_cases
 
 _NNCF = harness.ENVIRONMENTS / "nncf/bin/python"
+_NNCF_SECONDS = 900
 _PRODUCTS = "MatMul", "Gemm", "Conv"
 
 
@@ -69,8 +70,12 @@ def _beside_nncf(case: Case) -> Iterator[tuple[object, ...]]:
     drop = case.bound if case.metric == "kl" else 1 - case.bound
     command = _NNCF, "-m", "benchmarks.nncf_peer", case.folder, case.metric, str(drop)
     quiet = os.environ | {"NNCF_CI": "1"}  # no telemetry
-    printed = subprocess.check_output(command, env=quiet, timeout=3600)
-    yield case.row("nncf.onnx", "NNCF", "nncf_restored.onnx", float(printed.split()[-1]))
+    try:
+        printed = subprocess.check_output(command, env=quiet, timeout=_NNCF_SECONDS)
+        yield case.row("nncf.onnx", "NNCF", "nncf_restored.onnx", float(printed.split()[-1]))
+    except subprocess.TimeoutExpired:
+        aim = f"{case.metric} {case.bound}"
+        yield case.name, aim, "nncf.onnx", "NNCF", "", "", f"not done in {_NNCF_SECONDS} s"
     yield case.row("nncf.onnx", "opscope", "repaired.onnx", case.repaired("nncf.onnx")[1])
 
 

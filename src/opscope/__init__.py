@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from opscope.api.drawing import Drawing, draw
     from opscope.api.exports import plot, to_networkx
     from opscope.api.extracting import extract
+    from opscope.api.placement import Placement, placement
     from opscope.api.reducing import Reduction, reduce
     from opscope.api.repairing import Repair, repair
     from opscope.api.series import Passes, passes
@@ -36,6 +37,7 @@ __all__ = [
     "OpscopeError",
     "OpscopeWarning",
     "Passes",
+    "Placement",
     "Recorder",
     "Reduction",
     "Repair",
@@ -49,6 +51,7 @@ __all__ = [
     "extract",
     "load",
     "passes",
+    "placement",
     "plot",
     "record",
     "reduce",
@@ -73,6 +76,7 @@ _HOMES = {
     **dict.fromkeys(("Cost", "cost"), "opscope.api.costing"),
     **dict.fromkeys(("Verification", "verify"), "opscope.api.verifying"),
     **dict.fromkeys(("Repair", "repair"), "opscope.api.repairing"),
+    **dict.fromkeys(("Placement", "placement"), "opscope.api.placement"),
     "extract": "opscope.api.extracting",
     "DrawPass": "opscope.api.draw_pass",
     "draw_all": "opscope.api.batches",

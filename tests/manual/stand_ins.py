@@ -82,7 +82,8 @@ _FILES = {
     "fx_graph_readable.py": DATA / "fx/fx_graph_readable.py.txt",
     "log.txt": DATA / "fx/fx_graph_readable.py.txt",
     "train.py": _SCRIPT,
-    "compile.py": "raise SystemExit('no kernel for a dynamic rank')",
+    "compile.py": "raise SystemExit('no kernel; No conversion rule')",
+    "model.pte": DATA / "executorch/xnnpack.pte",
     "model.tflite": DATA / "tflite/attention.tflite",
     "old.tflite": DATA / "tflite/layer_norm.tflite",
     "new.tflite": DATA / "tflite/rms_norm.tflite",
@@ -106,6 +107,11 @@ _SPECIAL_FILES = {
     r"(?<!-o )fixed\.onnx --inputs": {"fixed.onnx": NUMBERS / "bert_honest.onnx"},
     r'inputs.(search|test|samples|"search)': {
         f"{folder}/0.npz": NUMBERS / "bert.npz" for folder in ("search", "test", "samples")
+    },
+    r"model\.onnx model\.xml": {
+        "model.onnx": DATA / "litert/net.onnx",
+        "model.xml": DATA / "openvino/net.xml",
+        "model.bin": DATA / "openvino/net.bin",
     },
     r"dtype:int64": {"model.onnx": lambda: _one_add("int64[2]")},
     r'dims={"batch"': {"model.onnx": _softmax_of_a_layer},

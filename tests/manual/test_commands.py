@@ -79,6 +79,8 @@ def test_the_command_works(line, run):
 @pytest.mark.parametrize("line", _RUNNING)
 def test_the_command_that_runs_a_model_works(line, run, tmp_path):
     runtime = need("onnxruntime")
+    if re.search("openvino|xml", line):
+        need("openvino")
     if "tensorrt_values.npz" in line:
         lay_out("optimized.onnx batch.npz", tmp_path)
         inputs = dict(np.load("batch.npz"))

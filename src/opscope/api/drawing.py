@@ -5,7 +5,10 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
+from msgspec.structs import replace
+
 from opscope.analysis.flow import Flow
+from opscope.analysis.placement import is_split, partitioning
 from opscope.analysis.query import find, find_values
 from opscope.analysis.selection import select
 from opscope.analysis.slicing import cut_out, without_source_lines
@@ -13,9 +16,10 @@ from opscope.api.inputs import of_models
 from opscope.api.measuring.timer import Timer
 from opscope.api.output import Destination, file_name
 from opscope.api.picture_output import PICTURE_WRITERS, PictureOutput
+from opscope.api.placement import placed
 from opscope.ir import storage
-from opscope.readers import load_with
 from opscope.readers.input.options import ReadOptions, TraceMode
+from opscope.scene.devices import DeviceColours
 from opscope.scene.fitting import fit_picture, is_fitted
 from opscope.scene.options import (
     DEFAULT_THEME,
@@ -32,7 +36,7 @@ from opscope.scene.picture import Picture
 from opscope.scene.pipeline import compose
 from opscope.scene.scene import Scene
 from opscope.support import collector
-from opscope.support.errors import remembering_warnings, warn
+from opscope.support.errors import OpscopeError, remembering_warnings, warn
 from opscope.support.words import quoted
 from opscope.writers.reports import text
 from opscope.writers.reports.document import warning_lines
@@ -145,9 +149,9 @@ def draw(
         direction: Which way the flow runs: "down" or "right".
         hide: Leave out the ops that match this query, and bridge the edges over them.
         dims: Numbers for symbolic sizes, by name, such as `{"batch": 1}`.
-        heat: Colour the cards by "flops", "params", "memory" or "time", or by numbers of your
-            own: a CSV file, or a mapping whose keys are the names or ids of ops, or modules.
-        profile: A runtime's profile, for the heat "time", as for `cost`.
+        heat: Colour the cards by "flops", "params", "memory", "time" or "device", or by your
+            numbers: a CSV file, or a mapping whose keys are the names or ids of ops, or modules.
+        profile: A runtime's profile, for the heat "time" or "device", as for `cost`.
         optimized: The optimised graph that the profile is of.
         run: Whether to take the times from a run of the model.
         inputs: The inputs of that run: a file, or tensors by name.
@@ -176,14 +180,19 @@ def draw(
     ).checked()
     reading = ReadOptions(args, kwargs, trace, backward, input_format, step, dims)
     timer = Timer(profile, optimized, run, inputs, on).checked()
-    if heat is not None or timer.is_set:
+    by_device = heat == "device"
+    heat = None if by_device else heat
+    if not by_device and (heat is not None or timer.is_set):
         from opscope.api.measuring.heat import checked_heat
         from opscope.api.measuring.models import measure
 
         heat = checked_heat(heat, timer)
     with remembering_warnings() as warnings:
         costs = measure(source, reading, timer) if heat is not None else None
-        flow = costs.flow if costs else Flow(load_with(source, reading))
+        flow = costs.flow if costs else placed(source, reading, timer)
+    if by_device and not any(op.device for op in flow.model.nodes.values()):
+        raise OpscopeError("the file does not say where ops run; give --profile FILE or --run")
+    by_device |= heat is None and style == "model" and is_split(flow.model)
     marked: set[int] = set()
     marked_values: list[int] = []
     with collector.paused():
@@ -207,5 +216,7 @@ def draw(
         from opscope.api.measuring.heat import with_heat
 
         overlay = with_heat(overlay, costs, heat)
+    elif by_device and (parts := partitioning(flow)).devices:
+        overlay = replace(overlay, devices=DeviceColours(parts))
     drawing = Drawing(flow, options, overlay, file_name(source) or flow.model.main.name, warnings)
     return drawing._deliver(of_models(source, heat, *timer.files), output, format)

@@ -66,8 +66,8 @@ def reduce(
     """Shrink a model for as long as a command still fails on it, or a predicate holds.
 
     Args:
-        source: An ONNX model, or a PyTorch module or function.
-        output: The path of the result: an .onnx file, or for a live program a .py script. The
+        source: An ONNX, OpenVINO or TFLite model, or a PyTorch module or function.
+        output: The path of the result, in the same format; for a live program a .py script. The
             inputs of `small.onnx` go to `small.inputs.npz`.
         fails: A command as a list of words, in which `{}` stands for the candidate and
             `{inputs}` for its inputs. Or a function that says whether a candidate still shows

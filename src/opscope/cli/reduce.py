@@ -8,7 +8,7 @@ import click
 from opscope.cli import options, terminal, verify
 
 
-@click.command(short_help="Shrink an ONNX model while a command still fails on it.")
+@click.command(short_help="Shrink a model while a command still fails on it.")
 @click.option(
     "-o",
     "--output",

@@ -18,21 +18,24 @@ _LONGEST_CELL = 100
 @click.command(short_help="Print inputs, outputs and op counts.")
 @options.as_json
 @options.source
+@options.timing
 def info(file: str, as_json: bool, **reading: Any) -> None:
     """Print the inputs, outputs, op counts and parameter count of the graph in FILE.
+
+    If the file or a profile says where ops run, it also lists the partitions.
 
     \b
       opscope info model.onnx
       opscope info model.onnx --json
     """
     from opscope.analysis.summary import summarize
-    from opscope.readers import load
+    from opscope.api.placement import placement
 
     with terminal.progress(f"Reading {file}"):
-        collector.abandon(model := load(file, **reading))
-        summary = summarize(model)
+        collector.abandon(placed := placement(file, **reading))
+        summary = summarize(placed.model)
     if as_json:
-        _emit_json(summary)
+        _emit_json(summary | (placed._as_data() if placed.partitions else {}))
         return
     counts = ("bodies", "functions")
     facts = [
@@ -49,7 +52,7 @@ def info(file: str, as_json: bool, **reading: Any) -> None:
     width = len(f"{summary['ops']:,}")
     rows = [("", f"{count:>{width},}", op) for op, count in summary["op_types"].items()]
     sections.append(_heading(plural(summary["ops"], "op")) + _table(rows))
-    terminal.emit("\n".join(sections))
+    terminal.emit("\n".join([*sections, str(placed)] if placed.partitions else sections))
 
 
 @click.command(short_help="List the ops that match a query.")

@@ -47,6 +47,9 @@ class OpCost(Struct, gc=False):
     is_fused: bool = False
     """Whether its time is an estimated part of what several ops took together."""
 
+    device: str = ""
+    """Where a profile says that it ran."""
+
     @property
     def bytes(self) -> int | None:
         return None if self.read is None or self.written is None else self.read + self.written
@@ -79,6 +82,9 @@ class Timed(Struct):
 
     calls: float = 1
     """How often one run calls the model. An op's time is that of all these calls."""
+
+    partitions: tuple[str, ...] = ()
+    """The delegate of each row that stands for all the ops which it took."""
 
     @property
     def unplaced_time(self) -> float:

@@ -11,22 +11,27 @@ from opscope.measure.nesting import without_nesting
 from opscope.measure.profiles.timings import Profile, median_run
 from opscope.measure.unfusing import Unfusing
 from opscope.measure.vetting import Vetting
-from opscope.support.errors import warn
+from opscope.support.errors import OpscopeError, warn
 from opscope.support.words import plural, some
 
 _ENGINE_ADVICE = "give the model that the engine was built from, and that engine's own profile"
 
 
-def place(profile: Profile, title: str, costs: Costs, optimized: Costs | None = None) -> None:
-    """Set the time of each op in `costs`, and its `timed`.
+def place(
+    profile: Profile, title: str, costs: Costs, optimized: Costs | None, needs_times: bool = True
+) -> None:
+    """Set the time and the device of each op in `costs`, and its `timed`.
 
     Args:
         title: What to call the profile in a message.
         optimized: The graph that the runtime made of the model and ran, if it is at hand.
+        needs_times: Whether the times of ops are wanted, and not only their devices.
 
     Raises:
         OpscopeError: The profile is of another model, or of other sizes.
     """
+    if profile.flaw and needs_times:
+        raise OpscopeError(f"{title}: {profile.flaw}")
     advice = "" if optimized else profile.advice
     if optimized and (listed := through_engine(profile, optimized.flow.model)):
         profile, optimized = listed._replace(advice=_ENGINE_ADVICE), None
@@ -37,7 +42,8 @@ def place(profile: Profile, title: str, costs: Costs, optimized: Costs | None = 
     vetting = Vetting(profile, found, ran, title, noun)
     runs = vetting.runs_that_fit()
     times = median_run(runs[1:] or runs)
-    vetting.check(times)
+    if needs_times or not all(row.is_extra for row in times):
+        vetting.check(times)
 
     unplaced: dict[str, float] = defaultdict(float)
 
@@ -50,11 +56,16 @@ def place(profile: Profile, title: str, costs: Costs, optimized: Costs | None = 
 
     for row, time in times.items():
         share(row.name, time, vetting.found[row], ran)
+        for op in () if row.is_extra else vetting.found[row]:
+            op.device = row.device
     if optimized:
         former_names = {op.node.id: row.former_names for row in times for op in vetting.found[row]}
         unfusing = Unfusing(costs, optimized, former_names)
-        for op in (op for op in optimized.ops if op.time):
-            share(op.node.name or op.node.op, op.time, unfusing.originals(op), costs, op.is_fused)
+        for op in (op for op in optimized.ops if op.time or op.device):
+            originals = unfusing.originals(op)
+            share(op.node.name or op.node.op, op.time, originals, costs, op.is_fused)
+            for it in originals:
+                it.device = it.device or op.device
     if profile.finds_by == "hand" and (
         unknown := [row.name for row in times if not (found[row] or row.is_extra)]
     ):
@@ -62,7 +73,8 @@ def place(profile: Profile, title: str, costs: Costs, optimized: Costs | None = 
     slowest_first = sorted(unplaced.items(), key=lambda item: -item[1])
     calls = median(map(vetting.calls_in, runs[1:] or runs))
     origin = f"{title}, {_method(profile, len(runs), calls)}"
-    costs.timed = Timed(origin, fsum(times.values()), slowest_first, advice, calls)
+    partitions = tuple(row.device for row in times if row.is_a_partition)
+    costs.timed = Timed(origin, fsum(times.values()), slowest_first, advice, calls, partitions)
 
 
 def _method(profile: Profile, count: int, calls: float) -> str:

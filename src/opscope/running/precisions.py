@@ -1,5 +1,6 @@
 """How coarsely each op of a model computes."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ import numpy as np
 
 from opscope.ir import Node, Quantization, TensorType
 from opscope.ir.kinds import Kind
+from opscope.ir.op import shape_of
 from opscope.ir.traits import category
 from opscope.running.closeness import FLOAT64, INT4, INT8, Precision, precision_of
 from opscope.running.tensors import Array
@@ -58,9 +60,9 @@ def precision_of_op(
         )
         if isinstance(declared, TensorType) and declared.quantization and with_quantizing:
             found.append(precision_of(declared.dtype or "", quantized=True))
-    if is_quantized and isinstance(
-        bits := op.meaning.arguments.get("bits"), int
-    ):  # of packed weights
+    bits, levels = op.meaning.arguments.get("bits"), op.attributes.get("levels")
+    bits = (levels - 1).bit_length() if isinstance(levels, int) else bits
+    if is_quantized and isinstance(bits, int):  # of packed weights, or of a fake quantization
         found.append(INT4 if bits <= _MOST_BITS_OF_INT4 else INT8)
     return max(found)
 
@@ -92,7 +94,21 @@ def _precisions_behind(wiring: Wiring) -> dict[int, Precision]:
 def quantizes(wiring: Wiring, op: Node) -> bool:
     """Return whether the narrow integers that an op reads or makes stand for real numbers."""
     takes_a_scale = any(role.endswith("_scale") for role in op.roles)
-    return takes_a_scale or category(wiring.model.traits_of(op)) in ("quantization", "contraction")
+    is_of_the_kind = category(wiring.model.traits_of(op)) in ("quantization", "contraction")
+    return takes_a_scale or is_of_the_kind or _decompresses(wiring, op)
+
+
+def _decompresses(wiring: Wiring, op: Node) -> bool:
+    """Return whether an op widens a weight that then gets a scale for each channel."""
+    if wiring.kind(op) is not Kind.CAST or not wiring.from_literals >= {*results(op)}:
+        return False
+    users = wiring.users_of(op)
+    users = wiring.users_of(users[0]) if users and wiring.kind(users[0]) is Kind.SUB else users
+    factors = (id for it in users if wiring.kind(it) is Kind.MUL for id in it.operands[1:])
+    return any(
+        id not in wiring.varying and math.prod(shape_of(wiring.model, id) or ()) > 1
+        for id in factors
+    )
 
 
 def scalings(wiring: Wiring) -> dict[int, Scaling]:

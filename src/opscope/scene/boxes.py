@@ -127,6 +127,8 @@ class Boxes:
 
     def closed_card(self, group: Group, outer_scope: int) -> Card:
         card = self._closed_card(group, outer_scope)
+        if devices := self._overlay.devices:
+            return devices.on_card(card, ops_in([group], copies=True))
         return self._heat.on_closed(card, group) if self._heat else card
 
     def _closed_card(self, group: Group, outer_scope: int) -> Card:
@@ -185,6 +187,7 @@ class Boxes:
         if isinstance(item, Node):
             card, highlight = self._style.op_card(item, outer_scope), self._overlay.ops.get(item.id)
             card = self._heat.on_op(card, item) if self._heat else card
+            card = devices.on_card(card, [item]) if (devices := self._overlay.devices) else card
             return self._op_box(item, card, highlight, parent)
         if item.omitted:
             frame = Box(f"c{len(self.omitted)}", "group", parent.card, parent, [], ordered=False)

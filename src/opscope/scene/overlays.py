@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from opscope.ir import Model
 from opscope.scene.cards.card import Card, Span, fit
-from opscope.scene.heat.scale import Heat
+from opscope.scene.devices import DeviceColours
+from opscope.scene.heat.scale import Heat, Legend
 from opscope.scene.theme import Tone
 
 
@@ -40,6 +41,12 @@ class Overlay(Struct, frozen=True):
     """Numbers by which to colour all cards. Their ops fold as they would without."""
     other_heats: Callable[[], list[Heat]] = list
     """Gives the other measures that the model has, for a page to switch to."""
+    devices: DeviceColours | None = None
+
+    @property
+    def colours(self) -> Legend | None:
+        """What the colours of all cards mean, if that is not their ops' families."""
+        return scale.legend() if (scale := self.heat or self.devices) else None
 
     def of(self, ops: Iterable[int]) -> Highlight | None:
         """Return the highlight of a box that holds these ops."""

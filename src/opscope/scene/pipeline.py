@@ -100,7 +100,7 @@ class Draft:
         self._renames = self.is_simplified and options.detail != "full" and has_a_caption
         self.whole = flow.model
         """The model as the cards count it, of which the folding may have an abridged form."""
-        is_marked = keep or hide or self.overlay.values or self.overlay.heat
+        is_marked = keep or hide or self.overlay.values or self.overlay.colours
         may_abridge &= self.is_simplified and not is_marked and options.detail != "full"
         self.fillings = self._analyse_abridged() if may_abridge else []
         if not self.fillings:
@@ -108,7 +108,7 @@ class Draft:
         if (
             self.is_simplified
             and options.detail != "full"
-            and not (self.overlay.heat or self.overlay.rest)
+            and not (self.overlay.colours or self.overlay.rest)
         ):
             with phase("finding repeats"):
                 fold_near_copies(self.root, self.folding, keep, inside_copies=for_a_page)
@@ -136,9 +136,11 @@ class Draft:
 
     def _analyse(self, flow: Flow, hide: set[int]) -> None:
         """Fold and group the ops, and find idioms and repeats."""
-        style, keep = STYLES[self.options.style], self.overlay.ops
+        style, devices = STYLES[self.options.style], self.overlay.devices
+        keep = self.overlay.ops
+        shown = {*keep, *(devices.in_view if devices else ())}
         folding = self.folding = (
-            fold(flow, keep, hide, simplify=self.is_simplified)
+            fold(flow, shown, hide, simplify=self.is_simplified)
             if style.folds
             else unfolded(flow, keep, hide)
         )
@@ -378,7 +380,7 @@ def _run(draft: Draft, steps: Iterable[Step]) -> Scene:
             draft.style.labels.sizes.key,
         ),
         direction,
-        draft.overlay.heat.legend() if draft.overlay.heat else None,
+        draft.overlay.colours,
     )
 
 

@@ -30,7 +30,9 @@ def checked_heat(heat: HeatOption | None, timer: Timer) -> HeatOption:
         and "." not in heat
         and not Path(heat).exists()
     ):
-        raise OpscopeError(f"unknown heat {quoted(heat)}; give {', '.join(MEASURES)} or a CSV file")
+        raise OpscopeError(
+            f"unknown heat {quoted(heat)}; give {', '.join(MEASURES)}, device or a CSV file"
+        )
     return "time" if heat is None else heat
 
 

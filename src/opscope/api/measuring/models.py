@@ -56,7 +56,20 @@ def measure(source: object, reading: ReadOptions, timer: Timer) -> Costs:
         for name, size in {BATCH: first, **feeds.dims}.items()
         if name in open_sizes(model)
     }
-    return _counted(model, {**fed, **dims}, lambda costs: _run(costs, side, feeds))
+    return _counted(model, {**fed, **dims}, lambda costs: _run(costs, side, feeds, timer))
+
+
+def with_devices(source: object, reading: ReadOptions, timer: Timer) -> Flow:
+    """Return a model whose ops have the devices that a profile or a run gives them."""
+    from opscope.measure.devices import as_it_ran
+
+    costs = measure(source, reading, timer._replace(is_for_devices=True))
+    flow = as_it_ran(costs)
+    if not any(op.device for op in flow.model.nodes.values()):
+        raise OpscopeError(
+            "the profile does not say where ops ran; give one of ONNX Runtime or TFLite's benchmark"
+        )
+    return flow
 
 
 def _counted(
@@ -115,10 +128,10 @@ def _place_profile(costs: Costs, timer: Timer, dims: Mapping[str, int] | None) -
         model = read(timer.optimized, STRUCTURE_ONLY)
         own = {name: dims[name] for name in open_sizes(model) if dims and name in dims}
         ran = _counted(model, own)
-    _place(costs, timer.profile, ran, file_name(timer.profile) or "the profile")
+    _place(costs, timer.profile, ran, file_name(timer.profile) or "the profile", timer)
 
 
-def _run(costs: Costs, side: "Deployed", feeds: "Feeds") -> None:
+def _run(costs: Costs, side: "Deployed", feeds: "Feeds", timer: Timer) -> None:
     from opscope.measure.placing import place
     from opscope.measure.profiles.timings import Profile, Row, one_run
     from opscope.running.profiling import profile
@@ -132,11 +145,12 @@ def _run(costs: Costs, side: "Deployed", feeds: "Feeds") -> None:
             return
         with collecting_warnings([]):  # about files that the user never sees
             ran = count(Flow(read(optimized, STRUCTURE_ONLY))) if optimized else None
-            _place(costs, times, ran, title)
+            _place(costs, times, ran, title, timer)
 
 
-def _place(costs: Costs, given: object, ran: Costs | None, title: str) -> None:
+def _place(costs: Costs, given: object, ran: Costs | None, title: str, timer: Timer) -> None:
     from opscope.measure.placing import place
     from opscope.measure.profiles import read_profile
 
-    place(read_profile(given, (ran or costs).flow.model), title, costs, ran)
+    profile = read_profile(given, (ran or costs).flow.model)
+    place(profile, title, costs, ran, needs_times=not timer.is_for_devices)

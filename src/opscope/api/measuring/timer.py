@@ -11,6 +11,8 @@ class Timer(NamedTuple):
     run: bool = False
     inputs: Any = None
     on: str | None = None
+    is_for_devices: bool = False
+    """Whether only the places of ops are wanted, and not their times."""
 
     def checked(self) -> "Timer":
         if self.profile is not None and self.run:

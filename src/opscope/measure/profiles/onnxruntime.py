@@ -11,7 +11,6 @@ from opscope.ir.op import shape_of
 from opscope.measure.profiles.events import Event, Timeline, in_order, parents, self_times, shape_in
 from opscope.measure.profiles.onnx_functions import Inlined, by_inlined_name, inlined_ops
 from opscope.measure.profiles.timings import Profile, Row, Shape, tally
-from opscope.support.errors import OpscopeError
 
 _SUFFIX = "_kernel_time"
 _DECORATION = re.compile(r"^fused |(/\w+Fusion/?|(_(bn|mul|add))?_nchwc|_quant|_token_\d+)$")
@@ -38,11 +37,12 @@ def read(events: list[Event], model: Model) -> Profile | None:
     launchers = [at for at, op in enumerate(ops) if _ON_A_GPU.search(op.text("provider"))]
     kernels = list(_kernels(events, ops, timeline))
     if launchers and not kernels:
-        raise OpscopeError(
+        flaw = (
             f"holds only the time that {ops[launchers[0]].text('provider')} took to launch its "
             "kernels, not theirs; profile with a build of ONNX Runtime that records the kernels, "
             "as --enable_cuda_profiling does"
         )
+        return Profile(tally(times, rows, numbers), _ADVICE, flaw=flaw)
     for at in {*launchers, *(at for _, at in kernels if at is not None)}:
         times[at] = 0  # the host only queues the kernels
     for kernel, owner in kernels:
@@ -67,7 +67,8 @@ def _rows(ops: list[Event], nodes: list[Node | None]) -> Iterator[Row]:
 
 
 def _row(op: Event, node: Node | None) -> Row:
-    name = op.name.removesuffix(_SUFFIX)
+    name, provider = op.name.removesuffix(_SUFFIX), op.text("provider")
+    is_a_partition = bool(provider) and name.startswith(f"{provider}_")
     return Row(
         name,
         op.text("op_name"),
@@ -75,6 +76,9 @@ def _row(op: Event, node: Node | None) -> Row:
         tuple(_shapes(op, "input_type_shape")),
         _former_names(name),
         node=node.id if node else None,
+        is_extra=is_a_partition or op.text("op_name").startswith("Memcpy"),
+        device=op.text("provider").removesuffix("ExecutionProvider"),
+        is_a_partition=is_a_partition,
     )
 
 

@@ -75,11 +75,15 @@ def _row(cells: dict[str, str], places: _Places) -> Row:
     """Find the op by the name of its first result, and among several by its index."""
     op, parts = cells["node type"].partition("/")[0], _NAME.fullmatch(cells["name"])
     if not parts:
-        return Row(cells["name"], op, is_extra=True)
+        is_inside = cells["name"].startswith("Delegate/")
+        return Row(cells["name"], op, is_extra=True, is_a_partition=is_inside)
     for index, node in places.get((op, parts["first"]), ()):
         if not parts["index"] or index == int(parts["index"]):
-            return Row(node.name, op, node=node.id)
-    return Row(f"{op} {parts['first']}", op, is_extra="Delegate" in op)
+            return Row(node.name, op, node=node.id, device="CPU")
+    name = f"{op} {parts['first']}"
+    if "Delegate" in op:
+        return Row(name, op, is_extra=True, device=op.removeprefix("TfLite"), is_a_partition=True)
+    return Row(name, op)
 
 
 def _with_bodies(

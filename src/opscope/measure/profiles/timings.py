@@ -34,6 +34,10 @@ class Row(NamedTuple):
     """Which call of the model it is part of, if its run has several."""
     is_extra: bool = False
     """Whether the right model too may lack an op for it, as for a copy to the device."""
+    device: str = ""
+    """The delegate or the provider that ran it."""
+    is_a_partition: bool = False
+    """Whether it is all the ops that a delegate took in one piece, which have no rows."""
 
 
 Run = dict[Row, float]
@@ -54,6 +58,8 @@ class Profile(NamedTuple):
     """Whether such a name is a module's, if an op has it too."""
     has_self_times: bool = False
     """Whether the row of a module is without the time of the rows within it."""
+    flaw: str = ""
+    """Why its times are of no use, though it says where ops ran."""
 
 
 def tally(times: Iterable[float], rows: Iterable[Row], numbers: Iterable[int]) -> list[Run]:

@@ -154,7 +154,7 @@ class Substituter:
             if before and match.error <= before.error + FLOAT32.piece:
                 continue
             run.impose(value, match)
-            score = self._score(value)
+            score = 0 if self._is_made_again(value) else self._score(value)
             is_certain = self._is_namesake(value, match.theirs) and not self._is_troubled(value)
             run.withdraw(value, before)
             if score > most:
@@ -249,6 +249,16 @@ class Substituter:
         for op in islice(self._onward(reached), _OPS_IN_A_TRIAL):
             reached += results(op) if self._wiring.kind(op) != Kind.SHAPE else ()
         return len((run.firsts(reached).keys() - run.firsts([value])) & run.reference.telling)
+
+    def _is_made_again(self, value: int) -> bool:
+        """Return whether later ops compute a value's counterpart, as a norm does of a norm."""
+        run, reached = self._run, [value]
+        for op in islice(self._onward(reached), _OPS_IN_A_TRIAL):
+            reached += results(op)
+            is_computed = any(id not in run.matches for id in self._wiring.needs[op.id])
+            if is_computed and run.firsts(results(op)).keys() & run.firsts([value]).keys():
+                return True
+        return False
 
     def _is_used(self, value: int) -> bool:
         return bool(self._wiring.users.get(value, [])) or value in self._run.outputs

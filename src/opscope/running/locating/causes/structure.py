@@ -21,6 +21,8 @@ _MOST_OPS = 16
 def swapped_operands(exhibit: Exhibit, _: Wording) -> Iterator[Cause]:
     ours = exhibit.ours
     for op in ours.ops[-_MOST_OPS:] if ours.program and exhibit.theirs.ops else ():
+        if op.meaning.kind.category == "quantization":  # a range in the data's place crashes some
+            continue
         given = [id for id in op.operands if id is not None]
         for a, b in islice(combinations(given, 2), _MOST_OPS):
             tensors = ours.values | {id: _tensor(ours, id) for id in (a, b)}

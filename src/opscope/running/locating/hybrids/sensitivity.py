@@ -32,6 +32,7 @@ _STANDS_OUT = 4
 _WORTH_IT = 0.6  # of an error, that is left after a remedy
 _MISCALIBRATED = 0.3  # a range is meant for many samples, so it is wider than one needs
 _SLACK = 1.5
+_LEVELS_OF_UINT8 = 256
 
 
 class Reason(NamedTuple):
@@ -115,8 +116,9 @@ class _Study:
             if (form := self._forms[id]).scaling:
                 found[form.theirs] = Grid(form.scaling, form.dtype, is_calibrated=True)
         for op in ours.ops:
-            operand = op.operands[0] if ours.wiring.kind(op) is Kind.QUANTIZE else None
-            if operand in self._forms and (grid := self._grid_of(op)):
+            grid_of = self._grid_of if ours.wiring.kind(op) is Kind.QUANTIZE else self._faked_grid
+            operand = op.operands[0] if op.operands else None
+            if operand in self._forms and (grid := grid_of(op)):
                 found[self._forms[operand or 0].theirs] = grid
         return found
 
@@ -136,6 +138,18 @@ class _Study:
             return None
         scale, zero_point, *_ = *(it.item() for it in numbers), 0
         return Grid(Scaling(scale, zero_point), stored.dtype, not computed) if scale else None
+
+    def _faked_grid(self, op: Node) -> Grid | None:
+        """Return that of an op which rounds floats to 256 levels between two bounds."""
+        program = self._exhibit.ours.program
+        if not (program and op.attributes.get("levels") == _LEVELS_OF_UINT8):
+            return None
+        bounds = [program.literal(id or 0) for id in op.operands[1:3]]
+        if any(it is None or it.size != 1 for it in bounds):
+            return None
+        low, high = (it.item() for it in bounds)
+        scale = (high - low) / (_LEVELS_OF_UINT8 - 1)
+        return Grid(Scaling(scale, round(-low / scale)), np.dtype("uint8"), True) if scale else None
 
     def _of_a_value(self, id: int, array: Array, grid: Grid) -> Reason:
         error = self._error({id: self._rounded[id]})
