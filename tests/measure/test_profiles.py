@@ -196,7 +196,7 @@ def test_a_run_takes_its_sizes_from_the_inputs(tmp_path):
         ({"optimized": FUSED}, "give --profile too"),
         ({"inputs": "x.npz"}, "give --run too"),
         ({"sort": "time"}, "must be measured"),
-        ({"run": True}, "needs an ONNX file"),
+        ({"run": True}, "files are run, and this is none"),
         ({"by": "layer"}, "unknown by"),
     ],
 )

@@ -72,7 +72,7 @@ def test_a_planted_fault_is_located(conversions, tmp_path, suffix, seed):
     result = opscope.verify(NET, bad, tmp_path / "out")
     (culprit,) = result.culprits
     assert name in [it.name for it in culprit.new]
-    assert len(culprit.new) <= 12  # as many as a layer norm has
+    assert len(culprit.old) <= 3
     assert opscope.load(tmp_path / f"out/culprit_1/new{suffix}").nodes
 
 

@@ -261,7 +261,7 @@ def test_a_model_that_fails_is_a_clear_error(runtime, cli):
     opscope.draw(CNN, "saved.json")
     for file, cause in (
         ("custom.onnx", "Unheard 'y': onnxruntime failed"),
-        ("saved.json", "only ONNX"),
+        ("saved.json", "only .onnx, .xml, .tflite files are run"),
     ):
         status, out, err = cli("verify", file)
         assert (status, out, err.count("\n")) == (2, "", 1)
