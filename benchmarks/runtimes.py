@@ -100,4 +100,6 @@ def _output(path: Path, inputs: list[np.ndarray]) -> np.ndarray:
         return openvino.compile_model(path, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(inputs)[0]
     inputs = [it.transpose(0, 2, 3, 1) if it.ndim == 4 else it for it in inputs]
     run = Interpreter(str(path)).get_signature_runner()
-    return run(**{f"args_{at}": it for at, it in enumerate(inputs)})["output_0"]
+    details = sorted(run.get_input_details().items())
+    fed = {name: it.astype(own["dtype"]) for (name, own), it in zip(details, inputs, strict=True)}
+    return run(**fed)["output_0"]
