@@ -154,3 +154,71 @@ def test_aot_eager_is_recorded_with_both_halves(torch, net, x, tmp_path):
         steps = opscope.passes(run, graph=graph).steps
         assert [it.name for it in steps] == ["dynamo", "aot_autograd"]
     assert any("softmax_backward" in it.op for it in steps[-1].model.nodes.values())
+
+
+@pytest.mark.parametrize("backward", [False, True])
+def test_a_dropout_does_not_hide_a_wrong_kernel(torch, inductor, x, backward):
+    net = torch.nn.Sequential(torch.nn.Linear(16, 4), torch.nn.Dropout(0.1), torch.nn.Tanh())
+    wrong = {torch.ops.aten.tanh.default: inductor[torch.ops.aten.sigmoid.default]}
+    with patch.dict(inductor, wrong):
+        result = opscope.verify(net, torch.compile(net), args=(x,), backward=backward)
+    assert [it.op for it in result.culprits[0].new] == ["aten.tanh.default"]
+
+
+def test_a_program_that_dynamo_gave_up_on_is_not_said_to_agree(torch, inductor, net, x):
+    with torch._dynamo.config.patch(suppress_errors=True):
+        result = opscope.verify(net, torch.compile(net, backend=lambda *_: 1 / 0), args=(x,))
+    assert not result.agree
+    assert "Dynamo ran none" in str(result)
+
+
+def test_a_slice_gets_an_option_that_no_script_can_hold(torch, inductor, x):
+    def spoil(graph):
+        for node in graph.find_nodes(op="call_function", target=torch.ops.aten.cos.default):
+            node.target = torch.ops.aten.sin.default
+
+    def program(x):
+        return x.exp().cos()
+
+    compiled = torch.compile(program, options={"post_grad_custom_post_pass": spoil})
+    (culprit,) = opscope.verify(program, compiled, args=(x,)).culprits
+    assert [it.op for it in culprit.new] == ["aten.cos.default"]
+
+
+@pytest.mark.parametrize("draws_again", [True, False])
+def test_a_checkpoint_must_draw_its_dropout_again(torch, x, draws_again):
+    from torch.utils.checkpoint import checkpoint
+
+    def block(x):
+        return torch.dropout(x.sin(), 0.5, True).cos()
+
+    def saving(x):
+        return checkpoint(block, x, use_reentrant=False, preserve_rng_state=draws_again)
+
+    result = opscope.verify(block, saving, args=(x.requires_grad_(),), backward=True)
+    assert result.agree is draws_again
+
+
+def test_a_bias_that_is_small_beside_its_weight_is_compared(torch, x):
+    old, new = torch.nn.Linear(16, 4), torch.nn.Linear(16, 4)
+    new.load_state_dict(old.state_dict())
+    new.bias.register_hook(torch.neg)
+    assert not opscope.verify(old, new, args=(1e6 * x,), backward=True).agree
+
+
+def test_a_complex_output_gets_a_complex_gradient(torch, x):
+    def new(x):
+        if (made := torch.fft.fft(x)).requires_grad:
+            made.register_hook(lambda it: it.conj().resolve_conj())
+        return made
+
+    assert not opscope.verify(torch.fft.fft, new, args=(x.requires_grad_(),), backward=True).agree
+
+
+def test_a_script_holds_a_complex_number_and_a_value_named_as_a_builtin(torch, x, tmp_path):
+    def program(x):
+        return (x[..., 1:3].t().t() * 1j).exp()
+
+    opscope.extract(program, tmp_path / "part.py", from_="op:mul", args=(x[0],))
+    script = runpy.run_path(tmp_path / "part.py")
+    assert torch.equal(script["program"](*script["args"])[0], program(x[0]))

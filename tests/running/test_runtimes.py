@@ -70,6 +70,7 @@ def test_a_planted_fault_is_located(conversions, tmp_path, suffix, seed):
     plant = runtime_faults.in_ir if suffix == ".xml" else runtime_faults.in_tflite
     name = plant(conversions[suffix], bad := tmp_path / f"bad{suffix}", random.Random(seed))
     result = opscope.verify(NET, bad, tmp_path / "out")
+    result.save(tmp_path / "out")  # over its own files
     (culprit,) = result.culprits
     assert name in [it.name for it in culprit.new]
     assert len(culprit.old) <= 3
@@ -192,3 +193,53 @@ def test_openvino_is_started_without_its_telemetry(openvino):
         print([name for name, it in sys.modules.items() if it and "telemetry" in name])
     """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+@pytest.fixture
+def as_ir(openvino, tmp_path):
+    def converted(model, **options):
+        onnx.save(model, tmp_path / "source.onnx")
+        read = openvino.Core().read_model(tmp_path / "source.onnx")
+        openvino.save_model(read, tmp_path / "new.xml", **options)
+        return tmp_path / "new.xml"
+
+    return converted
+
+
+def test_a_branch_that_no_trial_takes_is_run(as_ir):
+    def model(op):
+        branches = (
+            f"then_branch = a () => (float[4, 8] t) {{ t = {op}(x) }}, "
+            "else_branch = b () => (float[4, 8] e) { e = Relu(x) }"
+        )
+        body = f"m = ReduceMax<keepdims = 0>(x) c = Greater(m, limit) y = If(c) <{branches}>"
+        return parsed(body, limit=1e4)
+
+    assert opscope.verify(model("Tanh"), as_ir(model("Tanh"), compress_to_fp16=False)).agree
+    assert not opscope.verify(model("Tanh"), as_ir(model("Sin"), compress_to_fp16=False)).agree
+
+
+@pytest.mark.parametrize("compresses", [False, True])
+def test_rows_that_no_trial_looks_up_are_compared(as_ir, compresses):
+    table = np.random.default_rng(0).normal(size=(5000, 8))
+    old = parsed("y = Gather(table, x)", "int64[2] x", table=table)
+    assert opscope.verify(old, as_ir(old, compress_to_fp16=compresses)).agree
+    table[4321] = 0
+    new = as_ir(
+        parsed("y = Gather(table, x)", "int64[2] x", table=table), compress_to_fp16=compresses
+    )
+    assert "changed rows of a table" in str(opscope.verify(old, new))
+
+
+@pytest.mark.parametrize("image", ["n, 3, h, w", "1, 3, 4, 4"])
+def test_channels_last_with_open_sizes_or_a_cube(as_ir, image):
+    def moved(shape):
+        n, c, h, w = shape.split(", ")
+        return f"float[{n}, {h}, {w}, {c}]"
+
+    made, weight = image.replace("3", "4"), (4, 3, 1, 1)
+    old = parsed("y = Conv(x, w0)", f"float[{image}] x", f"float[{made}] y", w0=weight)
+    body = """a = Transpose<perm = [0, 3, 1, 2]>(x) b = Conv(a, w0)
+        y = Transpose<perm = [0, 2, 3, 1]>(b)"""
+    new = parsed(body, f"{moved(image)} x", f"{moved(made)} y", w0=weight)
+    assert opscope.verify(old, as_ir(new, compress_to_fp16=False)).agree

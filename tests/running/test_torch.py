@@ -76,7 +76,7 @@ def test_a_run_leaves_the_module_its_inputs_and_the_seed_alone(torch, net, x):
         lambda it: net(it.mul_(1.5)), lambda it: net(it.copy_(it * 1.5)), args=(given,)
     )
     assert result.agree
-    assert "not judged: ops that draw random numbers" in str(result)
+    assert "not judged" not in str(result)  # both sides drew the same numbers
     net.load_state_dict(before)
     assert opscope.verify(net, net, args=(given,)).agree
     assert all(map(torch.equal, before.values(), net.state_dict().values()))

@@ -220,3 +220,20 @@ def test_a_shape_that_chance_decides_is_no_difference(runtime):
     text = "r = RandomNormalLike<seed = {}>(x) c = Greater(r, x) n = NonZero(c) y = Cast<to = 1>(n)"
     old, new = (parsed(text.format(it), "float[n, 500] x", "float[2, ?] y") for it in (1.0, 2.0))
     assert opscope.verify(old, new).agree
+
+
+@pytest.mark.parametrize(
+    "new",
+    [
+        "s = Slice(x, zero, two, zero) m = ReduceSum(s, zero) r = Add(x, m)",
+        "m = ReduceSum(x, zero) a = Add(x, m) r = Squeeze(a)",
+    ],
+)
+def test_a_random_op_hides_no_fault_of_a_later_trial(runtime, new):
+    def model(body):
+        body += " n = RandomUniformLike(r) y = Add(r, n)"
+        return parsed(body, "float[batch, 8] x", zero=[0], two=[2])
+
+    old = model("m = ReduceSum(x, zero) r = Add(x, m)")
+    assert opscope.verify(old, old).agree
+    assert not opscope.verify(old, model(new)).agree

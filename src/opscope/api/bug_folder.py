@@ -9,7 +9,7 @@ from pathlib import Path
 from opscope.support import files
 from opscope.support.errors import OpscopeError
 
-_SLICE = re.compile(r"(old|new)\.(onnx|onnx\.data|py|inputs\.npz|outputs\.npz)")
+_SLICE = re.compile(r"(old|new)\.(onnx|onnx\.data|xml|bin|tflite|py|inputs\.npz|outputs\.npz)")
 
 
 def write(

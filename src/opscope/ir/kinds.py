@@ -15,13 +15,14 @@ Category = Literal[
     "quantization",
 ]
 
-_ANY = "data dtype like activation tables tupled over_time lifted fewest_axes"
+_ANY = "data dtype like activation activation_bound tables tupled over_time lifted fewest_axes"
 """Any op may have these terms.
 
-Its results have a `dtype`, or one `like` an operand's, and an `activation` is fused into it. It
-looks rows up in `tables`. A `tupled` op returns its results as one value. One that is `over_time`
-applies itself to each step along the second axis. Its operands are `lifted` to a rank as images of
-one pixel, and its results get further axes of size 1 up to the `fewest_axes`.
+Its results have a `dtype`, or one `like` an operand's, and an `activation` is fused into it, which
+may stop at an `activation_bound`. It looks rows up in `tables`. A `tupled` op returns its results
+as one value. One that is `over_time` applies itself to each step along the second axis. Its
+operands are `lifted` to a rank as images of one pixel, and its results get further axes of size 1
+up to the `fewest_axes`.
 """
 
 _PRODUCT = """weight bias scale axes weight_axes batch_axes weight_batch_axes transposes_data

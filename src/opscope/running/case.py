@@ -12,7 +12,7 @@ from opscope.running.locating.cutting import by_cutting
 from opscope.running.locating.harms import Aim
 from opscope.running.pairing import Pairing
 from opscope.running.registry import deployed, runnable
-from opscope.running.runnable import Given
+from opscope.running.runnable import Given, Runnable
 from opscope.running.scoring import main_output
 from opscope.running.standard import Standard
 from opscope.running.survey import Survey, survey, survey_as_deployed
@@ -64,7 +64,16 @@ class Case:
         is_pair = not (self.is_single or self._failure)
         self._feeding = feeding_of([self.old, self.new] if is_pair else [self.old], given)
         if is_pair:
+            self._settle_layouts()
             self._pairing, self.comparison = pairing.of_models(self.old, self.new)
+
+    def _settle_layouts(self) -> None:
+        """Transpose the outputs whose shapes fit either way, if their numbers then fit."""
+        sides = self.old, self.new
+        turned = self.old.with_cubes_turned(), self.new.with_cubes_turned()
+        if turned != sides:
+            worst = (_worst_error(it, self._feeding, self.standard) for it in (turned, sides))
+            self.old, self.new = turned if 2 * next(worst) < next(worst) else sides
 
     @property
     def origin(self) -> str:
@@ -83,6 +92,10 @@ class Case:
         scores = {it.name: it.classes is not None for it in found.outputs}
         found.main = main_output(scores) if scores else ""
         found.unjudged += map(Unjudged, dict.fromkeys((*self.old.unseen, *self.new.unseen)))
+        if any(side.was_never_compiled for side in sides):
+            why = "a limit on recompiles or a suppressed error"
+            found.leave_unjudged(f"the compiled code, as Dynamo ran none, for {why}")
+            found.is_undecided = True
         found.notes += (*self.old.notes, *self.new.notes)
         return found
 
@@ -208,7 +221,8 @@ class _Search:
         # Chance may decide a shape, as it does the length of a spoken text.
         by_chance = [it for it in differing[1:] if all(o.agrees or o.is_random for o in it.outputs)]
         searched = differing if searches_each else differing[:1] + by_chance
-        return searched + crashing[:1] or agreeing[:1]
+        drawn = [it for it in agreeing if any(output.is_random for output in it.outputs)]
+        return searched + crashing[:1] + drawn or agreeing[:1]
 
     def finish(self, whole: WholeRuns, chosen: list[Outcome]) -> Findings:
         found, outcomes = whole.found, whole.outcomes
@@ -218,7 +232,8 @@ class _Search:
             closer = self._closer_look(outcome, found, outcome is chosen[0])
             is_random = [it.is_random for it in outcome.outputs]
             for at, output in enumerate(closer.outputs if any(is_random) else ()):
-                outcome.outputs[at] = output if is_random[at] else outcome.outputs[at]
+                if is_random[at]:
+                    outcome.outputs[at] = output._replace(is_random=True)
             is_faulty = outcome.trial.failure or closer.culprits
             agree = not is_faulty and all(it.agrees for it in outcome.outputs)
             outcome.trial = outcome.trial._replace(agree=agree)
@@ -264,8 +279,10 @@ class _Search:
             found = pairing.located(outcome.inputs, tolerance, wanted, failure, aim)
         is_unexplained = not (outcome.trial.agree or found.culprits or known.culprits)
         # Chance, or the runtime's own rounding, may hide a wrong kernel from the outputs.
-        is_blurred = pairing.new.wiring.computes_in.is_coarse or pairing.new.wiring.random
-        if pairing.new.compiles and (is_unexplained or (pairing.new.plain and is_blurred)):
+        is_random = any(it.is_random for it in outcome.outputs)
+        is_blurred = pairing.new.wiring.computes_in.is_coarse or is_random
+        is_compiled = pairing.new.plain or pairing.new.is_live
+        if pairing.new.compiles and (is_unexplained or (is_compiled and is_blurred)):
             inputs, trial = outcome.inputs[1], outcome.trial
             cut = jobs.on_program(pairing.new, by_cutting, inputs, trial, tolerance, wanted)
             for it in cut.culprits if has_one_graph else ():
@@ -273,6 +290,14 @@ class _Search:
             found.ranking = [] if cut.culprits else found.ranking
             found.take_in(cut)
         return found
+
+
+def _worst_error(sides: tuple[Runnable, Runnable], feeding: Feeding, standard: Standard) -> float:
+    first = replace(feeding, plan=feeding.plan[:1])
+    whole = jobs.where_they_run(
+        sides, run_whole, pairing.of_outputs(*sides), first, standard.tolerance
+    )
+    return -_badness(whole.outcomes[0])[1]
 
 
 def _badness(outcome: Outcome) -> tuple[bool, float]:

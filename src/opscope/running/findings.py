@@ -12,6 +12,7 @@ from opscope.running.closeness import FLOAT32, Deviation, Precision, is_text, nu
 from opscope.running.program import Slice
 from opscope.running.tensors import Array
 
+ONLY_ROUNDING = "zero but for rounding, on both sides"
 _BINS = 16
 _FIRST_BY_EFFECT = 3
 

@@ -1,6 +1,6 @@
 """Tensors that a file holds in another layout than its counterpart, or as quantized integers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -49,20 +49,29 @@ def quantized_values(wiring: Wiring) -> dict[int, Form]:
     }
 
 
-def transposed_ends(ours: Wiring, theirs: Wiring) -> Iterator[tuple[int, Form]]:
-    """Yield the inputs and outputs that fit their counterparts only with the channels moved."""
+def transposed_ends(ours: Wiring, theirs: Wiring) -> tuple[dict[int, Form], dict[int, Form]]:
+    """Return the ends that fit their counterparts better with the channels moved.
+
+    If there are any, also return the outputs that fit as well when they are moved likewise.
+    """
+    ends, cubes = {}, dict[int, Form]()
     inputs = paired(theirs, theirs.inputs, ours, ours.inputs)
     for id, other in (*inputs, *paired(theirs, theirs.outputs, ours, ours.outputs)):
         type, wanted = ours.model.values[id].type, shape_of(theirs.model, other)
-        if not (isinstance(type, TensorType) and type.shape and wanted):
+        if not (isinstance(type, TensorType) and (shape := type.shape) and wanted):
             continue
-        if (rank := len(wanted)) == len(type.shape) > 2 and not _fits(type.shape, wanted):
-            orders = (0, rank - 1, *range(1, rank - 1)), (0, *range(2, rank), 1)
-            fitting = (it for it in orders if _fits([type.shape[at] for at in it], wanted))
-            if order := next(fitting, None):
-                yield id, Form(type, order)
+        if (rank := len(wanted)) == len(shape) > 2:
+            orders = (), (0, rank - 1, *range(1, rank - 1)), (0, *range(2, rank), 1)
+            fits = {it: _fit([shape[at] for at in it or range(rank)], wanted) for it in orders}
+            if order := max(orders, key=fits.__getitem__):
+                ends[id] = Form(type, order)
+            elif id in ours.outputs:
+                alike = (it.order for it in ends.values() if fits.get(it.order) == fits[()])
+                cubes.update((id, Form(type, it)) for it in alike)
+    return ends, cubes
 
 
-def _fits(shape: Sequence[Dim], other: Sequence[Dim]) -> bool:
-    pairs = zip(shape, other, strict=True)
-    return all(a == b for a, b in pairs if isinstance(a, int) and isinstance(b, int))
+def _fit(shape: Sequence[Dim], other: Sequence[Dim]) -> int:
+    """Return how many sizes are fixed on both sides, or -1 if one of those differs."""
+    fixed = [a == b for a, b in zip(shape, other, strict=True) if type(a) is type(b) is int]
+    return len(fixed) if all(fixed) else -1

@@ -26,7 +26,7 @@ from opscope.running.program import Program
 from opscope.running.runnable import Runnable
 from opscope.running.store import Store
 from opscope.running.tensors import Array
-from opscope.running.wiring import Wiring, results
+from opscope.running.wiring import GRADIENT, Wiring, results
 
 
 @dataclass
@@ -159,7 +159,11 @@ def _takers(flow: Flow, op: Node) -> list[Node]:
 
 
 def _bounds(model: Model, ops: Iterable[Node]) -> list[float]:
-    return sorted(bound for op in ops if has_bounds(op) for bound in stated_bounds(model, op))
+    ops = [*ops]
+    fused = filter(None, (op.meaning.arguments.get("activation_bound") for op in ops))
+    return sorted(
+        [*fused, *(it for op in ops if has_bounds(op) for it in stated_bounds(model, op))]
+    )
 
 
 def _paired_outputs(reference: Runnable, subject: Runnable) -> Iterator[tuple[str, int, int]]:
@@ -176,7 +180,7 @@ def _paired_outputs(reference: Runnable, subject: Runnable) -> Iterator[tuple[st
     if is_by_name:
         yield from ((name, id, others[name]) for name, id in own.items() if name in others)
         lone = [
-            [it for it in a if it.endswith(".grad") and it not in b]
+            [it for it in a if it.endswith(GRADIENT) and it not in b]
             for a, b in ((own, others), (others, own))
         ]
         if len(lone[0]) == len(lone[1]):

@@ -82,6 +82,10 @@ class Program(ABC):
         """Return the outputs of a slice that is compiled as a whole model would be."""
         raise NotImplementedError
 
+    def leaves_unwritten(self, op: Node) -> bool:
+        """Return whether an op only takes memory, so that its result may hold anything."""
+        return False
+
     def in_float32(self) -> "Program | None":
         """Return the program with its runtime held to float32, if that computes more coarsely."""
         return None

@@ -69,6 +69,11 @@ class Runnable:
         """A model whose inputs say which sizes are open. None if it takes what it is given."""
         return self.flow.model
 
+    @property
+    def was_never_compiled(self) -> bool:
+        """Whether a program that is meant to run compiled has only run eagerly."""
+        return False
+
     def opened(self) -> AbstractContextManager[Program]:
         raise NotImplementedError
 
@@ -82,6 +87,10 @@ class Runnable:
 
     def facing(self, other: "Runnable") -> Self:
         """Return the model with its inputs and outputs in the layout of one in another format."""
+        return self
+
+    def with_cubes_turned(self) -> Self:
+        """Return the model with the outputs transposed too whose shapes fit either way."""
         return self
 
     def at(self, inputs: Mapping[int, Array], *, is_cut: bool = False) -> Self:

@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
@@ -15,7 +15,7 @@ from opscope.ir import Model, Node
 from opscope.running.closeness import is_real
 from opscope.running.compiled import CompiledProgram
 from opscope.running.engine import Engine, Settings
-from opscope.running.forms import quantized_values, transposed_ends
+from opscope.running.forms import Form, quantized_values, transposed_ends
 from opscope.running.program import Program, Slice, Tensor
 from opscope.running.runnable import Runnable
 from opscope.running.runtime import ModelFile
@@ -42,6 +42,7 @@ class Cutter(ABC):
 
 class SlicedFile(ModelFile, ABC):
     compiles = True
+    _cubes: Mapping[int, Form] = {}
 
     def __init__(self, flow: Flow, name: str, content: str | bytes) -> None:
         super().__init__(flow, name, content)
@@ -66,12 +67,22 @@ class SlicedFile(ModelFile, ABC):
         return replace(model, values=model.values | ends) if ends else model
 
     def facing(self, other: Runnable) -> Self:
-        if type(other) is type(self) or not (
-            ends := dict(transposed_ends(self.wiring, other.wiring))
-        ):
+        if type(other) is type(self):
             return self
-        found, names = copy.copy(self), some([*map(self.wiring.name, ends)])
+        ends, cubes = transposed_ends(self.wiring, other.wiring)
+        found = self._with(ends)
+        found._cubes = cubes
+        return found
+
+    def with_cubes_turned(self) -> Self:
+        return self._with(self._cubes)
+
+    def _with(self, ends: Mapping[int, Form]) -> Self:
+        if not ends:
+            return self
+        found = copy.copy(self)
         found.forms = {**self.forms, **ends}
+        names = some([self.wiring.name(id) for id, it in found.forms.items() if it.order])
         found.notes = (
             f"transposed, as {Path(self.name).name} has its channels elsewhere: {names}",
         )
@@ -89,6 +100,12 @@ class _SlicedProgram(CompiledProgram):
     @cached_property
     def _cutter(self) -> Cutter:
         return self._file.cutter(self._path)
+
+    def run_whole(
+        self, inputs: Mapping[int, Array], watched: Collection[int] = ()
+    ) -> dict[int, Tensor]:
+        inner = self.values(inputs, self.wiring.behind(watched)) if watched else ()
+        return {id: it for id, it in inner if id in watched} | super().run_whole(inputs)
 
     def literal(self, value: int) -> Tensor:
         return self._cutter.literal(value)

@@ -2,21 +2,24 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from opscope.running import branches, classes, jobs, outputs, tables
-from opscope.running.closeness import FLOAT32, Precision, Tolerance, precision_of
+from opscope.running.closeness import FLOAT32, Deviation, Precision, Tolerance, precision_of
 from opscope.running.dumps import Recorded
 from opscope.running.feeding import Feeding, Inputs
-from opscope.running.findings import Findings, OutputError, Trial, statistics_of
-from opscope.running.gradients import noise_among
+from opscope.running.findings import ONLY_ROUNDING, Findings, OutputError, Trial, statistics_of
+from opscope.running.gradients import largest, noise_levels_of
 from opscope.running.locating.reference import is_telling
+from opscope.running.non_finite import are_finite
 from opscope.running.pairing import Pairing
 from opscope.running.precisions import precisions_of_outputs
 from opscope.running.program import flattened
 from opscope.running.runnable import Runnable
 from opscope.running.whole import Run, first_runs, further_runs
+from opscope.running.wiring import GRADIENT
 from opscope.support.errors import OpscopeError
 from opscope.support.words import quoted, some
 
@@ -44,10 +47,14 @@ def run_whole(pairing: Pairing, feeding: Feeding, tolerance: Tolerance) -> Whole
     precisions = precisions_of_outputs(old.wiring, new.wiring, pairing.outputs)
     found.precision = max(precisions, default=FLOAT32)
     outcomes = []
+    noise = cache(lambda: jobs.on_program(old, noise_levels_of, old.own_inputs or {}))
     for its_sizes, before, after in zip(sizes, old_runs, new_runs, strict=True):
-        errors = (
-            [] if after.failure else list(_errors(pairing, before, after, tolerance, precisions))
-        )
+        errors = [] if after.failure else [*_errors(pairing, before, after, tolerance, precisions)]
+        for at, (name, a, b) in enumerate(pairing.outputs if errors else ()):
+            is_doubtful = old.is_live and name.endswith(GRADIENT) and not errors[at].agrees
+            if is_doubtful and largest(after.values[b]) < noise().get(a, 0):
+                errors[at] = OutputError(name, Deviation(), True, remarks=(ONLY_ROUNDING,))
+        errors = _left_to_chance(pairing, errors, before, after)
         agree = not after.failure and all(it.agrees for it in errors)
         outcomes.append(
             Outcome(Trial(its_sizes, agree, after.failure), (before.inputs, after.inputs), errors)
@@ -62,10 +69,14 @@ def run_whole(pairing: Pairing, feeding: Feeding, tolerance: Tolerance) -> Whole
         pairing.reference.wiring, their_runs, hints.their_changed
     )
     hints.changed_tables = tables.changed(pairing)
+    if all(it.trial.agree for it in outcomes) and not (hints.is_complete or new.plain is old):
+        _note_converted_tables(found, pairing)
     worst = max((it.deviation.error for one in outcomes for it in one.outputs), default=0)
     shows_all = all(is_telling(flattened(old_runs[0].values[id])) for _, id, _ in pairing.outputs)
     is_plain = shows_all and not (found.precision.is_coarse and (worst or not hints.is_unchanged))
-    has_doubts = hints.has_edits or hints.is_complete or old.wiring.random or new.wiring.random
+    has_own_draws = not (old.is_live and new.is_live) and (old.wiring.random or new.wiring.random)
+    is_random = any(it.is_random for one in outcomes for it in one.outputs)
+    has_doubts = hints.has_edits or hints.is_complete or has_own_draws or is_random
     is_settled = is_plain and worst <= FLOAT32.piece / 10 and all(it.trial.agree for it in outcomes)
     is_settled &= not (has_doubts or hints.has_gaps)
     return WholeRuns(found, outcomes, not is_settled)
@@ -98,23 +109,47 @@ def _runs(
 def _errors(
     pairing: Pairing, before: Run, after: Run, tolerance: Tolerance, precisions: list[Precision]
 ) -> Iterator[OutputError]:
-    old, new = pairing.old.wiring, pairing.new.wiring
-    coarsest = max(precisions, default=FLOAT32)
-    noise = noise_among({name: before.values[a] for name, a, _ in pairing.outputs}, coarsest)
-    noise &= noise_among({name: after.values[b] for name, _, b in pairing.outputs}, coarsest)
+    old = pairing.old.wiring
     for (name, a, b), precision in zip(pairing.outputs, precisions, strict=True):
         expected, actual = before.values[a], after.values[b]
-        actual = expected if name in noise else actual
         array = flattened(expected)
-        error = outputs.judged(
+        yield outputs.judged(
             *(name, expected, actual, tolerance, max(precision, precision_of(array.dtype.name))),
             are_scores=classes.are_scores(old, a, name, array),
             keeps_dtypes=not pairing.hints.is_complete,
             counts_flips=pairing.hints.counts_flips,
         )
-        if a in old.left_to_chance or b in new.left_to_chance:  # its numbers take a closer look
-            error = error._replace(agrees=not error.deviation.shapes, is_random=True)
-        yield error
+
+
+def _left_to_chance(
+    pairing: Pairing, errors: list[OutputError], before: Run, after: Run
+) -> list[OutputError]:
+    """Excuse the numbers of the outputs that depend on chance, which take a closer look.
+
+    Live programs start from one seed. If those outputs agree, both drew the same numbers, and
+    their gradients must agree too.
+    """
+    old, new = pairing.old.wiring.left_to_chance, pairing.new.wiring.left_to_chance
+    drawn = [
+        at for at, (_, a, b) in enumerate(pairing.outputs) if errors and (a in old or b in new)
+    ]
+    forward = [errors[at] for at in drawn if not errors[at].name.endswith(GRADIENT)]
+    if pairing.old.is_live and pairing.new.is_live and forward and all(it.agrees for it in forward):
+        return errors
+    found = [*errors]
+    for at in drawn:
+        _, a, b = pairing.outputs[at]
+        expected, actual = flattened(before.values[a]), flattened(after.values[b])
+        if expected.ndim == actual.ndim and (are_finite([actual]) or not are_finite([expected])):
+            found[at] = errors[at]._replace(agrees=expected.shape == actual.shape, is_random=True)
+    return found
+
+
+def _note_converted_tables(found: Findings, pairing: Pairing) -> None:
+    if lookups := tables.converted_badly(pairing, found.precision):
+        sides = (lookups, []) if pairing.is_swapped else ([], lookups)
+        found.leave_unjudged("changed rows of a table that no trial looked up", *sides)
+        found.is_undecided = True
 
 
 def _note_untaken_branches(found: Findings, pairing: Pairing, tolerance: Tolerance) -> None:

@@ -12,6 +12,8 @@ from opscope.running.closeness import FLOAT64, Precision
 
 RANDOM = "random", True
 """The detail of an op that drew random numbers, where its type alone does not tell."""
+GRADIENT = ".grad"
+"""How the name of an output ends that is a gradient."""
 BACKWARD_OF = "the backward of "
 """How the instance name of an op starts that computes a gradient."""
 

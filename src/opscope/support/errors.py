@@ -65,7 +65,8 @@ def remembering_warnings() -> Iterator[list[str]]:
 
 def one_line(error: BaseException) -> str:
     """Return another package's exception as one short line, to quote in a message."""
-    return f"{type(error).__name__}: {str(error).strip()}".partition("\n")[0][:200]
+    text = f"{type(error).__name__}: {str(error).strip()}"
+    return text.replace(":\n", ": ", 1).partition("\n")[0][:200]
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:

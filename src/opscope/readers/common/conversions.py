@@ -19,6 +19,8 @@ def fused_activation(arguments: Arguments) -> None:
     if name.lower() not in _NO_ACTIVATION:
         kind = vocabulary.kind(name)
         arguments["activation"] = kind if kind.category == "activation" else Kind.ACTIVATION
+    if name.lower() == "relu6":
+        arguments["activation_bound"] = 6.0
 
 
 def scaled(arguments: Arguments) -> None:

@@ -19,7 +19,7 @@ from opscope.running.closeness import (
     deviation,
 )
 from opscope.running.findings import Culprit, Findings, Trial, Wanted
-from opscope.running.gradients import noise_among
+from opscope.running.gradients import noise_levels
 from opscope.running.precisions import coarsest
 from opscope.running.program import Program, Slice, flattened
 from opscope.running.reducing.search import smallest
@@ -60,7 +60,7 @@ def by_cutting(
         values[id] = tensor
     if trial.failure or not (exact := program.in_float32()):
         found = _Cuts(program, values, tolerance, fails=bool(trial.failure)).findings(wanted)
-        if not (found.culprits or found.notes or trial.agree):
+        if not (found.culprits or found.notes or found.unjudged or trial.agree):
             found.notes.append("no slice of NEW goes wrong when it is compiled by itself")
         return found
     found = _Cuts(exact, values, tolerance).findings(wanted)
@@ -79,14 +79,14 @@ class _Cuts:
     ) -> None:
         self._program, self._wiring, self._values = program, program.wiring, values
         self._tolerance, self._fails = tolerance, fails
-        self._keeps_sizes_open, self._tries = False, 0
+        self._keeps_sizes_open, self._tries, self._failure = False, 0, ""
 
     def findings(self, wanted: Wanted) -> Findings:
         found, wiring = Findings(), self._wiring
-        left_out = {*wanted.known, *wiring.random}
-        outputs = {wiring.name(id): self._values[id] for id in wiring.outputs}
-        noise = noise_among(outputs, self._precision(wiring.ops))
-        ends = (id for id in wiring.outputs if wiring.name(id) not in noise)
+        unwritten = (op.id for op in wiring.ops if self._program.leaves_unwritten(op))
+        left_out = {*wanted.known, *wiring.random, *unwritten}
+        noise = noise_levels(wiring, ((id, self._values[id]) for id in wiring.passed))
+        ends = (id for id in wiring.outputs if id not in noise)
         ops = [op for op in wiring.behind(ends) if op.id not in left_out]
         for number, fault in enumerate(self._faults(ops, found), wanted.first_number):
             found.culprits.append(self._culprit(fault))
@@ -94,6 +94,8 @@ class _Cuts:
                 right = {wiring.name(id): flattened(it) for id, it in fault.part.outputs.items()}
                 files = self._program.files(fault.part, "new") | {"old.outputs.npz": as_npz(right)}
                 found.files |= {f"culprit_{number}/{name}": it for name, it in files.items()}
+        if self._failure and not found.culprits:
+            found.leave_unjudged(f"slices that did not compile ({self._failure})")
         if random := [op for op in wiring.ops if op.id in wiring.random]:
             found.leave_unjudged("ops that draw random numbers", (), random)
         return found
@@ -145,6 +147,7 @@ class _Cuts:
             made = program.run_slice(part)
         except OpscopeError as error:
             cause = str(error).removeprefix(f"{program.name}: ")
+            self._failure = self._failure or cause
             return _Fault(part, "", UNLIKE, cause) if self._fails else None
         precision = self._precision(ops)
         rtol = min(precision.piece * math.sqrt(max(len(ops) / 4, 1)), precision.output)

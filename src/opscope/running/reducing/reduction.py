@@ -29,6 +29,7 @@ class Reduced:
     tries: int = 0
     is_flaky: bool = False
     keeps_sizes_open: bool = False
+    has_always_failed: bool = True
 
 
 class _FlakyError(Exception):
@@ -116,6 +117,7 @@ class Reducer:
         files.write_all({self._draft.with_name(name): it for name, it in made.items()})
         with phase("trying candidates"):
             fails = self._judge(self._draft)
+        found.has_always_failed &= fails
         if fails and (len(ops) < len(found.ops) or not found.paths):
             placed = {self._path.with_name(name): it for name, it in made.items()}
             files.write_all(placed)

@@ -23,6 +23,8 @@ def as_object(text: str, type: str) -> Any:
         return None
     if "Device" in type:
         return torch.device(text)
+    if type.removeprefix("Optional[").startswith(("Tensor", "number")) and "j" in text:
+        return complex(text)
     return getattr(torch, text) if any(name in type for name in _ENUMS) else text
 
 

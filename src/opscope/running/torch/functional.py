@@ -38,6 +38,8 @@ class Held(NamedTuple):
     """The node of an FX graph that made it."""
     backward_of: str = ""
     """The op or the `autograd.Function` whose backward made it."""
+    drawn: int = 0
+    """A hash of the random state after it was made. A checkpoint draws the same numbers again."""
 
     @classmethod
     def of(cls, tensor: Any, /, **more: Any) -> "Held":

@@ -6,6 +6,7 @@ import re
 import sys
 import threading
 import warnings
+import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -27,13 +28,13 @@ from opscope.readers.formats.torch.live import initialised
 from opscope.readers.input.live import tracing
 from opscope.readers.input.options import STRUCTURE_ONLY, ReadOptions
 from opscope.running.closeness import FLOAT32, error_of
-from opscope.running.gradients import noise_among
+from opscope.running.gradients import noise_levels_of
 from opscope.running.inputs.samples import data_set
 from opscope.running.program import Program, Tensor
 from opscope.running.runnable import Given, Runnable
 from opscope.running.tensors import Array, as_array
 from opscope.running.torch import scripts
-from opscope.running.torch.compiling import Compiler, compiler_of
+from opscope.running.torch.compiling import Compiler, compiler_of, noticing_compiled_code
 from opscope.running.torch.functional import Functional, Held, functional, type_of
 from opscope.running.torch.program import TorchProgram, as_tensor
 from opscope.running.wiring import Wiring
@@ -74,7 +75,7 @@ class _Live(Runnable):
         self, source: Any, program: Any, name: str, arguments: Arguments, backward: bool
     ) -> None:
         self._seeds, self._compiler = _seeds if backward else None, compiler_of(program)
-        self.compiles = self._compiler is not None
+        self.compiles, self._ran_compiled = self._compiler is not None, list[bool]()
         self._source, self._callable, self._given = source, program, arguments
         tensors = [it for _, it in nests.tensors_in(nests.by_place(arguments))]
         with _ONE_AT_A_TIME:
@@ -92,12 +93,22 @@ class _Live(Runnable):
         self.optional_outputs = {id for it, id in zip(paths, outputs, strict=True) if it.is_hidden}
         self.untaken = [[as_array(it) for it in made] for made in self._run.untaken]
         self._program = TorchProgram(
-            self.wiring, name, graph.held, self._run.objects, self._call, self._compiler
+            self.wiring,
+            name,
+            graph.held,
+            self._run.objects,
+            self._call,
+            self._compiler,
+            self._ran_compiled,
         )
 
     @property
     def output_names(self) -> list[str]:
         return [it.path for it in self._run.outputs]
+
+    @property
+    def was_never_compiled(self) -> bool:
+        return bool(self._compiler and self._ran_compiled and not any(self._ran_compiled))
 
     @cached_property
     def declared(self) -> Model | None:
@@ -153,7 +164,11 @@ class _Live(Runnable):
     def _call(self, inputs: Mapping[int, Array]) -> dict[int, Tensor]:
         """Return what the program itself returns and leaves in its arguments."""
         arguments, run = self._arguments(inputs), self._run
-        with tracing(f"{self.name} fails", "check its code"), _ONE_AT_A_TIME:
+        with (
+            tracing(f"{self.name} fails", "check its code"),
+            _ONE_AT_A_TIME,
+            noticing_compiled_code(self._ran_compiled),
+        ):
             made = runs.untraced(
                 self._callable, arguments, run.written, _as_result, run.leaves, self._seeds
             )
@@ -174,9 +189,8 @@ class _Live(Runnable):
     def _is_faithful(self, made: dict[int, Tensor]) -> bool:
         """Return whether the traced ops make what the program does. Compiled code may not."""
         real = self._call(self.own_inputs or {})
-        named = dict(zip(self.output_names, self.wiring.outputs, strict=True))
-        noise = noise_among({name: real[id] for name, id in named.items()}, FLOAT32)
-        unsettled = {*self.wiring.left_to_chance, *(named[it] for it in noise)}
+        noise = noise_levels_of(self._program, self.own_inputs or {})
+        unsettled = self.wiring.left_to_chance | noise.keys()
         settled = (made.keys() - unsettled) & self.wiring.passed
         return all(error_of(real[id], made[id]) <= FLOAT32.piece / 10 for id in settled)
 
@@ -204,7 +218,10 @@ def _trace(program: Any, name: str, arguments: Arguments, seeds: runs.Seeds | No
     def keep(tensor: Any, is_result: bool) -> Held:
         if is_result:
             return Held.of(
-                tensor, node=interpreter and interpreter.node, backward_of=_backward_of()
+                tensor,
+                node=interpreter and interpreter.node,
+                backward_of=_backward_of(),
+                drawn=_drawn(tensor),
             )
         is_steady = isinstance(tensor, torch.nn.Parameter)
         return Held.of(tensor, tensor=tensor.detach() if is_steady else tensor.detach().clone())
@@ -224,6 +241,12 @@ def _trace(program: Any, name: str, arguments: Arguments, seeds: runs.Seeds | No
         )
 
 
+def _drawn(tensor: Any) -> int:
+    module = torch.cuda if tensor.is_cuda else torch
+    with torch._C._DisableTorchDispatch():
+        return zlib.crc32(module.get_rng_state().numpy())
+
+
 def _backward_of() -> str:
     node = internals.running_autograd_node()
     return re.sub(r"^.*::|Backward\d*$", "", node.name()) if node else ""
@@ -233,7 +256,9 @@ def _seeds(outputs: Sequence[Any]) -> list[Any]:
     """Return random gradients for outputs. With ones, a softmax or a norm would pass none on."""
     chance = torch.Generator().manual_seed(0)
     return [
-        torch.randn(it.shape, generator=chance).to(it) if it.numel() > 1 else torch.ones_like(it)
+        torch.randn(it.shape, generator=chance, dtype=torch.cfloat if it.is_complex() else None).to(
+            it
+        )
         for it in outputs
     ]
 

@@ -33,16 +33,21 @@ class TorchProgram(Program):
         objects: Mapping[str, Any],
         call: Callable[[Mapping[int, Array]], dict[int, Tensor]],
         compiler: Compiler | None,
+        ran_compiled: list[bool],
     ) -> None:
         super().__init__(wiring, name)
-        self.compiler = compiler
+        self.compiler, self._ran_compiled = compiler, ran_compiled
         self._held, self._objects, self._call = held, objects, call
-        self._turns = {id: turn for turn, id in enumerate(sorted(wiring.random))}
+        made = ((id, wiring.model.nodes[id].results[:1]) for id in sorted(wiring.random))
+        states = {id: held[wiring.name(it[0] or 0)].drawn if it and held else id for id, it in made}
+        turns = {state: turn for turn, state in enumerate(dict.fromkeys(states.values()))}
+        self._turns = {id: turns[state] for id, state in states.items()}
 
     @property
     def runtime(self) -> str:
         devices = sorted({str(it.device).upper() for it in self._held.values()}) or ["CPU"]
-        how = f"compiled by {self.compiler.name}" if self.compiler else "in eager mode"
+        how = f"compiled by {self.compiler.name}" if self.compiler else "with compiled code"
+        how = how if any(self._ran_compiled) else "in eager mode"
         return f"PyTorch {torch.__version__}, {how}, on {' and '.join(devices)} in {self._dtypes}"
 
     def run_whole(
@@ -69,12 +74,15 @@ class TorchProgram(Program):
     def files(self, part: Slice, stem: str) -> dict[str, bytes]:
         return scripts.files(self, self._held, part, stem, self.compiler)
 
+    def leaves_unwritten(self, op: Node) -> bool:
+        return "empty" in op.op
+
     def run_slice(self, part: Slice) -> dict[int, Tensor]:
         assert self.compiler
         with tempfile.TemporaryDirectory(prefix="opscope-") as folder:
             for name, content in self.files(part, "slice").items():
                 Path(folder, name).write_bytes(content)
-            with tracing(self.name, "report it to PyTorch"), torch.no_grad():
+            with tracing(self.name, "report it to the compiler's makers"), torch.no_grad():
                 function, args = scripts.loaded(Path(folder, "slice.py"))
                 made = self.compiler(function)(*args)
         return dict(zip(part.outputs, map(as_array, made), strict=True))
@@ -99,7 +107,7 @@ class TorchProgram(Program):
                 result = calls.overload(op.op)(**arguments)
         else:
             result = calls.overload(op.op)(**arguments)
-        if "empty" in op.op:  # zeros in the memory that it leaves unwritten, so that runs repeat
+        if self.leaves_unwritten(op):  # zeros there, so that runs repeat
             result.zero_()
         return [by_role[role] for role in written] if result is None else pytree.tree_leaves(result)
 

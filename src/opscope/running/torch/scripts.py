@@ -1,5 +1,6 @@
 """A slice of a traced program as a script that needs only PyTorch and NumPy."""
 
+import builtins
 import inspect
 import keyword
 import math
@@ -23,7 +24,17 @@ from opscope.running.torch.functional import AFTER_WRITES, Held
 from opscope.support.errors import OpscopeError
 from opscope.support.words import quoted
 
-_TAKEN = "torch", "np", "tensors", "print", "after_writes", "float", "program", "args"
+_TAKEN = {
+    *dir(builtins),
+    "Path",
+    "torch",
+    "np",
+    "tensors",
+    "after_writes",
+    "program",
+    "args",
+    "backend",
+}
 _SCRIPT = '''"""A slice of a PyTorch program, on the values that reached it."""
 
 from pathlib import Path
@@ -81,13 +92,14 @@ def files(
         lines[:0] = (f"{it} = {it}.clone()" for it in parameters)  # so that each call is alike
     body = "\n".join([*lines, f"return {_tuple(variables[id] for id in part.outputs)}"])
     needs_help = any("after_writes(" in it for it in (*loads, body))
+    main = [*compiler.setup(), _COMPARE.format(compiler.code("program"))] if compiler else [_SHOW]
     script = _SCRIPT.format(
         helper=f"\n\n{inspect.getsource(after_writes)}\n" if needs_help else "",
         file=f"{stem}.inputs.npz",
         loads="\n".join(loads),
         args=_tuple(parameters),
         parameters=", ".join(parameters),
-        main=_COMPARE.format(compiler.code("program")) if compiler else _SHOW,
+        main="\n    ".join(main),
         body=textwrap.indent(body, "    "),
     )
     return {f"{stem}.py": script.encode(), f"{stem}.inputs.npz": as_npz(tensors)}

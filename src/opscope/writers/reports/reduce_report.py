@@ -26,6 +26,8 @@ class ReduceReport:
     @property
     def notes(self) -> list[str]:
         found, command, notes = self._found, self._command, []
+        if found.has_always_failed and self._wiring.ops[1:]:
+            notes.append("every candidate failed, so check that it does not fail on any model")
         if found.is_flaky:
             notes.append("it fails only sometimes, so each candidate that passed was run again")
         elif found.keeps_sizes_open:

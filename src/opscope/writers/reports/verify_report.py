@@ -11,7 +11,7 @@ from opscope.ir import Node
 from opscope.measure.units import share_text
 from opscope.running.case import Case
 from opscope.running.closeness import Deviation
-from opscope.running.findings import Culprit, Findings, Method, OutputError, Unjudged
+from opscope.running.findings import ONLY_ROUNDING, Culprit, Findings, Method, OutputError, Unjudged
 from opscope.running.inputs.feeds import sizes_text
 from opscope.running.wiring import BACKWARD_OF
 from opscope.support.words import plural, quoted, some, without_home
@@ -231,7 +231,9 @@ class Report:
         words = [
             "equal numbers" if is_alike else self._described(output.deviation),
             *output.remarks,
-        ]
+        ][output.remarks == (ONLY_ROUNDING,) :]
+        if output.is_random and output.agrees:
+            words[0] += ", given the same random numbers"
         if (scores := output.classes) and scores.top1 < 1:
             words.append(f"top-1 agrees in {scores.top1:.0%} of rows, KL {scores.kl:.2g}")
         return _line(

@@ -211,6 +211,7 @@ _ROWS = {
     },
     "Reorder": broad(Kind.TRANSFER),
     "FakeQuantize FakeConvert": broad(Kind.QUANTIZATION, gives="data[:]"),
+    "If": row(Kind.IF, "condition *~more"),
     "Loop": row(Kind.LOOP, "trips condition *~more"),
     "TensorIterator": row(Kind.LOOP, "*~more"),
 }
