@@ -8,6 +8,7 @@ from opscope.support.errors import OpscopeError, OpscopeWarning
 if TYPE_CHECKING:
     from opscope import dot, testing
     from opscope.api.batches import draw_all
+    from opscope.api.communicating import Comms, comms
     from opscope.api.costing import Cost, cost
     from opscope.api.diffing import Diff, diff
     from opscope.api.draw_pass import DrawPass
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Builder",
+    "Comms",
     "Cost",
     "Diff",
     "DrawPass",
@@ -43,6 +45,7 @@ __all__ = [
     "Repair",
     "TensorType",
     "Verification",
+    "comms",
     "cost",
     "diff",
     "dot",
@@ -73,6 +76,7 @@ _HOMES = {
     **dict.fromkeys(("Passes", "passes"), "opscope.api.series"),
     **dict.fromkeys(("Recorder", "record"), "opscope.recording.recorder"),
     **dict.fromkeys(("Reduction", "reduce"), "opscope.api.reducing"),
+    **dict.fromkeys(("Comms", "comms"), "opscope.api.communicating"),
     **dict.fromkeys(("Cost", "cost"), "opscope.api.costing"),
     **dict.fromkeys(("Verification", "verify"), "opscope.api.verifying"),
     **dict.fromkeys(("Repair", "repair"), "opscope.api.repairing"),

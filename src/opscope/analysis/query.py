@@ -9,13 +9,14 @@ from opscope.analysis.flow import Flow
 from opscope.ir import Model, Node, TensorType, Value
 from opscope.ir.dtypes import full_dtype
 from opscope.ir.literals import attribute_text
+from opscope.ir.sharding import Sharding
 from opscope.support.errors import OpscopeError
 from opscope.support.phases import phase
 from opscope.support.words import quoted
 
 FIELDS = (
     *("op", "name", "scope", "value", "dtype", "shape", "attr", "source", "id", "idiom", "class"),
-    "detail",
+    *("detail", "sharding"),
 )
 _ROUNDS: dict[str | None, list[tuple[str, ...]]] = {
     None: [
@@ -164,6 +165,8 @@ def _pattern(term: re.Match[str], field: str) -> re.Pattern[str]:
         pattern = _shape_pattern(text)
     elif field == "id":
         pattern = f"^{re.escape(text.removeprefix('%'))}$"
+    elif field == "sharding":
+        pattern = f"^{pattern}$"
     elif field == "dtype":
         pattern = _dtype_pattern(text)
     elif field == "type":
@@ -234,7 +237,18 @@ def _fields(model: Model) -> dict[str, Callable[[Node], Iterable[str]]]:
 
         return idiom_names(Flow(model))
 
+    @cache
+    def shardings() -> dict[int, Sharding]:
+        from opscope.analysis.sharding import shardings_of
+
+        return shardings_of(Flow(model))
+
+    def sharding_words(node: Node) -> Iterator[str]:
+        known = filter(None, (shardings().get(it.id) for it in answered_for(node)))
+        return (word for it in known for word in it.words())
+
     return {
+        "sharding": sharding_words,
         "idiom": lambda node: [idioms()[node.id]] if node.id in idioms() else [],
         "op": lambda node: [node.op],
         "name": lambda node: [node.name],

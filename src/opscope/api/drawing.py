@@ -39,7 +39,7 @@ from opscope.support import collector
 from opscope.support.errors import OpscopeError, remembering_warnings, warn
 from opscope.support.words import quoted
 from opscope.writers.reports import text
-from opscope.writers.reports.document import warning_lines
+from opscope.writers.reports.document import Block, warning_lines
 
 _MOST_MATCHES_MARKED = 3
 
@@ -53,10 +53,10 @@ class Drawing(PictureOutput):
         options: Options,
         overlay: Overlay,
         name: str,
-        warnings: Sequence[str] = (),
+        report: Sequence[Block] = (),
     ) -> None:
         super().__init__(options)
-        self._warnings = warnings
+        self._blocks = report
         self._flow, self._overlay, self._name = flow, overlay, name
 
     def _compose(self) -> Scene:
@@ -74,9 +74,7 @@ class Drawing(PictureOutput):
     def _page(self) -> str:
         from opscope.writers import html
 
-        return html.model_page(
-            self._flow, self._options, self._overlay, self._name, warning_lines(self._warnings)
-        )
+        return html.model_page(self._flow, self._options, self._overlay, self._name, self._blocks)
 
     _writers = PICTURE_WRITERS | {
         "json": lambda self: storage.encode(self._flow.model).decode(),
@@ -149,8 +147,8 @@ def draw(
         direction: Which way the flow runs: "down" or "right".
         hide: Leave out the ops that match this query, and bridge the edges over them.
         dims: Numbers for symbolic sizes, by name, such as `{"batch": 1}`.
-        heat: Colour the cards by "flops", "params", "memory", "time" or "device", or by your
-            numbers: a CSV file, or a mapping whose keys are the names or ids of ops, or modules.
+        heat: Colour the cards by "flops", "params", "memory", "comms", "time" or "device", or
+            by your numbers: a CSV file, or a mapping from modules, or the names or ids of ops.
         profile: A runtime's profile, for the heat "time" or "device", as for `cost`.
         optimized: The optimised graph that the profile is of.
         run: Whether to take the times from a run of the model.
@@ -218,5 +216,6 @@ def draw(
         overlay = with_heat(overlay, costs, heat)
     elif by_device and (parts := partitioning(flow)).devices:
         overlay = replace(overlay, devices=DeviceColours(parts))
-    drawing = Drawing(flow, options, overlay, file_name(source) or flow.model.main.name, warnings)
+    name = file_name(source) or flow.model.main.name
+    drawing = Drawing(flow, options, overlay, name, [*warning_lines(warnings)])
     return drawing._deliver(of_models(source, heat, *timer.files), output, format)

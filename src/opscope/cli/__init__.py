@@ -10,6 +10,7 @@ from typing import NoReturn
 import click
 
 from opscope.cli import options, terminal
+from opscope.cli.comms import comms
 from opscope.cli.cost import cost
 from opscope.cli.diff import diff
 from opscope.cli.draw import draw, show
@@ -29,7 +30,7 @@ from opscope.support.errors import OpscopeError, OpscopeWarning
     cls=ViewByDefault,
     commands=[
         *(view, draw, show, info, find),
-        *(diff, passes, record, cost),
+        *(diff, passes, record, cost, comms),
         *(verify, repair, extract, reduce),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
@@ -47,6 +48,7 @@ def opscope() -> None:
       opscope passes dumps/ --blame op:fc
       opscope record -- train.py
       opscope cost model.onnx --run
+      opscope comms step.hlo
       opscope verify model.onnx optimized.onnx
       opscope repair model.onnx quantized.onnx -o fixed.onnx
     """

@@ -23,35 +23,58 @@ _KILLED_BY_SIGNAL = 128  # plus its number, as shells have it
     help="Where the runs go.  [default: $OPSCOPE_DUMP_DIR, or opscope_dumps]",
 )
 @click.argument(
-    "command", metavar="-- SCRIPT [ARGS]...", type=options.FILE, nargs=-1, required=True
+    "command", metavar="-- COMMAND [ARGS]...", type=options.FILE, nargs=-1, required=True
 )
 def record(command: tuple[str, ...], output: Path | None) -> int:
-    """Run a Python script as it is, and dump the graph after each pass of torch.compile.
+    """Run a Python script or a launcher as it is, and dump each pass of torch.compile.
 
-    The exit status is the script's. Read the dumps with `opscope passes`.
+    Each worker is recorded under its rank. The exit status is the command's. Read the dumps with
+    `opscope passes`, and compare the ranks with `opscope comms`.
 
     \b
       opscope record -- train.py --epochs 1
       opscope record -o dumps -- -m package.train
+      opscope record -- torchrun --nproc-per-node 8 train.py
     """
+    from opscope.recording import folders, switches
+
+    command = _with_its_interpreter(command)
+    if not switches.dumping_is_on():
+        return _status_of(command, None)
+    run = folders.new_run(output or switches.default_folder())
+    try:
+        return _status_of(command, switches.environment_to_record(run))
+    finally:
+        if any(run.iterdir()):
+            reader = "comms" if any(run.glob("rank_*")) else "passes"
+            click.echo(f"opscope: recorded; next: opscope {reader} {run}", err=True)
+        else:
+            run.rmdir()
+            cause = "torch.compile was not called, or what it returned never ran"
+            click.echo(f"opscope: nothing was recorded, as {cause}", err=True)
+
+
+def _with_its_interpreter(command: tuple[str, ...]) -> tuple[str, ...]:
+    import shutil
+
+    first = command[0]
+    if not first.endswith(".py") and shutil.which(first):
+        return command
+    if Path(first).is_file() or (first == "-m" and command[1:]):
+        return sys.executable, *command
+    raise OpscopeError(f"{first}: no such script; give a .py file, -m and a module, or a program")
+
+
+def _status_of(command: tuple[str, ...], environment: dict[str, str] | None) -> int:
     import signal
     import subprocess
 
-    from opscope.recording import switches
-    from opscope.support import files
-
-    is_module = command[0] == "-m" and len(command) > 1
-    if not (is_module or Path(command[0]).is_file()):
-        raise OpscopeError(f"{command[0]}: no such script; give a .py file, or -m and a module")
-    folder = output or switches.default_folder()
-    files.make_folder(folder, private=True)
-    runner = sys.executable, "-P", "-m", "opscope.recording.script"
-    with subprocess.Popen([*runner, folder.absolute(), *command]) as script:
+    with subprocess.Popen(command, env=environment) as child:
         handlers = {
             signal.SIGINT: signal.signal(signal.SIGINT, signal.SIG_IGN),  # the terminal tells both
-            signal.SIGTERM: signal.signal(signal.SIGTERM, lambda *_: script.terminate()),
+            signal.SIGTERM: signal.signal(signal.SIGTERM, lambda *_: child.terminate()),
         }
-        status = script.wait()
+        status = child.wait()
     for number, handler in handlers.items():
         signal.signal(number, handler)
     return status if status >= 0 else _KILLED_BY_SIGNAL - status

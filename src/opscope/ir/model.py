@@ -41,6 +41,9 @@ ROOT_DEPTH = "root depth"
 SIGNATURE = "signature"
 """The entry point that the main graph's outputs belong to. What they do not need never runs."""
 
+RANK = "rank"
+"""The key of `Model.metadata` that says which process of a distributed run it is of."""
+
 SIZE_OF = "size"
 """How the key of `Model.metadata` starts that gives an open size as a sum of others."""
 

@@ -30,6 +30,8 @@ def completed(read: Model | Unshaped) -> Model:
     read = read if isinstance(read, Unshaped) else Unshaped(read)
     model = read.model
     with collector.paused():
+        if respelling := registry.of_model(model.format).respelling:
+            apply(respelling, model)
         meanings = describe(model, _table(model))
         if any(it.arguments.keys() & {"weight_scale", "block_size"} for it in meanings):
             _note_packed_weights(model)

@@ -101,6 +101,10 @@ class Format(Struct, frozen=True, kw_only=True):
     """Gives the traits of a model's ops, for saved files that are older than that."""
     meanings: Late | None = None
     """Names its `Table` of what ops mean. Without one, they mean what they usually do."""
+    distribution: Late | None = None
+    """Names its `Distribution`, which reads shardings and collectives."""
+    respelling: Late | None = None
+    """Yields its ops with one spelling for what a file may write in several ways."""
     stored_types: Literal["claims", "facts", "required"] = "facts"
     """What a file's types are worth. Claims may be stale, as the framework works them out anew.
 

@@ -127,6 +127,9 @@ class Boxes:
 
     def closed_card(self, group: Group, outer_scope: int) -> Card:
         card = self._closed_card(group, outer_scope)
+        if self._overlay.heat is None or self._overlay.heat.name != "comms":
+            rows = self._groups.traffic_rows(group)
+            card = replace(card, rows=(*card.rows, *rows)) if rows else card
         if devices := self._overlay.devices:
             return devices.on_card(card, ops_in([group], copies=True))
         return self._heat.on_closed(card, group) if self._heat else card

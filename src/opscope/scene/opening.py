@@ -17,6 +17,7 @@ from opscope.scene.weighing import (
     later_lookalikes,
     shares_of_the_work,
     subgroups,
+    that_communicate,
     weights_of,
 )
 
@@ -52,6 +53,7 @@ def within_budget(
     heat = shares_of_groups(overlay.heat, root, folding) if overlay.heat else {}
     shares = shares_of_the_work(root, folding, weights)
     helpers, lookalikes = helper_calls(root, folding.model), later_lookalikes(root, weights)
+    talkers = that_communicate(root, folding)
     opened: set[Group] = set()
     looks: set[int] = set()
     queue: list[tuple[tuple[bool, bool, float], int, Group]] = []
@@ -63,7 +65,7 @@ def within_budget(
         if heat:
             return not marks, False, -heat[group]
         seen = group.kind == "scope" and fingerprints.of(group) in looks
-        return not marks, seen, -shares[group]
+        return not marks, seen, -shares[group] - (group in talkers)
 
     def worth_opening(group: Group) -> bool:
         if (is_a_fusion(group) or applies_a_scalar_rule(group, weights)) and not weights[group][0]:
@@ -74,7 +76,7 @@ def within_budget(
             return bool(weights[group][0] or _own_ops(group))
         is_minor = 2 * weights[group][1] < weights[root][1]
         return (
-            group not in helpers
+            (group not in helpers or group in talkers)
             and group not in lookalikes
             and not (is_minor and is_tangled(group, folding))
         )

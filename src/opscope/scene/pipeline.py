@@ -366,7 +366,7 @@ def _run(draft: Draft, steps: Iterable[Step]) -> Scene:
     for box in top:
         box.parent = None
     title = fit(draft.options.title or draft.style.default_title(), 200)
-    theme = THEMES[draft.options.theme]
+    theme, labels = THEMES[draft.options.theme], draft.style.labels
     return Scene(
         list(each_box(top)),
         draft.edges,
@@ -377,7 +377,7 @@ def _run(draft: Draft, steps: Iterable[Step]) -> Scene:
             draft.root,
             len(draft.inputs_as_weights),
             draft.left_out,
-            draft.style.labels.sizes.key,
+            " · ".join(filter(None, (labels.devices.key, labels.sizes.key))),
         ),
         direction,
         draft.overlay.colours,

@@ -45,6 +45,13 @@ def shares_of_the_work(root: Group, folding: Folding, weights: Weights) -> dict[
     return shares
 
 
+def that_communicate(root: Group, folding: Folding) -> set[Group]:
+    """Return the groups that hold a collective."""
+    ops = folding.flow.ops_where(lambda it: it.family == "communication")
+    weights = weights_of(root, folding.model, ops) if ops else {}
+    return {group for group, (count, _) in weights.items() if count}
+
+
 def later_lookalikes(root: Group, weights: Weights) -> set[Group]:
     """Return all but the first of many modules that have the same ops, if other sizes."""
     looks: dict[Group, Hashable] = {}

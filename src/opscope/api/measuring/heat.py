@@ -8,11 +8,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from opscope.api.measuring.timer import Timer
+from opscope.measure.comms.collectives import collectives_of
 from opscope.measure.costs import Costs
 from opscope.measure.gaps import gap_notes
 from opscope.measure.own_numbers import own_numbers
 from opscope.measure.units import MEASURES
-from opscope.scene.heat.scale import Heat, heat_of, own_heat
+from opscope.readers.distribution import distribution_of
+from opscope.scene.heat.scale import Heat, heat_of, own_heat, traffic_heat
 from opscope.scene.overlays import Overlay
 from opscope.support.errors import OpscopeError, warn
 from opscope.support.words import quoted
@@ -26,12 +28,12 @@ def checked_heat(heat: HeatOption | None, timer: Timer) -> HeatOption:
         timer.require()
     if (
         isinstance(heat, str)
-        and heat not in MEASURES
+        and heat not in (*MEASURES, "comms")
         and "." not in heat
         and not Path(heat).exists()
     ):
         raise OpscopeError(
-            f"unknown heat {quoted(heat)}; give {', '.join(MEASURES)}, device or a CSV file"
+            f"unknown heat {quoted(heat)}; give {', '.join(MEASURES)}, comms, device or a CSV file"
         )
     return "time" if heat is None else heat
 
@@ -44,6 +46,10 @@ def with_heat(overlay: Overlay, costs: Costs, heat: HeatOption) -> Overlay:
             warn("; ".join(gap_notes(costs)))
         elif not painted.total:
             warn(f"no heat to show: these ops have no {MEASURES[heat].title}")
+    elif heat == "comms":
+        painted = _traffic(costs)
+        if not painted.numbers:
+            warn("no heat to show: these ops have no collectives")
     else:
         painted = own_heat(costs, own_numbers(heat, costs.whole or costs))
     return painted_by(overlay, painted, costs)
@@ -51,7 +57,14 @@ def with_heat(overlay: Overlay, costs: Costs, heat: HeatOption) -> Overlay:
 
 def painted_by(overlay: Overlay, heat: Heat, costs: Costs) -> Overlay:
     def others() -> list[Heat]:
-        heats = (heat_of(costs, name) for name in MEASURES if name != heat.name)
+        heats = [heat_of(costs, name) for name in MEASURES if name != heat.name]
+        heats += [] if heat.name == "comms" else [_traffic(costs)]
         return [other for other in heats if other.total]
 
     return replace(overlay, heat=heat, other_heats=others)
+
+
+def _traffic(costs: Costs) -> Heat:
+    flow = (costs.whole or costs).flow  # a slice may lack the loop around it
+    issued = collectives_of(flow, distribution_of(flow.model))
+    return traffic_heat(flow, [it for it in issued if it.id in costs.flow.model.nodes])

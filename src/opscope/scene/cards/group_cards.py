@@ -72,6 +72,18 @@ class GroupCards:
         title = self._title(group, outer_scope, HEAD_SIZE)
         return shared_card("box", "group", title, tuple(rows), stacked=bool(group.copies))
 
+    def traffic_rows(self, group: Group) -> list[Line]:
+        """Return how much a group communicates in all its blocks, unless its one op says that."""
+        devices, absorbed = self._labels.devices, self._folding.absorbed
+        first = group.children[0] if group.kind == "op" and not group.copies else None
+        if not devices.issued or (isinstance(first, Node) and devices.own(first)):
+            return []
+        contents = (
+            ([it for op in ops for it in (op, *absorbed.get(op.id, ()))], times)
+            for ops, times, _ in _contents([group.folded or group])
+        )
+        return [*devices.group_rows(contents)]
+
     def counts(self, items: list[Item]) -> str:
         ops, parameters = self.totals(items)
         return plural(ops, "op") + (f" · {rounded(parameters)} params" if parameters else "")

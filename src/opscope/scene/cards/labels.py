@@ -10,6 +10,7 @@ from opscope.ir import Attribute, Node, TensorLiteral, TensorType, Type, Value
 from opscope.ir.literals import attribute_text, data_text
 from opscope.ir.op import Range
 from opscope.scene.cards.card import fit
+from opscope.scene.cards.distribution import DistributionLabels
 from opscope.scene.cards.sizes import SizeLetters
 from opscope.scene.cards.variations import varying_type
 from opscope.support.words import ELLIPSIS, without_home
@@ -36,6 +37,7 @@ class Labels:
         self._usual_dtype = max(dtypes, key=dtypes.__getitem__, default=None)
         self.brief_type = cache(self._brief_type)
         self.full_type = cache(full_type)
+        self.devices = DistributionLabels(flow)
         self.variations = Variations()
         """What varies in the near copies that are open."""
         self._value_details: dict[int, str] = {}
@@ -53,7 +55,17 @@ class Labels:
         """Print a value's type briefly, with the sizes that it has in all near copies."""
         if shapes := self.variations.shapes.get(value.id):
             return self.brief_type(varying_type(type or value.type, shapes), _LONGEST_VARYING)
-        return self.brief_type(type or value.type)
+        return self._sharded(value, self._usual_dtype) or self.brief_type(type or value.type)
+
+    def pill_type(self, value: Value) -> str:
+        return self._sharded(value, None) or fit(self.whole_type(value.type), 48)
+
+    def _sharded(self, value: Value, unsaid_dtype: str | None) -> str:
+        type, sharding = value.type, self.devices.shardings.get(value.id)
+        if not (sharding and isinstance(type, TensorType)) or sharding.is_replicated:
+            return ""
+        dtype = "" if type.dtype in (None, unsaid_dtype) else f"{type.dtype} "
+        return fit(dtype + sharding.text(self.sizes.shortened(type).shape or ()), _LONGEST_VARYING)
 
     def whole_type(self, type: Type | None) -> str:
         return str(self.sizes.shortened(type) if isinstance(type, TensorType) else type or "")

@@ -23,7 +23,7 @@ def pill(values: Sequence[Value], end: End, labels: Labels) -> Card:
         names = joint_name([it.name for it in values], 28)
         count = Span(f"  ×{len(values):,}", "accent", HEAD_SIZE, True)
         head = (head[0]._replace(text=names), count)
-    facts = [fit(labels.whole_type(value.type), 48)] if value.type else []
+    facts = [labels.pill_type(value)] if value.type else []
     if value.data is not None and len(text := data_text(value.data, value.type)) <= LONGEST_VALUE:
         facts.append(f"= {fit(text)}")
     if value.cut:

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
 
+from opscope.analysis.flow import Flow
+from opscope.measure.comms.collectives import Collective, traffic_by_op
 from opscope.measure.costs import Costs, shared_callers, total
-from opscope.measure.units import MEASURES, share_text
+from opscope.measure.units import MEASURES, bytes_text, share_text
 from opscope.scene.cards.card import LABEL_SIZE, Card, Span, fit
 from opscope.scene.theme import HEAT_TONES, Tone
 
@@ -76,6 +78,15 @@ def heat_of(costs: Costs, name: str) -> Heat:
         f", of which {share_text(unplaced / (whole + unplaced))} is on no op" if unplaced else "",
     ]
     return Heat(name, "".join(facts), dict(numbers), whole + unplaced, measure.text, unknown)
+
+
+def traffic_heat(flow: Flow, issued: list[Collective]) -> Heat:
+    by_op = traffic_by_op(flow, issued)
+    numbers = {id: sum(it.traffic for it in its) for id, its in by_op.items()}
+    unknown = {id for id, its in by_op.items() if not all(it.is_counted for it in its)}
+    whole = sum(it.traffic for it in issued)
+    title = f"Share of bytes in collectives: {'at least ' if unknown else ''}{bytes_text(whole)}"
+    return Heat("comms", f"{title} on each device", numbers, whole, bytes_text, unknown)
 
 
 def own_heat(costs: Costs, given: "OwnNumbers") -> Heat:

@@ -15,6 +15,7 @@ from opscope.ir.model import TITLE
 from opscope.scene.boxes import Boxes
 from opscope.scene.cards import value_cards
 from opscope.scene.cards.card import Card, Line, Span, fit
+from opscope.scene.cards.distribution import SAID_BY_ROWS
 from opscope.scene.cards.labels import Labels, brief_attribute
 from opscope.scene.cards.names import telling_name
 from opscope.scene.cards.variations import varying_row
@@ -91,6 +92,8 @@ class Style(ABC):
         varying = self.labels.variations.settings.get(node.id, {})
         if node.attributes and self._detail != "low":
             names = list(node.attributes) if full else self._headline(node)
+            if node.id in self.labels.devices.issued and not full:
+                names = [it for it in names if it not in SAID_BY_ROWS]
             yield from attribute_rows(node, [name for name in names if name not in varying])
         yield from starmap(varying_row, varying.items())
         if full:

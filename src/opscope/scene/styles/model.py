@@ -181,9 +181,11 @@ class ModelStyle(Style):
         full = self._detail == "full"
         if full:
             yield from self.name_rows(node)
+            yield from self.labels.devices.result_rows(node)
         elif not self._varies(node) and (cut := self._slice_text(node)) is not None:
             yield (Span(fit(cut, 48)),)
             return
+        yield from self.labels.devices.op_rows(node)
         # How often a scan runs must not be cut off behind its many weights.
         settings_lead = "carried" in node.meaning.arguments
         if settings_lead:

@@ -24,6 +24,7 @@ const FIELDS = {
   idiom: (op) => op.facts.filter(({ name }) => name === "idiom").map(({ text }) => text),
   class: ({ scope }) => present([...scope.outerClasses, scope.className]),
   detail: (op) => op.details.map(({ name, text }) => `${name}=${text}`),
+  sharding: (op, model) => answeredFor(op, model).flatMap(({ type }) => type.sharding?.words ?? []),
 };
 /** @type {typeof FIELDS} These have no name in a query. */
 const ALL_FIELDS = {
@@ -278,6 +279,7 @@ function patternOf({ regex, phrase, word }, field) {
   if (field === "scope") pattern = text.split(/[./]/).map(escaped).join("[./]");
   if (SHAPES.includes(field)) return shapePattern(text);
   if (field === "id") pattern = `^${escaped(text.replace(/^%/, ""))}$`;
+  if (field === "sharding") pattern = `^${pattern}$`;
   if (field === "dtype") pattern = dtypePattern(text);
   if (field === "type") pattern = typePattern(text);
   // Readers drop the % of %while.25.

@@ -29,11 +29,22 @@
  */
 
 /**
+ * `shards` has the number of each device's shard, in rows, and `words` are for queries.
+ * @typedef {object} Sharding
+ * @property {string} text
+ * @property {string} onADevice
+ * @property {string} mesh
+ * @property {string[]} shards
+ * @property {string[]} words
+ */
+
+/**
  * @typedef {object} Type
  * @property {string} text
  * @property {string} dtype
  * @property {string} dims
  * @property {boolean} isTensor
+ * @property {Sharding | null} sharding
  */
 
 /**

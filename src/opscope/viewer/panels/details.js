@@ -7,6 +7,7 @@ import { button, byId, copy, count, element, labelled, list, scrollPanelsTo } fr
 import { codeOf } from "#viewer/panels/code.js";
 import { rangeOf } from "#viewer/panels/ranges.js";
 import { reportOf } from "#viewer/panels/report.js";
+import { shardingOf } from "#viewer/panels/sharding.js";
 
 /**
  * @import { Content } from "#viewer/dom.js"
@@ -118,6 +119,7 @@ class Details {
       element("h2", "", name),
       this.#actions(),
       facts({ name, kind, type: type.text, value: data }),
+      shardingOf(value),
       this.#range(value),
       part("Made by", present([producer]), (op) => this.#opLink(op)),
       part("Passed in by", passersOf(this.model, value), (passer) => this.#passer(passer)),
@@ -224,6 +226,7 @@ class Details {
       "value",
       copyable(value.name, name),
       value.type.text && copyable(value.type.text),
+      shardingOf(value),
       value.data && copyable(value.data, `= ${value.data}`),
       this.#range(value),
       more,

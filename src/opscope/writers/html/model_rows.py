@@ -7,10 +7,12 @@ from typing import Any
 
 from opscope.analysis.flow import Flow
 from opscope.analysis.flow.links import Point, links_besides_calls
+from opscope.analysis.sharding import shardings_of
 from opscope.analysis.summary import model_parameter_count
 from opscope.ir import Graph, Node, TensorType, Type, Value
 from opscope.ir.literals import attribute_text, data_text
 from opscope.ir.model import Attribute
+from opscope.ir.sharding import Sharding
 from opscope.scene.cards.labels import full_type
 from opscope.scene.copies import Copies
 from opscope.scene.pipeline import Foldable
@@ -30,6 +32,7 @@ class ModelRows:
         self._idioms = foldable.idioms
         model = self._model = flow.model
         self._flow, self._tables = flow, tables
+        self._shardings = shardings_of(flow)
         self._type, self._scope = cache(self._add_type), cache(self._add_scope)
         self._source = cache(lambda source: tables.sources.add(shown(source)))
         self._roles = cache(lambda roles: tables.roles.add(tuple(map(shown, roles))))
@@ -123,7 +126,7 @@ class ModelRows:
             ValueRow(
                 name,
                 value.kind,
-                self._type(value.type),
+                self._type(value.type, self._shardings.get(value.id)),
                 "" if value.data is None else self._data(value),
                 self._printed(value.details) if value.details else self._no_facts,
             )
@@ -176,13 +179,21 @@ class ModelRows:
         row = tuple(Fact(shown(name), shown(text)) for name, text in facts if text)
         return self._tables.facts.add(row)
 
-    def _add_type(self, type: Type | None) -> int:
+    def _add_type(self, type: Type | None, sharding: Sharding | None) -> int:
         tensor = type if isinstance(type, TensorType) else TensorType()
         row = schema.Type(
             text=shown(full_type(type)) if type else "",
             dtype=shown(tensor.dtype or ""),
             dims=shown(tensor.dims),
             is_tensor=tensor is type,
+            sharding=sharding
+            and schema.Sharding(
+                shown(sharding.text(tensor.shape or ())),
+                shown(sharding.on_a_device(tensor.shape or ())),
+                shown(str(sharding.mesh)),
+                tuple(sharding.picture() if any(sharding.splits) else ()),
+                tuple(map(shown, sharding.words())),
+            ),
         )
         return self._tables.types.add(row)
 

@@ -33,11 +33,22 @@ class Scope(_Row, frozen=True):
     outer_classes: Sequence[str]
 
 
+class Sharding(_Row, frozen=True):
+    """`shards` has the number of each device's shard, in rows, and `words` are for queries."""
+
+    text: str
+    on_a_device: str
+    mesh: str
+    shards: Sequence[str]
+    words: Sequence[str]
+
+
 class Type(_Row, frozen=True):
     text: str
     dtype: str
     dims: str
     is_tensor: bool
+    sharding: Sharding | None
 
 
 class ValueRow(_Row, frozen=True):

@@ -17,6 +17,7 @@ _FIRST = re.compile(rf"\s*{START}")
 JAXPR = Format(
     name="jaxpr",
     meanings=Late("jaxpr.meanings:TABLE"),
+    distribution=Late("jaxpr.distribution:JaxprDistribution"),
     ordered_effects=IN_PROGRAM_ORDER,
     reader=FileReader(
         lambda source: bool(_FIRST.match(source.head_text())), Late("jaxpr.convert:read")

@@ -16,6 +16,7 @@ MINDIR = Format(
     name="mindir",
     stored_types="required",
     meanings=Late("mindspore.meanings:TABLE"),
+    distribution=Late("mindspore.distribution:MindSporeDistribution"),
     traits=_TRAITS,
     reader=FileReader(
         Late("mindspore.mindir:detect"),
@@ -27,6 +28,7 @@ MINDIR = Format(
 IR_TEXT = Format(
     name="mindspore-ir",
     meanings=Late("mindspore.meanings:TABLE"),
+    distribution=Late("mindspore.distribution:MindSporeDistribution"),
     traits=_TRAITS,
     reader=FileReader(Late("mindspore.ir_text:detect"), Late("mindspore.ir_text:read")),
     without_weights=no_weights_in("MindSpore's .ir dumps"),
@@ -37,6 +39,7 @@ IR_TEXT = Format(
 DOT = Format(
     name="mindspore-dot",
     meanings=Late("mindspore.meanings:TABLE"),
+    distribution=Late("mindspore.distribution:MindSporeDistribution"),
     traits=_TRAITS,
     dot_dialect=DotDialect(Late("mindspore.dot:is_dialect"), Late("mindspore.dot:from_dot")),
 )

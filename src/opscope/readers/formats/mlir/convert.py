@@ -173,6 +173,8 @@ class Converter:
             results, types = results + jumps, types + [TokenType()] * len(jumps)
         may_write = meaning.may_write and not successors
         location = self._locations.of(instance.location)
+        is_a_constraint = location.name.endswith(ops.CONSTRAINT)
+        source = self._locations.outside_helpers(instance.location) if is_a_constraint else ""
         builder.op(
             op,
             operands,
@@ -181,7 +183,7 @@ class Converter:
             name=location.name,
             roles=(may_write and self._written(instance)) or ops.roles(op, len(operands)),
             attributes=meaning.settings,
-            source=location.source,
+            source=source or location.source,
             bodies=bodies | meaning.callees,
             value=data,
             origin=location.name,

@@ -1,7 +1,9 @@
 """Names and source lines, from `loc(...)` and the aliases that it leads through."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
+from functools import cached_property
 
 from msgspec import Struct
 
@@ -9,6 +11,8 @@ from opscope.readers.common import printed
 from opscope.support.scanner import STRING
 
 _PART = re.compile(rf"({STRING})(?::(\d+))?|(#[\w$.\-]+)|callsite")
+_ALIAS = re.compile(r"#loc\d*")
+_FRAME = re.compile(r'loc\("([\w.<>]+)(?<!sharding_constraint)"\(#loc\d*\)\)')
 _LABEL = re.compile(rf"loc\({STRING}\)")
 
 
@@ -38,6 +42,23 @@ class Locations:
             written = self._aliases[text[4:-1]] if is_alias else text
             known = self._known.get(written) or self._followed(written)
         return known
+
+    def outside_helpers(self, text: str) -> str:
+        """Return the innermost `file:line` in a function that does more than one thing."""
+        pending, seen = _ALIAS.findall(text)[::-1], set()
+        while pending:
+            written = self._aliases.get(alias := pending.pop(), "")
+            if (frame := _FRAME.fullmatch(written)) and self._places_in[frame[1]] > 1:
+                return self.of(written).source
+            if not (frame or alias in seen):
+                pending += _ALIAS.findall(written)[::-1]
+            seen.add(alias)
+        return self.of(text).source
+
+    @cached_property
+    def _places_in(self) -> Counter[str]:
+        frames = filter(None, map(_FRAME.fullmatch, self._aliases.values()))
+        return Counter(it[1] for it in frames)
 
     def _followed(self, text: str) -> Location:
         """Work out a location, after those that it refers to."""

@@ -71,6 +71,7 @@ _EXTERNAL_DATA = "the weights of an ONNX model, without the graph; open the .onn
 ONNX = Format(
     name="onnx",
     meanings=Late("onnx.meanings:TABLE"),
+    distribution=Late("onnx.distribution:OnnxDistribution"),
     stored_types="claims",
     traits=Late("onnx.ops:lookup_for_saved"),
     upgrade=Late("onnx.fields:respelled"),

@@ -37,9 +37,12 @@ def _is_program(thing: object, options: ReadOptions) -> bool:
     return any(package == "torch" for _, it in given for package, _ in class_names(it))
 
 
+_DISTRIBUTION = Late("torch.distribution:TorchDistribution")
+
 FX = Format(
     name="fx",
     meanings=Late("torch.ops.meanings:TABLE"),
+    distribution=_DISTRIBUTION,
     traits=_TRAITS,
     upgrade=_RESPELLED,
     ordered_effects=IN_PROGRAM_ORDER,
@@ -54,6 +57,7 @@ FX = Format(
 PT2 = Format(
     name="pt2",
     meanings=Late("torch.ops.meanings:TABLE"),
+    distribution=_DISTRIBUTION,
     traits=_TRAITS,
     upgrade=_RESPELLED,
     ordered_effects=IN_PROGRAM_ORDER,
@@ -62,6 +66,7 @@ PT2 = Format(
 FX_TEXT = Format(
     name="fx-text",
     meanings=Late("torch.ops.meanings:TABLE"),
+    distribution=_DISTRIBUTION,
     traits=_TRAITS,
     upgrade=_RESPELLED,
     ordered_effects=IN_PROGRAM_ORDER,
@@ -85,6 +90,7 @@ FX_DOT = Format(
 TORCHFUZZ = Format(
     name="torchfuzz",
     meanings=Late("torch.ops.meanings:TABLE"),
+    distribution=_DISTRIBUTION,
     traits=for_any_model(Late("torchfuzz:traits")),
     dot_dialect=DotDialect(Late("torchfuzz:is_dialect"), Late("torchfuzz:from_dot")),
     live_lookalike=(

@@ -14,6 +14,7 @@ from opscope.readers.formats.torch import calls, ops
 
 FILE_NAME = "<printed FX graph>"
 
+_PLACEMENTS = {"Shard": "S", "Partial": "P"}  # as PyTorch prints a live one
 _OVERLOADS = "torch.ops.", "executorch_exir_dialects_"
 _OPERATORS: dict[type, str] = {
     ast.Add: "add",
@@ -125,6 +126,11 @@ def argument(node: ast.expr, use: Callable[[str], Any]) -> Any:
             return constant
         case ast.Call(ast.Name("device"), [], keywords):
             return ":".join(str(argument(keyword.value, use)) for keyword in keywords)
+        case ast.Call(ast.Attribute(ast.Attribute(_, "placement_types"), name), items, keywords):
+            texts = (str(argument(it, str)) for it in (*items, *(it.value for it in keywords)))
+            return (
+                "R" if name == "Replicate" else f"{_PLACEMENTS.get(name, name)}({', '.join(texts)})"
+            )
         case ast.BinOp(_, ast.Add() | ast.Sub(), ast.Constant(complex())) | ast.UnaryOp(
             ast.USub(), ast.Constant(complex())
         ):

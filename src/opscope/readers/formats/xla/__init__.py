@@ -7,6 +7,8 @@ from opscope.readers.descriptor import FileReader, Format, Late, Log, Printout, 
 HLO = Format(
     name="hlo",
     meanings=Late("xla.meanings:TABLE"),
+    distribution=Late("xla.distribution:XlaDistribution"),
+    respelling=Late("xla.devices:with_listed_groups"),
     traits=for_any_model(Late("xla.ops:traits")),
     upgrade=Late("xla.constants:without_digests"),
     reader=FileReader(Late("xla.hlo:detect"), Late("xla.hlo:read")),

@@ -44,6 +44,8 @@ def parse(text: str, metadata: Mapping[str, str] = {}) -> Model:
 def of_module(module: Module, metadata: Mapping[str, str]) -> Model:
     """Return the model of a module, which this uses up."""
     shown = {key: module.settings[key] for key in _SHOWN_SETTINGS if key in module.settings}
+    if "_spmd" in module.entry.name and "is_scheduled" not in shown:
+        shown[ops.PARTITIONED] = "true"
     main = _imported(module)
     return finish.build(main, "hlo", {**shown, **metadata}, ops.traits)
 

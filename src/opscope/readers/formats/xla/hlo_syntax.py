@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
@@ -130,7 +131,7 @@ def parse(text: str) -> Module:
     scanner = Scanner(text, skip=SPACE_AND_COMMENTS)
     scanner.expect("HloModule")
     name, settings = scanner.require(_NAME, "the module's name")[1], _settings(scanner)
-    reader = _InstructionReader(scanner, _stack_frames(scanner))
+    reader = _InstructionReader(scanner, *_stack_frames(scanner))
     computations: dict[str, Computation] = {}
     entry, tally = None, limits.Tally(limits.OPS)
     while not (computations and scanner.at_end()):
@@ -167,8 +168,8 @@ def _settings(scanner: Scanner) -> dict[str, str]:
     return settings
 
 
-def _stack_frames(scanner: Scanner) -> dict[str, str]:
-    """Return `file:line` by frame id, from the tables at the top."""
+def _stack_frames(scanner: Scanner) -> tuple[dict[str, str], dict[str, str]]:
+    """Return `file:line` by frame id, from the tables at the top: its own, and outside helpers."""
     tables: dict[str, dict[str, str]] = {}
     while title := scanner.match(_TABLE):
         rows = tables[title[1]] = {}
@@ -179,10 +180,29 @@ def _stack_frames(scanner: Scanner) -> dict[str, str]:
         place = _fields(row_text)
         if file := files.get(place.get("file_name_id", "")):
             places[id] = f"{printed.unescaped(file[1:-1])}:{place.get('line', '')}"
-    return {
-        id: places.get(_fields(row_text).get("file_location_id", ""), "")
-        for id, row_text in tables.get("StackFrames", {}).items()
+    frames = {id: _fields(row_text) for id, row_text in tables.get("StackFrames", {}).items()}
+    own = {id: places.get(it.get("file_location_id", ""), "") for id, it in frames.items()}
+    return own, _outside_helpers(own, frames, tables.get("FileLocations", {}))
+
+
+def _outside_helpers(
+    own: dict[str, str], frames: dict[str, dict[str, str]], locations: dict[str, str]
+) -> dict[str, str]:
+    """Return the caller's place for each frame of a function that does nothing but one thing."""
+    fields = {id: _fields(text) for id, text in locations.items()}
+    functions = {
+        id: (it.get("file_name_id"), it.get("function_name_id")) for id, it in fields.items()
     }
+    counts, found = Counter(functions.values()), dict[str, str]()
+    ids = [*frames]
+    shift = frames[ids[0]].get("parent_frame_id") == ids[0] if ids else 0  # XLA prints one too many
+    before = dict(zip(ids[1:], ids, strict=False))
+    for id, frame in frames.items():  # a caller comes before what it calls
+        parent = frame.get("parent_frame_id", "")
+        is_a_helper = counts[functions.get(frame.get("file_location_id", ""))] == 1  # type: ignore[index]
+        outer = found.get(before.get(parent, "") if shift else parent) if is_a_helper else None
+        found[id] = outer or own[id]
+    return found
 
 
 def _computation(
@@ -249,8 +269,8 @@ def _spelled_out(parameters: list[Instruction], listed: list[Instruction]) -> It
 
 
 class _InstructionReader:
-    def __init__(self, scanner: Scanner, frames: dict[str, str]) -> None:
-        self._scanner, self._frames = scanner, frames
+    def __init__(self, scanner: Scanner, frames: dict[str, str], outer: dict[str, str]) -> None:
+        self._scanner, self._frames, self._outer_frames = scanner, frames, outer
         self._source_in = cache(partial(_source_in, frames))
         self._template_of = lru_cache(maxsize=4096)(_template_of)
 
@@ -265,6 +285,8 @@ class _InstructionReader:
         template, source = self._template_of(shape, before, after), self._source_in(place)
         if template is None or source is None:
             return None
+        if op_name.endswith(ops.CONSTRAINT):
+            source = _source(self._outer_frames, place)
         shape, type, settings = template
         scanner.position = line.end()
         operands, literal = [], ""
@@ -294,6 +316,8 @@ class _InstructionReader:
         given, written = scanner.bracketed("("), _settings(scanner)
         metadata = written.pop("metadata", "")
         settings = understood(written, isinstance(type_of(shape), TensorType))
+        op_name = _fields(metadata).get("op_name", "")
+        frames = self._outer_frames if op_name.endswith(ops.CONSTRAINT) else self._frames
         return Instruction(
             name,
             sharded(type_of(shape), settings.sharding),
@@ -301,8 +325,8 @@ class _InstructionReader:
             [] if opcode in _WITH_LITERAL else _names(given),
             settings,
             callees(written) or None,
-            _fields(metadata).get("op_name", ""),
-            _source(self._frames, metadata),
+            op_name,
+            _source(frames, metadata),
             shape,
             given.strip() if opcode in _WITH_LITERAL else "",
             bool(is_root),
@@ -393,6 +417,8 @@ def _window(text: str) -> Attribute:
 def _attribute(text: str) -> Attribute:
     if _NUMBERS.fullmatch(text):
         return printed.literal(text.translate(_AS_LIST))
+    if "]<=[" in text and text.startswith("["):  # groups of devices, and no list
+        return text
     if text.startswith("{[") and text.endswith("]}"):  # the ranges of a slice, as MLIR prints them
         return text[1:-1].replace("], [", ", ")
     return printed.unescaped(text[1:-1]) if _STRING.fullmatch(text) else printed.literal(text)

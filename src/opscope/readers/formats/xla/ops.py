@@ -18,6 +18,12 @@ CONTAINS = "contains"
 """The attribute that lists the types of op in a fusion."""
 
 
+CONSTRAINT = "sharding_constraint"
+"""How the name ends that JAX gives to such an op."""
+
+PARTITIONED = "is_partitioned"
+"""The key of `Model.metadata` that says that a module's shapes are those on one device."""
+
 INCIDENTAL = ("origin", "statistics")
 """The attributes that only say where an op came from, or what a profile measured."""
 

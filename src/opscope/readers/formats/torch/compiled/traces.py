@@ -1,11 +1,14 @@
 """The graphs in a log of `TORCH_TRACE`, as the steps of each compile."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+from msgspec.structs import replace
+
 from opscope.ir import Model, Value
-from opscope.readers.formats.torch import fx_text
+from opscope.readers.formats.torch import fx_text, ops
 from opscope.readers.formats.torch.compiled import events, kernels, provenance
 from opscope.readers.formats.torch.compiled.events import Event
 from opscope.readers.formats.torch.compiled.kernels import Mappings
@@ -13,6 +16,7 @@ from opscope.readers.input import logs
 from opscope.readers.input.source import Source
 from opscope.support.errors import OpscopeError
 
+_MESH = re.compile(r'"device_mesh": "DeviceMesh\(\(([^()]*?),?\)')
 _BEFORE_AUTOGRAD = {"dynamo_output_graph": "dynamo", "after_pre_grad_graph": "pre_grad"}
 _SHARED = _BEFORE_AUTOGRAD | dict.fromkeys(
     ("aot_joint_graph", "aot_inference_graph"), "aot_autograd"
@@ -33,8 +37,11 @@ class Annotation:
     """Inductor's `Mappings` as it prints them. The last is that of this graph's own half."""
     output_code: str | None = None
     """With it, the ops are put into their kernels."""
+    mesh: str = ""
 
     def __call__(self, model: Model) -> Model:
+        if self.mesh:
+            model = replace(model, metadata=model.metadata | {ops.MESH: self.mesh})
         if self.dynamo_graph:
             model = provenance.with_names(model, _placeholders(self.dynamo_graph))
         mappings = list(map(Mappings.parse, self.mappings))
@@ -58,6 +65,7 @@ class _Graph:
     """The events about one graph of Dynamo's. Those of the backward half come at any later time."""
 
     name: str
+    mesh: str
     shared: dict[str, Event] = field(default_factory=dict)
     halves: dict[str, dict[str, Event]] = field(default_factory=lambda: {"": {}, "_backward": {}})
     half: str = ""
@@ -86,13 +94,16 @@ class _Graph:
             for name, event in (self.shared | own).items():
                 if name in _STEPS:
                     known = () if name in _BEFORE_AUTOGRAD else tuple(mappings.values())
-                    yield self._entry(_STEPS[name], half, event, Annotation(names, known))
+                    yield self._entry(
+                        _STEPS[name], half, event, Annotation(names, known, mesh=self.mesh)
+                    )
             if (
                 half in mappings
                 and kernels.OUTPUT_CODE in own
                 and (last := own.get("inductor_post_grad_graph"))
             ):
-                annotation = Annotation(names, (mappings[half],), own[kernels.OUTPUT_CODE].payload)
+                code = own[kernels.OUTPUT_CODE].payload
+                annotation = Annotation(names, (mappings[half],), code, self.mesh)
                 yield self._entry(kernels.STEP, half, last, annotation)
 
     def _entry(self, step: str, half: str, event: Event, annotation: Annotation) -> logs.Entry:
@@ -105,6 +116,8 @@ class _Graph:
 def in_log(log: str) -> list[logs.Entry]:
     """Return the dumps of a trace, named as in a recording. Each has all the compiles."""
     compiles, graphs, latest = events.Compiles(), list[_Graph](), dict[str, _Graph]()
+    meshes = {*_MESH.findall(log)}
+    mesh = meshes.pop() if len(meshes) == 1 else ""
     for event in events.in_log(log):
         if compiles.take(event) or event.name not in (
             *_STEPS,
@@ -114,7 +127,7 @@ def in_log(log: str) -> list[logs.Entry]:
             continue
         graph = latest.get(event.compile_id)
         if graph is None or event.name in graph.shared:  # DDP cuts one frame into several graphs
-            graphs.append(graph := _Graph(f"graph_{len(graphs)}"))
+            graphs.append(graph := _Graph(f"graph_{len(graphs)}", mesh))
             latest[event.compile_id] = graph
             if event.compile_id and not compiles[event.compile_id].graph:
                 compiles[event.compile_id].graph = graph.name

@@ -95,7 +95,7 @@ class Assembly:
             self._builder.describe_value(seen.key, marked=True, details=seen.placement | _SAVED)
         self._add_outputs(results)
         caption = f"{ONE_RUN} · marked: saved for backward" if saved else ONE_RUN
-        metadata = {"producer": fx.PRODUCER, CAPTION: caption}
+        metadata = {"producer": fx.PRODUCER, CAPTION: caption} | distributed.metadata()
         if self._holds_shards and self._hashing == "everything":
             metadata[UNREAD] = "this rank holds only its own shards of them"
         return self._finish(metadata)

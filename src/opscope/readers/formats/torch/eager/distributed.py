@@ -1,14 +1,16 @@
 """What a trace must know of `torch.distributed`. A trace is of one rank, with its local shapes."""
 
+import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch.nn import Module
 
-from opscope.readers.formats.torch import internals
+from opscope.ir.model import RANK
+from opscope.readers.formats.torch import internals, ops
 from opscope.readers.formats.torch.eager import nests
 from opscope.support.errors import OpscopeError
 
@@ -93,17 +95,31 @@ def setting(argument: Any) -> str | None:
     return None
 
 
-def ranks_in(group_name: str) -> list[int]:
-    group = internals.private("torch._C._distributed_c10d:_resolve_process_group")(group_name)
-    return list(torch.distributed.get_process_group_ranks(group))
+def details_of_group(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Return who is in the group that a collective names, and the axis of a mesh that it is."""
+    name = settings.get("process_group", settings.get("group_name"))
+    if not (name and isinstance(name, str) and is_running()):
+        return {}
+    try:
+        group = internals.private("torch._C._distributed_c10d:_resolve_process_group")(name)
+    except RuntimeError:  # a graph may outlive its groups
+        return {}
+    axis = re.fullmatch(r"mesh_(?!dim_\d)(.+)", group.group_desc)
+    ranks = {"ranks": list(torch.distributed.get_process_group_ranks(group))}
+    return ranks | ({ops.MESH_AXIS: axis[1]} if axis else {})
 
 
-def placement(tensor: torch.Tensor) -> str:
+def metadata() -> dict[str, str]:
+    return {RANK: str(torch.distributed.get_rank())} if is_running() else {}
+
+
+def placement(tensor: object) -> str:
     """Return how a DTensor is spread over its mesh, and nothing for another tensor."""
-    if not hasattr(tensor, "placements"):
+    if (mesh := getattr(tensor, "device_mesh", None)) is None or not is_wrapper(type(tensor)):
         return ""
-    axes = zip(tensor.placements, tensor.device_mesh.shape, strict=True)
-    return ", ".join(f"{placed!r} over {size}" for placed, size in axes)
+    names = [f"{it}=" for it in mesh.mesh_dim_names or ()] or [""] * mesh.ndim
+    axes = zip(tensor.placements, names, mesh.shape, strict=True)  # type: ignore[attr-defined]
+    return ", ".join(f"{placed!r} over {name}{size}" for placed, name, size in axes)
 
 
 def shards_in(root: Module) -> Iterator[tuple[Module, str, torch.Tensor, torch.Tensor | None]]:

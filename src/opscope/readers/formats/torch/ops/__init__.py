@@ -16,6 +16,10 @@ COLLECTIVES = ("c10d", "c10d_functional", "_c10d_functional", "_c10d_functional_
 LIBRARIES = ("aten", "prims", "rngprims", "inductor", "quantized_decomposed", *COLLECTIVES)
 """The namespaces whose ops are in the table of schemas."""
 
+MESH = "device mesh"
+"""The keys of `Model.metadata` for the axes of the program's mesh, and for the rank that ran it."""
+MESH_AXIS = "mesh axis"
+"""The detail of a collective that names the axis of its group."""
 METHOD = "its first operand"
 """Where a method is defined."""
 

@@ -1,0 +1,1 @@
+"""What a program's devices say to each other, why they do, and whether its ranks agree."""

@@ -1,0 +1,149 @@
+"""Why a compiler has inserted each collective: the shardings that met, and who asked for them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from opscope.analysis.flow import Flow
+from opscope.analysis.sharding import shardings_of
+from opscope.ir import Node
+from opscope.ir.kinds import Kind
+from opscope.ir.op import shape_of
+from opscope.ir.sharding import Exchange, Sharding
+from opscope.measure.comms.collectives import Cause, Collective
+from opscope.readers.distribution import Distribution
+
+_MOST_STEPS = 60
+
+
+class Source:
+    """The program before it was partitioned, with the shardings that flow forward through it."""
+
+    def __init__(self, flow: Flow, distribution: Distribution) -> None:
+        self._flow, self._model, self._distribution = flow, flow.model, distribution
+        self._shardings = shardings_of(flow, distribution, predicts=True)
+
+    def cause_of(self, node: Node, exchange: Exchange) -> Cause | None:
+        axes = {it.name for it in exchange.axes}
+        origins = self._made_from(node)
+        reshards = "reduce" not in exchange.kind
+        for op in self._near(origins) if reshards else origins:
+            if self._distribution.is_a_constraint(op) and (both := self._changed_by(op, axes)):
+                where = f" at {op.source}" if op.source else ""
+                return Cause(
+                    f"{both[0]}{self._maker(op)} meets the constraint {both[1]}{where}",
+                    both,
+                    op.source,
+                )
+        for op in origins:
+            given = [(id, it) for id in op.operands if (it := self._shardings.get(id or 0))]
+            if any(not axes or axes.intersection(it.words()) for _, it in given):
+                met = tuple(self._text(id, it) for id, it in given[:2])
+                name = self._model.traits_of(op).short_name or op.op
+                if met[1:] or not reshards:
+                    words = f"{' meets '.join(met)} in {name}" if met[1:] else f"{name} of {met[0]}"
+                    sums = "" if reshards else ", which leaves partial sums"
+                    return Cause(words + sums, met)
+        return None
+
+    def _maker(self, constraint: Node) -> str:
+        """Name the op before a constraint, if that is in another file, as PyTorch's styles are."""
+        id = self._model.values[constraint.operands[0] or 0].producer
+        maker = constraint if id is None else self._model.nodes[id]
+        is_elsewhere = maker.source.rpartition(":")[0] != constraint.source.rpartition(":")[0]
+        is_named = maker.name and not self._distribution.is_one_program
+        return f" from {maker.name}" if is_elsewhere and is_named else ""
+
+    def wrote(self, node: Node) -> bool:
+        """Return whether the user has asked for this very collective."""
+        return any(map(self._distribution.exchange, self._made_from(node)))
+
+    @cached_property
+    def _by_origin(self) -> dict[str, list[Node]]:
+        found = defaultdict(list)
+        for op in self._model.nodes.values():
+            found[(op.origin or op.name).rpartition("/")[2]].append(op)
+        return found
+
+    def _made_from(self, node: Node) -> list[Node]:
+        """Return the ops with a node's line and origin. One inside a call has only its end."""
+        alike = self._by_origin.get(node.origin.rpartition("/")[2], []) if node.origin else []
+        named = [op for op in alike if node.origin.endswith(op.origin or op.name)]
+        on_its_line = [op for op in named if op.source == node.source]
+        return on_its_line or [op for op in named if not (op.source and self._is_of_one_line)]
+
+    @property
+    def _is_of_one_line(self) -> bool:
+        """Whether an op keeps its line through the compiler, as in XLA, where names repeat."""
+        return self._distribution.is_one_program
+
+    def _near(self, origins: list[Node]) -> Iterator[Node]:
+        """Yield these ops and those after them, to which a constraint's sharding spreads back."""
+        reached = [*origins]
+        for op in reached:
+            yield op
+            is_a_border = op not in origins and (
+                op.meaning.kind.category == "contraction" or self._distribution.is_a_constraint(op)
+            )
+            if not is_a_border and len(reached) < len(origins) + _MOST_STEPS:
+                reached += (it for it in self._users(op) if it not in reached)
+
+    def _users(self, op: Node) -> Iterable[Node]:
+        flow = self._flow
+        is_returned = not flow.outputs.isdisjoint(op.results)
+        calls = flow.callers[flow.graph_of[op.id].id] if is_returned else ()
+        makers = op, *(it for it in calls if it.meaning.kind is Kind.CALL)
+        return (user for it in makers for user in flow.whole.users_of(it))
+
+    def _changed_by(self, op: Node, axes: set[str]) -> tuple[str, str] | None:
+        """Return what flows into a constraint and what it asks for, if it gives up these axes."""
+        ids = op.operands[0], op.results[0]
+        before, after = (self._shardings.get(id or 0) for id in ids)
+        if not (before and after):
+            return None
+        pairs = zip((*before.splits, before.partial), (*after.splits, after.partial), strict=False)
+        lost = {it.name for had, has in pairs for it in had if it not in has}
+        is_behind_it = lost and (not axes or lost & axes)
+        return (self._text(ids[0], before), self._text(ids[1], after)) if is_behind_it else None
+
+    def _text(self, id: int | None, sharding: Sharding) -> str:
+        return sharding.text(shape_of(self._model, id) or ())
+
+
+def note_causes(
+    flow: Flow, distribution: Distribution, collectives: list[Collective], source: Source | None
+) -> None:
+    if not (collectives and distribution.is_local):  # before partitioning, the user wrote them all
+        return
+    stated = shardings_of(flow, distribution)
+    for it in collectives:
+        node = flow.model.nodes[it.id]
+        if not (source and source.wrote(node)) and "shard_map" not in node.origin:
+            it.cause = source.cause_of(node, it.exchange) if source else None
+            it.cause = it.cause or _by_itself(it.exchange, stated, distribution)
+
+
+def _by_itself(
+    exchange: Exchange, known: dict[int, Sharding], distribution: Distribution
+) -> Cause | None:
+    """Return the two shardings that a collective leads from and to, as far as it shows them."""
+    if not (exchange.axes and exchange.axis is not None and exchange.sent and exchange.received):
+        return None
+    shapes = exchange.sent[0].shape or (), exchange.received[0].shape or ()
+    own = known.get(exchange.operands[0] or 0)
+    kept = own.splits if own else ((),) * len(shapes[0])
+    whole = tuple(tuple(it for it in axes if it not in exchange.axes) for axes in kept)
+    split = tuple(
+        (*it, *exchange.axes) if at == exchange.axis else it for at, it in enumerate(whole)
+    )
+    plain = Sharding(distribution.mesh, whole, is_local=True)
+    if len({len(whole), *map(len, shapes)}) > 1:
+        return None
+    if exchange.kind == "all_gather":
+        ends = plain._replace(splits=split), plain
+    elif exchange.kind == "reduce_scatter":
+        ends = plain._replace(partial=exchange.axes), plain._replace(splits=split)
+    else:
+        return None
+    met = tuple(it.text(shape) for it, shape in zip(ends, shapes, strict=True))
+    return Cause(f"{met[0]} is needed as {met[1]}", met)
