@@ -8,6 +8,7 @@ from pathlib import Path
 
 import opscope
 from benchmarks import (
+    comms,
     cost,
     diffs,
     layout_quality,
@@ -49,6 +50,7 @@ SECTIONS = {
     "runtimes": runtimes.run,
     "repair": repair.run,
     "reduce": reduce.run,
+    "comms": comms.run,
     "tracing": tracing.run,
 }
 

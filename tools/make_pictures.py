@@ -60,8 +60,31 @@ def smollm2() -> None:
         opscope.draw(model, PICTURES / f"smollm2-{theme}.svg", fit="1800x1200", theme=theme)
 
 
+def tensor_parallel() -> None:
+    import torch
+    from torch.distributed.device_mesh import init_device_mesh
+    from torch.distributed.tensor import parallel
+    from torch.testing._internal.distributed.fake_pg import FakeStore
+    from transformers import AutoModel
+
+    torch.distributed.init_process_group("fake", rank=0, world_size=3, store=FakeStore())
+    mesh = init_device_mesh("cpu", (3,), mesh_dim_names=("tp",))
+    net = AutoModel.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct", dtype=torch.float32)
+    plan = {
+        **dict.fromkeys(("self_attn.[qkv]_proj", "mlp.[gu]*_proj"), parallel.ColwiseParallel()),
+        **dict.fromkeys(("self_attn.o_proj", "mlp.down_proj"), parallel.RowwiseParallel()),
+    }
+    for layer in net.layers:
+        parallel.parallelize_module(layer, mesh, plan, src_data_rank=None)
+    tokens = {"input_ids": torch.arange(256).view(2, 128), "use_cache": False}
+    opscope.draw(net, PICTURES / "tensor-parallel.svg", kwargs=tokens, fit="1300x1100")
+    print(opscope.comms(net, kwargs=tokens))
+    torch.distributed.destroy_process_group()
+
+
 if __name__ == "__main__":
     minilm()
+    tensor_parallel()
     smollm2()
     for stem, name in LIVE.items():
         module, inputs = pretrained(name)

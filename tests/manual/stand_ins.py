@@ -9,7 +9,7 @@ import onnx
 
 from tests.helpers.support import BERT, BUNDLED, DATA
 
-NUMBERS = DATA / "numbers"
+NUMBERS, SHARDED = DATA / "numbers", DATA / "sharded"
 SCRIPT_STATUS = 7
 
 
@@ -83,6 +83,11 @@ _FILES = {
     "log.txt": DATA / "fx/fx_graph_readable.py.txt",
     "train.py": _SCRIPT,
     "compile.py": "raise SystemExit('no kernel; No conversion rule')",
+    "step.hlo": SHARDED / "jax_accident.spmd.hlo.gz",
+    "step.mlir": SHARDED / "jax_accident.stablehlo.mlir.gz",
+    "before.hlo": SHARDED / "jax_good.spmd.hlo.gz",
+    "rank0.txt": SHARDED / "order_rank0.fx.txt",
+    "rank1.txt": SHARDED / "order_rank1.fx.txt",
     "model.pte": DATA / "executorch/xnnpack.pte",
     "model.tflite": DATA / "tflite/attention.tflite",
     "old.tflite": DATA / "tflite/layer_norm.tflite",

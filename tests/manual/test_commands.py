@@ -73,7 +73,7 @@ def run(cli, tmp_path, monkeypatch):
 def test_the_command_works(line, run):
     status, out, err = run(line)
     assert (err, bool(out)) == ("", True)
-    assert status == line.startswith("opscope diff")
+    assert status == bool(re.match(r"opscope (diff|comms .*(--against|rank1))", line))
 
 
 @pytest.mark.parametrize("line", _RUNNING)
@@ -93,7 +93,8 @@ def test_the_command_that_runs_a_model_works(line, run, tmp_path):
 
 @pytest.mark.parametrize("line", _RECORDING)
 def test_the_command_that_runs_a_script_works(line, run):
-    assert run(line).status == SCRIPT_STATUS
+    launcher = "torchrun --nproc-per-node 8"  # tests/recording runs the real one
+    assert run(line.replace(launcher, sys.executable)).status == SCRIPT_STATUS
 
 
 def test_the_lines_that_are_not_run_are_those_listed():

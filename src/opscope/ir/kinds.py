@@ -150,7 +150,11 @@ class Kind(StrEnum):
     FILL = "fill", "movement", "shape value"
     RANGE = "range", "movement", "start end step"
     SHAPE = "shape", "movement", "start end index of"
-    RESHAPE = "reshape", "movement", "shape copies_zero adds drops squeezes merges folds_at"
+    RESHAPE = (
+        "reshape",
+        "movement",
+        "shape shape_of copies_zero adds drops squeezes merges folds_at",
+    )
     TRANSPOSE = "transpose", "movement", "order axes"
     BROADCAST = "broadcast", "movement", "shape axes"
     TILE = "tile", "movement", "repeats"

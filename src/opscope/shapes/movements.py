@@ -81,6 +81,8 @@ def _target(op: Op, wanted: Shape) -> Shape:
 
 
 def _regrouped(op: Op) -> Shape:
+    if op.has("shape_of"):
+        return op.shape("shape_of")
     sizes = op.shape()
     rank = len(sizes)
     if op.has("adds"):

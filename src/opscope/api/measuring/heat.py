@@ -8,12 +8,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from opscope.api.measuring.timer import Timer
-from opscope.measure.comms.collectives import collectives_of
+from opscope.measure.comms.collectives import issued_in
 from opscope.measure.costs import Costs
 from opscope.measure.gaps import gap_notes
 from opscope.measure.own_numbers import own_numbers
 from opscope.measure.units import MEASURES
-from opscope.readers.distribution import distribution_of
 from opscope.scene.heat.scale import Heat, heat_of, own_heat, traffic_heat
 from opscope.scene.overlays import Overlay
 from opscope.support.errors import OpscopeError, warn
@@ -65,6 +64,4 @@ def painted_by(overlay: Overlay, heat: Heat, costs: Costs) -> Overlay:
 
 
 def _traffic(costs: Costs) -> Heat:
-    flow = (costs.whole or costs).flow  # a slice may lack the loop around it
-    issued = collectives_of(flow, distribution_of(flow.model))
-    return traffic_heat(flow, [it for it in issued if it.id in costs.flow.model.nodes])
+    return traffic_heat((costs.whole or costs).flow, issued_in(costs))

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import starmap
 
 from opscope.analysis.flow import Flow
 from opscope.analysis.sharding import shardings_of
@@ -23,27 +24,27 @@ class Source:
         self._flow, self._model, self._distribution = flow, flow.model, distribution
         self._shardings = shardings_of(flow, distribution, predicts=True)
 
-    def cause_of(self, node: Node, exchange: Exchange) -> Cause | None:
-        axes = {it.name for it in exchange.axes}
-        origins = self._made_from(node)
-        reshards = "reduce" not in exchange.kind
-        for op in self._near(origins) if reshards else origins:
-            if self._distribution.is_a_constraint(op) and (both := self._changed_by(op, axes)):
+    def cause_of(self, node: Node, it: Collective) -> Cause | None:
+        axes = {axis.name for axis in it.exchange.axes}
+        origins = self._made_from(node, it.scope)
+        reshards = "reduce" not in it.kind
+        # PyTorch derives the backward pass after this form, and turns each constraint around.
+        is_turned = it.scope.startswith("backward/") and not self._distribution.is_one_program
+        for op in self._near(origins) if reshards and node.origin else origins:
+            is_a_constraint = self._distribution.is_a_constraint(op)
+            if is_a_constraint and (met := self._changed_by(op, axes, reshards, is_turned)):
                 where = f" at {op.source}" if op.source else ""
-                return Cause(
-                    f"{both[0]}{self._maker(op)} meets the constraint {both[1]}{where}",
-                    both,
-                    op.source,
-                )
-        for op in origins:
-            given = [(id, it) for id in op.operands if (it := self._shardings.get(id or 0))]
-            if any(not axes or axes.intersection(it.words()) for _, it in given):
-                met = tuple(self._text(id, it) for id, it in given[:2])
+                words = f"{met[0]}{self._maker(op)} meets the constraint {met[1]}{where}"
+                turned = f"a gradient goes back from {met[0]} to {met[1]} in the constraint{where}"
+                return Cause(turned if is_turned else words, met, op.source)
+        for op in origins if node.origin else ():
+            given = [(id, own) for id in op.operands if (own := self._shardings.get(id or 0))]
+            is_concerned = any(not axes or axes.intersection(own.words()) for _, own in given)
+            if is_concerned and (given[1:] or not reshards):
+                both = tuple(starmap(self._text, given[:2]))
                 name = self._model.traits_of(op).short_name or op.op
-                if met[1:] or not reshards:
-                    words = f"{' meets '.join(met)} in {name}" if met[1:] else f"{name} of {met[0]}"
-                    sums = "" if reshards else ", which leaves partial sums"
-                    return Cause(words + sums, met)
+                words = f"{' meets '.join(both)} in {name}" if both[1:] else f"{name} of {both[0]}"
+                return Cause(words + ("" if reshards else ", which leaves partial sums"), both)
         return None
 
     def _maker(self, constraint: Node) -> str:
@@ -54,9 +55,9 @@ class Source:
         is_named = maker.name and not self._distribution.is_one_program
         return f" from {maker.name}" if is_elsewhere and is_named else ""
 
-    def wrote(self, node: Node) -> bool:
+    def wrote(self, node: Node, scope: str) -> bool:
         """Return whether the user has asked for this very collective."""
-        return any(map(self._distribution.exchange, self._made_from(node)))
+        return any(map(self._distribution.exchange, self._made_from(node, scope)))
 
     @cached_property
     def _by_origin(self) -> dict[str, list[Node]]:
@@ -65,9 +66,22 @@ class Source:
             found[(op.origin or op.name).rpartition("/")[2]].append(op)
         return found
 
-    def _made_from(self, node: Node) -> list[Node]:
+    @cached_property
+    def _by_place(self) -> dict[tuple[str, str], list[Node]]:
+        found = defaultdict(list)
+        for op in self._model.nodes.values():
+            found[self._model.scope_path(op.scope), op.source].append(op)
+        return found
+
+    def _made_from(self, node: Node, scope: str) -> list[Node]:
         """Return the ops with a node's line and origin. One inside a call has only its end."""
-        alike = self._by_origin.get(node.origin.rpartition("/")[2], []) if node.origin else []
+        if not node.origin:
+            return (
+                self._by_place.get((scope.removeprefix("backward/"), node.source), [])
+                if scope
+                else []
+            )
+        alike = self._by_origin.get(node.origin.rpartition("/")[2], [])
         named = [op for op in alike if node.origin.endswith(op.origin or op.name)]
         on_its_line = [op for op in named if op.source == node.source]
         return on_its_line or [op for op in named if not (op.source and self._is_of_one_line)]
@@ -95,13 +109,19 @@ class Source:
         makers = op, *(it for it in calls if it.meaning.kind is Kind.CALL)
         return (user for it in makers for user in flow.whole.users_of(it))
 
-    def _changed_by(self, op: Node, axes: set[str]) -> tuple[str, str] | None:
+    def _changed_by(
+        self, op: Node, axes: set[str], reshards: bool, is_turned: bool
+    ) -> tuple[str, str] | None:
         """Return what flows into a constraint and what it asks for, if it gives up these axes."""
-        ids = op.operands[0], op.results[0]
+        ids = (op.operands[0], op.results[0])[:: -1 if is_turned else 1]
         before, after = (self._shardings.get(id or 0) for id in ids)
         if not (before and after):
             return None
-        pairs = zip((*before.splits, before.partial), (*after.splits, after.partial), strict=False)
+        pairs = (
+            zip(before.splits, after.splits, strict=False)
+            if reshards
+            else [(before.partial, after.partial)]
+        )
         lost = {it.name for had, has in pairs for it in had if it not in has}
         is_behind_it = lost and (not axes or lost & axes)
         return (self._text(ids[0], before), self._text(ids[1], after)) if is_behind_it else None
@@ -118,8 +138,8 @@ def note_causes(
     stated = shardings_of(flow, distribution)
     for it in collectives:
         node = flow.model.nodes[it.id]
-        if not (source and source.wrote(node)) and "shard_map" not in node.origin:
-            it.cause = source.cause_of(node, it.exchange) if source else None
+        if not (source and source.wrote(node, it.scope)) and "shard_map" not in node.origin:
+            it.cause = source.cause_of(node, it) if source else None
             it.cause = it.cause or _by_itself(it.exchange, stated, distribution)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from opscope.analysis.flow import Flow
 from opscope.ir import Model, Node, TensorType
@@ -12,8 +12,11 @@ from opscope.ir.kinds import Kind
 from opscope.ir.order import callees_first
 from opscope.ir.sharding import Exchange, names_of
 from opscope.measure.counting.loops import trip_count
-from opscope.readers.distribution import Distribution
+from opscope.readers.distribution import Distribution, distribution_of
 from opscope.support import limits
+
+if TYPE_CHECKING:
+    from opscope.measure.costs import Costs
 
 
 class Cause(NamedTuple):
@@ -130,6 +133,13 @@ def collectives_of(flow: Flow, distribution: Distribution) -> list[Collective]:
                 inner = _Way(runs, way.is_in_a_branch or is_open, (*way.callers, node))
                 pending += _steps(leading.get(body, []), inner)
     return found
+
+
+def issued_in(costs: "Costs") -> list[Collective]:
+    """Return the collectives among the ops of these costs. A slice may lack the loop around it."""
+    flow = (costs.whole or costs).flow
+    issued = collectives_of(flow, distribution_of(flow.model))
+    return [it for it in issued if it.id in costs.flow.model.nodes]
 
 
 class _Way(NamedTuple):

@@ -33,6 +33,7 @@ class DistributionLabels:
         mesh = (self.shardings or self.issued) and self._distribution.mesh
         split = any(any(it.splits) for it in self.shardings.values())
         example = ", where n/axis is n split over that axis" if split else ""
+        example += " and other shapes are one device's" * (split and self._distribution.is_local)
         return f"mesh {fit(str(mesh), 60)}{example}" if mesh and mesh.axes else ""
 
     def own(self, node: Node) -> Collective | None:
@@ -72,13 +73,13 @@ class DistributionLabels:
         for ops, times in contents if self.issued else ():
             for it in dict.fromkeys(it for op in ops for it in self.issued.get(op.id, ())):
                 counts[it] = counts.get(it, 0) + times
-        if counts:
-            kinds = {it.kind for it in counts}
-            noun = kinds.pop().replace("_", "-") if len(kinds) == 1 else "collective"
-            bound = "" if all(it.is_counted for it in counts) else "≥ "
-            traffic = sum(it.traffic * times for it, times in counts.items())
+        for kind in sorted({it.kind for it in counts}):
+            own = {it: times for it, times in counts.items() if it.kind == kind}
+            bound = "" if all(it.is_counted for it in own) else "≥ "
+            traffic = sum(it.traffic * times for it, times in own.items())
             amount = f" · {bound}{bytes_text(traffic)}" if traffic else ""
-            yield Span(plural(sum(counts.values()), noun), "accent", bold=True), Span(amount)
+            words = plural(sum(own.values()), kind.replace("_", "-"))
+            yield Span(words, "accent", bold=True), Span(amount)
 
     @cached_property
     def _predicted(self) -> dict[int, Sharding]:

@@ -1,12 +1,13 @@
 """The collectives of a program as a report, and as JSON."""
 
 import json
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import groupby
 from pathlib import PureWindowsPath
-from typing import Any
+from typing import Any, TypeVar
 
 from opscope.ir import TensorType
 from opscope.ir.sharding import names_of
@@ -31,6 +32,7 @@ from opscope.writers.reports.document import (
     heading,
 )
 
+_Key = TypeVar("_Key")
 _MOST_ROWS, _MOST_TOTALS, _MOST_SETS = 40, 12, 8
 _COLUMNS = [
     *(Column("kind"), Column("over"), Column("group", True)),
@@ -157,24 +159,30 @@ class CommsReport:
     def _table(
         self, issued: list[Collective], before: Mapping[Collective, Collective | None] = {}
     ) -> Iterator[Block]:
-        """Yield the rows in order. Of many, it keeps the wasteful ones and the largest."""
-        ranked = sorted(issued, key=lambda it: (not it.waste, -it.traffic))
-        shown = {*ranked[: None if self._full else _MOST_ROWS]}
+        """Yield the rows in order. Of many, it joins those of like layers and keeps the largest."""
+        is_short = self._full or len(issued) <= _MOST_TOTALS
+        sets = [its for _, its in _grouped(issued, id if is_short else _likeness)]
+        ranked = sorted(sets, key=lambda its: not its[0].waste)[
+            : None if self._full else _MOST_ROWS
+        ]
+        shown = {its[0]: its for its in ranked}
         rows: list[Sequence[Words] | Line] = []
         has_graphs = len({it.graph for it in issued}) > 1
-        for graph, its in groupby((it for it in issued if it in shown), lambda it: it.graph):
+        for graph, firsts in groupby((it for it in issued if it in shown), lambda it: it.graph):
             rows += [Line(Span(graph.rpartition("/")[2], BOLD))] if has_graphs else []
-            for it in its:
-                rows += _row(it), *_remarks(it, before)
+            for it in firsts:
+                rows += _row(shown[it]), *_remarks(it, before)
         yield Line()
         yield Table(_COLUMNS, rows, 3, DIM)
-        if more := len(issued) - len(shown):
-            yield Line(Span(f"and {more:,} smaller ones; see --full", DIM), 3)
+        if more := len(issued) - sum(map(len, ranked)):
+            yield Line(Span(f"and {more:,} more; see --full", DIM), 3)
 
     def _totals(self) -> Iterator[Block]:
         whole = _traffic(issued := self.first.collectives) or 1
         for name, by in _TOTALS.items():
             groups = _grouped(issued, by)
+            if name == "module" and groups[_MOST_TOTALS:] and not self._full:
+                groups = _grouped(issued, lambda it: _any_layer(it.scope) or "(none)")
             rows: list[Sequence[Words] | Line] = [
                 (key, f"{len(its):,}", bytes_text(_traffic(its)), share_text(_traffic(its) / whole))
                 for key, its in groups[: None if self._full else _MOST_TOTALS]
@@ -208,9 +216,19 @@ def _amount(issued: list[Collective]) -> str:
     return words + (f", {wasted:,} of them wasteful" if wasted else "")
 
 
+def _any_layer(scope: str) -> str:
+    return re.sub(r"(?<![a-zA-Z\d])\d+(?=/|$)", "*", scope)
+
+
+def _likeness(it: Collective) -> Hashable:
+    sizes = it.operand_bytes, it.result_bytes, it.runs, it.is_in_a_branch
+    place = it.graph, _any_layer(it.scope), it.source
+    return _kind(it), _over(it), sizes, place, it.cause and it.cause.shardings, bool(it.waste)
+
+
 def _grouped(
-    issued: list[Collective], by: Callable[[Collective], str]
-) -> list[tuple[str, list[Collective]]]:
+    issued: list[Collective], by: Callable[[Collective], _Key]
+) -> list[tuple[_Key, list[Collective]]]:
     found = defaultdict(list)
     for it in issued:
         found[by(it)].append(it)
@@ -227,12 +245,14 @@ def _brief(source: str) -> str:
     return PureWindowsPath(source).name
 
 
-def _row(it: Collective) -> Sequence[Words]:
+def _row(alike: list[Collective]) -> Sequence[Words]:
+    it, times = alike[0], f" ×{len(alike):,}" if alike[1:] else ""
+    scope = it.scope if len({one.scope for one in alike}) == 1 else _any_layer(it.scope)
     sizes = ("?" if n is None else bytes_text(n) for n in (it.operand_bytes, it.result_bytes))
     runs = "?" if it.runs is None else f"{'≤' if it.is_in_a_branch else ''}{it.runs:,}"
     size = str(it.exchange.group_size or "")
-    place = shorten(it.scope, 60), Span(_brief(it.source), DIM)
-    return _kind(it), _over(it), size, *sizes, runs, *place
+    place = shorten(scope, 60), Span(_brief(it.source), DIM)
+    return _kind(it) + times, _over(it), size, *sizes, runs, *place
 
 
 def _kind(it: Collective) -> str:

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+import opscope
+
 KINDS = ("ddp", "ddp views", "fsdp", "fsdp uneven", "tp", "tpbad")
 
 # Counted on the same programs with a dispatch mode of PyTorch's: kind, ranks, bytes in and out.
@@ -21,8 +23,12 @@ COLLECTIVES = {
 
 
 @pytest.fixture(scope="module")
-def ranks(torch, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("ranks")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("ranks")
+
+
+@pytest.fixture(scope="module")
+def ranks(torch, folder):
     command = [sys.executable, "-m", "tests.readers.formats.torch.two_ranks"]
     loopback = {"GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}
     processes = [
@@ -42,6 +48,22 @@ def ranks(torch, tmp_path_factory):
 def test_the_collectives_are_those_that_ran(ranks):
     for found in ranks:
         assert {kind: found[kind]["warm"]["collectives"] for kind in COLLECTIVES} == COLLECTIVES
+
+
+@pytest.mark.parametrize("kind", COLLECTIVES)
+def test_comms_lists_them_and_flags_only_the_accident(ranks, folder, kind):
+    found = opscope.comms([*folder.glob(f"{kind}_rank*")])
+    listed = json.loads(found.text("json"))["collectives"]
+    keys = "kind", "group_size", "operand_bytes", "result_bytes"
+    assert [[it[key] for key in keys] for it in listed] == COLLECTIVES[kind]
+    assert found.agree and sum(bool(it["waste"]) for it in listed) == 2 * (kind == "tpbad")
+
+
+def test_the_sends_of_a_pipeline_meet_their_receives(ranks, folder):
+    first, second = (folder / f"pipeline_rank{rank}.json" for rank in "01")
+    assert opscope.comms([first, second]).agree
+    wider = second.read_bytes().replace(b"[4,32]", b"[4,64]")
+    assert opscope.comms([first, wider]).first_difference.what == "a send and its receive differ"
 
 
 def test_a_step_replays_to_its_loss_gradients_and_new_weights(ranks):

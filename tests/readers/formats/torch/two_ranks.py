@@ -154,6 +154,15 @@ def oddities(mesh, x):
     }
 
 
+def stage(rank):
+    """Trace one stage of a pipeline, which passes two microbatches on and their gradients back."""
+    layer, passed = nn.Linear(32, 32), torch.ones(4, 32)
+    with opscope.trace() as traced, torch.no_grad():
+        for is_sending in [rank == 0] * 2 + [rank == 1] * 2:
+            dist.send(layer(passed), 1 - rank) if is_sending else dist.recv(passed, 1 - rank)
+    return traced
+
+
 def main(rank, folder):
     torch.set_num_threads(1)
     dist.init_process_group("gloo", f"file://{folder}/store", world_size=2, rank=rank)
@@ -171,6 +180,8 @@ def main(rank, folder):
             "warm": whole_step(build(kind, mesh), x, warm_ups=2),
             **one_call(net, x),
         }
+        opscope.draw(net, Path(folder, f"{kind}_rank{rank}.json"), args=x, backward=True)
+    opscope.draw(stage(rank), Path(folder, f"pipeline_rank{rank}.json"))
     found["oddities"] = oddities(mesh, x)
     Path(folder, f"{rank}.json").write_text(json.dumps(found))
     dist.barrier()

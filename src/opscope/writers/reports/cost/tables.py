@@ -5,6 +5,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from opscope.measure.breakdown import Row, walk
+from opscope.measure.comms.collectives import issued_in
 from opscope.measure.costs import total
 from opscope.measure.gaps import gap_notes
 from opscope.measure.units import (
@@ -230,6 +231,12 @@ def _bar(share: float) -> str:
 def _notes(report: Report) -> list[str]:
     costs = report.costs
     notes = gap_notes(costs)
+    if issued := issued_in(costs):
+        count, size = (
+            plural(len(issued), "collective"),
+            bytes_text(sum(it.traffic for it in issued)),
+        )
+        notes.append(f"{size} go between devices in {count}; see opscope comms")
     if costs.has_branches:
         notes.append("of each op with branches, the costliest branch is counted")
     if (timed := costs.timed) and timed.unplaced_time:

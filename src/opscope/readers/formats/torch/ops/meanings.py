@@ -364,6 +364,7 @@ _REST = {
     },
     "dropout native_dropout feature_dropout alpha_dropout Dropout": broad(Kind.DROPOUT),
     "view reshape _unsafe_view": row(Kind.RESHAPE, f"{_SELF} *size|shape:shape; dtype", _viewed_as),
+    "view_as reshape_as": row(Kind.RESHAPE, f"{_SELF} other:shape_of"),
     "flatten Flatten": row(
         Kind.RESHAPE,
         f"{_SELF} start_dim end_dim",
