@@ -318,3 +318,15 @@ def test_a_trace_stays_at_an_op_that_is_folded_into_a_card_off_it(show):
     page.press("u", "2")
     assert page.title.startswith("Transpose")
     assert page.text("#trace").startswith("Upstream of Second")
+
+
+def test_a_sharded_value_is_found_and_has_its_shards_in_the_panel(show):
+    model = opscope.load(DATA / "sharded/jax_accident.propagated.sdy.mlir.gz")
+    page = show(opscope.draw(model))
+    for query in "sharding:model", "sharding:split", "not:sharding:data":
+        assert page.inside(_HITS, query) == [node.id for node in find(model, query)] != []
+    page.search("op:tanh sharding:model")
+    page.all("#hits .row").first.click()
+    panel = page.all(".sharding").last
+    assert "8/data × 32 × 256/model4×32×64 on a device" in panel.text_content()
+    assert panel.locator("td").all_text_contents() == [*"01234567"]

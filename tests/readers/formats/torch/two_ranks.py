@@ -180,7 +180,8 @@ def main(rank, folder):
             "warm": whole_step(build(kind, mesh), x, warm_ups=2),
             **one_call(net, x),
         }
-        opscope.draw(net, Path(folder, f"{kind}_rank{rank}.json"), args=x, backward=True)
+        saved = Path(folder, f"{kind}_rank{rank}.json")
+        opscope.draw(build(kind, mesh), saved, args=x, backward=True)
     opscope.draw(stage(rank), Path(folder, f"pipeline_rank{rank}.json"))
     found["oddities"] = oddities(mesh, x)
     Path(folder, f"{rank}.json").write_text(json.dumps(found))
