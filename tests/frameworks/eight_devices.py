@@ -56,6 +56,12 @@ _MLP = on((3, 64, 256), None, None, "model"), on((3, 256, 64), None, "model"), o
 PROGRAMS = {
     "pipeline": (pipeline, on((4, 16, 16), "model"), on((8, 64), "data", "model")),
     "experts": (experts, on((4, 5, 16, 16), "model"), on((16, 64), "data", "model")),
+    "one line": (
+        lambda a, b, x: jnp.tanh(x @ a) @ b,
+        on((64, 128), None, "model"),
+        on((128, 64), "model"),
+        _MLP[2],
+    ),
     "healthy": (mlp(gathers=False), *_MLP),
     "accident": (mlp(gathers=True), *_MLP),
 }

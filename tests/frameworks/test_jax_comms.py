@@ -32,3 +32,8 @@ def test_only_the_accident_is_flagged_with_the_line_of_its_constraint(reports):
     assert (reduce["waste"], reduce["constraint"]) == ([], None)
     line = SCRIPT.read_text().splitlines()[int(gather["constraint"].rpartition(":")[2]) - 1]
     assert gather["waste"] and "with_sharding_constraint" in line
+
+
+def test_of_two_products_on_a_line_the_one_that_sums_over_the_axis_is_named(reports):
+    (reduce,) = reports["one line"]["live"]
+    assert reduce["shardings"] == ["32/data × 128/model", "128/model × 64"]

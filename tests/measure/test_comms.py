@@ -150,6 +150,16 @@ def test_all_spellings_of_groups_are_one(shape):
     assert {*map(groups_in, spellings)} == {by_column}
 
 
+def test_groups_along_a_mesh_with_its_own_order_of_devices():
+    hlo = b"""HloModule m, is_scheduled=true, num_partitions=8
+    ENTRY e {
+      x = f32[2] parameter(0)
+      ROOT g = f32[8] all-gather(x), channel_id=1, use_global_device_ids=true, dimensions={0},
+        replica_groups=mesh['a'=4,'b'=1,'c'=2], device_ids=([2,4]T(1,0)) {'a'}
+    }"""
+    assert opscope.comms(hlo).collectives[0].exchange.devices == ((0, 1, 2, 3), (4, 5, 6, 7))
+
+
 def test_groups_that_an_earlier_release_stored_as_a_list_are_understood():
     assert groups_in((2, "2]<=[4")) == ((0, 1), (2, 3))
 

@@ -10,12 +10,22 @@ from tests.helpers.support import COMMAND
 
 _TRAIN = """
 import torch
+from torch.distributed._functional_collectives import all_reduce
 from torch.distributed.device_mesh import init_device_mesh
 from tests.readers.formats.torch.two_ranks import build
 
 torch.distributed.init_process_group("gloo")
 net = build("tpbad", init_device_mesh("cpu", (2,), mesh_dim_names=("tp",)))
 torch.compile(net, backend="aot_eager")(torch.ones(4, 16, 32)).sum().backward()
+
+
+@torch.compile(backend="aot_eager")
+def total(x):
+    return all_reduce(x.sum(), "sum", torch.distributed.group.WORLD) + 1
+
+
+for size in 8, 8 - torch.distributed.get_rank():  # one rank recompiles
+    total(torch.ones(size))
 torch.distributed.destroy_process_group()
 """
 
@@ -29,7 +39,7 @@ def test_each_worker_is_recorded_under_its_rank(torch, tmp_path):
     subprocess.run(command, cwd=tmp_path, env=os.environ | own, check=True, timeout=300)
     assert sorted(it.name for it in tmp_path.glob("opscope_dumps/*/*")) == ["rank_0", "rank_1"]
     found = opscope.comms(tmp_path / "opscope_dumps")
-    assert found.agree and len(found.collectives) == 6
+    assert found.agree and len(found.collectives) == 7
     assert [(it.scope, it.cause.shardings) for it in found.collectives if it.waste] == [
         (scope, ("4 × 16 × 128/tp", "4×16×128")) for scope in ("1/up", "backward/1/down")
     ]

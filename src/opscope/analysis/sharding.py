@@ -122,6 +122,8 @@ class _Propagation:
         if exchange := self._distribution.exchange(node):
             each = [_exchanged(exchange, it) for it in given]
             return [each] if each[len(node.results) :] else each
+        if any(type(it) is Sharding and it.whole and it.is_local for it in given):
+            return None
         known = [it for it in given if type(it) is Sharding and not it.is_replicated]
         is_pointwise = kind.category in ("elementwise", "activation")
         shape, first = op.results[0].shape, given[0] if given[0] in known else None
@@ -149,7 +151,7 @@ class _Propagation:
         else:
             return None
         summed = summed if self._is_local else ()
-        found = known[0]._replace(splits=tuple(_each_axis_once(splits)), partial=summed)
+        found = known[0]._replace(splits=tuple(_each_axis_once(splits)), partial=summed, whole=())
         return [None if found.is_replicated and self._is_local else found]
 
     def _moved(self, node: Node, op: Op, splits: _Splits, shape: Shape) -> _Splits:
@@ -222,7 +224,7 @@ def _settled(before: _State, after: _State) -> _State:
 
 
 def _exchanged(exchange: Exchange, state: _State) -> _State:
-    if type(state) is not Sharding:
+    if type(state) is not Sharding or state.whole:
         return state if exchange.kind == "all_reduce" else _LOST
     splits, names = state.splits, {it.name for it in exchange.axes}
     if exchange.kind == "all_gather" and exchange.axis is not None and names:

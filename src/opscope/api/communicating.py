@@ -20,6 +20,7 @@ from opscope.measure.comms.collectives import Collective
 from opscope.measure.comms.programs import Program, Reading
 from opscope.measure.comms.ranks import Difference
 from opscope.readers import read
+from opscope.readers.distribution import distribution_of
 from opscope.readers.input.live import class_names
 from opscope.readers.input.options import ReadOptions
 from opscope.scene.options import DEFAULT_THEME, Options, ThemeName
@@ -74,7 +75,8 @@ class Comms(Output):
         for it in first.collectives:
             totals[it.graph] += it.traffic
         graph = max(totals, key=totals.__getitem__)
-        flow = Flow(self._live or self._reading.model(first.dumps[graph]))
+        model = self._live or self._reading.model(first.dumps[graph])
+        flow = Flow(distribution_of(model, first.mesh).with_its_mesh())
         own = [it for it in first.collectives if it.graph == graph]
         sides = self.first_difference.sides if self.first_difference else ()
         suspects = {*self.grown, *(it.collective for it in sides)}
@@ -147,6 +149,8 @@ def comms(
     with collector.paused():
         new, model = _ranks(source, reading, live, executor, progress)
         old = None if against is None else _ranks(against, reading, live, executor, None)[0]
+    if old and len({next(iter(it.values())).is_partitioned for it in (old, new)}) > 1:
+        raise OpscopeError("only one of the two programs is partitioned; give both as compiled")
     result = Comms(CommsReport(new, old, full), model, reading, options)
     return result._deliver(of_series(*_listed(source), *_listed(against)), output, format)
 

@@ -79,6 +79,8 @@ class Sharding(NamedTuple):
     """The axes over which each device holds only a term of a sum."""
     is_local: bool = False
     """Whether the tensor's type has the shape on one device, and not the whole."""
+    whole: tuple[int, ...] = ()
+    """The whole shape, if the shards are uneven, so that it does not follow from one of them."""
 
     @property
     def is_replicated(self) -> bool:
@@ -88,6 +90,8 @@ class Sharding(NamedTuple):
         """Return a shape such as `8/data × 32 × 256/model`, in which each quotient is a shard."""
         if not any(self.splits):
             return TensorType(None, tuple(shape)).dims
+        if len(self.whole) == len(shape):
+            return self._replace(is_local=False, whole=()).dims(self.whole)
         return " × ".join(self._dim(*it) for it in zip(shape, self.splits, strict=True))
 
     def text(self, shape: Sequence[Dim]) -> str:
@@ -152,5 +156,7 @@ class Exchange(NamedTuple):
     peer: int | None = None
     """The root or the other end, by its place among the members."""
     tag: int = 0
+    blocks: bool = False
+    """Whether the rank surely does nothing else until the others have come."""
     rows: tuple[tuple[int, ...], ...] = ()
     """For an uneven all-to-all, how many go to each member, and how many come from each."""

@@ -34,6 +34,10 @@ class Distribution:
         """Return those that the file states, by the ids of their values."""
         return {}
 
+    def with_its_mesh(self) -> Model:
+        """Return the model, stating the mesh that is known from another form of it."""
+        return self.model
+
     def is_a_constraint(self, node: Node) -> bool:
         """Return whether an op only asks for its operand in some sharding."""
         return False

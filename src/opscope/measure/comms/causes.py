@@ -40,12 +40,28 @@ class Source:
         for op in origins if node.origin else ():
             given = [(id, own) for id in op.operands if (own := self._shardings.get(id or 0))]
             is_concerned = any(not axes or axes.intersection(own.words()) for _, own in given)
-            if is_concerned and (given[1:] or not reshards):
+            if is_concerned and self._fits(op, it, given, is_alone=not origins[1:]):
                 both = tuple(starmap(self._text, given[:2]))
                 name = self._model.traits_of(op).short_name or op.op
                 words = f"{' meets '.join(both)} in {name}" if both[1:] else f"{name} of {both[0]}"
-                return Cause(words + ("" if reshards else ", which leaves partial sums"), both)
+                noun = "sums" if it.exchange.reduction in ("", "sum") else "results"
+                return Cause(words + ("" if reshards else f", which leaves partial {noun}"), both)
         return None
+
+    def _fits(
+        self, op: Node, it: Collective, given: list[tuple[int | None, Sharding]], *, is_alone: bool
+    ) -> bool:
+        """Return whether an op can be a collective's reason. A line may have several of a type."""
+        if "reduce" not in it.kind:
+            shards = (own.on_a_device(shape_of(self._model, id) or ()) for id, own in given)
+            return len(given) > 1 and (
+                is_alone or not {t.dims for t in it.exchange.sent}.isdisjoint(shards)
+            )
+        result = self._shardings.get(op.results[0] or 0) if op.results else None
+        summed = {word for _, own in given for word in own.words()} - {
+            *(result.words() if result else ())
+        }
+        return summed.issuperset(axis.name for axis in it.exchange.axes)
 
     def _maker(self, constraint: Node) -> str:
         """Name the op before a constraint, if that is in another file, as PyTorch's styles are."""

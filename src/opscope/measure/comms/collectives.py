@@ -53,12 +53,18 @@ class Collective:
         return self.exchange.kind
 
     @property
+    def peer(self) -> int | None:
+        """The rank of its root, or of its other end."""
+        place, ranks = self.exchange.peer, self.exchange.ranks
+        return ranks[place] if place is not None and 0 <= place < len(ranks) else place
+
+    @property
     def over(self) -> str:
         """Whom it is with, in words such as `over model`."""
         it = self.exchange
         if it.peer is not None:
             way = "to" if it.kind in ("send", "reduce", "gather") else "from"
-            return f"{way} rank {it.ranks[it.peer] if 0 <= it.peer < len(it.ranks) else it.peer}"
+            return f"{way} rank {self.peer}"
         if it.axes and all(axis.name for axis in it.axes):
             return f"over {names_of(it.axes)}"
         if it.group_size:

@@ -31,8 +31,13 @@ def growth(old: list[Collective], new: list[Collective]) -> list[Growth]:
             if alike := free[_group(it), key(it)]:
                 counterparts[it] = alike.pop()
     pairs = (Growth(it, counterparts.get(it)) for it in new)
-    return [it for it in pairs if not it.before or it.collective.traffic > it.before.traffic]
+    return [it for it in pairs if not it.before or _is_larger(it.collective, it.before)]
+
+
+def _is_larger(now: Collective, before: Collective) -> bool:
+    """A number of runs or a size that is no longer known may be any."""
+    return now.traffic > before.traffic or (before.is_counted and not now.is_counted)
 
 
 def _group(it: Collective) -> Hashable:
-    return it.kind, it.exchange.devices or it.exchange.group
+    return it.kind, it.exchange.devices or it.exchange.ranks or it.exchange.group

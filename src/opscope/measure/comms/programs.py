@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from functools import partial
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +15,7 @@ from opscope.ir.model import RANK
 from opscope.ir.sharding import Mesh
 from opscope.measure.comms.causes import Source, note_causes
 from opscope.measure.comms.collectives import Collective, collectives_of
+from opscope.measure.comms.ranks import signature
 from opscope.measure.comms.waste import note_waste
 from opscope.readers.completion import pin
 from opscope.readers.distribution import distribution_of
@@ -59,6 +62,9 @@ class Reading(NamedTuple):
 
 def of_model(model: Model, name: str, before: Model | None = None, saves: bool = False) -> Program:
     """Return the program of one graph. `before` is the same before it was partitioned."""
+    names = {it.main.name for it in (model, before) if it}
+    if len(names) > 1 and all(it.startswith("jit_") for it in names):
+        raise OpscopeError(f"{name}: {' and '.join(sorted(names))} are no two forms of one program")
     stated = before and distribution_of(before)
     flow, distribution = Flow(model), distribution_of(model, stated.mesh if stated else None)
     found = collectives_of(flow, distribution)
@@ -147,7 +153,19 @@ def _of_place(place: Path, reading: Reading) -> Program:
     graphs = [*_in_order(discover([place], reading.input_format).latest_run)]
     last = {it.name: [dump for dump in it.dumps if dump.name != _KERNELS][-1] for it in graphs}
     firsts = {it.name: it.dumps[0] for it in graphs if it.dumps[0] is not last[it.name]}
-    return _of_dumps(str(place), last, firsts, reading)
+    program = _of_dumps(str(place), last, firsts, reading)
+    return _without_repeats(program, {it.name for it in graphs if it.is_recompile})
+
+
+def _without_repeats(program: Program, recompiles: set[str]) -> Program:
+    """Leave out each recompile that issues what another graph does, as it runs in its place."""
+    issued = {name: [*its] for name, its in groupby(program.collectives, attrgetter("graph"))}
+    looks = {name: [(it.source, signature(it)) for it in its] for name, its in issued.items()}
+    firsts = [look for name, look in looks.items() if name not in recompiles]
+    repeats = {name for name in recompiles if looks.get(name) in firsts}
+    return program._replace(
+        collectives=[it for it in program.collectives if it.graph not in repeats]
+    )
 
 
 def _in_order(graphs: list[DumpedGraph]) -> Iterator[DumpedGraph]:

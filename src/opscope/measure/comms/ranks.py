@@ -1,6 +1,6 @@
 """Whether the members of each group issue the same collectives, and each send meets a receive."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from itertools import zip_longest
 from typing import NamedTuple
@@ -28,14 +28,17 @@ class Difference(NamedTuple):
 
 
 def first_difference(schedules: Schedules) -> Difference | None:
-    return _Rendezvous(schedules).first_difference() or _unmet_send(schedules)
+    return (
+        _Rendezvous(schedules).first_difference() or _unmet_send(schedules) or _deadlock(schedules)
+    )
 
 
 def alike(schedules: Schedules) -> list[list[int]]:
     """Return the ranks in sets that do the same, whichever groups and peers they do it with."""
     found = defaultdict(list)
     for rank, issued in schedules.items():
-        found[tuple((_signature(it), it.exchange.group_size) for it in issued)].append(rank)
+        sizes = ((it.exchange.group_size, it.operand_bytes, it.result_bytes) for it in issued)
+        found[(*map(signature, issued), *sizes)].append(rank)
     return [*found.values()]
 
 
@@ -59,7 +62,7 @@ def unchecked(schedules: Schedules) -> list[int]:
     return sorted(known - schedules.keys())
 
 
-def _signature(it: Collective) -> Hashable:
+def signature(it: Collective) -> Hashable:
     """Return what all members must pass alike."""
     exchange = it.exchange
     if it.kind in ("gather", "scatter"):  # only the root has the list
@@ -129,7 +132,7 @@ class _Rendezvous:
         found: dict[Hashable, Side] = {}
         for rank in members:
             it = self._left[rank][-1] if self._left[rank] else None
-            key = it and (_group_of(it), _signature(it))
+            key = it and (_group_of(it), signature(it))
             found.setdefault(key, Side([], it)).ranks.append(rank)
         return [*found.values()]
 
@@ -150,19 +153,24 @@ def _uneven_shares(issued: dict[int, Collective]) -> Iterator[Difference]:
             )
 
 
+def _line_of(rank: int, it: Collective) -> tuple[int, int, Hashable] | None:
+    """Return the sender, the receiver and the tag of a send or a receive, if they are known."""
+    if it.kind not in ("send", "recv") or (other := it.peer) is None:
+        return None
+    ends = (other, rank) if it.kind == "recv" else (rank, other)
+    return *ends, (it.exchange.group, it.exchange.tag)
+
+
 def _unmet_send(schedules: Schedules) -> Difference | None:
     """Pair the sends and the receives between each two ranks in their order, tag by tag."""
     lines: dict[tuple[int, int, Hashable], tuple[list[Collective], list[Collective]]] = {}
     from_anyone = set()
     for rank, issued in schedules.items():
         for it in (it for it in issued if it.kind in ("send", "recv")):
-            peer, ranks, takes = it.exchange.peer, it.exchange.ranks, it.kind == "recv"
-            if peer is None:
+            if not (line := _line_of(rank, it)):
                 from_anyone.add(rank)
-            elif (other := ranks[peer] if 0 <= peer < len(ranks) else peer) in schedules:
-                ends = (other, rank) if takes else (rank, other)
-                line = *ends, (it.exchange.group, it.exchange.tag)
-                lines.setdefault(line, ([], []))[takes].append(it)
+            elif it.peer in schedules:
+                lines.setdefault(line, ([], []))[it.kind == "recv"].append(it)
     for (sender, taker, _), both in lines.items():
         for send, recv in zip_longest(*both) if taker not in from_anyone else ():
             sides = [Side([sender], send), Side([taker], recv)]
@@ -173,3 +181,33 @@ def _unmet_send(schedules: Schedules) -> Difference | None:
             if [*map(_form, send.exchange.sent)] != [*map(_form, recv.exchange.received)]:
                 return Difference("a send and its receive differ", sides)
     return None
+
+
+def _deadlock(schedules: Schedules) -> Difference | None:
+    """Play out ranks whose calls all have their counterparts. Only a call that blocks waits."""
+    between_two = [it for its in schedules.values() for it in its if it.kind in _BETWEEN_TWO]
+    if not any(it.exchange.blocks for it in between_two) or None in (it.peer for it in between_two):
+        return None
+    left = {rank: [*_meetings(rank, issued)][::-1] for rank, issued in schedules.items()}
+    missing = Counter(meeting for its in left.values() for meeting, _ in its)
+    waiting: dict[Hashable, dict[int, Collective]] = defaultdict(dict)
+    free = [*left]
+    for rank in free:  # which grows as it is walked
+        while left[rank]:
+            meeting, it = left[rank].pop()
+            missing[meeting] -= 1
+            if not missing[meeting]:
+                free += waiting.pop(meeting, ())
+            elif it.exchange.blocks:
+                waiting[meeting][rank] = it
+                break
+    sides = sorted(Side([rank], it) for its in waiting.values() for rank, it in its.items())
+    return Difference("they wait for each other", sides) if sides else None
+
+
+def _meetings(rank: int, issued: list[Collective]) -> Iterator[tuple[Hashable, Collective]]:
+    """Yield each call with a key that its counterparts on the other ranks have too."""
+    counts = Counter[Hashable]()
+    for it in issued:
+        counts[place := _line_of(rank, it) or _group_of(it)] += 1
+        yield (place, counts[place]), it

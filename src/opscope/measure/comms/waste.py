@@ -8,7 +8,7 @@ from opscope.ir.kinds import Kind
 from opscope.measure.comms.collectives import Collective
 from opscope.readers.distribution import Distribution
 
-SLICED_AGAIN = "it is sliced again at once, so each device keeps only what it had"
+SLICED_AGAIN = "it is sliced again at once, and each device keeps only one shard"
 
 _KEEP_ELEMENTS = (
     *(Kind.RESHAPE, Kind.TRANSPOSE, Kind.COPY, Kind.IDENTITY, Kind.CAST, Kind.BITCAST),
@@ -31,7 +31,9 @@ def note_waste(
         values = tuple(_unviewed(flow, id) for id in it.exchange.operands)
         group = it.exchange.devices, it.exchange.group, it.exchange.axis
         if (first := earlier.setdefault((values, group, it.callers, is_backward), it)) is not it:
-            it.waste.append(f"{first.name or f'%{first.id}'} has gathered the same value already")
+            it.waste.append(
+                f"the same value was gathered before, by {first.name or f'%{first.id}'}"
+            )
 
 
 def _unviewed(flow: Flow, id: int | None) -> Hashable:

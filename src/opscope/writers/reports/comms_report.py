@@ -62,13 +62,27 @@ class CommsReport:
         return ranks.alike(self._schedules)
 
     @cached_property
+    def _growth(self) -> dict[int, list[Growth]]:
+        """For the first of like ranks, what has grown since the same old rank, or the first."""
+        if not self._old:
+            return {}
+        before = {rank: self._before(rank) for rank in self.programs}
+        like = {rank: its[0] for its in ranks.alike(before) for rank in its}
+        firsts = {(its[0], like[rank]): rank for its in self._sets for rank in reversed(its)}
+        found = ((it, growth(before[it], self._schedules[it])) for it in sorted(firsts.values()))
+        return {rank: grown for rank, grown in found if grown}
+
+    def _before(self, rank: int) -> list[Collective]:
+        old = self._old or {}
+        return (old.get(rank) or next(iter(old.values()))).collectives
+
+    @property
     def grown(self) -> list[Growth]:
-        """What is new or larger, against the same rank of the old program, or else its first."""
-        if not (old := self._old):
-            return []
-        first = next(iter(old.values()))
-        pairs = ((old.get(its[0], first), self.programs[its[0]]) for its in self._sets)
-        return [it for before, now in pairs for it in growth(before.collectives, now.collectives)]
+        return [it for its in self._growth.values() for it in its]
+
+    @cached_property
+    def _absent(self) -> list[int]:
+        return ranks.unchecked(self._schedules) if len(self.programs) > 1 else []
 
     @property
     def headline(self) -> str:
@@ -78,6 +92,8 @@ class CommsReport:
             count = plural(len(self.grown), "collective")
             return f"{count} new or larger" if self.grown else "no collective is new or larger"
         agreement = f"{len(self.programs):,} ranks agree" if len(self.programs) > 1 else ""
+        if self._absent:
+            return f"{agreement}, but there is nothing of {ranks_text(self._absent)}"
         amount = "" if self._sets[1:] else _amount(self.first.collectives)
         return ": ".join(filter(None, (agreement, amount)))
 
@@ -92,11 +108,14 @@ class CommsReport:
             found.append("a loop of unknown length counts once")
         if any(it.is_in_a_branch for it in issued):
             found.append("runs with ≤ are in a branch, and count as if it were taken")
-        if self.programs.keys() - {0} and len(self.programs) > 1:
-            if absent := ranks.unchecked(self._schedules):
-                found.append(f"not checked, as no path is of them: {ranks_text(absent)}")
-            if any(it.kind == "batch_p2p" for it in issued):
-                found.append("not checked: the sends and receives in a batch")
+        if len(self.programs) > 1 and any(it.kind == "batch_p2p" for it in issued):
+            found.append("not checked: the sends and receives in a batch")
+        partners = {
+            rank: [(it.peer, it.exchange.group) for it in its]
+            for rank, its in self._schedules.items()
+        }
+        if any(partners[rank] != partners[its[0]] for its in self._sets for rank in its):
+            found.append("of ranks that show together, the peers and groups are those of the first")
         return found
 
     def blocks(self) -> Iterator[Block]:
@@ -104,15 +123,15 @@ class CommsReport:
         colour = RED if self.difference or self.grown else GREEN if is_a_check else ""
         yield heading(self.headline, colour)
         for its, it in self.difference.sides if self.difference else ():
-            yield Line(f"{ranks_text(its)}: {_described(it) if it else 'nothing'}", 3)
+            yield Line(f"{ranks_text(its)}: {_described(it) if it else 'no such call'}", 3)
         if self.first.mesh.axes:
             yield Line(Span(f"mesh {self.first.mesh}", DIM))
-        if self._old:
-            before = dict(self.grown)
+        for rank in (self._growth or [*self.programs][:1]) if self._old else ():
+            yield from (Line(), heading(f"rank {rank}")) if len(self.programs) > 1 else ()
+            before = dict(self._growth.get(rank, ()))
             yield from self._table([*before], before) if before else ()
-            old = next(iter(self._old.values()))
-            yield from (Line(), Line(f"before: {_amount(old.collectives)}"))
-            yield Line(f"now: {_amount(self.first.collectives)}")
+            yield from (Line(), Line(f"before: {_amount(self._before(rank))}"))
+            yield Line(f"now: {_amount(self._schedules[rank])}")
         for its in () if self._old else self._sets[: None if self._full else _MOST_SETS]:
             if self._sets[1:]:
                 yield Line()
@@ -264,7 +283,9 @@ def _kind(it: Collective) -> str:
 def _remarks(it: Collective, before: Mapping[Collective, Collective | None]) -> Iterator[Line]:
     if it in before:
         was = before[it]
-        yield Line(Span(f"larger: it had {bytes_text(was.traffic)}" if was else "new", RED), 3)
+        yield Line(
+            Span(f"larger: it had {bytes_text(was.traffic)} in all" if was else "new", RED), 3
+        )
     if cause := it.cause:
         words = cause.words.replace(cause.constraint, _brief(cause.constraint))
         yield Line(Span(f"why: {words}", "" if cause.constraint else DIM), 3)
@@ -280,7 +301,9 @@ def _described(it: Collective) -> str:
     words = f"{_kind(it)} of {_types(types)} ({it.bytes:,} bytes)" if types else it.kind
     runs = "" if it.runs == 1 else f", {it.runs or '?'} times"
     place = ", ".join(filter(None, (it.name or f"%{it.id}", it.scope, _brief(it.source))))
-    return f"{words} over {_over(it)}{runs}   {place}"
+    tag = f", tag {it.exchange.tag}" if it.exchange.tag else ""
+    devices = shorten(f", among {it.exchange.devices}", 80) if it.exchange.devices else ""
+    return f"{words} over {_over(it)}{tag}{devices}{runs}   {place}"
 
 
 def _data(it: Collective) -> dict[str, Any]:

@@ -76,6 +76,7 @@ class TorchDistribution(Distribution):
             ranks=ranks,
             peer=next(peers, None),
             tag=settings.get("tag", 0),
+            blocks=ops.BLOCKS in details or settings.get("async_op") is False or kind == "barrier",
             rows=tuple(rows) if all(rows) else (),  # type: ignore[arg-type]
         )
 
@@ -108,19 +109,26 @@ class TorchDistribution(Distribution):
                     yield value, text, len(value.type.shape or ())
 
     def _sharding(self, text: str, rank: int) -> Sharding:
+        text, _, whole = text.partition(", unevenly of")
         found, traced = [*_PLACEMENT.finditer(text)], self._traced_mesh.axes
         axes = tuple(
             Axis(it["name"] or other, int(it["size"]) if it["size"] else None)
             for it, other in zip(found, UNNAMED_AXES, strict=False)
         )
         axes = traced if len(traced) == len(axes) and not count_of(axes) else axes
-        pairs = [*zip(axes, found, strict=False)]
+        pairs = sorted(zip(axes, found, strict=False), key=lambda it: _is_strided(it[1][0]))
         splits = (
             tuple(axis for axis, it in pairs if it["axis"] and int(it["axis"]) % rank == at)
             for at in range(rank)
         )
         partial = tuple(axis for axis, it in pairs if it["partial"])
-        return Sharding(Mesh(axes), tuple(splits), partial, self.is_local)
+        sizes = tuple(map(int, re.findall(r"\d{1,18}", whole)))
+        return Sharding(Mesh(axes), tuple(splits), partial, self.is_local, sizes)
+
+
+def _is_strided(placement: str) -> bool:
+    """Return whether it splits what later axes have split, as FSDP does with tensor parallelism."""
+    return placement.startswith("_")
 
 
 def _group_of(node: Node) -> str:

@@ -61,9 +61,13 @@ def groups_in(spelled: Any) -> Groups | None:
 
 
 def with_listed_groups(model: Model) -> Iterator[Node]:
-    for node in model.nodes.values():
-        if (spelled := node.attributes.get("replica_groups")) and (groups := groups_in(spelled)):
-            yield replace(node, attributes=node.attributes | {"replica_groups": groups})
+    for node in (it for it in model.nodes.values() if it.attributes.get("replica_groups")):
+        settings = dict(node.attributes)
+        spelled = settings["replica_groups"]
+        if ids := settings.pop("device_ids", None):  # the comma before them ends no attribute
+            spelled = f"{spelled}, device_ids={attribute_text(ids)}"
+        if groups := groups_in(spelled):
+            yield replace(node, attributes=settings | {"replica_groups": groups})
 
 
 def _along_axes(mesh: str, ids: str, used: str) -> tuple[list[int], int]:

@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator
 from functools import cache, cached_property
 
-from opscope.ir import Node, TensorType
+from msgspec.structs import replace
+
+from opscope.ir import Model, Node, TensorType
 from opscope.ir.sharding import Exchange, Mesh, Sharding
 from opscope.readers.distribution import Distribution
 from opscope.readers.formats.xla import devices, ops
@@ -48,6 +50,13 @@ class XlaDistribution(Distribution):
         values = self.model.values
         ranks = ((id, text, getattr(values[id].type, "shape", None)) for id, text in self._stated())
         return {id: it for id, text, shape in ranks if (it := parsed(text, len(shape or ())))}
+
+    def with_its_mesh(self) -> Model:
+        if self._meshes or not self._known:
+            return self.model
+        axes = ", ".join(f'"{it.name}"={it.size}' for it in self._known.axes)
+        said = {"mesh mesh": f"[{axes}], device_ids={list(self._known.devices)}"}
+        return replace(self.model, metadata=self.model.metadata | said)
 
     def is_a_constraint(self, node: Node) -> bool:
         target = node.attributes.get("custom_call_target") or node.attributes.get(

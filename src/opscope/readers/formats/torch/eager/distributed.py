@@ -2,6 +2,7 @@
 
 import re
 import sys
+import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -47,6 +48,13 @@ def is_planning() -> bool:
     while frame and not frame.f_code.co_filename.endswith(_PLANNERS):
         frame = frame.f_back
     return frame is not None and "torch" in frame.f_code.co_filename
+
+
+def waiting() -> dict[str, bool]:
+    """Return a detail for the op of `send` or `recv`, which `isend` and `irecv` dispatch too."""
+    codes = (frame.f_code for frame, _ in traceback.walk_stack(None))
+    own = {it.co_name for it in codes if it.co_filename.endswith("distributed_c10d.py")}
+    return {ops.BLOCKS: True} if own & {"send", "recv"} else {}
 
 
 def is_parallel(root: Module, arguments: nests.Arguments) -> bool:
@@ -119,7 +127,16 @@ def placement(tensor: object) -> str:
         return ""
     names = [f"{it}=" for it in mesh.mesh_dim_names or ()] or [""] * mesh.ndim
     axes = zip(tensor.placements, names, mesh.shape, strict=True)  # type: ignore[attr-defined]
-    return ", ".join(f"{placed!r} over {name}{size}" for placed, name, size in axes)
+    text = ", ".join(f"{placed!r} over {name}{size}" for placed, name, size in axes)
+    return text if _is_even(tensor) else f"{text}, unevenly of {list(tensor.shape)}"  # type: ignore[attr-defined]
+
+
+def _is_even(tensor: Any) -> bool:
+    counts = [1] * tensor.ndim
+    for placed, size in zip(tensor.placements, tensor.device_mesh.shape, strict=True):
+        if hasattr(placed, "dim"):
+            counts[placed.dim] *= size
+    return not any(type(it) is int and it % n for it, n in zip(tensor.shape, counts, strict=True))
 
 
 def shards_in(root: Module) -> Iterator[tuple[Module, str, torch.Tensor, torch.Tensor | None]]:

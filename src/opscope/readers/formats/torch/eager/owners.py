@@ -11,6 +11,7 @@ from types import FrameType
 from typing import Any, NamedTuple
 
 import torch
+import typing_extensions
 from torch.nn import Module
 
 from opscope.readers.formats.torch import internals
@@ -22,6 +23,7 @@ NOT_THE_USERS = (
     f"{_OPSCOPE}{os.sep}",
     "<eval_with_key>",
     contextlib.__file__,
+    str(typing_extensions.__file__),  # its `deprecated` wraps functions of PyTorch
 )
 """How the files start whose lines are not the user's."""
 

@@ -213,7 +213,7 @@ class Watcher:
         elif name.startswith(_READS_INTO_PYTHON):
             self._add(call, [], leaves_torch=True)
         elif name.startswith(_COMMUNICATES):
-            call.details |= distributed.details_of_group(call.attributes)
+            call.details |= distributed.details_of_group(call.attributes) | distributed.waiting()
             self._add(call, [it for it in results if isinstance(it, torch.Tensor)], operands)
             if "reduce_scatter" in name:
                 self._scattered.update(seen.key for seen in self.ops[-1].results if seen)

@@ -20,6 +20,8 @@ MESH = "device mesh"
 """The keys of `Model.metadata` for the axes of the program's mesh, and for the rank that ran it."""
 MESH_AXIS = "mesh axis"
 """The detail of a collective that names the axis of its group."""
+BLOCKS = "blocks"
+"""The detail of a send or a receive that returns only when it has met the other."""
 METHOD = "its first operand"
 """Where a method is defined."""
 
