@@ -13,6 +13,7 @@ from benchmarks import (
     diffs,
     layout_quality,
     layout_speed,
+    memory,
     million,
     passes,
     reading,
@@ -51,6 +52,7 @@ SECTIONS = {
     "repair": repair.run,
     "reduce": reduce.run,
     "comms": comms.run,
+    "memory": memory.run,
     "tracing": tracing.run,
 }
 

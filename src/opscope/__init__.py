@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from opscope.api.drawing import Drawing, draw
     from opscope.api.exports import plot, to_networkx
     from opscope.api.extracting import extract
+    from opscope.api.memory_use import Memory, memory
     from opscope.api.placement import Placement, placement
     from opscope.api.reducing import Reduction, reduce
     from opscope.api.repairing import Repair, repair
@@ -34,6 +35,7 @@ __all__ = [
     "Diff",
     "DrawPass",
     "Drawing",
+    "Memory",
     "Model",
     "OpTraits",
     "OpscopeError",
@@ -53,6 +55,7 @@ __all__ = [
     "draw_all",
     "extract",
     "load",
+    "memory",
     "passes",
     "placement",
     "plot",
@@ -77,6 +80,7 @@ _HOMES = {
     **dict.fromkeys(("Recorder", "record"), "opscope.recording.recorder"),
     **dict.fromkeys(("Reduction", "reduce"), "opscope.api.reducing"),
     **dict.fromkeys(("Comms", "comms"), "opscope.api.communicating"),
+    **dict.fromkeys(("Memory", "memory"), "opscope.api.memory_use"),
     **dict.fromkeys(("Cost", "cost"), "opscope.api.costing"),
     **dict.fromkeys(("Verification", "verify"), "opscope.api.verifying"),
     **dict.fromkeys(("Repair", "repair"), "opscope.api.repairing"),

@@ -15,6 +15,7 @@ FLAGS_OF_OTHERS = {
     "git": "--ext-diff",
     "mlir-opt": "--mlir-print-ir-after-all --mlir-print-ir-before-all --mlir-print-ir-tree-dir",
     "pytest": "--snapshot-update",
+    "torchrun": "--nproc-per-node",
     "train.py": "--epochs",
     "trtexec": "--onnx --profilingVerbosity --exportLayerInfo --exportProfile",
     "XLA": "--xla_dump_to --xla_dump_hlo_as_proto --xla_dump_hlo_pass_re",

@@ -17,6 +17,7 @@ from opscope.ir.model import PARAMETERS
 from opscope.ir.op import shape_of
 from opscope.ir.scopes import ScopeTable
 from opscope.ir.traits import category
+from opscope.readers.input.live import is_one_run
 
 _FEWEST_WEIGHTS = 4
 _LONGEST_WAY_TO_A_USE = 6
@@ -24,7 +25,7 @@ _NAMED_AS_A_WEIGHT = re.compile(
     r"(?i)(?:^|[\W_])(?:params?|parameters|weights?|kernel|bias|opt_state)(?:$|[\W_])"
 )
 _KEEPING_NUMBERS = Kind.TRANSPOSE, Kind.RESHAPE, Kind.BROADCAST, Kind.CAST, Kind.COPY, Kind.IDENTITY
-_PHASES = "forward", "backward", "update"
+FORWARD, BACKWARD, UPDATE = PHASES = "forward", "backward", "update"
 
 
 def weights_among_inputs(flow: Flow) -> set[int]:
@@ -86,7 +87,7 @@ def as_its_author_sees_it(flow: Flow, weights: set[int]) -> Flow:
                 values |= {id: replace(values[id], kind="weight", details=none) for id in own}
                 graphs[body.id] = replace(body, inputs=[id for id in body.inputs if id not in own])
         model = replace(model, values=values, graphs=graphs)
-    if phases := _phases(flow, model):
+    if phases := inferred_phases(flow, weights):
         model = _with_phases(model, phases)
     return flow if model is flow.model else Flow(model)
 
@@ -141,7 +142,7 @@ def _is_used_as_a_weight(model: Model, users: dict[int, list[Node]], value: Valu
     )
 
 
-def _returned(model: Model) -> Iterator[Value]:
+def returned_by(model: Model) -> Iterator[Value]:
     for value in map(model.values.__getitem__, model.main.outputs):
         producer = None if value.producer is None else model.nodes[value.producer]
         is_tuple = producer is not None and model.traits_of(producer).kind == Kind.TUPLE
@@ -149,12 +150,16 @@ def _returned(model: Model) -> Iterator[Value]:
         yield from (model.values[id] for id in items if id is not None)
 
 
-def _phases(flow: Flow, model: Model) -> dict[int, str]:
+def inferred_phases(flow: Flow, inputs_as_weights: set[int]) -> dict[int, str]:
     """Return the phase of each op, if the model returns a gradient or new value for its weights."""
-    returned = [value for value in _returned(model) if value.producer is not None and not value.cut]
+    model = flow.model
+    returned = [
+        value for value in returned_by(model) if value.producer is not None and not value.cut
+    ]
     if len(returned) <= _FEWEST_WEIGHTS:
         return {}
-    weights = {v.id: shape_of(model, v.id) for v in model.values.values() if v.kind == "weight"}
+    own = (id for id, value in model.values.items() if value.kind == "weight")
+    weights = {id: shape_of(model, id) for id in (*own, *inputs_as_weights)}
     shapes = set(weights.values()) - {(), None}
     results = [v for v in returned if shape_of(model, v.id) not in shapes and _is_float(v)]
     if not results or 2 * (len(returned) - len(results)) < max(len(weights), 2 * _FEWEST_WEIGHTS):
@@ -172,8 +177,11 @@ def _phases(flow: Flow, model: Model) -> dict[int, str]:
             update.add(node.id)
     if not any(id in weights for op in update for id in model.nodes[op].operands):
         update = set()
+    stated = {at for at, it in enumerate(model.scopes) if it.name == UPDATE and not it.parent}
+    if stated and is_one_run(model):
+        update = {node.id for node in model.nodes.values() if node.scope in stated}
     return {
-        id: "forward" if id in forward else "update" if id in update else "backward"
+        id: UPDATE if id in update else FORWARD if id in forward else BACKWARD
         for id in model.main.nodes
     }
 
@@ -183,10 +191,8 @@ def _with_phases(model: Model, phases: dict[int, str]) -> Model:
     keeps_unscoped = 2 * sum(bool(node.scope) for node in model.nodes.values()) > len(model.nodes)
     for id, node in model.nodes.items():
         scopes = (model.scopes[level] for level in model.scope_chain(node.scope))
-        path = [(scope.name, scope.class_name) for scope in scopes if scope.name not in _PHASES]
+        path = [(scope.name, scope.class_name) for scope in scopes if scope.name not in PHASES]
         phase = [(phases[id], "")] if id in phases else []
-        is_loose = node.scope is None and (
-            not phase or (keeps_unscoped and phase[0][0] != "update")
-        )
+        is_loose = node.scope is None and (not phase or (keeps_unscoped and phase[0][0] != UPDATE))
         nodes[id] = node if is_loose else replace(node, scope=table.index((*phase, *path)))
     return replace(model, nodes=nodes, scopes=table.scopes)

@@ -147,8 +147,8 @@ def draw(
         direction: Which way the flow runs: "down" or "right".
         hide: Leave out the ops that match this query, and bridge the edges over them.
         dims: Numbers for symbolic sizes, by name, such as `{"batch": 1}`.
-        heat: Colour the cards by "flops", "params", "memory", "comms", "time" or "device", or
-            by your numbers: a CSV file, or a mapping from modules, or the names or ids of ops.
+        heat: Colour the cards by "flops", "params", "memory", "held", "comms", "time" or
+            "device", or by your numbers: a CSV file, or a mapping from modules, op names or ids.
         profile: A runtime's profile, for the heat "time" or "device", as for `cost`.
         optimized: The optimised graph that the profile is of.
         run: Whether to take the times from a run of the model.

@@ -15,6 +15,7 @@ from opscope.cli.cost import cost
 from opscope.cli.diff import diff
 from opscope.cli.draw import draw, show
 from opscope.cli.extract import extract
+from opscope.cli.memory import memory
 from opscope.cli.passes import passes
 from opscope.cli.record import record
 from opscope.cli.reduce import reduce
@@ -25,14 +26,27 @@ from opscope.cli.view import ViewByDefault, view
 from opscope.support import process
 from opscope.support.errors import OpscopeError, OpscopeWarning
 
+_QUESTIONS = {
+    "What is this model?": (view, draw, show, info, find),
+    "What changed, and which pass did that?": (diff, passes, record),
+    "Where do the time, the memory and the traffic between devices go?": (cost, memory, comms),
+    "Where do the numbers go wrong, and how do I get them back?": (verify, repair),
+    "What is the smallest model that shows this bug?": (extract, reduce),
+}
+
+
+class _ByQuestion(ViewByDefault):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.commands))
+        for question, commands in _QUESTIONS.items():
+            formatter.write(f"\n{question}\n")
+            with formatter.indentation():
+                formatter.write_dl([(f"{it.name:{width}}", it.short_help or "") for it in commands])
+
 
 @click.group(
-    cls=ViewByDefault,
-    commands=[
-        *(view, draw, show, info, find),
-        *(diff, passes, record, cost, comms),
-        *(verify, repair, extract, reduce),
-    ],
+    cls=_ByQuestion,
+    commands=[command for commands in _QUESTIONS.values() for command in commands],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="opscope", message="%(package)s %(version)s")
@@ -41,16 +55,8 @@ def opscope() -> None:
 
     \b
       opscope model.onnx
-      opscope draw model.onnx -o model.svg
-      opscope show model.onnx --scope layers.0
-      opscope find model.onnx op:Softmax
       opscope diff model.onnx optimized.onnx
-      opscope passes dumps/ --blame op:fc
-      opscope record -- train.py
       opscope cost model.onnx --run
-      opscope comms step.hlo
-      opscope verify model.onnx optimized.onnx
-      opscope repair model.onnx quantized.onnx -o fixed.onnx
     """
 
 

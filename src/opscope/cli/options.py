@@ -190,7 +190,7 @@ view = _all_of(
     click.option(
         "--heat",
         metavar="MEASURE|CSV",
-        help="Colour by flops, params, memory, comms, time or device, or by a CSV of numbers.",
+        help="Colour by flops, params, memory, held, comms, time, device, or a CSV of numbers.",
     ),
     timing,
 )

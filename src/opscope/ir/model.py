@@ -33,6 +33,15 @@ STATED_TYPE = "stated type"
 WHOLE_SIZE = "elements on all devices"
 """The name of the detail of a weight of which the model holds only one device's shard."""
 
+FREED = "freed", True
+"""The detail of an output of a traced block that nothing has kept."""
+
+STORED_BYTES = "stored bytes"
+"""The name of the detail of a sparse value, with the size of its indices and elements."""
+
+KEPT_AS, GRADIENT, OPTIMIZER_STATE = "kept as", "gradient", "optimizer state"
+"""The name of the detail of a value that an optimizer holds, and what it may say."""
+
 # Keys of `Model.metadata` that pictures use.
 TITLE = "title"
 CAPTION = "caption"

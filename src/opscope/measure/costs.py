@@ -65,6 +65,24 @@ class Stored(Struct):
     constant_bytes: int = 0
 
 
+NEVER = -1
+Life = tuple[int, int, int, int, int]
+"""A value and its bytes; then its first op, its last op and its last reader, by their places."""
+
+
+class Liveness(Struct):
+    """When the values of a model exist. With calls inlined, it is of that copy of the model."""
+
+    flow: Flow
+    ops: list[OpCost]
+    lives: dict[int, list[Life]]
+    """For each graph that is no fused kernel."""
+    stored: dict[int, int]
+    """The bytes of each weight and constant."""
+    unsized: int
+    """How many values of unknown size are left out."""
+
+
 class Timed(Struct):
     """What a profile says beyond the times of ops."""
 
@@ -101,6 +119,7 @@ class Costs(Struct):
     timed: Timed | None = None
     whole: "Costs | None" = None
     """The costs of all ops, if these are only some."""
+    liveness: Liveness | None = None
 
     @property
     def peak(self) -> OpCost | None:

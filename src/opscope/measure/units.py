@@ -68,5 +68,5 @@ MEASURES = {
     "time": Measure("time", "time", time_text),
     "flops": Measure("flops", "FLOPs", flops_text),
     "params": Measure("parameters", "parameters", lambda number: rounded(round(number))),
-    "memory": Measure("bytes", "bytes read and written", bytes_text),
+    "memory": Measure("bytes", "memory traffic (bytes read and written)", bytes_text),
 }

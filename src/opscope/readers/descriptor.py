@@ -103,6 +103,8 @@ class Format(Struct, frozen=True, kw_only=True):
     """Names its `Table` of what ops mean. Without one, they mean what they usually do."""
     distribution: Late | None = None
     """Names its `Distribution`, which reads shardings and collectives."""
+    donations: Late | None = None
+    """Yields each input that a model may overwrite, with the result that gets its memory."""
     respelling: Late | None = None
     """Yields its ops with one spelling for what a file may write in several ways."""
     stored_types: Literal["claims", "facts", "required"] = "facts"

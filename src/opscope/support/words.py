@@ -75,3 +75,8 @@ def some(names: Sequence[str], limit: int = 3) -> str:
     """Return the first few names, quoted, and how many more there are."""
     listed = ", ".join(map(quoted, names[:limit]))
     return listed if len(names) <= limit else f"{listed} and {len(names) - limit:,} more"
+
+
+def any_layer(path: str) -> str:
+    """Return a module's path with `*` for each index, which like layers then share."""
+    return re.sub(r"(?<![a-zA-Z\d])\d+(?=/|$)", "*", path)

@@ -12,6 +12,7 @@ import { listenForKeys } from "#viewer/keys.js";
 import { culpritsMode } from "#viewer/modes/culprits.js";
 import { diffMode } from "#viewer/modes/diff.js";
 import { heatMode } from "#viewer/modes/heat.js";
+import { memoryMode } from "#viewer/modes/memory.js";
 import { passesMode } from "#viewer/modes/passes.js";
 import { Viewer } from "#viewer/viewer.js";
 
@@ -38,7 +39,7 @@ async function hasASize(target) {
 
 /** @param {Payload} payload */
 function modeOf(payload) {
-  const { graphs, comparisons, series, tables } = payload;
+  const { graphs, comparisons, series, tables, timeline } = payload;
   const graphAt = cached((/** @type {number} */ place) => {
     const { name, model, scene, measure, ranges } = graphs[place];
     return {
@@ -57,5 +58,7 @@ function modeOf(payload) {
   if (comparisons.length && !graphs[1]) return culpritsMode(graphAt(0), comparisonAt(0));
   if (comparisons.length) return diffMode([graphAt(0), graphAt(1)], comparisonAt(0));
   const measures = present(graphs.map((graph) => graph.measure));
-  return measures.length ? heatMode(measures, graphAt, tables.ops) : { graphs: [graphAt(0)] };
+  if (!measures.length) return { graphs: [graphAt(0)] };
+  const heat = heatMode(measures, graphAt, tables.ops);
+  return timeline ? memoryMode(timeline, heat) : heat;
 }

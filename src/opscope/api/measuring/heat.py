@@ -11,12 +11,15 @@ from opscope.api.measuring.timer import Timer
 from opscope.measure.comms.collectives import issued_in
 from opscope.measure.costs import Costs
 from opscope.measure.gaps import gap_notes
+from opscope.measure.memory.usage import Usage
 from opscope.measure.own_numbers import own_numbers
 from opscope.measure.units import MEASURES
-from opscope.scene.heat.scale import Heat, heat_of, own_heat, traffic_heat
+from opscope.scene.heat.scale import Heat, heat_of, held_heat, own_heat, traffic_heat
 from opscope.scene.overlays import Overlay
 from opscope.support.errors import OpscopeError, warn
 from opscope.support.words import quoted
+
+_NAMED = *MEASURES, "held", "comms"
 
 HeatOption = str | os.PathLike[str] | Mapping[Any, float]
 
@@ -25,14 +28,9 @@ def checked_heat(heat: HeatOption | None, timer: Timer) -> HeatOption:
     """Return what to paint, which is the time if nothing else is asked for."""
     if heat == "time":
         timer.require()
-    if (
-        isinstance(heat, str)
-        and heat not in (*MEASURES, "comms")
-        and "." not in heat
-        and not Path(heat).exists()
-    ):
+    if isinstance(heat, str) and heat not in _NAMED and "." not in heat and not Path(heat).exists():
         raise OpscopeError(
-            f"unknown heat {quoted(heat)}; give {', '.join(MEASURES)}, comms, device or a CSV file"
+            f"unknown heat {quoted(heat)}; give {', '.join(_NAMED)}, device or a CSV file"
         )
     return "time" if heat is None else heat
 
@@ -45,6 +43,8 @@ def with_heat(overlay: Overlay, costs: Costs, heat: HeatOption) -> Overlay:
             warn("; ".join(gap_notes(costs)))
         elif not painted.total:
             warn(f"no heat to show: these ops have no {MEASURES[heat].title}")
+    elif heat == "held":
+        painted = held_heat(Usage(costs.whole or costs))
     elif heat == "comms":
         painted = _traffic(costs)
         if not painted.numbers:

@@ -34,14 +34,10 @@ def measure(source: object, reading: ReadOptions, timer: Timer) -> Costs:
     """Read a model once, count its ops, and time them if asked."""
     dims = checked(reading.dims or {})
     source = _runnable(source) if timer.run else source
-    whole = load_with(source, reading._replace(dims=None))
-    model = within_signature(whole)
-    if left_out := len(whole.nodes) - len(model.nodes):
-        signature = quoted(whole.metadata[SIGNATURE])
-        warn(f"{plural(left_out, 'op')} outside the signature {signature} are not counted")
+    model = served(source, reading)
     if not timer.run:
         place = partial(_place_profile, timer=timer, dims=dims)
-        return _counted(model, dims, place, times_calls=timer.optimized is None)
+        return counted(model, dims, place, times_calls=timer.optimized is None)
     from opscope.running.inputs.feeds import feeds_for
     from opscope.running.registry import deployed, runnable
     from opscope.running.runnable import Given
@@ -56,7 +52,17 @@ def measure(source: object, reading: ReadOptions, timer: Timer) -> Costs:
         for name, size in {BATCH: first, **feeds.dims}.items()
         if name in open_sizes(model)
     }
-    return _counted(model, {**fed, **dims}, lambda costs: _run(costs, side, feeds, timer))
+    return counted(model, {**fed, **dims}, lambda costs: _run(costs, side, feeds, timer))
+
+
+def served(source: object, reading: ReadOptions) -> Model:
+    """Return the ops of a source that run, with its sizes left open."""
+    whole = load_with(source, reading._replace(dims=None))
+    model = within_signature(whole)
+    if left_out := len(whole.nodes) - len(model.nodes):
+        signature = quoted(whole.metadata[SIGNATURE])
+        warn(f"{plural(left_out, 'op')} outside the signature {signature} are not counted")
+    return model
 
 
 def with_devices(source: object, reading: ReadOptions, timer: Timer) -> Flow:
@@ -72,7 +78,7 @@ def with_devices(source: object, reading: ReadOptions, timer: Timer) -> Flow:
     return flow
 
 
-def _counted(
+def counted(
     model: Model,
     dims: Mapping[str, int],
     add_times: Callable[[Costs], None] = lambda costs: None,
@@ -104,7 +110,7 @@ def recount(models: Sequence[Model], dims: Mapping[str, int] | None) -> list[Cos
         has = some(known, 8) or "none"
         raise OpscopeError(f"no size is named {quoted(unknown[0])}; the inputs have {has}")
     return [
-        _counted(model, {name: size for name, size in given.items() if name in its_names})
+        counted(model, {name: size for name, size in given.items() if name in its_names})
         for model, its_names in zip(models, names, strict=True)
     ]
 
@@ -127,7 +133,7 @@ def _place_profile(costs: Costs, timer: Timer, dims: Mapping[str, int] | None) -
     if timer.optimized is not None:  # with the model's sizes, to check those of the profile by
         model = read(timer.optimized, STRUCTURE_ONLY)
         own = {name: dims[name] for name in open_sizes(model) if dims and name in dims}
-        ran = _counted(model, own)
+        ran = counted(model, own)
     _place(costs, timer.profile, ran, file_name(timer.profile) or "the profile", timer)
 
 

@@ -7,13 +7,15 @@ from opscope.analysis.flow import Flow
 from opscope.analysis.summary import parameters_in
 from opscope.ir import Graph, Node, Value
 from opscope.ir.kinds import Kind
-from opscope.ir.model import BUFFER
+from opscope.ir.model import BUFFER, FREED
 from opscope.ir.order import callees_first
-from opscope.measure.costs import Costs, OpCost, Stored, total
-from opscope.measure.counting.liveness import note_live_bytes
+from opscope.measure.costs import Costs, Life, Liveness, OpCost, Stored, total
+from opscope.measure.counting.liveness import lives_in, note_live_bytes
 from opscope.measure.counting.loops import trip_count
 from opscope.measure.counting.ops import Rules, count_op
 from opscope.measure.counting.sizes import ValueSizes
+from opscope.readers import registry
+from opscope.readers.input.live import is_one_run
 from opscope.support import limits
 from opscope.support.errors import OpscopeError
 from opscope.support.phases import phase
@@ -51,6 +53,8 @@ class _Counter:
         """For an op with bodies, how often each of them runs when the op does."""
         self._outer_values: dict[int, set[int]] = {}
         self._has_branches = False
+        self._lives: dict[int, list[Life]] = {}
+        self._held: dict[int, int] = {}
 
     def run(self) -> Costs:
         ordered = {self._model.main.id: self._flow.order}
@@ -61,19 +65,23 @@ class _Counter:
         for graph in callees_first(self._model) if len(ordered) > 1 else [self._model.main]:
             self._count_graph(graph, ordered[graph.id])
         ops = self._unfolded()
-        return Costs(self._flow, ops, self._weigh(ops), self._has_branches)
+        stored = self._weigh(ops)
+        unsized = sum(it is None for it in self._activations.values())
+        liveness = Liveness(self._flow, ops, self._lives, self._held, unsized)
+        return Costs(self._flow, ops, stored, self._has_branches, liveness=liveness)
 
     def _activation_bytes(self) -> dict[int | None, int | None]:
         """Return the bytes of each value, with 0 for weights, however they are cast or turned."""
         sizes, rules = dict(self._sizes.bytes), self._rules
         stored = {v.id for v in self._model.values.values() if v.kind in ("weight", "constant")}
+        may_fold = not is_one_run(self._model)  # a run really casts its weights, as under autocast
         for node in self._flow.order:
             if not node.operands:
                 is_stored = rules.of(node).way == "free"
             elif is_stored := node.operands[0] in stored:
                 rule = rules.of(node)
                 is_stored = rule.rearranges and (
-                    rule.way == "view" or stored.issuperset(node.operands)
+                    rule.way == "view" or (may_fold and stored.issuperset(node.operands))
                 )
                 is_stored &= node.meaning.kind not in _MAKE_MORE
             if is_stored:
@@ -92,7 +100,11 @@ class _Counter:
         if any(caller.meaning.is_fused for caller in callers):
             self._keep_in_registers(graph, ops)
         else:
-            note_live_bytes(graph, ops, rules, self._activations, captures)
+            donations = registry.of_model(model.format).donations
+            donated = dict(donations(model)) if donations and graph.kind == "main" else {}
+            kept = [id for id in graph.outputs if FREED not in model.values[id].details]
+            lives = [*lives_in(graph, ops, rules, self._activations, captures, donated, kept)]
+            note_live_bytes(ops, self._lives.setdefault(graph.id, lives))
         self._once[graph.id] = ops
         if callers:
             inner = (pair for op in owners for pair in self._repeats[op.node.id].items())
@@ -193,6 +205,8 @@ class _Counter:
         stored, elements, sizes = Stored(), self._sizes.elements, self._sizes.bytes
         weights: dict[int, Value] = {}
         for value in self._model.values.values():
+            if value.kind in ("constant", "weight"):
+                self._held[value.id] = sizes[value.id] or 0
             if value.kind == "constant":
                 stored.constant_bytes += sizes[value.id] or 0
             elif value.kind == "weight" and BUFFER in value.details:
@@ -205,6 +219,7 @@ class _Counter:
         for op in ops:
             if not op.node.operands and op.node.meaning.kind is Kind.CONSTANT:
                 stored.constant_bytes += sum(sizes[id] or 0 for id in op.node.results)
+                self._held |= {id: sizes[id] or 0 for id in op.node.results if id is not None}
         for id, op in self._first_users(ops, weights).items():
             op.parameters += parameters_in(weights[id])
             op.weight_bytes += sizes[id] or 0

@@ -1,48 +1,63 @@
-"""How many bytes of activations exist at each op, if the ops run in program order."""
+"""How long each activation exists, if the ops run in program order."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import accumulate
 
 from opscope.ir import Graph
 from opscope.ir.kinds import Kind
-from opscope.measure.costs import OpCost
+from opscope.measure.costs import NEVER, Life, OpCost
 from opscope.measure.counting.ops import Rule
 
 
-def note_live_bytes(
+def lives_in(
     graph: Graph,
     ops: list[OpCost],
     rules: list[Rule],
     sizes: Mapping[int | None, int | None],
     captures: Mapping[int, set[int]],
-) -> None:
-    """Set `live` of one graph's ops. A value lives until the last use of it, or of a view of it.
+    donated: Mapping[int, int],
+    kept: list[int],
+) -> Iterator[Life]:
+    """Yield the values that have memory of their own. It lives until the last use of any view.
 
     Args:
         sizes: The bytes of each activation, and 0 for weights and what is made from them alone.
         captures: For each op with bodies, the values that those use without their being operands.
+        donated: For each input that the caller gives away, the result that gets its memory.
+        kept: The outputs that outlast the graph.
     """
-    end = len(ops)
-    last_use: dict[int | None, int] = dict.fromkeys(graph.outputs, end - 1)
-    changes = [0] * (end + 1)
-    for index in reversed(range(end)):
+    end, last_read = len(ops) - 1, dict[int | None, int]()
+    returned: set[int | None] = {*kept, *donated}
+    in_an_input: set[int | None] = {*donated.values()}
+    for index in reversed(range(len(ops))):
         node, rule = ops[index].node, rules[index]
         if rule.way == "view" or rule.is_in_place:
+            bases = node.operands if node.meaning.kind is Kind.TUPLE else node.operands[:1]
             needed = index
             for id in node.results:
-                needed = max(needed, last_use.get(id, index))
-            for id in node.operands if node.meaning.kind is Kind.TUPLE else node.operands[:1]:
-                last_use[id] = max(needed, last_use.get(id, index))
+                needed = max(needed, last_read.get(id, index))
+                if id in returned:
+                    returned.update(bases)
+                    in_an_input.update(bases if id in in_an_input else ())
+            for id in bases:
+                last_read[id] = max(needed, last_read.get(id, index))
         else:
             for id in node.results:
-                if size := sizes[id]:
-                    changes[index] += size
-                    changes[max(index, last_use.get(id, index)) + 1] -= size
+                if id is not None and (size := sizes[id]) and id not in in_an_input:
+                    read = last_read.get(id, NEVER)
+                    yield id, size, index, end if id in returned else max(index, read), read
         for id in (*node.operands, *captures[node.id]) if node.bodies else node.operands:
-            if id not in last_use:
-                last_use[id] = index
+            if id not in last_read:
+                last_read[id] = index
     for id in graph.inputs if graph.kind == "main" else ():  # those of a body are its caller's
-        changes[0] += sizes[id] or 0
-        changes[last_use.get(id, -1) + 1] -= sizes[id] or 0
+        read = last_read.get(id, NEVER)
+        yield id, sizes[id] or 0, 0, end if id in returned else read, read
+
+
+def note_live_bytes(ops: list[OpCost], lives: list[Life]) -> None:
+    changes = [0] * (len(ops) + 1)
+    for _, size, first, last, _ in lives:
+        changes[first] += size
+        changes[last + 1] -= size
     for op, live in zip(ops, accumulate(changes), strict=False):
         op.live = live

@@ -7,6 +7,7 @@ from opscope.analysis.flow import Flow
 from opscope.ir import SequenceType, TensorType, TupleType, Type
 from opscope.ir.dtypes import bits_of
 from opscope.ir.kinds import Kind
+from opscope.ir.model import STORED_BYTES
 
 _Size = tuple[int | None, int | None]
 
@@ -23,6 +24,8 @@ class ValueSizes:
         self.bytes.update(zip(values, [size[1] for size in sizes], strict=True))
         for id in [id for id, size in zip(values, sizes, strict=True) if size[1] is None]:
             self._fill_in(flow, id)
+        for value in (it for it in values.values() if it.details):
+            self.bytes[value.id] = dict(value.details).get(STORED_BYTES, self.bytes[value.id])
 
     def _fill_in(self, flow: Flow, id: int) -> None:
         """Give a size to a value whose type has none, if what it is for implies one."""

@@ -15,6 +15,7 @@ from opscope.scene.cards.card import LABEL_SIZE, Card, Span, fit
 from opscope.scene.theme import HEAT_TONES, Tone
 
 if TYPE_CHECKING:
+    from opscope.measure.memory.usage import Usage
     from opscope.measure.own_numbers import OwnNumbers
 
 STEPS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3)
@@ -87,6 +88,18 @@ def traffic_heat(flow: Flow, issued: list[Collective]) -> Heat:
     whole = sum(it.traffic for it in issued)
     title = f"Share of bytes in collectives: {'at least ' if unknown else ''}{bytes_text(whole)}"
     return Heat("comms", f"{title} on each device", numbers, whole, bytes_text, unknown)
+
+
+def held_heat(usage: "Usage") -> Heat:
+    """Return the bytes that exist at the peak, on the ops that make them or first read them."""
+    numbers: dict[int, float] = defaultdict(float)
+    shared = shared_callers(usage.costs.flow)
+    for block in usage.at_peak:
+        op = usage.ops[block.owner]
+        for id in (op.node.id, *(node.id for node in op.callers if node.id in shared)):
+            numbers[id] += block.bytes
+    title = f"Share of the memory that is held at the peak: {bytes_text(usage.peak_bytes)}"
+    return Heat("held", title, dict(numbers), usage.peak_bytes, bytes_text)
 
 
 def own_heat(costs: Costs, given: "OwnNumbers") -> Heat:

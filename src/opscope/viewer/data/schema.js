@@ -432,6 +432,38 @@
  */
 
 /**
+ * @typedef {object} Layer
+ * @property {string} category
+ * @property {string} colour
+ * @property {number[]} heights
+ */
+
+/**
+ * @typedef {object} Stretch
+ * @property {string} phase
+ * @property {number} start
+ * @property {number} end
+ */
+
+/**
+ * The id of an op, and the moments from `start` and before `end` in which a result exists.
+ * @typedef {object} Life
+ * @property {number} op
+ * @property {number} start
+ * @property {number} end
+ */
+
+/**
+ * Memory over a run, with a caption for each of its moments.
+ * @typedef {object} TimelineData
+ * @property {string[]} captions
+ * @property {Layer[]} layers
+ * @property {Stretch[]} stretches
+ * @property {Life[]} lives
+ * @property {number} peak
+ */
+
+/**
  * A page. `title` is the one that the user gave, and `stem` names the files saved from it.
  *
  * `report` has what the terminal says besides the graphs and their `comparisons`.
@@ -444,6 +476,7 @@
  * @property {ComparisonData[]} comparisons
  * @property {SeriesData | null} series
  * @property {ReportLine[]} report
+ * @property {TimelineData | null} timeline
  */
 
 export {};

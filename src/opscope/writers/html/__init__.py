@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from opscope.running.findings import Statistics
     from opscope.series.result import Series
     from opscope.series.steps import Step
+    from opscope.writers.reports.memory_report import MemoryReport
     from opscope.writers.reports.verify_report import Report
 
 _Statistics = Mapping[int, "Statistics"] | None
@@ -54,6 +55,14 @@ def model_page(
     for heat in overlay.other_heats() if overlay.heat else ():
         page.add_graph(flow, name, replace(overlay, heat=heat))
     return page.text(name, report=report)
+
+
+def memory_page(report: "MemoryReport", options: Options, overlay: Overlay, name: str) -> str:
+    from opscope.writers.html.moment_rows import timeline_data
+
+    page = _Page(options)
+    page.add_graph(report.usage.costs.flow, name, overlay)
+    return page.text(name, report=report.blocks(has_strips=False), timeline=timeline_data(report))
 
 
 def verify_page(
@@ -144,12 +153,13 @@ class _Page:
         comparisons: Sequence[schema.ComparisonData] = (),
         series: schema.SeriesData | None = None,
         report: Iterable[Block] = (),
+        timeline: schema.TimelineData | None = None,
     ) -> str:
         title, name = fit(self._options.title, 200), fit(name, 200)
         stem = re.sub(r"[^\w.-]+", "_", title or _EXTENSIONS.sub("", name)).strip("._") or "graph"
-        look, graphs = _look(self._options), self._graphs
+        look, graphs, lines = _look(self._options), self._graphs, list(report_lines(report))
         payload = schema.PayloadData(
-            title, stem, look, self._tables, graphs, comparisons, series, list(report_lines(report))
+            title, stem, look, self._tables, graphs, comparisons, series, lines, timeline
         )
         return document(title or name, encode(payload))
 

@@ -431,6 +431,36 @@ class Tables(_Row, frozen=True):
     boxes: Columns[BoxRow] = field(default_factory=lambda: Columns(BoxRow))
 
 
+class Layer(_Row, frozen=True):
+    category: str
+    colour: str
+    heights: Sequence[int]
+
+
+class Stretch(_Row, frozen=True):
+    phase: str
+    start: int
+    end: int
+
+
+class Life(_Row, frozen=True):
+    """The id of an op, and the moments from `start` and before `end` in which a result exists."""
+
+    op: int
+    start: int
+    end: int
+
+
+class TimelineData(_Row, frozen=True):
+    """Memory over a run, with a caption for each of its moments."""
+
+    captions: Sequence[str]
+    layers: Sequence[Layer]
+    stretches: Sequence[Stretch]
+    lives: Sequence[Life]
+    peak: int
+
+
 class PayloadData(_Row, frozen=True):
     """A page. `title` is the one that the user gave, and `stem` names the files saved from it.
 
@@ -445,3 +475,4 @@ class PayloadData(_Row, frozen=True):
     comparisons: Sequence[ComparisonData]
     series: SeriesData | None
     report: Sequence[ReportLine]
+    timeline: TimelineData | None

@@ -14,8 +14,6 @@ LONGEST_SIDE = 32_000  # most viewers open nothing longer
 
 
 def write(picture: Picture) -> bytes:
-    import resvg_py
-
     width, height = picture.width * picture.zoom, picture.height * picture.zoom
     scale = min(SCALE, LONGEST_SIDE / max(width, height), math.sqrt(MOST_PIXELS / width / height))
     if scale < SMALLEST_LEGIBLE_SCALE:
@@ -25,7 +23,12 @@ def write(picture: Picture) -> bytes:
         )
     if scale < 1:
         warn(f"the PNG is scaled to {scale:.0%} to stay within what viewers open; an .svg is not")
-    source = svg.write(picture, standalone=False)
+    return of_svg(svg.write(picture, standalone=False), scale)
+
+
+def of_svg(source: str, scale: float = SCALE) -> bytes:
+    import resvg_py
+
     return bytes(
         resvg_py.svg_to_bytes(
             svg_string=source,

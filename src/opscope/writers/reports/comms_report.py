@@ -1,7 +1,6 @@
 """The collectives of a program as a report, and as JSON."""
 
 import json
-import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -16,7 +15,7 @@ from opscope.measure.comms.collectives import Collective
 from opscope.measure.comms.growth import Growth, growth
 from opscope.measure.comms.programs import Program
 from opscope.measure.units import bytes_text, share_text
-from opscope.support.words import plural, shorten
+from opscope.support.words import any_layer, plural, shorten
 from opscope.writers.reports.document import (
     BOLD,
     DIM,
@@ -201,7 +200,7 @@ class CommsReport:
         for name, by in _TOTALS.items():
             groups = _grouped(issued, by)
             if name == "module" and groups[_MOST_TOTALS:] and not self._full:
-                groups = _grouped(issued, lambda it: _any_layer(it.scope) or "(none)")
+                groups = _grouped(issued, lambda it: any_layer(it.scope) or "(none)")
             rows: list[Sequence[Words] | Line] = [
                 (key, f"{len(its):,}", bytes_text(_traffic(its)), share_text(_traffic(its) / whole))
                 for key, its in groups[: None if self._full else _MOST_TOTALS]
@@ -235,13 +234,9 @@ def _amount(issued: list[Collective]) -> str:
     return words + (f", {wasted:,} of them wasteful" if wasted else "")
 
 
-def _any_layer(scope: str) -> str:
-    return re.sub(r"(?<![a-zA-Z\d])\d+(?=/|$)", "*", scope)
-
-
 def _likeness(it: Collective) -> Hashable:
     sizes = it.operand_bytes, it.result_bytes, it.runs, it.is_in_a_branch
-    place = it.graph, _any_layer(it.scope), it.source
+    place = it.graph, any_layer(it.scope), it.source
     return _kind(it), _over(it), sizes, place, it.cause and it.cause.shardings, bool(it.waste)
 
 
@@ -266,7 +261,7 @@ def _brief(source: str) -> str:
 
 def _row(alike: list[Collective]) -> Sequence[Words]:
     it, times = alike[0], f" ×{len(alike):,}" if alike[1:] else ""
-    scope = it.scope if len({one.scope for one in alike}) == 1 else _any_layer(it.scope)
+    scope = it.scope if len({one.scope for one in alike}) == 1 else any_layer(it.scope)
     sizes = ("?" if n is None else bytes_text(n) for n in (it.operand_bytes, it.result_bytes))
     runs = "?" if it.runs is None else f"{'≤' if it.is_in_a_branch else ''}{it.runs:,}"
     size = str(it.exchange.group_size or "")

@@ -39,6 +39,7 @@ MLIR = Format(
     name="mlir",
     meanings=Late("xla.meanings:TABLE"),
     distribution=Late("xla.distribution:XlaDistribution"),
+    donations=Late("xla.donations:donations"),
     respelling=Late("xla.devices:with_listed_groups"),
     traits=Late("mlir.memory:traits_of_saved"),
     upgrade=Late("xla.constants:without_digests"),

@@ -12,8 +12,7 @@ from torch import fx
 from opscope.ir import Dim, Importer, Model, ScalarType, TensorType, TupleType, Type
 from opscope.ir.scopes import ScopePath
 from opscope.readers.common.tracebacks import source_line
-from opscope.readers.formats.torch import calls, contents, internals, ops
-from opscope.readers.formats.torch.eager import distributed
+from opscope.readers.formats.torch import calls, contents, dtensors, groups, internals, ops
 from opscope.readers.formats.torch.programs import Program
 from opscope.readers.formats.torch.scopes import module_scope
 from opscope.readers.input.source import Hashing
@@ -35,7 +34,7 @@ def convert(graph: fx.Graph, name: str, hashing: Hashing, program: Program | Non
     pending = _GraphReader(graph, builder, catalog, hashing, program is not None).run(program)
     while pending:
         pending += _GraphReader(*pending.pop(), catalog, hashing, program is not None).run(None)
-    metadata = {"producer": PRODUCER} | distributed.metadata()
+    metadata = {"producer": PRODUCER} | groups.metadata()
     labels = program.labels if program else None
     return builder.finish(format="fx", metadata=metadata, traits=catalog.traits, labels=labels)
 
@@ -127,7 +126,7 @@ class _GraphReader:
             self._catalog.learn(node.target)
         arguments = [(name, self._argument(value)) for name, value in given]
         call = calls.sort_arguments(op, arguments, self._catalog.schema(op))
-        call.details |= details | distributed.details_of_group(call.attributes)
+        call.details |= details | groups.details_of_group(call.attributes)
         results, examples = self._results(node)
         call.add_to(
             self._builder,
@@ -253,7 +252,7 @@ def type_of(example: Any) -> Type | None:
             _enum_name(example.dtype),
             tuple(map(_dim, example.shape)),
             strides=tuple(map(_dim, strides)) if strided else None,
-            sharding=distributed.placement(example) or None,
+            sharding=dtensors.placement(example) or None,
         )
     if isinstance(example, list | tuple):
         return TupleType(tuple(map(type_of, example)))

@@ -75,6 +75,11 @@ def identity(tensor: torch.Tensor) -> int:
     return int(tensor._cdata)
 
 
+def is_freed(storage: Any) -> bool:
+    """Return whether the memory with this `storage_identity` is gone."""
+    return storage is not None and bool(storage.expired())
+
+
 def storage_identity(tensor: torch.Tensor) -> Hashable:
     """Return a key for a tensor's memory, which is never reused and keeps none of it alive."""
     if tensor.layout != torch.strided or tensor.is_nested:

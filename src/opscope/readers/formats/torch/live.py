@@ -11,7 +11,7 @@ from torch.export.graph_signature import ConstantArgument
 
 from opscope.ir import Model, TensorType
 from opscope.readers.common.tensors import Contents
-from opscope.readers.formats.torch import contents, exporting, internals
+from opscope.readers.formats.torch import contents, exporting, groups, internals
 from opscope.readers.formats.torch.eager import autograd, distributed, nests, owners, runs
 from opscope.readers.formats.torch.eager.state import Undo
 from opscope.readers.formats.torch.fx import convert, example_of, placement_of, type_of
@@ -70,7 +70,7 @@ def _exported(program: Any, arguments: nests.Arguments) -> Any:
     if is_module and distributed.is_parallel(program, arguments):
         return None
     if not is_module and (
-        distributed.is_running() or owners.modules_among(owners.variables_of(program))
+        groups.is_running() or owners.modules_among(owners.variables_of(program))
     ):
         return None
     try:

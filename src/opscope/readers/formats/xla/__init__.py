@@ -8,6 +8,7 @@ HLO = Format(
     name="hlo",
     meanings=Late("xla.meanings:TABLE"),
     distribution=Late("xla.distribution:XlaDistribution"),
+    donations=Late("xla.donations:donations"),
     respelling=Late("xla.devices:with_listed_groups"),
     traits=for_any_model(Late("xla.ops:traits")),
     upgrade=Late("xla.constants:without_digests"),

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from opscope.ir import Importer, Model, OpaqueType, OpTraits, TensorType, TupleType, Type
 from opscope.ir.model import CAPTION, PARAMETERS, UNREAD, WHOLE_SIZE
-from opscope.readers.formats.torch import calls, contents, fx, internals
+from opscope.readers.formats.torch import calls, contents, dtensors, fx, groups, internals
 from opscope.readers.formats.torch.eager import distributed, outside
 from opscope.readers.formats.torch.eager.owners import Owners, tensors_among
 from opscope.readers.formats.torch.eager.results import Output, Results
@@ -95,7 +95,7 @@ class Assembly:
             self._builder.describe_value(seen.key, marked=True, details=seen.placement | _SAVED)
         self._add_outputs(results)
         caption = f"{ONE_RUN} · marked: saved for backward" if saved else ONE_RUN
-        metadata = {"producer": fx.PRODUCER, CAPTION: caption} | distributed.metadata()
+        metadata = {"producer": fx.PRODUCER, CAPTION: caption} | groups.metadata()
         if self._holds_shards and self._hashing == "everything":
             metadata[UNREAD] = "this rank holds only its own shards of them"
         return self._finish(metadata)
@@ -140,7 +140,7 @@ class Assembly:
         if gathered := self._owners.gathered.get(identity):  # by an earlier step
             self._add_weight(f"{gathered}.gathered", seen, tensor, calls.BUFFER)
         elif isinstance(tensor, torch.nn.Parameter):
-            is_a_shard = tensor.numel() != seen.type.size and distributed.placement(tensor)
+            is_a_shard = tensor.numel() != seen.type.size and dtensors.placement(tensor)
             self._holds_shards |= bool(is_a_shard)
             details = {WHOLE_SIZE: tensor.numel()} if is_a_shard else {}
             self._add_weight(name or "parameter", seen, tensor, details)
@@ -206,6 +206,7 @@ class Assembly:
     def _add_op(self, ran: Ran, saved: set[str]) -> None:
         call, results, place, _ = ran
         name = self._fresh(call.op.split(".")[1] if "." in call.op else call.op)
+        phase = ["backward"] if place.is_backward else ["update"] if place.is_update else []
         call.add_to(
             self._builder,
             self._watcher.catalog,
@@ -213,7 +214,7 @@ class Assembly:
             returns=bool(results),
             type=[seen.type if seen else None for seen in results],
             name=name,
-            scope=(("backward",) if place.is_backward else ()) + self._owners.scope(place.modules),
+            scope=(*phase, *self._owners.scope(place.modules)),
             source=place.source,
         )
         for index, seen in enumerate(results):
@@ -230,5 +231,5 @@ class Assembly:
 
 
 def _with_sharding(type: Type | None, tensor: torch.Tensor | None) -> Type | None:
-    sharding = "" if tensor is None else distributed.placement(tensor)
+    sharding = "" if tensor is None else dtensors.placement(tensor)
     return replace(type, sharding=sharding) if sharding and isinstance(type, TensorType) else type

@@ -6,8 +6,7 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from opscope.readers.formats.torch import internals
-from opscope.readers.formats.torch.eager import distributed
+from opscope.readers.formats.torch import dtensors, internals
 
 Handler = Callable[[Any, Any, dict[str, Any]], Any]
 """Runs a function or an op on its arguments."""
@@ -55,7 +54,7 @@ class Dispatches(internals.dispatch_mode()):  # type: ignore[misc]
                 while goes_on(*carried, *others):
                     carried = body(*carried, *others)
                 return tuple(carried)
-        if any(map(distributed.is_wrapper, types)):
+        if any(map(dtensors.is_wrapper, types)):
             self._on_wrappers(args, kwargs or {})
             return NotImplemented  # this mode then sees the local ops and the collectives
         return self._handle(op, args, kwargs or {})

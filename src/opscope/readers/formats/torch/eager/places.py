@@ -17,6 +17,7 @@ class Place(NamedTuple):
     modules: tuple[Module, ...]
     source: str
     is_backward: bool = False
+    is_update: bool = False
 
 
 NOWHERE = Place((), "")
@@ -31,6 +32,8 @@ class Places:
         """Take the code that starts the run, beyond which no line is the source of an op."""
         self.called: dict[int, tuple[Module, ...]] = {}
         """For each module that was called, the stack of its first call."""
+        self.is_updating = False
+        """Whether an optimizer is taking its step."""
         self._boundary = boundary
         self._calls, self._thread = _Calls(), threading.get_ident()
         self._latest = NOWHERE
@@ -63,7 +66,7 @@ class Places:
     def _place(self) -> Place:
         node, stack = internals.running_autograd_node(), self._calls.stack
         if node is None:
-            return Place(stack, self._source())
+            return Place(stack, self._source(), is_update=self.is_updating and not stack)
         if stack:  # a checkpoint calls its modules again
             return Place(self.called[id(stack[-1])], self._source(), is_backward=True)
         if hasattr(node, "variable"):  # it stores the gradient that was just made

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from opscope.ir.model import FREED, GRADIENT
 from opscope.readers.formats.torch import internals
 from opscope.readers.formats.torch.eager import distributed, nests, owners, results
 from opscope.readers.formats.torch.eager.assembly import Assembly, Run
@@ -95,6 +96,8 @@ def _run(
         ):
             result = program(*args, **kwargs)
         returned = results.of_call(result, watcher)
+        for leaf in (it for it in _leaves(watcher) if it.is_leaf and not backward):
+            watcher.values.note_kept(leaf.grad, GRADIENT)
         after = ((path, watcher.value_of(it)) for path, it in nests.tensors_in(placed))
         changed = {
             path: seen
@@ -242,4 +245,6 @@ def _left_by_block(
         seen = watcher.values.known(tensor) if issubclass(type(tensor), torch.Tensor) else None
         if seen and seen.outside is None:
             left[seen] = name
+    for seen in (it for it in left if internals.is_freed(it.storage)):
+        seen.placement = seen.placement | dict([FREED])
     return [(name, seen) for seen, name in left.items()]

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from opscope.ir import Type
+from opscope.ir.model import KEPT_AS, STORED_BYTES
 from opscope.readers.formats.torch import fx, internals
 from opscope.readers.formats.torch.eager import distributed
 
@@ -48,6 +49,7 @@ class Values:
         self._descriptions: dict[Hashable, _Description] = {}
         self._producers: dict[Hashable, Seen | None] = {}
         """For each storage, the result that first had it. None is for memory from outside."""
+        self._from_outside: dict[Hashable, Seen] = {}
         self._by_memory: dict[Hashable, Seen] = {}
 
     def known(self, tensor: torch.Tensor) -> Seen | None:
@@ -77,10 +79,19 @@ class Values:
         if is_result:
             self._by_memory[seen.storage, seen.offset, seen.type] = seen
         else:
+            self._from_outside.setdefault(seen.storage, seen)
             seen.outside, seen.follows_a_write = tensor, seen.storage in self.written
         if self._hook:
             seen.kept = self._hook(distributed.local(tensor), is_result)
         return self.hold(tensor, seen)
+
+    def note_kept(self, tensor: object, role: str) -> None:
+        """Say what an optimizer holds a tensor's memory as."""
+        if isinstance(tensor, torch.Tensor) and (seen := self.known(tensor)):
+            first = self.first_in(seen.storage) or self._from_outside.get(
+                seen.storage or seen, seen
+            )
+            first.placement = first.placement | {KEPT_AS: role}
 
     def hold(self, tensor: torch.Tensor, seen: Seen) -> Seen:
         tensor = distributed.local(tensor)
@@ -91,6 +102,9 @@ class Values:
     def _described(self, tensor: torch.Tensor) -> _Description:
         """Return a tensor's type and placement, which most share with an earlier one."""
         is_plain = type(tensor) in (torch.Tensor, torch.nn.Parameter) and not tensor.is_nested
+        if tensor.is_sparse and not tensor.is_meta:
+            stored = {STORED_BYTES: tensor._indices().nbytes + tensor._values().nbytes}
+            return fx.type_of(tensor), fx.placement_of(tensor) | stored
         if not (is_plain and tensor.layout == torch.strided):
             return fx.type_of(tensor), fx.placement_of(tensor)
         form = tensor.dtype, tensor.shape, tensor.stride(), tensor.device

@@ -9,11 +9,15 @@ from typing import Any, NamedTuple
 import torch
 from torch.nn import Module
 from torch.nn.modules import module as hooks
-from torch.optim.optimizer import register_optimizer_step_pre_hook
+from torch.optim.optimizer import (
+    register_optimizer_step_post_hook,
+    register_optimizer_step_pre_hook,
+)
 
 from opscope.ir import ScalarType, TensorType
-from opscope.readers.formats.torch import calls, fx, internals, ops
-from opscope.readers.formats.torch.eager import distributed, modes
+from opscope.ir.model import GRADIENT, OPTIMIZER_STATE
+from opscope.readers.formats.torch import calls, fx, groups, internals, ops
+from opscope.readers.formats.torch.eager import attention, distributed, modes
 from opscope.readers.formats.torch.eager.lending import Loans
 from opscope.readers.formats.torch.eager.places import Place, Places
 from opscope.readers.formats.torch.eager.state import Undo
@@ -71,7 +75,7 @@ class Watcher:
         """The floats that Python took from tensors, by identity."""
         self._scattered: set[str] = set()
         """The results of reduce-scatters that may not have been waited for."""
-        self._is_distributed = distributed.is_running()
+        self._is_distributed = groups.is_running()
         self._is_asked_to_detach = self._is_paused = False
 
     @contextmanager
@@ -81,7 +85,8 @@ class Watcher:
             stack.enter_context(
                 hooks.register_module_forward_hook(self.places.leave, always_call=True)
             )
-            stack.enter_context(register_optimizer_step_pre_hook(self._keep_object))
+            stack.enter_context(register_optimizer_step_pre_hook(self._before_step))
+            stack.enter_context(register_optimizer_step_post_hook(self._after_step))
             if "torch._dynamo" in sys.modules:
                 stack.enter_context(torch.compiler.set_stance("force_eager"))
             else:  # one that `cond` starts during the run would skip its frames for good
@@ -131,7 +136,19 @@ class Watcher:
             self.places.enter(module)
             self._keep_object(module)
 
-    def _keep_object(self, thing: object, *_: object) -> None:
+    def _before_step(self, optimizer: torch.optim.Optimizer, *_: object) -> None:
+        self._keep_object(optimizer)
+        self.places.is_updating |= self.places.is_ours()
+
+    def _after_step(self, optimizer: torch.optim.Optimizer, *_: object) -> None:
+        self.places.is_updating &= not self.places.is_ours()
+        with torch.DisableTorchFunction():
+            for parameter in (it for group in optimizer.param_groups for it in group["params"]):
+                self.values.note_kept(parameter.grad, GRADIENT)
+                for state in optimizer.state.get(parameter, {}).values():
+                    self.values.note_kept(state, OPTIMIZER_STATE)
+
+    def _keep_object(self, thing: object) -> None:
         if self._undo is not None and self.places.is_ours():
             with torch.DisableTorchFunction():
                 self._undo.keep(thing)
@@ -147,6 +164,8 @@ class Watcher:
         elif function in (_SET_DATA, _SET_GRADIENT):
             with self._paused():
                 self._on_assignment(*args, is_data=function == _SET_DATA)
+        elif function is torch.nn.functional.scaled_dot_product_attention:
+            function = attention.as_a_device_fuses_it
         known = len(self.ops)
         self._is_asked_to_detach = function in (torch.Tensor.detach, torch.detach)
         try:
@@ -213,7 +232,7 @@ class Watcher:
         elif name.startswith(_READS_INTO_PYTHON):
             self._add(call, [], leaves_torch=True)
         elif name.startswith(_COMMUNICATES):
-            call.details |= distributed.details_of_group(call.attributes) | distributed.waiting()
+            call.details |= groups.details_of_group(call.attributes) | distributed.waiting()
             self._add(call, [it for it in results if isinstance(it, torch.Tensor)], operands)
             if "reduce_scatter" in name:
                 self._scattered.update(seen.key for seen in self.ops[-1].results if seen)

@@ -1,0 +1,154 @@
+"""What recomputing some modules in the backward pass would save, and what it would cost."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+from functools import cache
+from itertools import count
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from opscope.analysis.flow import Flow
+from opscope.analysis.training import BACKWARD, FORWARD
+from opscope.ir import Model, Node
+from opscope.measure.costs import total
+from opscope.measure.counting.counter import count as count_costs
+from opscope.measure.counting.ops import Rules
+from opscope.measure.memory.categories import SAVED
+from opscope.measure.memory.usage import Usage
+from opscope.support.words import any_layer
+
+_LEAST_SHARE = 0.03
+
+
+class Forecast(NamedTuple):
+    usage: Usage
+    modules: int
+    added_flops: int
+
+
+class Advice(NamedTuple):
+    """Like modules, with what they keep at the peak for themselves alone, and their arithmetic."""
+
+    module: str
+    copies: int
+    bytes: int
+    flops: int
+
+
+def forecast(usage: Usage, matched: Collection[int]) -> Forecast:
+    """Count the program as it would be if the modules with these forward ops were checkpoints."""
+    units = _units(usage, matched)
+    costs = count_costs(Flow(_Recomputing(usage, units).model()))
+    added = total(costs.ops, "flops") - total(usage.ops, "flops")
+    return Forecast(Usage(costs), len({*units.values()}), int(added))
+
+
+def advice(usage: Usage) -> list[Advice]:
+    """Return the modules that would save the most for the least work."""
+    model, rules = usage.flow.model, Rules(usage.flow.model)
+    freed, flops = Counter[int](), Counter[int]()
+    common = cache(model.common_scope)
+    for block in (it for it in usage.at_peak if it.category == SAVED):
+        freed[common(frozenset(_forward_scopes(usage, rules, block.value.producer)))] += block.bytes
+    for op, phase in zip(usage.ops, usage.phases, strict=True):
+        flops[op.node.scope or 0] += (op.flops or 0) * (phase == FORWARD)
+    alike = defaultdict(list)
+    for scope in reversed(range(1, len(model.scopes))):  # children come after their parents
+        for table in freed, flops:
+            table[model.scopes[scope].parent] += table[scope]
+        if freed[scope] and not _is_a_stack(model, scope):
+            alike[any_layer(model.scope_path(scope))].append(scope)
+    found = (
+        Advice(name, len(its), sum(freed[it] for it in its), sum(flops[it] for it in its))
+        for name, its in alike.items()
+        if its[1:]  # one module alone needs all that again when it is recomputed
+    )
+    worthwhile = (it for it in found if it.bytes >= _LEAST_SHARE * usage.peak_bytes)
+    return sorted(worthwhile, key=lambda it: it.flops / it.bytes)
+
+
+def _forward_scopes(usage: Usage, rules: Rules, maker: int | None) -> Iterator[int | None]:
+    """Yield the scopes of an op, and of the forward ops that read its memory."""
+    pending = [usage.flow.model.nodes[maker or 0]]
+    yield pending[0].scope
+    for node in pending:  # which grows as it is walked
+        for user in usage.flow.whole.users_of(node):
+            if usage.phase_of.get(user.id) == FORWARD:
+                yield user.scope
+                pending += [user] if rules.of(user).way == "view" else []
+
+
+def _is_a_stack(model: Model, scope: int) -> bool:
+    """Return whether a module has several numbered children, and all of those are of one class."""
+    children = [it for it in model.scopes[scope + 1 :] if it.parent == scope]
+    numbered = [it.class_name for it in children if any_layer(it.name) != it.name]
+    return len(numbered) > 1 and len({*numbered}) == 1
+
+
+def _units(usage: Usage, matched: Collection[int]) -> dict[int, int]:
+    """Return each matched op's checkpoint: the largest module that matches whole, but no stack."""
+    model, chain = usage.flow.model, cache(usage.flow.model.scope_chain)
+    forward = [it for it in usage.nodes if usage.phase_of[it.id] == FORWARD]
+    mixed = {scope for it in forward if it.id not in matched for scope in chain(it.scope)}
+
+    @cache
+    def unit(own: int | None) -> int:
+        whole = (it for it in chain(own) if it not in mixed and not _is_a_stack(model, it))
+        return next(whole, own or 0)
+
+    return {it.id: unit(it.scope) for it in forward if it.id in matched}
+
+
+class _Recomputing:
+    """Builds a model whose backward pass makes anew what it needs from inside each checkpoint."""
+
+    def __init__(self, usage: Usage, units: dict[int, int]) -> None:
+        self._usage, self._units, model = usage, units, usage.flow.model
+        self._nodes, self._values = dict(model.nodes), dict(model.values)
+        self._node_ids, self._value_ids = count(max(model.nodes) + 1), count(max(model.values) + 1)
+        self._copies: dict[int | None, int] = {}
+        self._inner: dict[int | None, int] = {}
+        """For each value that no other forward op reads, its checkpoint."""
+        for node in (it for it in usage.nodes if it.id in units):
+            for id in (it for it in node.results if it is not None):
+                users = usage.flow.users.get(id, ())
+                readers = (it for it in users if usage.phase_of.get(it.id) == FORWARD)
+                if all(units.get(it.id) == units[node.id] for it in readers):
+                    self._inner[id] = units[node.id]
+
+    def model(self) -> Model:
+        usage, model = self._usage, self._usage.flow.model
+        backward = [it for it in usage.nodes if usage.phase_of[it.id] == BACKWARD]
+        wanted = {id for it in backward for id in it.operands if id in self._inner}
+        again = defaultdict(list)
+        for node in (it for it in reversed(usage.nodes) if it.id in self._units):
+            if not wanted.isdisjoint(node.results):
+                again[unit := self._units[node.id]].append(node)
+                wanted.update(id for id in node.operands if self._unit_of(id) == unit)
+        order: list[int] = []
+        for node in usage.nodes:
+            if usage.phase_of[node.id] == BACKWARD:
+                inner = [id for id in node.operands if id in self._inner]
+                for unit in map(self._inner.__getitem__, inner):
+                    order += (self._copy(it, node.scope) for it in reversed(again.pop(unit, [])))
+                operands = (self._copies[id] if id in inner else id for id in node.operands)
+                self._nodes[node.id] = replace(node, operands=tuple(operands))
+            order.append(node.id)
+        nodes = {id: self._nodes[id] for id in order} | self._nodes
+        graphs = model.graphs | {model.main.id: replace(model.main, nodes=order)}
+        return replace(model, nodes=nodes, values=self._values, graphs=graphs)
+
+    def _unit_of(self, value: int | None) -> int | None:
+        maker = None if value is None else self._values[value].producer
+        return None if maker is None else self._units.get(maker)
+
+    def _copy(self, node: Node, scope: int | None) -> int:
+        id, unit = next(self._node_ids), self._units[node.id]
+        operands = [self._copies[it] if self._unit_of(it) == unit else it for it in node.operands]
+        for made in (it for it in node.results if it is not None):
+            new = self._copies[made] = next(self._value_ids)
+            self._values[new] = replace(self._values[made], id=new, producer=id)
+        results = tuple(map(self._copies.get, node.results))
+        self._nodes[id] = replace(node, id=id, operands=(*operands,), results=results, scope=scope)
+        return id
