@@ -220,4 +220,7 @@ def _fits(
     except OpscopeError:
         return False
     planned = _forecast(usage, checkpoint)
-    return usage.unsized <= unsized and (planned.usage if planned else usage).peak_bytes <= budget
+    return (
+        usage.unsized <= unsized
+        and (planned.usage if planned else usage).later_peak_bytes <= budget
+    )

@@ -53,11 +53,11 @@ def advice(usage: Usage) -> list[Advice]:
         freed[common(frozenset(_forward_scopes(usage, rules, block.value.producer)))] += block.bytes
     for op, phase in zip(usage.ops, usage.phases, strict=True):
         flops[op.node.scope or 0] += (op.flops or 0) * (phase == FORWARD)
-    alike = defaultdict(list)
+    alike, stacks = defaultdict(list), _stacks(model)
     for scope in reversed(range(1, len(model.scopes))):  # children come after their parents
         for table in freed, flops:
             table[model.scopes[scope].parent] += table[scope]
-        if freed[scope] and not _is_a_stack(model, scope):
+        if freed[scope] and scope not in stacks:
             alike[any_layer(model.scope_path(scope))].append(scope)
     found = (
         Advice(name, len(its), sum(freed[it] for it in its), sum(flops[it] for it in its))
@@ -79,11 +79,12 @@ def _forward_scopes(usage: Usage, rules: Rules, maker: int | None) -> Iterator[i
                 pending += [user] if rules.of(user).way == "view" else []
 
 
-def _is_a_stack(model: Model, scope: int) -> bool:
-    """Return whether a module has several numbered children, and all of those are of one class."""
-    children = [it for it in model.scopes[scope + 1 :] if it.parent == scope]
-    numbered = [it.class_name for it in children if any_layer(it.name) != it.name]
-    return len(numbered) > 1 and len({*numbered}) == 1
+def _stacks(model: Model) -> set[int]:
+    """Return the modules with several numbered children, all of one class."""
+    classes = defaultdict(list)
+    for scope in (it for it in model.scopes if any_layer(it.name) != it.name):
+        classes[scope.parent].append(scope.class_name)
+    return {parent for parent, its in classes.items() if its[1:] and len({*its}) == 1}
 
 
 def _units(usage: Usage, matched: Collection[int]) -> dict[int, int]:
@@ -91,10 +92,11 @@ def _units(usage: Usage, matched: Collection[int]) -> dict[int, int]:
     model, chain = usage.flow.model, cache(usage.flow.model.scope_chain)
     forward = [it for it in usage.nodes if usage.phase_of[it.id] == FORWARD]
     mixed = {scope for it in forward if it.id not in matched for scope in chain(it.scope)}
+    mixed |= _stacks(model)
 
     @cache
     def unit(own: int | None) -> int:
-        whole = (it for it in chain(own) if it not in mixed and not _is_a_stack(model, it))
+        whole = (it for it in chain(own) if it not in mixed)
         return next(whole, own or 0)
 
     return {it.id: unit(it.scope) for it in forward if it.id in matched}
@@ -105,8 +107,7 @@ class _Recomputing:
 
     def __init__(self, usage: Usage, units: dict[int, int]) -> None:
         self._usage, self._units, model = usage, units, usage.flow.model
-        self._nodes, self._values = dict(model.nodes), dict(model.values)
-        self._node_ids, self._value_ids = count(max(model.nodes) + 1), count(max(model.values) + 1)
+        self._values, self._ids = dict(model.values), count(max(model.values) + 1)
         self._copies: dict[int | None, int] = {}
         self._inner: dict[int | None, int] = {}
         """For each value that no other forward op reads, its checkpoint."""
@@ -118,7 +119,7 @@ class _Recomputing:
                     self._inner[id] = units[node.id]
 
     def model(self) -> Model:
-        usage, model = self._usage, self._usage.flow.model
+        usage = self._usage
         backward = [it for it in usage.nodes if usage.phase_of[it.id] == BACKWARD]
         wanted = {id for it in backward for id in it.operands if id in self._inner}
         again = defaultdict(list)
@@ -126,29 +127,35 @@ class _Recomputing:
             if not wanted.isdisjoint(node.results):
                 again[unit := self._units[node.id]].append(node)
                 wanted.update(id for id in node.operands if self._unit_of(id) == unit)
-        order: list[int] = []
+        order: list[Node] = []
         for node in usage.nodes:
-            if usage.phase_of[node.id] == BACKWARD:
-                inner = [id for id in node.operands if id in self._inner]
-                for unit in map(self._inner.__getitem__, inner):
-                    order += (self._copy(it, node.scope) for it in reversed(again.pop(unit, [])))
-                operands = (self._copies[id] if id in inner else id for id in node.operands)
-                self._nodes[node.id] = replace(node, operands=tuple(operands))
-            order.append(node.id)
-        nodes = {id: self._nodes[id] for id in order} | self._nodes
-        graphs = model.graphs | {model.main.id: replace(model.main, nodes=order)}
-        return replace(model, nodes=nodes, values=self._values, graphs=graphs)
+            is_backward = usage.phase_of[node.id] == BACKWARD
+            inner = [id for id in node.operands if id in self._inner] if is_backward else []
+            for unit in map(self._inner.__getitem__, inner):
+                order += (self._copy(it, node.scope) for it in reversed(again.pop(unit, [])))
+            operands = (self._copies[id] if id in inner else id for id in node.operands)
+            order.append(replace(node, operands=tuple(operands)))
+        return self._with_main(order)
+
+    def _with_main(self, order: list[Node]) -> Model:
+        """Number the ops anew, since they run in the order of their ids."""
+        model = self._usage.flow.model
+        main = {id: replace(it, id=id) for id, it in enumerate(order, max(model.nodes) + 1)}
+        made = ((id, node.id) for node in main.values() for id in node.results if id is not None)
+        values = self._values | {id: replace(self._values[id], producer=by) for id, by in made}
+        inside = {id: it for id, it in model.nodes.items() if id not in self._usage.phase_of}
+        graphs = model.graphs | {model.main.id: replace(model.main, nodes=[*main])}
+        return replace(model, nodes=inside | main, values=values, graphs=graphs)
 
     def _unit_of(self, value: int | None) -> int | None:
         maker = None if value is None else self._values[value].producer
         return None if maker is None else self._units.get(maker)
 
-    def _copy(self, node: Node, scope: int | None) -> int:
-        id, unit = next(self._node_ids), self._units[node.id]
+    def _copy(self, node: Node, scope: int | None) -> Node:
+        unit = self._units[node.id]
         operands = [self._copies[it] if self._unit_of(it) == unit else it for it in node.operands]
         for made in (it for it in node.results if it is not None):
-            new = self._copies[made] = next(self._value_ids)
-            self._values[new] = replace(self._values[made], id=new, producer=id)
+            new = self._copies[made] = next(self._ids)
+            self._values[new] = replace(self._values[made], id=new)
         results = tuple(map(self._copies.get, node.results))
-        self._nodes[id] = replace(node, id=id, operands=(*operands,), results=results, scope=scope)
-        return id
+        return replace(node, operands=tuple(operands), results=results, scope=scope)

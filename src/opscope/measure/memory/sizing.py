@@ -1,13 +1,15 @@
 """How the peak depends on a model's open sizes."""
 
 from collections.abc import Callable, Mapping
-from math import prod
-from typing import Any
+from functools import reduce
+from operator import mul
 
-from opscope.ir import Model, TensorType
+from opscope.ir import Model, TensorType, Type
 from opscope.ir.dtypes import bits_of
-from opscope.measure.memory.usage import Block, Usage
-from opscope.shapes.formulas import Formula, substituted, symbol
+from opscope.ir.model import SIZE_OF
+from opscope.ir.op import UNKNOWN
+from opscope.measure.memory.usage import Usage
+from opscope.shapes.formulas import Size, substituted, symbol
 from opscope.shapes.parsing import parse
 
 LARGEST = 1 << 24
@@ -15,21 +17,26 @@ LARGEST = 1 << 24
 
 def formula(usage: Usage, unpinned: Model, dims: Mapping[str, int]) -> str | None:
     """Return the bytes at the op of the peak, if the shapes of all that is alive are formulas."""
-    found: Any = sum(_bytes(it, unpinned, dims) for it in usage.at_peak)
-    return str(found) if isinstance(found, Formula) else None
+
+    def meaning(name: str) -> Size:
+        stated = unpinned.metadata.get(f"{SIZE_OF} {name}")
+        return parse(stated, symbol) if stated and name not in dims else symbol(name)
+
+    found: Size = 0
+    for block in usage.at_peak:
+        type = getattr(unpinned.values.get(block.value.id), "type", None)
+        own = block.bytes if type == block.value.type else _bytes(type, meaning)
+        if substituted(own, lambda name: dims.get(name, UNKNOWN)) != block.bytes:
+            return None
+        found += own
+    return None if isinstance(found, int) else str(found)
 
 
-def _bytes(block: Block, unpinned: Model, dims: Mapping[str, int]) -> Any:
-    type = getattr(unpinned.values.get(block.value.id), "type", None)
-    if type == block.value.type:
-        return block.bytes
-    if not isinstance(type, TensorType) or type.shape is None or None in type.shape:
-        return float("nan")
-    sizes: list[Any] = [parse(it, symbol) if isinstance(it, str) else it for it in type.shape]
-    if None in sizes:
-        return float("nan")
-    found = prod(sizes) * (bits_of(type.dtype or "") // 8)
-    return found if substituted(found, dims.get) == block.bytes else float("nan")
+def _bytes(type: Type | None, meaning: Callable[[str], Size]) -> Size:
+    if not isinstance(type, TensorType) or type.shape is None:
+        return UNKNOWN
+    sizes = (UNKNOWN if it is None else parse(str(it), meaning) for it in type.shape)
+    return reduce(mul, sizes, bits_of(type.dtype or "") // 8)
 
 
 def largest(fits: Callable[[int], bool], start: int) -> int:

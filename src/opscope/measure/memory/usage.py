@@ -9,6 +9,7 @@ from typing import NamedTuple
 from opscope.analysis.sharding import shardings_of
 from opscope.analysis.training import BACKWARD, UPDATE, weights_among_inputs
 from opscope.ir import Graph, Value
+from opscope.ir.op import shape_of
 from opscope.ir.sharding import count_of
 from opscope.measure.costs import NEVER, Costs, OpCost
 from opscope.measure.memory.categories import (
@@ -82,6 +83,14 @@ class Usage:
         return sum(self.peak.stack)
 
     @cached_property
+    def later_peak_bytes(self) -> int:
+        """The peak of the next step, which starts with all the state that an optimizer has made."""
+        state = self.stacks[CATEGORIES.index(STATE)]
+        if not is_one_run(self.flow.model):
+            return self.peak_bytes
+        return max(a - b for a, b in zip(self.totals, state, strict=True)) + state[-1]
+
+    @cached_property
     def at_peak(self) -> list[Block]:
         """What is alive then, the largest first."""
         alive = (it for it in self.blocks if it.first <= self.peak.at <= it.last)
@@ -153,6 +162,11 @@ class Usage:
         known = (
             {} if distribution.is_local else shardings_of(self.flow, distribution, predicts=True)
         )
+        model = self.flow.model
+        for node in reversed(self.flow.order) if known else ():  # a compiler spreads them back too
+            if (made := next(iter(node.results), None)) in known:
+                alike = (id for id in node.operands if shape_of(model, id) == shape_of(model, made))
+                known |= {id or 0: known[made] for id in alike if id not in known}
         for block in (it for it in blocks if it.bytes):
             if sharding := known.get(block.value.id):
                 shards = prod(count_of(it) or 1 for it in sharding.splits)

@@ -57,7 +57,7 @@ class MemoryReport:
     @property
     def fits(self) -> bool:
         planned = self.forecast.usage if self.forecast else self.usage
-        return self.budget is None or planned.peak_bytes <= self.budget
+        return self.budget is None or planned.later_peak_bytes <= self.budget
 
     @cached_property
     def headline(self) -> str:
@@ -98,6 +98,7 @@ class MemoryReport:
         usage, forecast = self.usage, self.forecast
         data = {
             "peak_bytes": usage.peak_bytes,
+            "later_peak_bytes": usage.later_peak_bytes,
             "peak_op": self._node(usage.peak.at),
             "peak_phase": usage.peak.phase,
             "saved_bytes": usage.saved_bytes,
@@ -120,8 +121,15 @@ class MemoryReport:
 
     @property
     def _notes(self) -> list[str]:
-        count = plural(self.usage.unsized, "tensor")
-        return [f"not counted: {count} of unknown size"] if self.usage.unsized else []
+        usage, notes = self.usage, []
+        if usage.unsized:
+            notes.append(f"not counted: {plural(usage.unsized, 'tensor')} of unknown size")
+        if usage.later_peak_bytes > usage.peak_bytes:
+            later = bytes_text(usage.later_peak_bytes)
+            notes.append(
+                f"this step makes the optimizer's state; with it, the next peaks at {later}"
+            )
+        return notes
 
     @cached_property
     def _flops(self) -> float:
@@ -220,7 +228,9 @@ class MemoryReport:
             shorten(str(block.value.type), 40) + times,
             shorten(any_layer(maker) if times else maker, 44),
             Span(PureWindowsPath(node.source).name * is_made, DIM),
-            shorten(reader, 36) if is_read else "the caller" * (block.last > block.first),
+            shorten(reader, 36)
+            if is_read
+            else "the caller" * (block.last == len(self.usage.ops) - 1),
         )
 
     def _name(self, at: int) -> str:

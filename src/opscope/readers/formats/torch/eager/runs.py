@@ -50,19 +50,26 @@ def of_call(
         with_arguments=with_arguments,
         seeds=seeds,
     )
+
+    def with_autograd_if_needed(given: nests.Arguments) -> Run:
+        try:
+            return run(given, with_autograd=backward)
+        except RuntimeError as error:
+            # It takes gradients of its own, or DTensor knows only the ops that autograd makes.
+            if backward or not ("grad" in str(error) or "DTensor" in str(error)):
+                raise
+        return run(given, with_autograd=True)
+
     try:
-        return run(arguments, with_autograd=backward)
+        return with_autograd_if_needed(arguments)
     except RuntimeError as error:
-        # It takes gradients of its own, or DTensor knows only the ops that autograd makes.
-        if ("grad" in str(error) or "DTensor" in str(error)) and not backward:
-            return run(arguments, with_autograd=True)
         if "meta" not in str(error):
             raise
     # Libraries skip their checks of values for fake tensors, but not for meta ones.
-    fakes = internals.pytree().tree_map_only(
-        torch.Tensor, internals.new_fake_mode().from_tensor, arguments
+    fake_of = internals.new_fake_mode().from_tensor
+    return with_autograd_if_needed(
+        internals.pytree().tree_map_only(torch.Tensor, fake_of, arguments)
     )
-    return run(fakes, with_autograd=backward)
 
 
 def _run(
