@@ -82,8 +82,29 @@ def tensor_parallel() -> None:
     torch.distributed.destroy_process_group()
 
 
+def memory() -> None:
+    import torch
+    from transformers import AutoConfig, AutoModelForCausalLM
+
+    config = AutoConfig.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct", use_cache=False)
+    with torch.device("meta"):
+        net = AutoModelForCausalLM.from_config(config, dtype=torch.float32)
+        ids = torch.zeros(8, 1024, dtype=torch.long)
+    optimizer = torch.optim.AdamW(net.parameters(), foreach=True)
+
+    def step(ids: torch.Tensor) -> None:
+        net(ids, labels=ids).loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+
+    model = opscope.load(step, args=ids)
+    print(opscope.memory(model, PICTURES / "memory.svg", title="A training step of SmolLM2"))
+    print(opscope.memory(model, checkpoint="model/layers.*", budget="16GiB"))
+
+
 if __name__ == "__main__":
     minilm()
+    memory()
     tensor_parallel()
     smollm2()
     for stem, name in LIVE.items():

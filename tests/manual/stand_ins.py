@@ -83,6 +83,7 @@ _FILES = {
     "log.txt": DATA / "fx/fx_graph_readable.py.txt",
     "train.py": _SCRIPT,
     "compile.py": "raise SystemExit('no kernel; No conversion rule')",
+    "step.json": SHARDED / "jax_good.stablehlo.mlir.gz",
     "step.hlo": SHARDED / "jax_accident.spmd.hlo.gz",
     "step.mlir": SHARDED / "jax_accident.stablehlo.mlir.gz",
     "before.hlo": SHARDED / "jax_good.spmd.hlo.gz",

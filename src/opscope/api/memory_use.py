@@ -24,7 +24,7 @@ from opscope.scene.timeline import timeline
 from opscope.shapes.pinning import checked, needed_sizes
 from opscope.support import collector
 from opscope.support.errors import OpscopeError, collecting_warnings
-from opscope.support.words import quoted
+from opscope.support.words import any_layer, quoted
 from opscope.writers.reports.memory_report import MemoryReport
 
 _SIZE = re.compile(r"(?i)(\d{1,15}(?:\.\d+)?) ?([kmgt]?)(i?)b?")
@@ -198,7 +198,11 @@ def _forecast(usage: Usage, query: str | None) -> Forecast | None:
         return None
     if not usage.trains:
         raise OpscopeError("a checkpoint needs a backward pass, and this graph has none")
-    found = {it.id for it in find(usage.flow.model, query) if usage.phase_of.get(it.id) == FORWARD}
+    model = usage.flow.model
+    advised = {at for at in range(len(model.scopes)) if any_layer(model.scope_path(at)) == query}
+    inside = (it for it in usage.nodes if not advised.isdisjoint(model.scope_chain(it.scope)))
+    ops = inside if "*" in query and advised else find(model, query)
+    found = {it.id for it in ops if usage.phase_of.get(it.id) == FORWARD}
     if not found:
         raise OpscopeError(f"in the forward pass, {why_nothing_matches(query)}")
     return forecast(usage, found)

@@ -1,5 +1,6 @@
 """What recomputing some modules in the backward pass would save, and what it would cost."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from functools import cache
@@ -19,6 +20,7 @@ from opscope.measure.memory.usage import Usage
 from opscope.support.words import any_layer
 
 _LEAST_SHARE = 0.03
+_IN_A_LIST = re.compile(r"(?i)(^|\.|(layer|block)s?_)\d+$")
 
 
 class Forecast(NamedTuple):
@@ -80,9 +82,9 @@ def _forward_scopes(usage: Usage, rules: Rules, maker: int | None) -> Iterator[i
 
 
 def _stacks(model: Model) -> set[int]:
-    """Return the modules with several numbered children, all of one class."""
+    """Return the modules that hold a list of layers, all of one class."""
     classes = defaultdict(list)
-    for scope in (it for it in model.scopes if any_layer(it.name) != it.name):
+    for scope in (it for it in model.scopes if _IN_A_LIST.search(it.name)):
         classes[scope.parent].append(scope.class_name)
     return {parent for parent, its in classes.items() if its[1:] and len({*its}) == 1}
 

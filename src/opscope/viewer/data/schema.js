@@ -461,6 +461,7 @@
  * @property {Stretch[]} stretches
  * @property {Life[]} lives
  * @property {number} peak
+ * @property {number} peakOp
  */
 
 /**

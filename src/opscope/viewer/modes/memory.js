@@ -43,8 +43,8 @@ export function memoryMode(timeline, heat) {
     });
     const chart = element("div", "chart", chartOf(timeline, cursor), slider);
     const legend = element("p", "muted", caption, ...keys);
-    byId("timeline").replaceChildren(chart, element("div", "phases muted", ...phases), legend);
-    Object.assign(byId("timeline"), { hidden: false, className: "memory", ariaLabel: "Memory" });
+    byId("memory").replaceChildren(chart, element("div", "phases muted", ...phases), legend);
+    byId("memory").hidden = false;
     slider.addEventListener("input", () => {
       choose(Number(/** @type {HTMLInputElement} */ (slider).value));
       viewer.refresh();
@@ -59,6 +59,11 @@ export function memoryMode(timeline, heat) {
       heat.attach?.(attached);
       show();
     },
+    start() {
+      const [pane] = viewer.panes;
+      const op = pane.graph.model.ops.find((it) => pane.graph.model.idOf(it) === timeline.peakOp);
+      if (op) viewer.goToOp(pane, op);
+    },
     restore(view) {
       heat.restore?.(view);
       const moment = Number(view.get("moment") ?? -1);
@@ -72,7 +77,7 @@ export function memoryMode(timeline, heat) {
       const alive = lives.filter(({ start, end }) => start <= chosen && chosen < end);
       const ids = new Set(alive.map(({ op }) => op));
       const ops = ids.size ? model.ops.filter((op) => ids.has(model.idOf(op) ?? -1)) : [];
-      return { boxes: [], markings: [{ name: "mark", sign: "", ...scene.tally(ops) }] };
+      return { boxes: [], markings: [{ name: "link", sign: "", ...scene.tally(ops) }] };
     },
   };
 }

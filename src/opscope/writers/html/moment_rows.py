@@ -26,4 +26,5 @@ def timeline_data(report: MemoryReport) -> schema.TimelineData:
         [schema.Stretch(*it) for it in found.stretches],
         [schema.Life(*it) for it in sorted(lives) if it[1] < it[2]],
         found.peak,
+        usage.ops[usage.peak.at].node.id,
     )

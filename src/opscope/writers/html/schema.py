@@ -459,6 +459,7 @@ class TimelineData(_Row, frozen=True):
     stretches: Sequence[Stretch]
     lives: Sequence[Life]
     peak: int
+    peak_op: int
 
 
 class PayloadData(_Row, frozen=True):

@@ -126,6 +126,8 @@ class MemoryReport:
             notes.append(f"not counted: {plural(usage.unsized, 'tensor')} of unknown size")
         if usage.later_peak_bytes > usage.peak_bytes:
             later = bytes_text(usage.later_peak_bytes)
+            if self.forecast:
+                later += f", or {bytes_text(self.forecast.usage.later_peak_bytes)} with checkpoints"
             notes.append(
                 f"this step makes the optimizer's state; with it, the next peaks at {later}"
             )

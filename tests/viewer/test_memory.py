@@ -1,0 +1,21 @@
+"""The timeline of memory in the page."""
+
+import opscope
+from tests.helpers.support import DATA
+
+_LIT = "viewer.mode.highlights(pane).markings[0].counts[0]"
+
+
+def test_choosing_a_moment_lights_what_is_alive(show):
+    found = opscope.memory(DATA / "sharded/jax_good.stablehlo.mlir.gz")
+    page = show(found)
+    assert page.inside(_LIT) == 0
+    slider = page.all("#memory input")
+    slider.focus()
+    page.press("ArrowLeft", "ArrowRight")  # back at the peak
+    made = {it["op"]["id"] for it in found.live if it["category"] not in ("inputs", "weights")}
+    constants = sum(it["op"]["op"] == "stablehlo.constant" for it in found.live)
+    assert page.inside(_LIT) == len(made) + constants
+    page.press("Home")
+    assert page.inside(_LIT) < len(made) + constants
+    assert page.text("#memory p").startswith("13")  # the 131 kB of the arguments
