@@ -129,7 +129,7 @@ def test_the_modules_that_it_advises_can_be_tried_by_their_names():
 @settings(max_examples=25, deadline=None, derandomize=True)
 @given(st.integers(0, 10_000))
 def test_the_parts_add_up_and_cover_the_peak_of_cost(seed):
-    found = opscope.memory(model := random_model(seed))
+    found = opscope.memory(model := random_model(seed, 40))
     assert sum(found.at_peak.values()) == sum(it["bytes"] for it in found.live) == found.peak_bytes
     assert found.peak_bytes >= opscope.cost(model).peak_activation_bytes
 

@@ -14,8 +14,7 @@ def test_choosing_a_moment_lights_what_is_alive(show):
     slider.focus()
     page.press("ArrowLeft", "ArrowRight")  # back at the peak
     made = {it["op"]["id"] for it in found.live if it["category"] not in ("inputs", "weights")}
-    constants = sum(it["op"]["op"] == "stablehlo.constant" for it in found.live)
-    assert page.inside(_LIT) == len(made) + constants
+    assert page.inside(_LIT) == len(made)
     page.press("Home")
-    assert page.inside(_LIT) < len(made) + constants
-    assert page.text("#memory p").startswith("13")  # the 131 kB of the arguments
+    assert page.inside(_LIT) < len(made)
+    assert page.text("#memory p").startswith("164 kB at %0")  # the arguments and one result

@@ -1,16 +1,21 @@
 """How the peak depends on a model's open sizes."""
 
 from collections.abc import Callable, Mapping
-from functools import reduce
+from functools import cache, reduce
 from operator import mul
+
+from msgspec.structs import replace
 
 from opscope.ir import Model, TensorType, Type
 from opscope.ir.dtypes import bits_of
 from opscope.ir.model import SIZE_OF
 from opscope.ir.op import UNKNOWN
 from opscope.measure.memory.usage import Usage
+from opscope.readers.completion import completed
 from opscope.shapes.formulas import Size, substituted, symbol
-from opscope.shapes.parsing import parse
+from opscope.shapes.parsing import parse, symbols_in
+from opscope.shapes.pinning import open_sizes
+from opscope.support.errors import collecting_warnings
 
 LARGEST = 1 << 24
 
@@ -22,6 +27,7 @@ def formula(usage: Usage, unpinned: Model, dims: Mapping[str, int]) -> str | Non
         stated = unpinned.metadata.get(f"{SIZE_OF} {name}")
         return parse(stated, symbol) if stated and name not in dims else symbol(name)
 
+    unpinned = _in_the_inputs_sizes(unpinned)
     found: Size = 0
     for block in usage.at_peak:
         type = getattr(unpinned.values.get(block.value.id), "type", None)
@@ -30,6 +36,20 @@ def formula(usage: Usage, unpinned: Model, dims: Mapping[str, int]) -> str | Non
             return None
         found += own
     return None if isinstance(found, int) else str(found)
+
+
+def _in_the_inputs_sizes(model: Model) -> Model:
+    """Return the model with formulas for the sizes to which its file gives names of their own."""
+    known = {*open_sizes(model)}
+
+    @cache
+    def has_its_own(type: Type | None) -> bool:
+        named = (it for it in getattr(type, "shape", None) or () if isinstance(it, str))
+        return not all(known.issuperset(symbols_in(it)) for it in named)
+
+    own = {id: replace(it, type=None) for id, it in model.values.items() if has_its_own(it.type)}
+    with collecting_warnings([]):  # reading the model gave them
+        return completed(replace(model, values=model.values | own)) if own else model
 
 
 def _bytes(type: Type | None, meaning: Callable[[str], Size]) -> Size:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from opscope.analysis.sharding import shardings_of
 from opscope.analysis.training import BACKWARD, UPDATE, weights_among_inputs
 from opscope.ir import Graph, Value
+from opscope.ir.kinds import Kind
 from opscope.ir.op import shape_of
 from opscope.ir.sharding import count_of
 from opscope.measure.costs import NEVER, Costs, OpCost
@@ -23,6 +24,8 @@ from opscope.measure.memory.categories import (
 from opscope.measure.memory.phases import phases_of
 from opscope.readers.distribution import distribution_of
 from opscope.readers.input.live import is_one_run
+
+_RETURN_THEIR_BODIES = Kind.CALL, Kind.IF, Kind.LOOP
 
 
 class Block(NamedTuple):
@@ -50,7 +53,7 @@ class Usage:
 
     def __init__(self, costs: Costs) -> None:
         assert costs.liveness
-        self.costs, self.ops, self._liveness = costs, costs.ops, costs.liveness
+        self.costs, self.ops, self.liveness = costs, costs.ops, costs.liveness
         self.flow = flow = costs.liveness.flow
         self.nodes = [op.node for op in costs.liveness.ops if not op.callers]
         """The main graph's ops, in order."""
@@ -116,11 +119,11 @@ class Usage:
 
     @cached_property
     def _first_reads(self) -> dict[int | None, int]:
-        ops = reversed([*enumerate(self._liveness.ops)])
+        ops = reversed([*enumerate(self.liveness.ops)])
         return {id: at for at, op in ops for id in op.node.operands}
 
     def _stored(self) -> Iterator[Block]:
-        for id, size in self._liveness.stored.items():
+        for id, size in self.liveness.stored.items():
             value, read = self.flow.model.values[id], self._first_reads.get(id, 0)
             category = self._categories.of(value, None, None)
             category = category if category in (STATE, GRADIENTS) else WEIGHTS
@@ -129,8 +132,8 @@ class Usage:
     def _computed(self) -> Iterator[Block]:
         values, phases, end = self.flow.model.values, self.phases, len(self.ops) - 1
         holds_its_own = is_one_run(self.flow.model)
-        for graph, starts, ends in _visits(self._liveness.ops, self.flow.graph_of):
-            for id, size, first, last, read in self._liveness.lives.get(graph.id, ()):
+        for graph, starts, ends in _visits(self.liveness.ops, self.flow.graph_of):
+            for id, size, first, last, read in self.liveness.lives.get(graph.id, ()):
                 value, read = values[id], NEVER if read == NEVER else starts[read]
                 read_in = None if read == NEVER else phases[read]
                 if value.producer is None:  # its caller keeps it
@@ -142,9 +145,9 @@ class Usage:
                 if holds_its_own and category in (STATE, GRADIENTS):
                     is_applied = category == GRADIENTS and phases[last] == UPDATE
                     last = self._end_of_update[last] if is_applied else end
-                # The results of a call are those of its body, unless that is one kernel.
-                is_a_call = ends[first] > owner and not self.ops[owner].node.meaning.is_fused
-                first = ends[first] + 1 if is_a_call else owner
+                meaning = self.ops[owner].node.meaning
+                is_made_inside = meaning.kind in _RETURN_THEIR_BODIES and not meaning.is_fused
+                first = ends[first] + 1 if is_made_inside and ends[first] > owner else owner
                 if first <= last:
                     yield Block(value, size, category, first, last, owner, read)
 

@@ -14,11 +14,12 @@ _COLUMNS = 400
 def timeline_data(report: MemoryReport) -> schema.TimelineData:
     usage = report.usage
     found = timeline(usage, _COLUMNS)
+    stored = usage.liveness.stored
     places = [it.at for it in found.moments]
     lives = {
         (usage.ops[it.owner].node.id, bisect_left(places, it.first), bisect_right(places, it.last))
         for it in usage.blocks
-        if it.value.producer is not None
+        if it.value.producer is not None and it.value.id not in stored
     }
     return schema.TimelineData(
         [shown(f"{bytes_text(sum(it.stack))} at {report.place(it.at)}") for it in found.moments],
