@@ -119,3 +119,15 @@ def test_a_trace_lands_on_the_compiled_program_and_on_the_written_one(tmp_path):
         for it in (direct, mapped)
     ]
     assert wide[0] == pytest.approx(wide[1], rel=0.02)
+
+
+def test_the_memory_of_a_scan_is_near_xlas():
+    def loss(w, x):
+        return lax.scan(lambda h, it: (jnp.sin(jnp.tanh(h @ it)), None), x, w)[0].sum()
+
+    compiled = jax.jit(jax.grad(loss)).lower(jnp.ones((8, 64, 64)), jnp.ones((512, 64))).compile()
+    said = compiled.memory_analysis()
+    expected = said.argument_size_in_bytes + said.output_size_in_bytes + said.temp_size_in_bytes
+    found = opscope.memory(compiled)
+    assert found.peak_bytes == pytest.approx(expected, rel=0.1)
+    assert found.saved_bytes > expected / 2

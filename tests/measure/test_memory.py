@@ -157,3 +157,37 @@ def test_heat_for_what_is_held():
 def test_the_exit_status(cli, options, status, words):
     done = cli("memory", BERT, *options)
     assert done.status == status and words in done.out + done.err
+
+
+def test_each_call_of_a_module_is_a_checkpoint_of_its_own(torch):
+    from torch.utils.checkpoint import checkpoint
+
+    nn = torch.nn
+    block = nn.Sequential(nn.Linear(16, 256), nn.GELU(), nn.Linear(256, 16))
+
+    net = nn.Sequential(*[block] * 4)
+
+    def step(x, forward=net):
+        for _ in range(2):
+            forward(x).sum().backward()
+        net.zero_grad()
+
+    def recomputing(x):
+        for _ in range(4):
+            x = checkpoint(block, x, use_reentrant=False)
+        return x
+
+    found = opscope.memory(step, args=(x := torch.ones(512, 16)), checkpoint=["scope:0"])
+    assert "with 8 checkpoints" in found.text() and found.at_peak["gradients"] > 0
+    really = opscope.memory(lambda x: step(x, recomputing), args=x).peak_bytes
+    assert found.checkpointed_peak_bytes == approx(really, rel=0.1)
+
+
+def test_a_budget_is_not_met_by_what_cannot_be_counted():
+    import onnx
+
+    header = '<ir_version: 8, opset_import: ["": 18, "mine": 1]>'
+    model = onnx.parser.parse_model(
+        f"{header} f (float[2] x) => (float[] y) {{ y = mine.Grow(x) }}"
+    )
+    assert not opscope.memory(model, budget="1GB").fits

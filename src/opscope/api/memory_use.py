@@ -115,7 +115,7 @@ def memory(
     source: object,
     output: Destination | None = None,
     *,
-    checkpoint: str | None = None,
+    checkpoint: str | Sequence[str] | None = None,
     budget: int | str | None = None,
     format: str | None = None,
     full: bool = False,
@@ -134,7 +134,7 @@ def memory(
     Args:
         source: A model, or anything that `load` reads.
         output: A path or an open file to save to. An SVG or a PNG is the timeline.
-        checkpoint: Forecast the peak if the modules that match this query were recomputed.
+        checkpoint: Forecast the peak if the modules that match these queries were recomputed.
         budget: The bytes that it must fit in, or a text such as "24GiB".
         format: The format to save in. By default the extension of `output` gives it.
         full: Whether the text lists every module and tensor.
@@ -165,13 +165,14 @@ def memory(
     )
     if not model.nodes:
         raise OpscopeError(f"{name} has no ops")
+    queries = [checkpoint] if isinstance(checkpoint, str) else checkpoint or ()
     with collector.paused():
         usage = Usage(counted(model, sizes))
         formula = sizing.formula(usage, model, sizes) if sizes else None
-        fits = partial(_fits, model, sizes, checkpoint, limit or 0, usage.unsized)
-        open = sizes.items() if limit is not None else ()
+        fits = partial(_fits, model, sizes, queries, limit or 0)
+        open = sizes.items() if limit is not None and not usage.unsized else ()
         largest = {it: sizing.largest(partial(fits, it), size) for it, size in open}
-        planned = _forecast(usage, checkpoint)
+        planned = _forecast(usage, queries)
         report = MemoryReport(usage, full, planned, sizes, formula, limit, largest)
     return Memory(report, name, options)._deliver(of_models(source), output, format)
 
@@ -193,27 +194,34 @@ def _usual_sizes(model: Model) -> dict[str, int]:
     }
 
 
-def _forecast(usage: Usage, query: str | None) -> Forecast | None:
-    if query is None:
+def _forecast(usage: Usage, queries: Sequence[str]) -> Forecast | None:
+    if not queries:
         return None
     if not usage.trains:
-        raise OpscopeError("a checkpoint needs a backward pass, and this graph has none")
+        raise OpscopeError(
+            "a checkpoint needs a backward pass, and none is marked in this graph; "
+            "trace with backward=True, or print JAX's with debug_info=True"
+        )
+    return forecast(usage, {id for it in queries for id in _forward_ops(usage, it)})
+
+
+def _forward_ops(usage: Usage, query: str) -> list[int]:
+    """Return those that match a query, or that are in the modules with a name from the advice."""
     model = usage.flow.model
-    advised = {at for at in range(len(model.scopes)) if any_layer(model.scope_path(at)) == query}
+    paths = map(model.scope_path, range(len(model.scopes)))
+    advised = {at for at, it in enumerate(paths) if "*" in query and any_layer(it, 1) == query}
     inside = (it for it in usage.nodes if not advised.isdisjoint(model.scope_chain(it.scope)))
-    ops = inside if "*" in query and advised else find(model, query)
-    found = {it.id for it in ops if usage.phase_of.get(it.id) == FORWARD}
-    if not found:
+    ops = inside if advised else find(model, query)
+    if not (found := [it.id for it in ops if usage.phase_of.get(it.id) == FORWARD]):
         raise OpscopeError(f"in the forward pass, {why_nothing_matches(query)}")
-    return forecast(usage, found)
+    return found
 
 
 def _fits(
     model: Model,
     sizes: dict[str, int],
-    checkpoint: str | None,
+    queries: Sequence[str],
     budget: int,
-    unsized: int,
     name: str,
     size: int,
 ) -> bool:
@@ -223,8 +231,5 @@ def _fits(
             usage = Usage(counted(model, sizes | {name: size}))
     except OpscopeError:
         return False
-    planned = _forecast(usage, checkpoint)
-    return (
-        usage.unsized <= unsized
-        and (planned.usage if planned else usage).later_peak_bytes <= budget
-    )
+    planned = _forecast(usage, queries)
+    return not usage.unsized and (planned.usage if planned else usage).later_peak_bytes <= budget

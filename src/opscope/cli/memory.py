@@ -11,7 +11,9 @@ from opscope.cli import options, terminal
 @click.command(short_help="Say what is in memory at the peak, and what would make it fit.")
 @options.outputs("A .md, .json or .txt report, the timeline as .svg or .png, or an .html page.")
 @options.as_json
-@click.option("--checkpoint", metavar="QUERY", help="Forecast recomputing these modules.")
+@click.option(
+    "--checkpoint", metavar="QUERY", multiple=True, help="Forecast recomputing these modules."
+)
 @click.option("--budget", metavar="SIZE", help="What it must fit in, such as 24GiB.")
 @click.option("--full", is_flag=True, help="List every module and tensor.")
 @options.title

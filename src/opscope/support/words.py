@@ -77,6 +77,6 @@ def some(names: Sequence[str], limit: int = 3) -> str:
     return listed if len(names) <= limit else f"{listed} and {len(names) - limit:,} more"
 
 
-def any_layer(path: str) -> str:
-    """Return a module's path with `*` for each index, which like layers then share."""
-    return re.sub(r"(?<![a-zA-Z\d])\d+(?=/|$)", "*", path)
+def any_layer(path: str, levels: int = 0) -> str:
+    """Return a module's path with `*` for its indices, or for the first few of them."""
+    return re.sub(r"(?<![a-zA-Z\d])\d+(?=/|$)", "*", path, count=levels)

@@ -10,7 +10,7 @@ from opscope.ir.kinds import Kind
 from opscope.ir.model import BUFFER, FREED
 from opscope.ir.order import callees_first
 from opscope.measure.costs import Costs, Life, Liveness, OpCost, Stored, total
-from opscope.measure.counting.liveness import lives_in, note_live_bytes
+from opscope.measure.counting.liveness import lives_in, note_live_bytes, with_updates_in_place
 from opscope.measure.counting.loops import trip_count
 from opscope.measure.counting.ops import Rules, count_op
 from opscope.measure.counting.sizes import ValueSizes
@@ -103,6 +103,11 @@ class _Counter:
             donations = registry.of_model(model.format).donations
             donated = dict(donations(model)) if donations and graph.kind == "main" else {}
             kept = [id for id in graph.outputs if FREED not in model.values[id].details]
+            rules = (
+                [*with_updates_in_place(self._flow, graph, nodes, rules)]
+                if len(model.graphs) > 1
+                else rules
+            )
             lives = [*lives_in(graph, ops, rules, self._activations, captures, donated, kept)]
             note_live_bytes(ops, self._lives.setdefault(graph.id, lives))
         self._once[graph.id] = ops

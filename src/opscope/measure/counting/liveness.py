@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 from itertools import accumulate
 
-from opscope.ir import Graph
+from opscope.analysis.flow import Flow
+from opscope.ir import Graph, Node, TupleType
 from opscope.ir.kinds import Kind
 from opscope.measure.costs import NEVER, Life, OpCost
 from opscope.measure.counting.ops import Rule
@@ -52,6 +53,30 @@ def lives_in(
     for id in graph.inputs if graph.kind == "main" else ():  # those of a body are its caller's
         read = last_read.get(id, NEVER)
         yield id, sizes[id] or 0, 0, end if id in returned else read, read
+
+
+def with_updates_in_place(
+    flow: Flow, graph: Graph, nodes: list[Node], rules: list[Rule]
+) -> Iterator[Rule]:
+    """Yield the rules, where a loop over a tuple, and a scatter in a loop, reuse its state."""
+    model = flow.model
+    is_in_a_loop = any(it.meaning.kind is Kind.LOOP for it in flow.callers[graph.id])
+
+    def scatters(node: Node) -> bool:
+        roots = (
+            [id for body in flow.bodies(node) for id in body.outputs]
+            if node.meaning.is_fused
+            else []
+        )
+        maker = model.values[roots[0]].producer if len(roots) == 1 else None
+        return (node if maker is None else model.nodes[maker]).meaning.kind is Kind.SCATTER
+
+    for node, rule in zip(nodes, rules, strict=True):
+        if node.meaning.kind is Kind.LOOP and len(node.operands) == len(node.results) == 1:
+            is_in_place = isinstance(model.values[node.results[0] or 0].type, TupleType)
+        else:
+            is_in_place = is_in_a_loop and scatters(node)
+        yield rule._replace(is_in_place=True) if is_in_place else rule
 
 
 def note_live_bytes(ops: list[OpCost], lives: list[Life]) -> None:

@@ -15,8 +15,9 @@ from opscope.ir import Model, Node
 from opscope.measure.costs import total
 from opscope.measure.counting.counter import count as count_costs
 from opscope.measure.counting.ops import Rules
-from opscope.measure.memory.categories import SAVED
-from opscope.measure.memory.usage import Usage
+from opscope.measure.memory.categories import OTHERS, SAVED
+from opscope.measure.memory.usage import Block, Usage
+from opscope.readers.input.live import is_one_run
 from opscope.support.words import any_layer
 
 _LEAST_SHARE = 0.03
@@ -60,7 +61,8 @@ def advice(usage: Usage) -> list[Advice]:
         for table in freed, flops:
             table[model.scopes[scope].parent] += table[scope]
         if freed[scope] and scope not in stacks:
-            alike[any_layer(model.scope_path(scope))].append(scope)
+            alike[any_layer(model.scope_path(scope), levels=1)].append(scope)
+    freed.subtract(_kept_for_recomputing(usage, rules))
     found = (
         Advice(name, len(its), sum(freed[it] for it in its), sum(flops[it] for it in its))
         for name, its in alike.items()
@@ -68,6 +70,24 @@ def advice(usage: Usage) -> list[Advice]:
     )
     worthwhile = (it for it in found if it.bytes >= _LEAST_SHARE * usage.peak_bytes)
     return sorted(worthwhile, key=lambda it: it.flops / it.bytes)
+
+
+def _kept_for_recomputing(usage: Usage, rules: Rules) -> dict[int, int]:
+    """Return the bytes of each module's inputs that are not saved now, but would have to be."""
+    model, chain = usage.flow.model, cache(usage.flow.model.scope_chain)
+    passing: dict[int | None, Block] = {
+        it.value.id: it for it in usage.blocks if it.category == OTHERS
+    }
+    entering: dict[int, dict[int, int]] = defaultdict(dict)
+    for node in (it for it in usage.nodes if usage.phase_of[it.id] == FORWARD):
+        for block in filter(None, map(passing.get, node.operands)):
+            for scope in {*chain(node.scope)} - {
+                *chain(model.nodes[block.value.producer or 0].scope)
+            }:
+                entering[scope][block.value.id] = block.bytes
+            if rules.of(node).way == "view":
+                passing |= dict.fromkeys(filter(None, node.results), block)
+    return {scope: sum(its.values()) for scope, its in entering.items()}
 
 
 def _forward_scopes(usage: Usage, rules: Rules, maker: int | None) -> Iterator[int | None]:
@@ -101,7 +121,29 @@ def _units(usage: Usage, matched: Collection[int]) -> dict[int, int]:
         whole = (it for it in chain(own) if it not in mixed)
         return next(whole, own or 0)
 
-    return {it.id: unit(it.scope) for it in forward if it.id in matched}
+    return dict(_by_call(usage, {it.id: unit(it.scope) for it in forward if it.id in matched}))
+
+
+def _by_call(usage: Usage, modules: dict[int, int]) -> Iterator[tuple[int, int]]:
+    """Yield each op with the first op of its module's call. A call starts as the first one did."""
+    firsts: dict[int, Node] = {}
+    has_moved_on, is_a_run = set[int](), is_one_run(usage.flow.model)
+    for node in usage.nodes:
+        if (module := modules.get(node.id)) is None:
+            if is_a_run and usage.phase_of[node.id] != FORWARD:
+                firsts, has_moved_on = {}, set()
+            continue
+        first = firsts.setdefault(module, node)
+        if node.scope != first.scope:
+            has_moved_on.add(module)
+        elif (
+            is_a_run
+            and module in has_moved_on
+            and (node.op, node.source) == (first.op, first.source)
+        ):
+            firsts[module] = node
+            has_moved_on.remove(module)
+        yield node.id, firsts[module].id
 
 
 class _Recomputing:

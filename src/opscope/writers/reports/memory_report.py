@@ -56,6 +56,10 @@ class MemoryReport:
 
     @property
     def fits(self) -> bool:
+        return self.budget is None or (self._may_fit and not self.usage.unsized)
+
+    @property
+    def _may_fit(self) -> bool:
         planned = self.forecast.usage if self.forecast else self.usage
         return self.budget is None or planned.later_peak_bytes <= self.budget
 
@@ -145,7 +149,10 @@ class MemoryReport:
             work = f", for {flops_text(added)} more ({share_text(added / self._flops)})"
             yield Line([Span(words, BOLD), Span(work)])
         if self.budget is not None:
-            verdict = f"it {'fits' if self.fits else 'does not fit'} in {bytes_text(self.budget)}"
+            words = (
+                "fits" if self.fits else "is not known to fit" if self._may_fit else "does not fit"
+            )
+            verdict = f"it {words} in {bytes_text(self.budget)}"
             yield Line(Span(verdict, GREEN if self.fits else RED))
         for name, size in self.largest.items():
             most = f"up to {size:,}{' and more' * (size == LARGEST)}" if size else "none"
@@ -194,7 +201,7 @@ class MemoryReport:
         shown.sort(key=lambda it: [(-sums[it[:n]].total(), it[:n]) for n in range(1, len(it) + 1)])
         rows: _Rows = []
         for path in shown:
-            times = f" ×{len(copies[path]):,}" if "*" in path[-1] else ""
+            times = f" ×{len(copies[path]):,}" if len(copies[path]) > 1 and "*" in path[-1] else ""
             parts = ", ".join(f"{bytes_text(n)} {it}" for it, n in sums[path].most_common(2))
             name = "  " * (len(path) - 1) + shorten(path[-1], 40) + times
             rows.append((name, *self._share(sums[path].total()), Span(parts, DIM)))
@@ -252,7 +259,7 @@ class MemoryReport:
             )
             for it in self._advised[: None if self.full else _MOST_ADVICE]
         ]
-        headings = (Column(it, True) for it in ("frees up to", "share", "more FLOPs"))
+        headings = (Column(it, True) for it in ("frees about", "share", "FLOPs, at most"))
         return Table([Column("try --checkpoint on"), *headings], rows, 3, DIM)
 
 

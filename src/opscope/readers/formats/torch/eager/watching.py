@@ -23,6 +23,7 @@ from opscope.readers.formats.torch.eager.places import Place, Places
 from opscope.readers.formats.torch.eager.state import Undo
 from opscope.readers.formats.torch.eager.values import Hook, Seen, Values
 from opscope.support import limits
+from opscope.support.errors import warn
 
 _READS_INTO_PYTHON = (
     *("aten.item.", "aten._local_scalar_dense.", "aten.is_nonzero.", "aten.equal."),
@@ -76,7 +77,7 @@ class Watcher:
         self._scattered: set[str] = set()
         """The results of reduce-scatters that may not have been waited for."""
         self._is_distributed = groups.is_running()
-        self._is_asked_to_detach = self._is_paused = False
+        self._is_asked_to_detach = self._is_paused = self._knows_of_autocast = False
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -166,6 +167,8 @@ class Watcher:
                 self._on_assignment(*args, is_data=function == _SET_DATA)
         elif function is torch.nn.functional.scaled_dot_product_attention:
             function = attention.as_a_device_fuses_it
+        elif function is torch.nn.functional.linear and not self._knows_of_autocast:
+            self._check_autocast(args)
         known = len(self.ops)
         self._is_asked_to_detach = function in (torch.Tensor.detach, torch.detach)
         try:
@@ -176,6 +179,14 @@ class Watcher:
             self._floats[id(result)] = result, self.ops[-1]
         return result
 
+    def _check_autocast(self, args: Any) -> None:
+        is_on_meta = any(it.is_meta for it in _tensors(args, {}))
+        if is_on_meta and any(map(torch.is_autocast_enabled, ("cpu", "cuda"))):
+            self._knows_of_autocast = True
+            warn(
+                "PyTorch ignores autocast on the meta device; build under a FakeTensorMode instead"
+            )
+
     def _on_assignment(self, tensor: torch.Tensor, given: Any, *, is_data: bool) -> None:
         if self._undo is not None:
             self._undo.keep_attributes(tensor)
@@ -183,6 +194,8 @@ class Watcher:
                 self._undo.keep_memory(tensor)
         if is_data:
             self.values.hold(tensor, self.value_of(given))
+        elif tensor.is_leaf:  # as `zero_grad` does, it ends a gradient's life
+            self.values.note_kept(tensor.grad, GRADIENT)
 
     def _on_wrappers(self, args: Any, kwargs: Any) -> None:
         """Meet each tensor in its wrapper, which is what the user has a name for."""
