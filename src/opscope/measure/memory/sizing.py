@@ -1,5 +1,6 @@
 """How the peak depends on a model's open sizes."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import cache, reduce
 from operator import mul
@@ -29,12 +30,15 @@ def formula(usage: Usage, unpinned: Model, dims: Mapping[str, int]) -> str | Non
 
     unpinned = _in_the_inputs_sizes(unpinned)
     found: Size = 0
-    for block in usage.at_peak:
-        type = getattr(unpinned.values.get(block.value.id), "type", None)
-        own = block.bytes if type == block.value.type else _bytes(type, meaning)
-        if substituted(own, lambda name: dims.get(name, UNKNOWN)) != block.bytes:
+    alike = Counter(
+        (getattr(unpinned.values.get(it.value.id), "type", None), it.value.type, it.bytes)
+        for it in usage.at_peak
+    )
+    for (type, pinned, bytes), count in alike.items():
+        own = bytes if type == pinned else _bytes(type, meaning)
+        if substituted(own, lambda name: dims.get(name, UNKNOWN)) != bytes:
             return None
-        found += own
+        found += count * own
     return None if isinstance(found, int) else str(found)
 
 
