@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 
 Sample = dict[str, np.ndarray]
 
@@ -14,6 +13,8 @@ def samples_in(folder: Path) -> list[Sample]:
 
 
 def results(model: Path | bytes, samples: Iterable[Sample]) -> list[np.ndarray]:
+    import onnxruntime
+
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = onnxruntime.InferenceSession(model, options)
