@@ -2,7 +2,6 @@
 
 import re
 import sys
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
@@ -14,6 +13,13 @@ from opscope.ir import Attribute, OpaqueType, TensorType, TokenType, TupleType, 
 from opscope.ir.dtypes import full_dtype
 from opscope.readers.common import printed
 from opscope.readers.formats.xla import ops
+from opscope.readers.formats.xla.hlo_metadata import (
+    FIELD,
+    fields_in,
+    source_in,
+    source_of,
+    stack_frames,
+)
 from opscope.support import limits
 from opscope.support.errors import OpscopeError, warn
 from opscope.support.scanner import (
@@ -33,9 +39,6 @@ _KEY = re.compile(r"([\w\-]+)\s*=")
 _ARRAY = re.compile(r"(\w+)\[([^\[\]]*)\](\{(?:[\d,]*)(?::[^{}\n]*)?\})?")
 _DIMS = re.compile(r"(?:\s*(?:(?:<=\s*)?\d{1,19}|\?)\s*(?:,|$))*+")
 _COMMENT = re.compile(r"/\*[^*]*\*/")
-_TABLE = re.compile(r"(FileNames|FunctionNames|FileLocations|StackFrames)[ \t]*\n")
-_ROW = re.compile(r"(\d+) ([\"{].*)")
-_FIELD = re.compile(r'(?<!\w)(\w+)=(?:"((?:[^"\\]|\\.)*+)"|([^\s{}]+))')
 _STRING = re.compile(STRING)
 _NUMBERS = re.compile(r"\{[-\d\s,{}]*\}")
 _INDEX = re.compile(r"[0-9]{1,9}")
@@ -77,7 +80,6 @@ _PLAIN_SETTINGS = re.compile(
     rf"(?:, (?!(?:metadata|{'|'.join(_BODY_ROLES)})=)[\w\-]++=(?!\s)"
     rf"""(?:[^"'()\[\]{{}}/,]++|{bracketed_in_line(6)}|{QUOTED_IN_LINE})++)*+"""
 )
-_PLAIN_FIELDS = re.compile(r'(?:(?!op_name=)\w++=(?:\w++(?![^ ])|"(?:[^"\\]++|\\.)*+") ?+)*+')
 _TYPED_OPERAND = re.compile(
     r"(?:/\*index=\d++\*/)?+(?:\w++\[[\d,]*+\](?:\{[\d,]*+(?::(?:\w*+\([\d,]*+\))*+)?\})? )?+"
     rf"%?({_WORD})(?:, |\Z)"
@@ -131,7 +133,7 @@ def parse(text: str) -> Module:
     scanner = Scanner(text, skip=SPACE_AND_COMMENTS)
     scanner.expect("HloModule")
     name, settings = scanner.require(_NAME, "the module's name")[1], _settings(scanner)
-    reader = _InstructionReader(scanner, *_stack_frames(scanner))
+    reader = _InstructionReader(scanner, *stack_frames(scanner))
     computations: dict[str, Computation] = {}
     entry, tally = None, limits.Tally(limits.OPS)
     while not (computations and scanner.at_end()):
@@ -166,43 +168,6 @@ def _settings(scanner: Scanner) -> dict[str, str]:
             raise scanner.error(f"the attribute {quoted(key)} is given twice")
         settings[key] = scanner.until(",\n")
     return settings
-
-
-def _stack_frames(scanner: Scanner) -> tuple[dict[str, str], dict[str, str]]:
-    """Return `file:line` by frame id, from the tables at the top: its own, and outside helpers."""
-    tables: dict[str, dict[str, str]] = {}
-    while title := scanner.match(_TABLE):
-        rows = tables[title[1]] = {}
-        while row := scanner.match(_ROW):
-            rows[row[1]] = row[2].strip()
-    files, places = tables.get("FileNames", {}), {}
-    for id, row_text in tables.get("FileLocations", {}).items():
-        place = _fields(row_text)
-        if file := files.get(place.get("file_name_id", "")):
-            places[id] = f"{printed.unescaped(file[1:-1])}:{place.get('line', '')}"
-    frames = {id: _fields(row_text) for id, row_text in tables.get("StackFrames", {}).items()}
-    own = {id: places.get(it.get("file_location_id", ""), "") for id, it in frames.items()}
-    return own, _outside_helpers(own, frames, tables.get("FileLocations", {}))
-
-
-def _outside_helpers(
-    own: dict[str, str], frames: dict[str, dict[str, str]], locations: dict[str, str]
-) -> dict[str, str]:
-    """Return the caller's place for each frame of a function that does nothing but one thing."""
-    fields = {id: _fields(text) for id, text in locations.items()}
-    functions = {
-        id: (it.get("file_name_id"), it.get("function_name_id")) for id, it in fields.items()
-    }
-    counts, found = Counter(functions.values()), dict[str, str]()
-    ids = [*frames]
-    shift = frames[ids[0]].get("parent_frame_id") == ids[0] if ids else 0  # XLA prints one too many
-    before = dict(zip(ids[1:], ids, strict=False))
-    for id, frame in frames.items():  # a caller comes before what it calls
-        parent = frame.get("parent_frame_id", "")
-        is_a_helper = counts[functions.get(frame.get("file_location_id", ""))] == 1  # type: ignore[index]
-        outer = found.get(before.get(parent, "") if shift else parent) if is_a_helper else None
-        found[id] = outer or own[id]
-    return found
 
 
 def _computation(
@@ -271,7 +236,7 @@ def _spelled_out(parameters: list[Instruction], listed: list[Instruction]) -> It
 class _InstructionReader:
     def __init__(self, scanner: Scanner, frames: dict[str, str], outer: dict[str, str]) -> None:
         self._scanner, self._frames, self._outer_frames = scanner, frames, outer
-        self._source_in = cache(partial(_source_in, frames))
+        self._source_in = cache(partial(source_in, frames))
         self._template_of = lru_cache(maxsize=4096)(_template_of)
 
     def whole_line(self) -> Instruction | None:
@@ -286,7 +251,7 @@ class _InstructionReader:
         if template is None or source is None:
             return None
         if op_name.endswith(ops.CONSTRAINT):
-            source = _source(self._outer_frames, place)
+            source = source_of(self._outer_frames, place)
         shape, type, settings = template
         scanner.position = line.end()
         operands, literal = [], ""
@@ -316,7 +281,7 @@ class _InstructionReader:
         given, written = scanner.bracketed("("), _settings(scanner)
         metadata = written.pop("metadata", "")
         settings = understood(written, isinstance(type_of(shape), TensorType))
-        op_name = _fields(metadata).get("op_name", "")
+        op_name = fields_in(metadata).get("op_name", "")
         frames = self._outer_frames if op_name.endswith(ops.CONSTRAINT) else self._frames
         return Instruction(
             name,
@@ -326,7 +291,7 @@ class _InstructionReader:
             settings,
             callees(written) or None,
             op_name,
-            _source(frames, metadata),
+            source_of(frames, metadata),
             shape,
             given.strip() if opcode in _WITH_LITERAL else "",
             bool(is_root),
@@ -358,8 +323,8 @@ def understood(written: dict[str, str], is_array: bool) -> Settings:
             settings.control_predecessors = _names(text.strip("{}"))
         elif key == "sharding" and is_array:
             settings.sharding = text
-        elif key == "window" and not _FIELD.sub("", text).strip("{ }"):
-            settings.attributes |= {k: _window(v) for k, v in _fields(text).items()}
+        elif key == "window" and not FIELD.sub("", text).strip("{ }"):
+            settings.attributes |= {k: _window(v) for k, v in fields_in(text).items()}
         elif key not in _BODY_ROLES:
             settings.attributes[key] = _attribute(text)
     settings.details = ops.channel(settings.attributes)
@@ -379,18 +344,6 @@ def callees(written: dict[str, str]) -> dict[str, str]:
     return found
 
 
-def _source_in(frames: dict[str, str], fields: str) -> str | None:
-    """Return the source in what follows an op's name in its metadata, unless that is odd."""
-    return _source(frames, fields) if _PLAIN_FIELDS.fullmatch(fields) else None
-
-
-def _source(frames: dict[str, str], metadata: str) -> str:
-    fields = _fields(metadata)
-    if "source_file" in fields:
-        return f"{fields['source_file']}:{fields.get('source_line', '')}"
-    return frames.get(fields.get("stack_frame_id", ""), "")
-
-
 def sharded(type: Type, sharding: str | None) -> Type:
     is_sharded = sharding is not None and isinstance(type, TensorType)
     return replace(type, sharding=sharding) if is_sharded else type
@@ -402,11 +355,6 @@ def _names(text: str) -> list[str]:
         return _TYPED_OPERAND.findall(text)
     items = split_list(_COMMENT.sub("", text)) if "[" in text or "/" in text else text.split(",")
     return [item.split()[-1].removeprefix("%") for item in items if item.strip()]
-
-
-def _fields(text: str) -> dict[str, str]:
-    """Return the fields in a text like `{op_name="a/b" stack_frame_id=3}`."""
-    return {key: bare or printed.unescaped(string) for key, string, bare in _FIELD.findall(text)}
 
 
 def _window(text: str) -> Attribute:
