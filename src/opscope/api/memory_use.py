@@ -14,7 +14,6 @@ from opscope.api.measuring.models import counted, served
 from opscope.api.output import Destination, Output, Writers, file_name, report_writers
 from opscope.ir import Model
 from opscope.measure.memory import sizing
-from opscope.measure.memory.categories import CATEGORIES
 from opscope.measure.memory.checkpoints import Forecast, forecast
 from opscope.measure.memory.usage import Usage
 from opscope.readers.input.options import ReadOptions, TraceMode
@@ -51,7 +50,7 @@ class Memory(Output):
     @property
     def at_peak(self) -> dict[str, int]:
         """The bytes of each category at the peak."""
-        return dict(zip(CATEGORIES, self._usage.peak.stack, strict=True))
+        return self._report.by_category()
 
     @cached_property
     def live(self) -> list[dict[str, Any]]:
@@ -159,10 +158,8 @@ def memory(
     """
     options, limit = Options(title=title, theme=theme).checked(), _bytes_in(budget)
     model = served(source, ReadOptions(args, kwargs, trace, backward, input_format, step))
-    name, sizes = (
-        file_name(source) or model.main.name,
-        _usual_sizes(model) | {**checked(dims or {})},
-    )
+    name = file_name(source) or model.main.name
+    sizes = _usual_sizes(model) | {**checked(dims or {})}
     if not model.nodes:
         raise OpscopeError(f"{name} has no ops")
     queries = [checkpoint] if isinstance(checkpoint, str) else checkpoint or ()
@@ -231,5 +228,4 @@ def _fits(
             usage = Usage(counted(model, sizes | {name: size}))
     except OpscopeError:
         return False
-    planned = _forecast(usage, queries)
-    return not usage.unsized and (planned.usage if planned else usage).later_peak_bytes <= budget
+    return MemoryReport(usage, forecast=_forecast(usage, queries), budget=budget).fits

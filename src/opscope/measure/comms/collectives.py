@@ -1,22 +1,20 @@
 """The collectives of a model in the order in which it issues them, with their bytes and runs."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from opscope.analysis.flow import Flow
-from opscope.ir import Model, Node, TensorType
-from opscope.ir.dtypes import bits_of
+from opscope.ir import Model, Node, TupleType
 from opscope.ir.kinds import Kind
 from opscope.ir.order import callees_first
 from opscope.ir.sharding import Exchange, names_of
+from opscope.measure.costs import Costs, shared_callers
 from opscope.measure.counting.loops import trip_count
+from opscope.measure.counting.sizes import bytes_of
 from opscope.readers.distribution import Distribution, distribution_of
 from opscope.support import limits
-
-if TYPE_CHECKING:
-    from opscope.measure.costs import Costs
 
 
 class Cause(NamedTuple):
@@ -73,11 +71,11 @@ class Collective:
 
     @property
     def operand_bytes(self) -> int | None:
-        return bytes_in(self.exchange.sent)
+        return bytes_of(TupleType(self.exchange.sent))
 
     @property
     def result_bytes(self) -> int | None:
-        return bytes_in(self.exchange.received)
+        return bytes_of(TupleType(self.exchange.received))
 
     @property
     def bytes(self) -> int:
@@ -92,13 +90,6 @@ class Collective:
     @property
     def is_counted(self) -> bool:
         return None not in (self.runs, self.operand_bytes, self.result_bytes)
-
-
-def bytes_in(types: Sequence[TensorType]) -> int | None:
-    bits = [(it.size, bits_of(it.dtype or "")) for it in types]
-    if any(size is None or not width for size, width in bits):
-        return None
-    return sum(-(-(size or 0) * width // 8) for size, width in bits)
 
 
 def exchanges_in(flow: Flow, distribution: Distribution) -> dict[int, Exchange]:
@@ -141,7 +132,7 @@ def collectives_of(flow: Flow, distribution: Distribution) -> list[Collective]:
     return found
 
 
-def issued_in(costs: "Costs") -> list[Collective]:
+def issued_in(costs: Costs) -> list[Collective]:
     """Return the collectives among the ops of these costs. A slice may lack the loop around it."""
     flow = (costs.whole or costs).flow
     issued = collectives_of(flow, distribution_of(flow.model))
@@ -167,7 +158,7 @@ def _collective(model: Model, node: Node, exchange: Exchange, way: _Way) -> Coll
 
 def traffic_by_op(flow: Flow, collectives: Iterable[Collective]) -> dict[int, list[Collective]]:
     """Return the collectives by their ops, and by the calls of functions that are drawn apart."""
-    shared = {node.id for callers in flow.callers.values() if callers[1:] for node in callers}
+    shared = shared_callers(flow)
     found: dict[int, list[Collective]] = {}
     for it in collectives:
         for id in (it.id, *shared.intersection(it.callers)):

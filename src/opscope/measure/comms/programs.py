@@ -52,11 +52,8 @@ class Reading(NamedTuple):
 
     def model(self, dump: Dump) -> Model:
         model = dump.read(self.input_format, "nothing")
-        own = (
-            {name: self.dims[name] for name in open_sizes(model) if name in self.dims}
-            if self.dims
-            else {}
-        )
+        sizes = open_sizes(model) if self.dims else ()
+        own = {name: self.dims[name] for name in sizes if name in self.dims}
         return pin(model, own) if own else model
 
 

@@ -59,6 +59,10 @@ def _picked_items(flow: Flow, id: int) -> list[int | None]:
     return [it for user in users for it in user.results] if are_picks else []
 
 
+def bytes_of(type: Type) -> int | None:
+    return _size_of(type)[1]
+
+
 def _size_of(type: Type | None) -> _Size:
     elements, total = 0, 0
     is_known = True

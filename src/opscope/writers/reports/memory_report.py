@@ -71,8 +71,7 @@ class MemoryReport:
         return f"the peak is {bound}{bytes_text(usage.peak_bytes)}{when}"
 
     def place(self, at: int) -> str:
-        node = self.usage.ops[at].node
-        name = self._model.traits_of(node).short_name or node.op
+        node, name = self.usage.ops[at].node, self._name(at)
         return f"%{node.id} {shorten(name, 40)} {shorten(self._path(node.scope), 70)}".rstrip()
 
     def blocks(self, *, has_strips: bool = True) -> Iterator[document.Block]:
@@ -90,6 +89,9 @@ class MemoryReport:
         yield from (Line(Span(it, YELLOW)) for it in self._notes)
         yield Line(Span(_LEFT_OUT, DIM))
 
+    def by_category(self) -> dict[str, int]:
+        return dict(zip(CATEGORIES, self.usage.peak.stack, strict=True))
+
     def live(self) -> list[dict[str, Any]]:
         return [
             {"name": it.value.name, "bytes": it.bytes, "category": it.category}
@@ -106,7 +108,7 @@ class MemoryReport:
             "peak_op": self._node(usage.peak.at),
             "peak_phase": usage.peak.phase,
             "saved_bytes": usage.saved_bytes,
-            "at_peak": dict(zip(CATEGORIES, usage.peak.stack, strict=True)),
+            "at_peak": self.by_category(),
             "live": self.live(),
             "checkpoint": forecast
             and {"peak_bytes": forecast.usage.peak_bytes, "added_flops": forecast.added_flops},

@@ -17,7 +17,7 @@ LIBRARIES = ("aten", "prims", "rngprims", "inductor", "quantized_decomposed", *C
 """The namespaces whose ops are in the table of schemas."""
 
 MESH = "device mesh"
-"""The keys of `Model.metadata` for the axes of the program's mesh, and for the rank that ran it."""
+"""The key of `Model.metadata` for the axes of the program's mesh."""
 MESH_AXIS = "mesh axis"
 """The detail of a collective that names the axis of its group."""
 BLOCKS = "blocks"
