@@ -61,7 +61,7 @@ _NO_WAY_OUT = {"http_proxy": "http://", "https_proxy": "http://", "no_proxy": "1
 
 # Each is timed inside the page, from the event until its frame is painted.
 _ACTIONS = """async () => {
-    const { viewer } = await import("#viewer/main.js");
+    const { viewer } = modules["main.js"];
     const [pane] = viewer.panes;
     const painted = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
     const timed = async (action) => {

@@ -109,7 +109,7 @@ class Page:
         """Evaluates with `viewer`, its first `pane` and `argument` at hand."""
         return self.tab.evaluate(
             f"""async (argument) => {{
-                const {{ viewer }} = await import("#viewer/main.js");
+                const {{ viewer }} = modules["main.js"];
                 const [pane] = viewer.panes;
                 return {expression};
             }}""",

@@ -7,7 +7,7 @@ from tests.helpers.runs import MODELS, omitted_blocks, stack, unabridged
 from tests.helpers.support import corpus
 
 EVERYTHING = """async () => {
-    const { viewer } = await import("#viewer/main.js");
+    const { viewer } = modules["main.js"];
     const { model, scene } = viewer.panes[0].graph;
     const id = (op) => op && model.idOf(op);
     const text = (shapes) =>

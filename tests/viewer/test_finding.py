@@ -10,8 +10,8 @@ from tests.helpers.queries import BERT_QUERIES, HLO, HLO_QUERIES
 from tests.helpers.support import BERT, DATA, Svg, chain, corpus
 from tests.viewer.driver import centre
 
-_HITS = """import("#viewer/data/query.js").then(({ find }) =>
-    find(pane.graph.model, argument).map((op) => pane.graph.model.idOf(op)))"""
+_HITS = """modules["data/query.js"]
+    .find(pane.graph.model, argument).map((op) => pane.graph.model.idOf(op))"""
 
 
 def test_queries_mean_the_same_as_on_the_command_line(bert):

@@ -10,16 +10,18 @@ from opscope import Builder
 from tests.helpers.support import BERT, DATA, READ_FORMATS, chain, corpus, corpus_files
 from tests.viewer.driver import Page
 
-_MAIN_STAGES = """import("#viewer/data/groups.js").then(({ nameOf, subgroupsOf }) => {
+_MAIN_STAGES = """(() => {
+    const { nameOf, subgroupsOf } = modules["data/groups.js"];
     const { canvas } = pane.graph.scene;
     return subgroupsOf(canvas).filter(({ ops }) => ops >= canvas.ops / 10).map(nameOf);
-})"""
-_COUNTS = """import("#viewer/panels/figures.js").then(({ figuresOf }) => {
+})()"""
+_COUNTS = """(() => {
+    const { figuresOf } = modules["panels/figures.js"];
     const { graph } = pane;
     const textsOf = (group) => figuresOf(graph).map(({ text, of }) => text(of(graph, group)));
     const groups = graph.scene.boxes.filter(({ level }) => level);
     return groups.map((group) => [group.level.summary, textsOf(group)]);
-})"""
+})()"""
 _SUMMARY = r"[\d,]+ ops?( · \S+ params)?"
 
 

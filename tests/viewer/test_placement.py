@@ -23,7 +23,8 @@ from tests.helpers.runs import unabridged
 from tests.helpers.strategies import random_model
 from tests.helpers.support import corpus
 
-_PLACED = """import("#viewer/layout/place.js").then(({ smooth }) => {
+_PLACED = """(() => {
+    const { smooth } = modules["layout/place.js"];
     const { boxes } = pane.graph.scene;
     pane.display(pane.graph, argument.map((index) => boxes[index + 1]));
     const { arrangement } = pane;
@@ -33,7 +34,7 @@ _PLACED = """import("#viewer/layout/place.js").then(({ smooth }) => {
         return [box.number - 1, numbers];
     });
     return JSON.stringify({ levels, sizes: boxes.slice(1).map((box) => box.size) });
-})"""
+})()"""
 _CYCLES = b"digraph { a -> b -> c -> a; c -> d -> b; d -> d; subgraph cluster_x { c; d } }"
 
 

@@ -8,13 +8,14 @@ from tests.analysis.test_flow import written_through_a_view
 from tests.helpers.strategies import random_model
 from tests.helpers.support import BERT, DATA, READ_FORMATS, corpus, corpus_files, op
 
-_REACHED = """import("#viewer/data/reach.js").then(({ reach }) => {
+_REACHED = """(() => {
+    const { reach } = modules["data/reach.js"];
     const { model } = pane.graph;
     return argument.map(([direction, id]) => {
         const { ops, values } = reach(model, direction, [model.withId(id)], []);
         return [[...ops].map((op) => model.idOf(op)), [...values].map((value) => value.name)];
     });
-})"""
+})()"""
 _MOST_STARTS = 20
 
 

@@ -34,17 +34,18 @@ def weights_among_inputs(flow: Flow) -> set[int]:
     inputs = [v for id in model.main.inputs if _is_float(v := model.values[id]) and not v.cut]
     if len(inputs) <= _FEWEST_WEIGHTS or any(v.kind == "weight" for v in model.values.values()):
         return set()
-    users_of = View(list(model.nodes.values())).users  # large, and of no other use to a picture
+    users_of = _users_on_the_way(model, inputs)
     named = {value.id for value in inputs if _NAMED_AS_A_WEIGHT.search(value.name)}
-    found = named | {value.id for value in inputs if _is_used_as_a_weight(model, users_of, value)}
+    found = {v.id for v in inputs if v.id in named or _is_used_as_a_weight(model, users_of, v)}
     stacked = _stacked_weights(model, users_of)
     found |= {value.id for value in inputs if value.id in stacked}
     # An optimiser's state has the shapes of the weights, and is only ever added to and scaled.
     types = {model.values[id].type for id in found}
     for value in inputs:
-        users = users_of.get(value.id, ())
-        if value.type in types and all(_category(model, op) == "elementwise" for op in users):
-            found.add(value.id)
+        if value.id not in found and value.type in types:
+            users = users_of.get(value.id, ())
+            if all(_category(model, op) == "elementwise" for op in users):
+                found.add(value.id)
     if 2 * len(found) < len(inputs):  # among so much data, use alone proves nothing
         found = named
     return found if _FEWEST_WEIGHTS <= len(found) < len(model.main.inputs) else set()
@@ -99,6 +100,20 @@ def _scans(model: Model) -> Iterator[tuple[Graph, dict[int, int | None]]]:
             body = model.graphs[node.bodies["body"]]
             first = arguments["invariants"]["body"] + arguments["carried"]
             yield body, dict(zip(body.inputs[first:], node.operands[first:], strict=False))
+
+
+def _users_on_the_way(model: Model, inputs: list[Value]) -> dict[int, list[Node]]:
+    """Return the users of inputs, of their slices in scans, and of what is only another form."""
+    slices = (id for _, sliced in _scans(model) for id in sliced)
+    new: set[int | None] = {*(value.id for value in inputs), *slices}
+    users: dict[int, list[Node]] = {}
+    for _ in range(_LONGEST_WAY_TO_A_USE):
+        ops = [op for op in model.nodes.values() if not new.isdisjoint(op.operands)] if new else []
+        found = {id: its_users for id, its_users in View(ops).users.items() if id in new}
+        firsts = (first for first, *_ in found.values() if first.results)
+        new = {op.results[0] for op in firsts if model.traits_of(op).kind in _KEEPING_NUMBERS}
+        users |= found
+    return users
 
 
 def _stacked_weights(model: Model, users: dict[int, list[Node]]) -> set[int | None]:

@@ -1,6 +1,8 @@
 """The `opscope` command. Commands import their work late, so that `--help` is instant."""
 
+import atexit
 import gc
+import os
 import signal
 import sys
 import warnings
@@ -70,10 +72,17 @@ def main() -> NoReturn:
     signal.signal(signal.SIGTERM, _terminate)
     terminal.fill_closed_streams()
     gc.disable()  # see `collector`
-    status = run(sys.argv[1:])
-    gc.freeze()  # or Python spends seconds on a large graph's cycles on its way out
-    terminal.drop_unwritten()
-    sys.exit(status)
+    statuses: list[int] = []
+    atexit.register(_leave, statuses)  # the first to be registered runs last
+    statuses.append(run(sys.argv[1:]))
+    sys.exit(statuses[0])
+
+
+def _leave(statuses: list[int]) -> None:
+    """End a finished command without freeing its graphs and modules, which can take seconds."""
+    for status in statuses:
+        terminal.flush()
+        os._exit(status)
 
 
 def _terminate(number: int, _: object) -> NoReturn:

@@ -71,13 +71,11 @@ def fill_closed_streams() -> None:
             setattr(sys, name, os.fdopen(os.open(os.devnull, flags), mode))
 
 
-def drop_unwritten() -> None:
-    """Discard output that cannot be written, which Python would retry with a traceback at exit."""
+def flush() -> None:
+    """Write what is left of the output, if it can be written."""
     for stream in (sys.stdout, sys.stderr):
-        try:
+        with suppress(OSError):
             stream.flush()
-        except OSError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def links(paths: Iterable[Path]) -> str:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, count, repeat
 from typing import Any, Literal
 
-from msgspec import Struct, field
+from msgspec import Struct
 from msgspec.structs import replace
 
 from opscope.ir.model import Details, Graph, Node, Value, ValueKind
@@ -23,7 +22,7 @@ Names = Literal["scoped", "mutable", "global"]
 Tables = tuple[dict[int, Graph], dict[int, Node], dict[int, Value]]
 
 
-class ValueDraft(Struct):
+class ValueDraft(Struct, gc=False):
     name: str
     kind: ValueKind
     type: Type | None
@@ -31,7 +30,7 @@ class ValueDraft(Struct):
     graph: GraphDraft | None = None
 
 
-class OpDraft(Struct):
+class OpDraft(Struct, gc=False):
     node: Node
     operands: Sequence[str | None]
     results: Sequence[str | None]
@@ -70,7 +69,7 @@ class ValueFacts(Struct, gc=False):
 class GraphDraft(Struct, eq=False):
     name: str
     kind: Literal["main", "body", "function"]
-    steps: deque[ValueDraft | OpDraft | Stretch] = field(default_factory=deque)
+    steps: list[ValueDraft | OpDraft | Stretch] = []
     outputs: list[str] = []
     state: str = ""
     details: Details = ()
@@ -161,9 +160,11 @@ class _Binder:
                 value_facts[name].set_on(values[id])
             return id
 
-        steps = draft.steps if self._uses_up else draft.steps.copy()
+        steps, uses_up, look_up = draft.steps[::-1], self._uses_up, visible.get
+        if uses_up:
+            draft.steps.clear()
         while steps:
-            step = steps.popleft()
+            step = steps.pop()
             if isinstance(step, ValueDraft):
                 id = write(step.name, step.kind, step.type, None, step.data)
                 if step.graph:
@@ -173,10 +174,10 @@ class _Binder:
                 continue
             if isinstance(step, Stretch):
                 if not self._bound_at_once(step, graph, value_facts):
-                    steps.extendleft(reversed(list(step.one_by_one())))
+                    steps += reversed(list(step.one_by_one()))
                 continue
-            node = step.node if self._uses_up else replace(step.node)
-            node.id, node.operands = len(nodes), tuple(map(visible.get, step.operands))
+            node = step.node if uses_up else replace(step.node)
+            node.id, node.operands = len(nodes), tuple(map(look_up, step.operands))
             if None in node.operands or "" in visible:  # some are omitted, or not from this graph
                 node.operands = tuple([self._read(it) if it else None for it in step.operands])
             nodes[node.id] = node
@@ -189,6 +190,9 @@ class _Binder:
                 node.bodies = {role: self.graphs[body].id for role, body in step.bodies.items()}
             if self._function_values:
                 self._note_functions_given(node)
+            if len(step.results) == 1 == len(step.types) and (only := step.results[0]):
+                node.results = (write(only, "result", step.types[0], node.id, step.data),)
+                continue
             types, data = iter(step.types), step.data
             results = []
             for name in step.results:

@@ -58,12 +58,16 @@ class Importer(Builder):
     ) -> None:
         """Add an op with one result of the same name, faster than `op` would."""
         self._draft.ops.add()
-        node = replace(pattern.node)
-        node.name, node.source, node.origin = name, source, origin
+        node = replace(pattern.node, name=name, source=source, origin=origin)
         graphs = {role: self._adopt(body) for role, body in bodies.items()} if bodies else None
         self._graph.steps.append(
             OpDraft(node, operands, (name,), (pattern.type,), pattern.data, graphs)
         )
+
+    def stand_alone(self) -> None:
+        """Make this body a function, for a reader that learns only later who calls it."""
+        self._graph.kind = "function"
+        self._draft.functions.append(self._graph)
 
     def ops(self, ops: Ops, bodies: Mapping[int, Mapping[str, "Importer"]]) -> None:
         """Add many ops, faster than `op` would. `bodies` has those of some, by their places."""

@@ -115,15 +115,13 @@ class Boxes:
         heat = self._heat.amounts.of_group(group) if self._heat else Amount()
         return Figures(self._groups.totals(group.children)[1], heat)
 
-    def block_name(self, repeat: Group, number: int) -> str:
-        """Return what an edge calls one block of a repeat."""
+    def block_names(self, repeat: Group) -> list[str]:
+        """Return what edges call the blocks of a repeat."""
         names = self._groups.names_in(repeat, self._model.scopes[repeat.scope].parent or 0)
-        is_named = repeat.kind == "scope" and names[0] != names[-1]
-        return (
-            fit(names[number], 24)
-            if is_named
-            else f"block {number + 1} of {len(repeat.copies) + 1}"
-        )
+        if repeat.kind == "scope" and names[0] != names[-1]:
+            return [fit(name, 24) for name in names]
+        count = len(repeat.copies) + 1
+        return [f"block {number} of {count}" for number in range(1, count + 1)]
 
     def closed_card(self, group: Group, outer_scope: int) -> Card:
         card = self._closed_card(group, outer_scope)
@@ -233,7 +231,8 @@ class Boxes:
         return box
 
     def _closed(self, group: Group, parent: Box, outer_scope: int) -> Box:
-        ops, card = ops_in([group], copies=True), self.closed_card(group, outer_scope)
+        inside, card = walk([group], copies=True), self.closed_card(group, outer_scope)
+        ops = [item for item in inside if type(item) is Node]
         if group.kind == "op" and not group.copies:
             box = self._op_box(ops[0], card, self._inside(group), parent)
             box.hidden = self._with_absorbed(ops)[1:]
@@ -241,10 +240,8 @@ class Boxes:
             box = self._group_box(group, card, parent)
             box.hidden, box.marked = self._with_absorbed(ops), _is_outlined(self._inside(group))
         self.closed[group] = box
-        self.of_op |= dict.fromkeys((node.id for node in ops), box)
-        for item in walk([group], copies=True):
-            if isinstance(item, Group) and item.graph:
-                self.of_graph[item.graph.id] = box
+        self.of_op |= {node.id: box for node in ops}
+        self.of_graph |= {it.graph.id: box for it in inside if type(it) is Group and it.graph}
         return box
 
     def _group_box(self, group: Group, card: Card, parent: Box) -> Box:
@@ -268,8 +265,12 @@ class Boxes:
         return Span(fit(name), bold=True), Span(f"  {counts}", "muted")
 
     def _with_absorbed(self, ops: list[Node]) -> list[int]:
-        absorbed = self.folding.absorbed
-        return [op.id for node in ops for op in (node, *absorbed.get(node.id, ()))]
+        absorbed, ids = self.folding.absorbed, []
+        for node in ops:
+            ids.append(node.id)
+            if node.id in absorbed:
+                ids += [op.id for op in absorbed[node.id]]
+        return ids
 
     def _link_calls(self) -> None:
         """Let each call of a function that is drawn apart name it, and lead to it."""

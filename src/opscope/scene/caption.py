@@ -1,7 +1,5 @@
 """The line under a picture, which says what it leaves out."""
 
-from itertools import chain
-
 from opscope.analysis.folding import Folding
 from opscope.analysis.hierarchy.tree import Group
 from opscope.ir.model import CAPTION, SIGNATURE
@@ -11,9 +9,7 @@ from opscope.support.words import plural
 
 def caption(folding: Folding, root: Group, inputs_as_weights: int, left_out: int, key: str) -> str:
     model = folding.model
-    literals = {id for id, value in model.values.items() if value.kind in ("weight", "constant")}
-    operands = chain.from_iterable([node.operands for node in model.nodes.values()])
-    unused = len(literals.difference(operands, folding.flow.outputs))
+    unused = len(folding.flow.unused_literals)
     folded, dead, total = map(folding.flow.count, (folding.folded, folding.dead, model.nodes))
     in_cards = folded - dead - len(folding.hidden)
     entry = model.metadata.get(SIGNATURE)

@@ -21,15 +21,15 @@ def shares_of_the_work(root: Group, folding: Folding, weights: Weights) -> dict[
     """Return the sum of each group's shares of the parameters, the products and the ops."""
     model, groups = folding.model, groups_in([root])
     products = folding.flow.ops_where(lambda it: category(it) == "contraction")
-    learned = {id: it for id, it in model.values.items() if it.kind == "weight"}
+    learned = folding.flow.weights
     work: dict[Group, tuple[int, int, int]] = {}
     for group in reversed(groups):
         ops = [op for op in group.children if type(op) is Node] if learned or products else []
         own = [op for op in ops if op.id in products]
         ops += (it for op in own for it in folding.behind(op.operands, set()))
-        taken = learned.keys() & {id for op in ops for id in op.operands}
+        taken = learned & {id for op in ops for id in op.operands}
         inner = [work[child] for child in group.children if type(child) is Group]
-        parameters = parameter_count(map(learned.__getitem__, taken)) + sum(it[0] for it in inner)
+        parameters = parameter_count(model.values[id] for id in taken) + sum(it[0] for it in inner)
         count, times = len(own) + sum(it[1] for it in inner), 1 + len(group.copies)
         work[group] = times * parameters, times * count, weights[group][1]
     shares = {

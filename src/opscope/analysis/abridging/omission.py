@@ -1,14 +1,16 @@
 """Leaves the middle out of each run of equal blocks, and joins its ends."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Container, Iterator, Sequence
 from itertools import chain, filterfalse
-from typing import cast
+from typing import TypeVar, cast
 
 from msgspec.structs import replace
 
 from opscope.analysis.abridging.listing import Listing
 from opscope.analysis.abridging.runs import FEWEST_OPS, Run, find_runs
 from opscope.ir import Model, Node, Value
+
+_Row = TypeVar("_Row")
 
 
 class Gap:
@@ -102,27 +104,38 @@ def _is_unseen(listing: Listing, gap: Gap) -> bool:
 
 
 def _without(listing: Listing, gaps: list[Gap]) -> Model:
-    model, ids = listing.model, listing.wiring.ids
-    ops: set[int] = set()
-    values: set[int | None] = set()
-    for gap in gaps:
-        ops.update([op.id for op in listing.ops[gap.places.start : gap.places.stop]])
-        values.update(ids[gap.numbers.start : gap.numbers.stop])
-    graphs = {it.id for id in ops.intersection(listing.own_graphs) for it in listing.own_graphs[id]}
-    ends: dict[int, Value] = {
+    """Return the rest of the model. It may be a thousandth, so this collects that and no gap."""
+    model, (_, _, numbers, ids) = listing.model, listing.wiring
+    listed = outside(listing.ops, [gap.places for gap in gaps])
+    graphs = model.graphs.keys() - listing.depths.keys()
+    ops = {id for graph in graphs for id in model.graphs[graph].nodes} | {op.id for op in listed}
+    graphs |= {model.main.id, *(it.id for op in listed for it in listing.own_graphs.get(op.id, ()))}
+    values = set(outside(ids, [gap.numbers for gap in gaps]))
+    if len(numbers) - (None in numbers) < len(model.values):
+        values.update(filterfalse(numbers.__contains__, model.values))
+    ends = {
         id: replace(model.values[id], producer=None)
-        for id in values & listing.ends.keys()
+        for id in listing.ends.keys() - values
         if id is not None
     }
     return replace(
         model,
         graphs={
-            id: replace(graph, nodes=[it for it in graph.nodes if it not in ops])
-            for id, graph in model.graphs.items()
-            if id not in graphs
+            id: replace(graph, nodes=list(filter(ops.__contains__, graph.nodes)))
+            for id, graph in _only(graphs, model.graphs).items()
         },
-        nodes={id: model.nodes[id] for id in filterfalse(ops.__contains__, model.nodes)}
+        nodes=_only(ops, model.nodes)
         | {op.id: gap.rejoined(op) for gap in gaps for op in gap.after.ops},
-        values={id: model.values[id] for id in filterfalse(values.__contains__, model.values)}
-        | ends,
+        values=_only(values, model.values) | ends,
     )
+
+
+def outside(rows: list[_Row], gaps: Sequence[range]) -> list[_Row]:
+    """Return the rows that are in none of these ranges, which are in order."""
+    bounds = [0, *(it for gap in gaps if gap for it in (gap.start, gap.stop)), len(rows)]
+    stretches = zip(bounds[::2], bounds[1::2], strict=True)
+    return [row for start, end in stretches for row in rows[start:end]]
+
+
+def _only(ids: Container[int], table: dict[int, _Row]) -> dict[int, _Row]:
+    return {id: table[id] for id in filter(ids.__contains__, table)}

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 
 from opscope.analysis.abridging.omission import Gap
 from opscope.analysis.flow.links import Link, indirect_links
@@ -71,6 +72,20 @@ class Flow:
     def outputs(self) -> set[int]:
         """The values that any graph returns."""
         return {id for graph in self.model.graphs.values() for id in graph.outputs}
+
+    @cached_property
+    def weights(self) -> set[int]:
+        return {id for id, value in self.model.values.items() if value.kind == "weight"}
+
+    @cached_property
+    def literals(self) -> set[int]:
+        """The weights and the constants."""
+        return {id for id, it in self.model.values.items() if it.kind in ("weight", "constant")}
+
+    @cached_property
+    def unused_literals(self) -> set[int]:
+        operands = chain.from_iterable(node.operands for node in self.model.nodes.values())
+        return self.literals and self.literals.difference(operands, self.outputs)
 
     @cached_property
     def order(self) -> list[Node]:

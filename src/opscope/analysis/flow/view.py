@@ -66,7 +66,8 @@ class View:
             stops_at: Says which values the walk does not go behind.
             seen: The ops to leave out. Those that are found join them.
         """
-        seen, pending, producer = set() if seen is None else seen, list(values), self.producer.get
+        seen, producer = set() if seen is None else seen, self.producer.get
+        pending = list(filter(self.producer.__contains__, values))
         while pending:
             value = pending.pop()
             op = None if value is None else producer(value)

@@ -22,8 +22,7 @@ def static_part(
 ) -> Static:
     """Return it. Of the first operand of an op in `measured`, only the shape matters."""
     model, mutated = flow.model, flow.writes.mutated
-    literals = {v.id for v in model.values.values() if v.kind in ("weight", "constant")}
-    values: set[int | None] = {None, *literals - mutated}
+    values: set[int | None] = {None, *flow.literals - mutated}
     # A matmul of weights is real work, which a reader wants to see.
     foldable = flow.ops_where(lambda it: is_pure(it) and category(it) != "contraction")
     foldable.difference_update(fixed)

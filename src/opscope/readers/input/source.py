@@ -124,7 +124,7 @@ class Source:
         The encoding is one of the UTFs, unless the file declares another.
         """
         try:
-            return _plain(self.stream().read().decode(encoding or self._encoding))
+            return _plain(str(self.mapped(), encoding or self._encoding))
         except UnicodeDecodeError as error:
             before = _plain(error.object[: error.start].decode(error.encoding))
             cause = f"not valid {error.encoding.upper()}; save the file as UTF-8"

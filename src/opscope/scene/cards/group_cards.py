@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from functools import cached_property
 
 from opscope.analysis.abridging.omission import Gap
 from opscope.analysis.folding import Folding
@@ -49,10 +48,6 @@ class GroupCards:
         self._folding, self._model, self._labels = folding, folding.model, labels
         self._totals: dict[tuple[int, ...], tuple[int, int]] = {}
 
-    @cached_property
-    def _weights(self) -> set[int]:
-        return {id for id, value in self._model.values.items() if value.kind == "weight"}
-
     def frame(self, group: Group, outer_scope: int) -> Card:
         tone: Tone = "control" if group.kind == "op" else "group"
         title = self._title(group.folded or group, outer_scope, TEXT_SIZE + 0.5)
@@ -98,12 +93,13 @@ class GroupCards:
         total = parameters = 0
         for ops, times, gap in _contents(items):
             folded = sum([len(absorbed[node.id]) for node in ops if node.id in absorbed])
-            used = {id for node in ops for id in node.operands}
+            used = set().union(*[node.operands for node in ops])
             used |= {id for node in self._folding.behind(used, set()) for id in node.operands}
             if gap:  # a weight that all blocks share counts once
                 used &= {value.id for value in (*gap.before.values, *gap.after.values)}
             total += times * (len(ops) + folded)
-            parameters += times * parameter_count([values[id] for id in self._weights & used])
+            weights = self._folding.flow.weights & used
+            parameters += times * parameter_count([values[id] for id in weights])
         return total, parameters
 
     def details(self, group: Group) -> str:
@@ -152,12 +148,14 @@ class GroupCards:
     def _part_name(self, part: Group) -> str:
         """Name a part by its first and its last module, or else by its main op."""
         ops = ops_in(part.children, copies=True)
-        paths = [name_below(self._model, part.scope, op) for op in ops if op.scope]
-        modules = [self._top_module(path) for path in paths if path]
-        if 2 * len(modules) <= len(ops):
+        scoped: dict[int | None, Node] = {op.scope: op for op in ops if op.scope}
+        paths = {scope: name_below(self._model, part.scope, op) for scope, op in scoped.items()}
+        named = list(filter(None, [paths.get(op.scope) for op in ops])) if paths else []
+        if 2 * len(named) <= len(ops):
             main = main_op(self._model, ops) if ops else None
             return fit(self._model.traits_of(main).short_name or main.op, 32) if main else ""
-        return f" {ELLIPSIS} ".join(fit(it, 32) for it in dict.fromkeys((modules[0], modules[-1])))
+        ends = dict.fromkeys(map(self._top_module, (named[0], named[-1])))
+        return f" {ELLIPSIS} ".join(fit(it, 32) for it in ends)
 
     @staticmethod
     def _top_module(path: str) -> str:
@@ -218,7 +216,10 @@ def main_op(model: Model, ops: list[Node]) -> Node:
         like = "reduction" if kind in _LOOKUPS else category(model.traits_of(op))
         return _BY_WEIGHT.index(like), kind in _SLIGHT
 
-    return min(reversed(ops), key=rank)
+    lasts: dict[int, Node] = {}
+    for op in reversed(ops):
+        lasts.setdefault(id(op.meaning), op)
+    return min(lasts.values(), key=rank)
 
 
 def telling_types(model: Model, items: list[Item]) -> str:

@@ -1,6 +1,6 @@
 """Edges that leave a repeat from one block in particular, as a U-Net's skips do."""
 
-from functools import cache
+from functools import cache, cached_property
 
 from opscope.analysis.hierarchy.tree import Group, ops_in
 from opscope.ir import Value
@@ -17,6 +17,7 @@ class Taps:
         self._repeats |= {box: group for group, box in boxes.closed.items() if group.copies}
         self._around, self._blocks = cache(self._repeats_around), cache(_ops_by_block)
         self._places, self._read = cache(self._places_in), cache(self._producers_read_by)
+        self._takes_all, self._names = cache(self._takes_from_each), cache(boxes.block_names)
 
     def block(self, value: Value, source: Box, target: Box) -> str:
         """Return the name of the block that makes a value, if its edge has to say that."""
@@ -26,13 +27,15 @@ class Taps:
         if outer != inner[len(inner) - len(outer) :] or inner == outer:
             return ""  # each block of the one has its own of the other
         repeat = self._repeats[inner[-len(outer) - 1]]
-        blocks = self._blocks(repeat)
         number, at = self._places(repeat).get(value.producer, (len(repeat.copies), 0))
-        if number == len(repeat.copies):
+        if number == len(repeat.copies) or self._takes_all(target, repeat, at):
             return ""
-        if self._read(target).issuperset(ops[at] for ops in blocks if ops[at:]):
-            return ""
-        return self._boxes.block_name(repeat, number)
+        return self._names(repeat)[number]
+
+    def _takes_from_each(self, target: Box, repeat: Group, at: int) -> bool:
+        """Return whether a box takes a result of the op at this place in every block."""
+        read = self._making_outputs if target.kind == "value" else self._read(target)
+        return read.issuperset(ops[at] for ops in self._blocks(repeat) if at < len(ops))
 
     def _repeats_around(self, box: Box) -> list[Box]:
         return [it for it in (box, *frames_around(box)) if it in self._repeats]
@@ -41,15 +44,16 @@ class Taps:
         blocks = enumerate(self._blocks(repeat))
         return {id: (number, at) for number, ops in blocks for at, id in enumerate(ops)}
 
-    def _producers_read_by(self, box: Box) -> set[int | None]:
-        """Return the ops whose results a box takes. All outputs count as one box."""
+    @cached_property
+    def _making_outputs(self) -> set[int | None]:
         folding = self._folding
-        if box.kind == "value":
-            read = [it for id in folding.flow.outputs for it in folding.carried_by(id) or [id]]
-        else:
-            ops = [*box.hidden, *([int(box.id)] if box.kind == "op" else [])]
-            read = [value.id for id in ops for _, value in folding.edges.get(id, ())]
+        read = (it for id in folding.flow.outputs for it in folding.carried_by(id) or [id])
         return {folding.source(id).producer for id in read}
+
+    def _producers_read_by(self, box: Box) -> set[int | None]:
+        edges, source = self._folding.edges.get, self._folding.source
+        ops = [*box.hidden, *([int(box.id)] if box.kind == "op" else [])]
+        return {source(value.id).producer for id in ops for _, value in edges(id, ())}
 
 
 def _ops_by_block(repeat: Group) -> list[list[int]]:

@@ -20,7 +20,7 @@ _SHARED_ROLES = "mask", "cos", "sin"
 
 def connect(boxes: Boxes, style: Style) -> list[Edge]:
     wiring = _Wiring(boxes, style)
-    for node in boxes.folding.shown:
+    for node in _not_enclosed(boxes):
         wiring.add_operands(node)
     for graph in boxes.folding.model.graphs.values():
         wiring.add_outputs(graph)
@@ -29,6 +29,28 @@ def connect(boxes: Boxes, style: Style) -> list[Edge]:
             wiring.edges.append(Edge(boxes.of_op[id], 0, body, _NO_VALUE, dashed=True))
     wiring.note_repeated_uses()
     return wiring.edges
+
+
+def _not_enclosed(boxes: Boxes) -> Iterator[Node]:
+    """Yield the shown ops but for those that take all they need from inside their closed box."""
+    folding, closed = boxes.folding, set(boxes.closed.values())
+    of_op, of_graph, graph_of_input = (
+        boxes.of_op.get,
+        boxes.of_graph.get,
+        folding.flow.graph_of_input,
+    )
+    for node in folding.shown:
+        if (box := of_op(node.id)) not in closed or node.bodies:
+            yield node
+            continue
+        for _, value in folding.edges[node.id]:
+            source = folding.source(value.id)
+            made = source.producer
+            if (
+                of_graph(graph_of_input.get(source.id, -1)) if made is None else of_op(made)
+            ) is not box:
+                yield node
+                break
 
 
 class _Wiring:

@@ -40,7 +40,8 @@ export async function readPayload(base64) {
   const binary = atob(base64);
   const bytes = new Uint8Array(binary.length);
   for (let at = 0; at < bytes.length; at++) bytes[at] = binary.charCodeAt(at);
-  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+  // A Blob would take the bytes through the browser's main process.
+  const stream = new Response(bytes).body?.pipeThrough(new DecompressionStream("gzip"));
   /** @type {Schema.PayloadData} */
   const payload = await new Response(stream).json();
   return { ...payload, tables: withObjects(payload.tables) };

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from typing import Generic, NamedTuple, TypeVar
 
-from opscope.analysis.abridging.omission import Gap
+from opscope.analysis.abridging.omission import Gap, outside
 from opscope.ir import Graph, Model, Node, Value
 from opscope.writers.html.schema import NONE, GapRows
 
@@ -19,13 +19,7 @@ class Rows(NamedTuple, Generic[_Row]):
     @property
     def written(self) -> list[_Row]:
         """The rows outside the gaps."""
-        bounds = [
-            0,
-            *(it for gap in self.gaps if gap for it in (gap.start, gap.stop)),
-            len(self.all),
-        ]
-        stretches = zip(bounds[::2], bounds[1::2], strict=True)
-        return [row for start, end in stretches for row in self.all[start:end]]
+        return outside(self.all, self.gaps)
 
     def inside(self, gap: int) -> list[_Row]:
         return self.all[self.gaps[gap].start : self.gaps[gap].stop]

@@ -9,7 +9,7 @@ from opscope.support.scanner import Scanner
 _TABLE = re.compile(r"(FileNames|FunctionNames|FileLocations|StackFrames)[ \t]*\n")
 _ROW = re.compile(r"(\d+) ([\"{].*)")
 FIELD = re.compile(r'(?<!\w)(\w+)=(?:"((?:[^"\\]|\\.)*+)"|([^\s{}]+))')
-_PLAIN_FIELDS = re.compile(r'(?:(?!op_name=)\w++=(?:\w++(?![^ ])|"(?:[^"\\]++|\\.)*+") ?+)*+')
+_PLAIN_FIELDS = re.compile(r'(?:(?!op_name=)\w++=(?:\w++(?![^ ])|"(?:[^"\\{\n]++|\\.)*+") ?+)*+')
 
 
 def fields_in(text: str) -> dict[str, str]:

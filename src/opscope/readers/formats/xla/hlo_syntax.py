@@ -1,10 +1,9 @@
 """The grammar of HLO text. Instructions are read alike whatever their opcode."""
 
 import re
-import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache, lru_cache, partial
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -20,7 +19,6 @@ from opscope.readers.formats.xla.hlo_metadata import (
     source_of,
     stack_frames,
 )
-from opscope.support import limits
 from opscope.support.errors import OpscopeError, warn
 from opscope.support.scanner import (
     QUOTED_IN_LINE,
@@ -56,7 +54,7 @@ _BODY_ROLES = {
 _WITH_LITERAL = ("parameter", "constant")
 
 # Lines as XLA prints them are matched at once. The scanner reads all others, and finds the errors.
-_WORD = r"[\w.\-]++"
+_WORD = r"[a-zA-Z0-9_.\-]++"
 _BRACKETS = bracketed_in_line(4)
 _ARRAY_IN_LINE = r"\w++\[[^\[\]\n]*+\](?:\{[\d,]*+(?::[^{}\n]*+)?\})?"
 _TUPLE_IN_LINE = (
@@ -64,18 +62,17 @@ _TUPLE_IN_LINE = (
 )
 _SHAPE = f"{_ARRAY_IN_LINE}|{_TUPLE_IN_LINE}"
 _HEADING_LINE = re.compile(rf"%?({_WORD}) (?:(?=\(){_BRACKETS} -> (?:{_SHAPE}) )?\{{\n\s*+(?!/)")
+# To stop at one character is several times faster, so its parts are checked once for each spelling.
 _INSTRUCTION_LINE = re.compile(
-    rf"""(ROOT[ ])?+%?({_WORD})[ ]=[ ]({_SHAPE})[ ]({_WORD})
+    rf"""(ROOT[ ])?+%?({_WORD})[ ]=[ ]((?>\(.*?\)[ ]|[^ ]++[ ]){_WORD})
     (?:\((%?{_WORD}(?:,[ ]%?{_WORD})*+)\)|(?=\()({_BRACKETS}))
     ((?:,(?![ ](?:metadata|calls|to_apply)=)[^,\n]*+)*+)
     (?:,[ ](calls|to_apply)=%?({_WORD}))?+
-    (?:,[ ]metadata=\{{
-        (?:op_type="[^"\\\n]*+"[ ])?+(?:op_name="([^"\\\n]*+)"[ ]?+)?+
-        ([^{{}}\n]*+)
-    \}})?+
+    (?:,[ ]metadata=\{{(?:op_type="[^"\\\n]*+"[ ])?+(?:op_name="([^"]*+)"[ ]?+)?+([^}}]*+)\}})?+
     (.*+)\n\s*+(?![,/])""",
     re.VERBOSE,
 )
+_PLAIN_SHAPE = re.compile(_SHAPE)
 _PLAIN_SETTINGS = re.compile(
     rf"(?:, (?!(?:metadata|{'|'.join(_BODY_ROLES)})=)[\w\-]++=(?!\s)"
     rf"""(?:[^"'()\[\]{{}}/,]++|{bracketed_in_line(6)}|{QUOTED_IN_LINE})++)*+"""
@@ -96,20 +93,25 @@ class Settings(Struct, gc=False):
     details: dict[str, Attribute] = {}
 
 
-class Instruction(Struct, gc=False):
-    name: str
-    type: Type | None
+class Spelling(Struct, eq=False):
+    """What instructions share that differ only in their names, operands and places."""
+
     opcode: str
-    operands: list[str]
+    shape: str
+    """The text of its type."""
+    type: Type | None
     settings: Settings
 
+
+class Instruction(Struct, gc=False):
+    name: str
+    spelling: Spelling
+    operands: list[str]
+    literal: str = ""
+    """The text in the brackets of a constant or a parameter."""
     callees: dict[str, str] | None = None
     op_name: str = ""
     source: str = ""
-    shape: str = ""
-    """The text of its type."""
-    literal: str = ""
-    """The text in the brackets of a constant or a parameter."""
     is_root: bool = False
 
 
@@ -119,39 +121,46 @@ class Computation(Struct):
     instructions: list[Instruction]
     root: str
     settings: dict[str, str]
+    is_entry: bool = False
 
 
-@dataclass
-class Module:
+class Module(NamedTuple):
     name: str
     settings: dict[str, str]
-    computations: dict[str, Computation]
-    entry: Computation
+    computations: Iterator[Computation]
+    """They are read as they are asked for. Their names differ, and one is the entry."""
 
 
 def parse(text: str) -> Module:
     scanner = Scanner(text, skip=SPACE_AND_COMMENTS)
     scanner.expect("HloModule")
     name, settings = scanner.require(_NAME, "the module's name")[1], _settings(scanner)
+    return Module(name, settings, _computations(scanner, "entry_computation_layout" in settings))
+
+
+def _computations(scanner: Scanner, marks_its_entry: bool) -> Iterator[Computation]:
     reader = _InstructionReader(scanner, *stack_frames(scanner))
-    computations: dict[str, Computation] = {}
-    entry, tally = None, limits.Tally(limits.OPS)
-    while not (computations and scanner.at_end()):
-        is_entry, position = scanner.match(_ENTRY), scanner.position
-        last = _computation(scanner, reader, tally)
-        if computations.setdefault(last.name, last) is not last:
+    names: set[str] = set()
+    has_entry = False
+    while not (names and scanner.at_end()):
+        is_entry, position = bool(scanner.match(_ENTRY)), scanner.position
+        last = _computation(scanner, reader)
+        if last.name in names:
             raise scanner.error(f"a second computation named {quoted(last.name)}", position)
-        if is_entry and entry:
+        if is_entry and has_entry:
             raise scanner.error("a second ENTRY computation", position)
-        entry = last if is_entry else entry
-    if not entry and "entry_computation_layout" in settings:  # XLA printed it, and marks its entry
-        raise scanner.expected("the ENTRY computation")
-    if not entry and len(computations) > 1:
-        warn(
-            f"no computation is marked ENTRY, so {quoted(last.name)} is read as it; "
-            "is the file cut short?"
-        )
-    return Module(name, settings, computations, entry or last)
+        if not (is_entry or has_entry) and scanner.at_end():
+            if marks_its_entry:
+                raise scanner.expected("the ENTRY computation")
+            if names:
+                warn(
+                    f"no computation is marked ENTRY, so {quoted(last.name)} is read as it; "
+                    "is the file cut short?"
+                )
+            is_entry = True
+        names.add(last.name)
+        last.is_entry, has_entry = is_entry, has_entry or is_entry
+        yield last
 
 
 def program_shapes(text: str) -> list[str]:
@@ -170,28 +179,27 @@ def _settings(scanner: Scanner) -> dict[str, str]:
     return settings
 
 
-def _computation(
-    scanner: Scanner, reader: "_InstructionReader", tally: limits.Tally
-) -> Computation:
+def _computation(scanner: Scanner, reader: "_InstructionReader") -> Computation:
     start, name = scanner.position, _heading(scanner)
     parameters: dict[int, Instruction] = {}
     instructions, root, last = [], "", ""
     while True:
         position = scanner.position
-        if (instruction := reader.whole_line()) is None and last and scanner.accept("}"):
-            break
-        if root and _ROOT.match(scanner.text, position):
-            raise scanner.error(f"a second ROOT in {quoted(name)}", position)
-        instruction = instruction or reader.piece_by_piece()
-        if instruction.opcode != "parameter":
-            tally.add()
+        if (instruction := reader.whole_line()) is None:
+            if last and scanner.accept("}"):
+                break
+            instruction = reader.piece_by_piece()
+        last = instruction.name
+        if instruction.is_root:
+            if root:
+                raise scanner.error(f"a second ROOT in {quoted(name)}", position)
+            root = last
+        if instruction.spelling.opcode != "parameter":
             instructions.append(instruction)
-        elif not (number := _INDEX.fullmatch(instruction.literal)) or int(number[0]) in parameters:
+        elif (number := _index(instruction.literal)) < 0 or number in parameters:
             raise scanner.error("expected a new parameter number, as in parameter(0)", position)
         else:
-            parameters[int(number[0])] = instruction
-        last = instruction.name
-        root = last if instruction.is_root else root
+            parameters[number] = instruction
     try:
         in_order = [parameters[number] for number in range(len(parameters))]
     except KeyError as missing:
@@ -199,6 +207,11 @@ def _computation(
     if scanner.text.find("#", start, scanner.position) >= 0:
         instructions = list(_spelled_out(in_order, instructions))
     return Computation(name, in_order, instructions, root or last, _settings(scanner))
+
+
+@lru_cache(maxsize=1024)
+def _index(text: str) -> int:
+    return int(text) if _INDEX.fullmatch(text) else -1
 
 
 def _heading(scanner: Scanner) -> str:
@@ -217,18 +230,19 @@ def _heading(scanner: Scanner) -> str:
 
 def _spelled_out(parameters: list[Instruction], listed: list[Instruction]) -> Iterator[Instruction]:
     """Yield the instructions, with a get-tuple-element for each operand like `%tuple#1`."""
-    types = {one.name: one.type for one in (*parameters, *listed)}
+    types = {one.name: one.spelling.type for one in (*parameters, *listed)}
     for instruction in listed:
         for operand in (name for name in instruction.operands if "#" in name):
             whole, *indices = operand.split("#")
-            for index in (int(text) if _INDEX.fullmatch(text) else -1 for text in indices):
+            for index in map(_index, indices):
                 type, part = types.get(whole), f"{whole}#{index}"
                 if not (isinstance(type, TupleType) and index in range(len(type.items))):
                     break
                 if part not in types:
                     types[part] = type.items[index]
                     settings = Settings({"index": index})
-                    yield Instruction(part, types[part], "get-tuple-element", [whole], settings)
+                    spelling = Spelling("get-tuple-element", "", types[part], settings)
+                    yield Instruction(part, spelling, [whole])
                 whole = part
         yield instruction
 
@@ -237,41 +251,34 @@ class _InstructionReader:
     def __init__(self, scanner: Scanner, frames: dict[str, str], outer: dict[str, str]) -> None:
         self._scanner, self._frames, self._outer_frames = scanner, frames, outer
         self._source_in = cache(partial(source_in, frames))
-        self._template_of = lru_cache(maxsize=4096)(_template_of)
+        self._spelling_of = cache(_spelling_of)
 
     def whole_line(self) -> Instruction | None:
         """Read an instruction if it is a line as XLA prints them."""
         scanner = self._scanner
         if not (line := _INSTRUCTION_LINE.match(scanner.text, scanner.position)):
             return None
-        root, name, shape, opcode, names, given, before, role, callee, op_name, place, after = (
-            line.groups("")
+        root, name, head, names, given, before, role, callee, op_name, place, after = line.groups(
+            ""
         )
-        template, source = self._template_of(shape, before, after), self._source_in(place)
-        if template is None or source is None:
+        spelling, source = self._spelling_of(head, before, after), self._source_in(place)
+        if spelling is None or source is None:
             return None
-        if op_name.endswith(ops.CONSTRAINT):
-            source = source_of(self._outer_frames, place)
-        shape, type, settings = template
+        if op_name:
+            if "\n" in op_name or op_name[-1] == "\\":
+                return None
+            if "\\" in op_name:
+                op_name = printed.unescaped(op_name)
+            if op_name.endswith(ops.CONSTRAINT):
+                source = source_of(self._outer_frames, place)
         scanner.position = line.end()
-        operands, literal = [], ""
-        if opcode in _WITH_LITERAL:
-            literal = names or given[1:-1].strip()
+        if spelling.opcode in _WITH_LITERAL:
+            operands, literal = [], names or given[1:-1].strip()
         else:
             operands = names.replace("%", "").split(", ") if names else _names(given[1:-1])
-        return Instruction(
-            name,
-            type,
-            sys.intern(opcode),
-            operands,
-            settings,
-            {role: callee} if role else None,
-            op_name,
-            source,
-            shape,
-            literal,
-            bool(root),
-        )
+            literal = ""
+        called = {role: callee} if role else None
+        return Instruction(name, spelling, operands, literal, called, op_name, source, root != "")
 
     def piece_by_piece(self) -> Instruction:
         scanner = self._scanner
@@ -285,24 +292,24 @@ class _InstructionReader:
         frames = self._outer_frames if op_name.endswith(ops.CONSTRAINT) else self._frames
         return Instruction(
             name,
-            sharded(type_of(shape), settings.sharding),
-            opcode,
+            spelled(opcode, shape, settings),
             [] if opcode in _WITH_LITERAL else _names(given),
-            settings,
+            given.strip() if opcode in _WITH_LITERAL else "",
             callees(written) or None,
             op_name,
             source_of(frames, metadata),
-            shape,
-            given.strip() if opcode in _WITH_LITERAL else "",
             bool(is_root),
         )
 
 
-def _template_of(shape: str, before: str, after: str) -> tuple[str, Type, Settings] | None:
-    """Return a line's shape without comments, its type and its settings."""
+def _spelling_of(head: str, before: str, after: str) -> Spelling | None:
+    """Return the spelling of a line that starts with this shape and opcode, unless it is odd."""
+    shape, _, opcode = head.rpartition(" ")
+    if not _PLAIN_SHAPE.fullmatch(shape):
+        return None
     shape = f"({_COMMENT.sub('', shape[1:-1])})" if shape.startswith("(") else shape
     settings = _settings_in(before, after, isinstance(type_of(shape), TensorType))
-    return (shape, sharded(type_of(shape), settings.sharding), settings) if settings else None
+    return spelled(opcode, shape, settings) if settings else None
 
 
 @lru_cache(maxsize=1024)
@@ -344,9 +351,11 @@ def callees(written: dict[str, str]) -> dict[str, str]:
     return found
 
 
-def sharded(type: Type, sharding: str | None) -> Type:
-    is_sharded = sharding is not None and isinstance(type, TensorType)
-    return replace(type, sharding=sharding) if is_sharded else type
+def spelled(opcode: str, shape: str, settings: Settings) -> Spelling:
+    type = type_of(shape)
+    if settings.sharding is not None and isinstance(type, TensorType):
+        type = replace(type, sharding=settings.sharding)
+    return Spelling(opcode, shape, type, settings)
 
 
 def _names(text: str) -> list[str]:

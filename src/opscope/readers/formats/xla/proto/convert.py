@@ -7,7 +7,7 @@ from opscope.ir import Model, TensorType
 from opscope.ir.model import STORED_AS
 from opscope.readers.common import protobuf, unread
 from opscope.readers.formats.xla import hlo, hlo_syntax, proto
-from opscope.readers.formats.xla.hlo_syntax import Computation, Instruction, Module, Settings
+from opscope.readers.formats.xla.hlo_syntax import Computation, Instruction, Module, Spelling
 from opscope.readers.formats.xla.proto import literals, spelling
 from opscope.readers.formats.xla.proto.messages import schema
 from opscope.readers.formats.xla.proto.spelling import Written, braced
@@ -84,7 +84,7 @@ class _Converter:
         self._names = {it.id: protobuf.text(it.name) for it in message.computations}
         self._payloads = dict(enumerate(message.payloads))
         self._sources = _sources(message.frames)
-        self._templates: dict[Hashable, tuple[str, str, Settings]] = {}
+        self._templates: dict[Hashable, tuple[Spelling, str]] = {}
 
     def module(self) -> Module:
         message, computations = self._message, dict[str, Computation]()
@@ -93,8 +93,8 @@ class _Converter:
             computation = self._computation(stored, schedule.get(stored.id))
             if computations.setdefault(computation.name, computation) is not computation:
                 raise OpscopeError(f"a second computation named {quoted(computation.name)}")
-        entry = computations[_found(self._names, message.entry_id, "the entry computation")]
-        return Module(protobuf.text(message.name), self._settings(), computations, entry)
+        computations[_found(self._names, message.entry_id, "the entry computation")].is_entry = True
+        return Module(protobuf.text(message.name), self._settings(), iter(computations.values()))
 
     def _settings(self) -> Written:
         message, devices = self._message, self._message.devices
@@ -124,7 +124,7 @@ class _Converter:
         parameters, instructions, shapes = [], [], dict[str, str]()
         for it in map(by_id.__getitem__, order):
             number, instruction = it.parameter_number, self._instruction(it, names, shapes)
-            if instruction.opcode == "parameter":
+            if instruction.spelling.opcode == "parameter":
                 parameters.append((number, instruction))
             else:
                 instructions.append(instruction)
@@ -154,17 +154,14 @@ class _Converter:
             it.ClearField(field)
         if (key := (it.SerializeToString(), *waits)) not in self._templates:
             self._templates[key] = self._template(it, opcode, waits)
-        shape, literal, settings = self._templates[key]
-        type = hlo_syntax.sharded(hlo_syntax.type_of(shape), settings.sharding)
-        shapes[name] = shape
+        spelled, literal = self._templates[key]
+        shapes[name] = spelled.shape
         selector = shapes.get(operands[0], "") if operands else ""
         roles = _by_role(opcode, callees, selector) if callees else None
-        return Instruction(
-            name, type, opcode, operands, settings, roles, op_name, source, shape, literal
-        )
+        return Instruction(name, spelled, operands, literal, roles, op_name, source)
 
-    def _template(self, it: Any, opcode: str, waits: list[str]) -> tuple[str, str, Settings]:
-        """Return the text of an instruction's shape and of its literal, and its settings."""
+    def _template(self, it: Any, opcode: str, waits: list[str]) -> tuple[Spelling, str]:
+        """Return an instruction's spelling, and the text of its literal."""
         written = _ALWAYS.get(opcode, {}) | spelling.attributes(it, but=_NO_ATTRIBUTES)
         if it.HasField("payload"):
             config = it.payload.value
@@ -184,7 +181,7 @@ class _Converter:
         shape = spelling.shape(it.shape)
         is_array = isinstance(hlo_syntax.type_of(shape), TensorType)
         settings = hlo_syntax.understood(written | _unknown(it), is_array)
-        return shape, literal if opcode == "constant" else "", settings
+        return hlo_syntax.spelled(opcode, shape, settings), literal if opcode == "constant" else ""
 
 
 def _by_role(opcode: str, callees: list[str], selector: str) -> dict[str, str]:
