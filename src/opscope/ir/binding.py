@@ -39,6 +39,24 @@ class OpDraft(Struct, gc=False):
     bodies: dict[str, GraphDraft] | None
 
 
+class Pattern(Struct):
+    """What ops have in common that differ only in their names, places and wiring."""
+
+    node: Node
+    type: Type | None = None
+    data: tuple[Element, ...] | None = None
+    """The type and the contents of the first result, if they are known."""
+
+
+class Instance(Struct, gc=False):
+    """An op of some pattern, with one result that has the op's own name."""
+
+    node: Node
+    operands: Sequence[str]
+    pattern: Pattern
+    bodies: dict[str, GraphDraft] | None
+
+
 class Stretch(Struct):
     """Consecutive ops without bodies, as columns. `types` and `data` are those of first results."""
 
@@ -69,7 +87,7 @@ class ValueFacts(Struct, gc=False):
 class GraphDraft(Struct, eq=False):
     name: str
     kind: Literal["main", "body", "function"]
-    steps: list[ValueDraft | OpDraft | Stretch] = []
+    steps: list[ValueDraft | OpDraft | Instance | Stretch] = []
     outputs: list[str] = []
     state: str = ""
     details: Details = ()
@@ -190,6 +208,10 @@ class _Binder:
                 node.bodies = {role: self.graphs[body].id for role, body in step.bodies.items()}
             if self._function_values:
                 self._note_functions_given(node)
+            if isinstance(step, Instance):
+                made = step.pattern
+                node.results = (write(node.name, "result", made.type, node.id, made.data),)
+                continue
             if len(step.results) == 1 == len(step.types) and (only := step.results[0]):
                 node.results = (write(only, "result", step.types[0], node.id, step.data),)
                 continue

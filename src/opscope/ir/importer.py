@@ -4,16 +4,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from opscope.ir.binding import OpDraft, Stretch, ValueFacts, bind
+from opscope.ir.binding import Instance, OpDraft, Pattern, Stretch, ValueFacts, bind
 from opscope.ir.builder import Builder
 from opscope.ir.literals import as_details
 from opscope.ir.model import ROOT_SCOPE, Model, Node, Value
 from opscope.ir.scopes import ScopePath
 from opscope.ir.traits import TraitsLookup
-from opscope.ir.types import Element, Type
 from opscope.support.ragged import Ragged
 
 Derivation = Callable[[Model], Iterable[Node | Value]]
@@ -21,15 +19,6 @@ Derivation = Callable[[Model], Iterable[Node | Value]]
 
 It yields new versions of nodes and values. Each takes its place at once, so it sees its own work.
 """
-
-
-class Pattern(Struct):
-    """What ops have in common that differ only in their names, places and wiring."""
-
-    node: Node
-    type: Type | None = None
-    data: tuple[Element, ...] | None = None
-    """The type and the contents of the first result, if they are known."""
 
 
 class Ops(NamedTuple):
@@ -60,9 +49,7 @@ class Importer(Builder):
         self._draft.ops.add()
         node = replace(pattern.node, name=name, source=source, origin=origin)
         graphs = {role: self._adopt(body) for role, body in bodies.items()} if bodies else None
-        self._graph.steps.append(
-            OpDraft(node, operands, (name,), (pattern.type,), pattern.data, graphs)
-        )
+        self._graph.steps.append(Instance(node, operands, pattern, graphs))
 
     def stand_alone(self) -> None:
         """Make this body a function, for a reader that learns only later who calls it."""

@@ -4,10 +4,10 @@ import heapq
 from collections.abc import Collection
 from itertools import count
 
+from opscope.analysis.flow import Flow
 from opscope.analysis.folding import Folding
 from opscope.analysis.hierarchy.fingerprints import Fingerprints
 from opscope.analysis.hierarchy.tree import Group, is_a_fusion, is_one_card, ops_in
-from opscope.ir import Model
 from opscope.scene.heat.cards import shares_of_groups
 from opscope.scene.overlays import Overlay
 from opscope.scene.weighing import (
@@ -49,10 +49,10 @@ def within_budget(
     Groups with marked ops come first, and those that look like an open one last. Under heat
     the hottest come next, whatever they look like, and cold ones stay closed.
     """
-    weights = weights_of(root, folding.model, overlay.ops)
+    weights = weights_of(root, folding.flow, overlay.ops)
     heat = shares_of_groups(overlay.heat, root, folding) if overlay.heat else {}
     shares = shares_of_the_work(root, folding, weights)
-    helpers, lookalikes = helper_calls(root, folding.model), later_lookalikes(root, weights)
+    helpers, lookalikes = helper_calls(root, folding.flow), later_lookalikes(root, weights)
     talkers = that_communicate(root, folding)
     opened: set[Group] = set()
     looks: set[int] = set()
@@ -109,10 +109,10 @@ def within_budget(
     return opened
 
 
-def around_culprits(root: Group, model: Model, overlay: Overlay) -> set[Group]:
+def around_culprits(root: Group, flow: Flow, overlay: Overlay) -> set[Group]:
     """Return the groups that hold the first entries of a report, which show whatever that takes."""
     first = {id for id, it in overlay.ops.items() if it.pieces and it.pieces[0] <= _MOST_CULPRITS}
-    weights = weights_of(root, model, first) if first else {}
+    weights = weights_of(root, flow, first) if first else {}
     return {group for group, (marks, _) in weights.items() if marks}
 
 

@@ -188,7 +188,7 @@ def _choose_open_groups(draft: Draft) -> None:
 def _around_culprits(draft: Draft) -> set[Group]:
     if draft.depth is not None or draft.options.fit:
         return set()
-    return opening.around_culprits(draft.root, draft.folding.model, draft.overlay)
+    return opening.around_culprits(draft.root, draft.folding.flow, draft.overlay)
 
 
 def _choose_and_keep_every_block(draft: Draft) -> None:

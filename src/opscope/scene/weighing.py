@@ -2,10 +2,11 @@
 
 from collections.abc import Collection, Hashable
 
+from opscope.analysis.flow import Flow
 from opscope.analysis.folding import Folding
 from opscope.analysis.hierarchy.tree import Group, groups_in, ops_in
 from opscope.analysis.summary import parameter_count
-from opscope.ir import Model, Node, TensorType
+from opscope.ir import Node
 from opscope.ir.kinds import Kind
 from opscope.ir.traits import category
 
@@ -48,7 +49,7 @@ def shares_of_the_work(root: Group, folding: Folding, weights: Weights) -> dict[
 def that_communicate(root: Group, folding: Folding) -> set[Group]:
     """Return the groups that hold a collective."""
     ops = folding.flow.ops_where(lambda it: it.family == "communication")
-    weights = weights_of(root, folding.model, ops) if ops else {}
+    weights = weights_of(root, folding.flow, ops) if ops else {}
     return {group for group, (count, _) in weights.items() if count}
 
 
@@ -66,18 +67,19 @@ def later_lookalikes(root: Group, weights: Weights) -> set[Group]:
     return {it for _, *later in alike.values() if len(later) >= _MANY_LOOKALIKES for it in later}
 
 
-def helper_calls(root: Group, model: Model) -> set[Group]:
+def helper_calls(root: Group, flow: Flow) -> set[Group]:
     """Return the calls and functions without a matmul, in a model that has matmuls."""
+    products = flow.ops_where(lambda it: category(it) == "contraction")
     with_products: set[Group] = set()
     calls = set()
-    for group in reversed(groups_in([root])):
-        ops = [child for child in group.children if isinstance(child, Node)]
-        traits = [model.traits_of(node) for node in ops]
-        if not with_products.isdisjoint(c for c in group.children if isinstance(c, Group)) or any(
-            category(its) == "contraction" for its in traits
+    for group in reversed(groups_in([root])) if products and len(flow.model.graphs) > 1 else ():
+        first = group.children[0] if group.kind == "op" else None
+        if any(
+            it.id in products if isinstance(it, Node) else it in with_products
+            for it in group.children
         ):
             with_products.add(group)
-        elif (group.kind == "op" and traits[0].kind == Kind.CALL) or (
+        elif (isinstance(first, Node) and flow.model.traits_of(first).kind == Kind.CALL) or (
             group.graph and group.graph.kind == "function" and not group.name
         ):
             calls.add(group)
@@ -112,25 +114,18 @@ def subgroups(group: Group) -> list[Group]:
     return [c for c in group.children if isinstance(c, Group) and c.kind != "idiom"]
 
 
-def _makes_a_scalar(node: Node, model: Model) -> bool:
-    first = node.results[0] if node.results else None
-    type = None if first is None else model.values[first].type
-    return isinstance(type, TensorType) and type.shape == ()
-
-
-def weights_of(root: Group, model: Model, marked: Collection[int]) -> Weights:
+def weights_of(root: Group, flow: Flow, marked: Collection[int]) -> Weights:
     """Count the pinned ops, and all the ops, that each group stands for.
 
     Ops on scalars, such as those of a sort's comparator, weigh nothing.
     """
     weights: Weights = {}
     for group in reversed(groups_in([root])):
-        parts = [
-            weights[child]
-            if isinstance(child, Group)
-            else (child.id in marked, int(not _makes_a_scalar(child, model)))
-            for child in group.children
-        ]
-        ops = sum(ops for _, ops in parts) * (1 + len(group.copies))
-        weights[group] = sum(marks for marks, _ in parts), ops
+        own = [child.id for child in group.children if type(child) is Node]
+        marks = sum(map(marked.__contains__, own)) if marked else 0
+        ops = len(own) - len(flow.on_scalars.intersection(own))
+        for child in group.children if len(own) < len(group.children) else ():
+            if type(child) is Group:
+                marks, ops = marks + weights[child][0], ops + weights[child][1]
+        weights[group] = marks, ops * (1 + len(group.copies))
     return weights

@@ -1,10 +1,11 @@
 """A model as one list of ops, and the exact comparison of two stretches of that list."""
 
 import re
+from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import accumulate, chain, count
+from itertools import accumulate, chain, count, filterfalse
 from operator import attrgetter, eq, is_, sub
 from typing import Any, NamedTuple
 
@@ -33,15 +34,28 @@ class Listing:
 
     @cached_property
     def wiring(self) -> "Wiring":
-        rows = [op.operands + op.results for op in self.ops]
-        for at, op in enumerate(self.ops) if self.own_graphs else ():
-            for graph in self.own_graphs.get(op.id, ()):
-                rows[at] += (*graph.inputs, *graph.outputs)
+        own_graphs, lengths = self.own_graphs, list[int]()
+
+        def rows() -> Iterator[tuple[int | None, ...]]:
+            for op in self.ops:
+                row = op.operands + op.results
+                for graph in own_graphs.get(op.id, ()) if op.bodies else ():
+                    row += (*graph.inputs, *graph.outputs)
+                lengths.append(len(row))
+                yield row
+
         numbers = defaultdict[int | None, int](count().__next__)
-        mentions = list(map(numbers.__getitem__, chain.from_iterable(rows)))
+        mentions = list(map(numbers.__getitem__, chain.from_iterable(rows())))
         numbers.default_factory = None
-        starts = list(accumulate(map(len, rows), initial=0))
+        starts = array("q", accumulate(lengths, initial=0))
         return Wiring(mentions, starts, numbers, list(numbers))
+
+    @cached_property
+    def unmentioned(self) -> list[int]:
+        """The values that have no number."""
+        numbers, values = self.wiring.numbers, self.model.values
+        has_others = len(numbers) - (None in numbers) < len(values)
+        return list(filterfalse(numbers.__contains__, values)) if has_others else []
 
     @cached_property
     def scope_chains(self) -> dict[int | None, tuple[int, ...]]:
@@ -82,7 +96,7 @@ class Listing:
 class Wiring(NamedTuple):
     mentions: list[int]
     """The numbers of the operands and results of each op, and of the ends of its own graphs."""
-    starts: list[int]
+    starts: Sequence[int]
     """Where those of each op start."""
     numbers: dict[int | None, int]
     ids: list[int | None]

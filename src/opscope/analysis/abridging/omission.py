@@ -1,7 +1,7 @@
 """Leaves the middle out of each run of equal blocks, and joins its ends."""
 
 from collections.abc import Collection, Container, Iterator, Sequence
-from itertools import chain, filterfalse
+from itertools import chain
 from typing import TypeVar, cast
 
 from msgspec.structs import replace
@@ -105,14 +105,12 @@ def _is_unseen(listing: Listing, gap: Gap) -> bool:
 
 def _without(listing: Listing, gaps: list[Gap]) -> Model:
     """Return the rest of the model. It may be a thousandth, so this collects that and no gap."""
-    model, (_, _, numbers, ids) = listing.model, listing.wiring
+    model, ids = listing.model, listing.wiring.ids
     listed = outside(listing.ops, [gap.places for gap in gaps])
-    graphs = model.graphs.keys() - listing.depths.keys()
+    graphs = model.graphs.keys() - listing.depths.keys() - {model.main.id}
     ops = {id for graph in graphs for id in model.graphs[graph].nodes} | {op.id for op in listed}
     graphs |= {model.main.id, *(it.id for op in listed for it in listing.own_graphs.get(op.id, ()))}
-    values = set(outside(ids, [gap.numbers for gap in gaps]))
-    if len(numbers) - (None in numbers) < len(model.values):
-        values.update(filterfalse(numbers.__contains__, model.values))
+    values = {*outside(ids, [gap.numbers for gap in gaps]), *listing.unmentioned}
     ends = {
         id: replace(model.values[id], producer=None)
         for id in listing.ends.keys() - values
@@ -137,5 +135,5 @@ def outside(rows: list[_Row], gaps: Sequence[range]) -> list[_Row]:
     return [row for start, end in stretches for row in rows[start:end]]
 
 
-def _only(ids: Container[int], table: dict[int, _Row]) -> dict[int, _Row]:
+def _only(ids: Container[int | None], table: dict[int, _Row]) -> dict[int, _Row]:
     return {id: table[id] for id in filter(ids.__contains__, table)}

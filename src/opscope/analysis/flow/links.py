@@ -4,7 +4,7 @@ An op is two points, so that a walk can pass a call without entering it, or ente
 """
 
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Protocol
 
 from opscope.analysis.flow.writes import Writes
 from opscope.ir import Graph, Model, Node
@@ -20,34 +20,46 @@ class Link(NamedTuple):
     """Whether it leads into a body or function, out of one, or neither."""
 
 
-def indirect_links(model: Model, callers: dict[int, list[Node]], writes: Writes) -> Iterator[Link]:
-    for graph in model.graphs.values():
-        for caller in callers[graph.id]:
+class Tables(Protocol):
+    """The tables of a `Flow` from which links follow."""
+
+    model: Model
+
+    @property
+    def callers(self) -> dict[int, list[Node]]: ...
+
+    @property
+    def graph_of(self) -> dict[int, Graph]: ...
+
+    @property
+    def writes(self) -> Writes: ...
+
+
+def indirect_links(flow: Tables) -> Iterator[Link]:
+    for graph in flow.model.graphs.values():
+        for caller in flow.callers[graph.id]:
             for value in graph.inputs:
                 yield Link(("start", caller.id), ("value", value), "call")
             for value in graph.outputs:
                 yield Link(("value", value), ("end", caller.id), "return")
-    yield from links_besides_calls(model, callers, writes)
+    for find in BESIDES_CALLS:
+        yield from find(flow)
 
 
-def links_besides_calls(
-    model: Model, callers: dict[int, list[Node]], writes: Writes
-) -> Iterator[Link]:
-    """Yield all but the links between an op and the inputs and outputs of its graphs."""
-    for graph, written in writes.at_exit.items():
-        for caller in callers[graph]:
+def _written(flow: Tables) -> Iterator[Link]:
+    """Link each in-place op to the callers and the readers that see its work."""
+    for graph, written in flow.writes.at_exit.items():
+        for caller in flow.callers[graph]:
             for writer in written.values():
                 yield Link(("end", writer), ("end", caller.id), "return")
-    for reader, writers in writes.seen_by.items():
+    for reader, writers in flow.writes.seen_by.items():
         for writer in writers:
             yield Link(("end", writer), ("start", reader))
-    yield from _loop_carried(model)
-    yield from _run_carried(model)
-    yield from _captures(model, callers)
 
 
-def _loop_carried(model: Model) -> Iterator[Link]:
+def _loop_carried(flow: Tables) -> Iterator[Link]:
     """Link what a loop's body returns to the inputs of the next round, its condition's too."""
+    model = flow.model
     for node in model.nodes.values():
         for role, shift in model.traits_of(node).carries if node.bodies else ():
             outputs = model.graphs[node.bodies[role]].outputs if role in node.bodies else ()
@@ -59,8 +71,9 @@ def _loop_carried(model: Model) -> Iterator[Link]:
                         yield Link(("value", output), ("value", inputs[position]))
 
 
-def _run_carried(model: Model) -> Iterator[Link]:
+def _run_carried(flow: Tables) -> Iterator[Link]:
     """Link the op that stores a variable to those that load it in the model's next run."""
+    model = flow.model
     if not any(traits.stores for traits in model.traits.values()):
         return
     ops = [(node, model.traits_of(node)) for node in model.nodes.values()]
@@ -70,11 +83,11 @@ def _run_carried(model: Model) -> Iterator[Link]:
             yield Link(("end", writer.id), ("start", node.id))
 
 
-def _captures(model: Model, callers: dict[int, list[Node]]) -> Iterator[Link]:
+def _captures(flow: Tables) -> Iterator[Link]:
     """Link a value that a body uses to each op around the body, up to the value's own graph."""
+    model = flow.model
     if len(model.graphs) == 1:
         return
-    graph_of = {id: graph for graph in model.graphs.values() for id in graph.nodes}
     homes = {value: graph for graph in model.graphs.values() for value in _defined(model, graph)}
     pending = [
         (value, graph)
@@ -87,9 +100,13 @@ def _captures(model: Model, callers: dict[int, list[Node]]) -> Iterator[Link]:
         value, graph = pending.pop()
         if graph is not homes[value] and (value, graph.id) not in done:
             done.add((value, graph.id))
-            for caller in callers[graph.id]:
+            for caller in flow.callers[graph.id]:
                 yield Link(("value", value), ("end", caller.id))
-                pending.append((value, graph_of[caller.id]))
+                pending.append((value, flow.graph_of[caller.id]))
+
+
+BESIDES_CALLS = _written, _loop_carried, _run_carried, _captures
+"""These find all but the links between an op and the inputs and outputs of its graphs."""
 
 
 def _defined(model: Model, graph: Graph) -> list[int | None]:

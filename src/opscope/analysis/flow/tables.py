@@ -10,7 +10,7 @@ from opscope.analysis.flow.links import Link, indirect_links
 from opscope.analysis.flow.view import View
 from opscope.analysis.flow.writes import Writes, find_writes
 from opscope.analysis.signatures import Signature, signatures
-from opscope.ir import Graph, Model, Node, OpTraits
+from opscope.ir import Graph, Model, Node, OpTraits, TensorType
 from opscope.ir.order import producers_first
 
 
@@ -69,6 +69,14 @@ class Flow:
         return {id for id, node in self.model.nodes.items() if node.meaning.unknown}
 
     @cached_property
+    def on_scalars(self) -> set[int]:
+        """The ops whose first result is a scalar."""
+        nodes, values = self.model.nodes, self.model.values.values()
+        scalars = [it for it in values if type(it.type) is TensorType and it.type.shape == ()]
+        made = ((it.producer, it.id) for it in scalars if it.producer in nodes)
+        return {op for op, id in made if op is not None and nodes[op].results[0] == id}
+
+    @cached_property
     def outputs(self) -> set[int]:
         """The values that any graph returns."""
         return {id for graph in self.model.graphs.values() for id in graph.outputs}
@@ -100,7 +108,7 @@ class Flow:
     @cached_property
     def links(self) -> list[Link]:
         """The dependencies through calls, captures, loop-carried values and in-place writes."""
-        return list(indirect_links(self.model, self.callers, self.writes))
+        return list(indirect_links(self))
 
     @cached_property
     def signatures(self) -> dict[int, Signature]:

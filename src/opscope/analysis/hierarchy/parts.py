@@ -70,11 +70,15 @@ def _crossing_values(items: list[Item], folding: Folding) -> list[int]:
         for node in ([item] if isinstance(item, Node) else ops_in([item], copies=True))
     }
     spans: dict[int, tuple[int, int]] = {}
+    edges, source_of = folding.edges, folding.source
     for id, end in index_of.items():
-        for _, value in folding.edges[id]:
-            source = folding.source(value.id)
-            if source.producer in index_of and 0 < end - index_of[source.producer] <= _FAR:
-                spans[source.id] = index_of[source.producer], end
+        for _, value in edges[id]:
+            source = source_of(value.id)
+            if (
+                source.producer in index_of
+                and 0 < end - (start := index_of[source.producer]) <= _FAR
+            ):
+                spans[source.id] = start, end
     changes = [0] * (len(items) + 1)
     for start, end in spans.values():
         changes[start + 1] += 1

@@ -93,4 +93,10 @@ def ops_in(items: Iterable[Item], *, copies: bool = False) -> list[Node]:
 
 
 def groups_in(items: Iterable[Item]) -> list[Group]:
-    return [item for item in walk(items) if type(item) is Group]
+    """Return every group but the copies, each before those in it."""
+    found: list[Group] = []
+    pending = [item for item in items if type(item) is Group][::-1]
+    while pending:
+        found.append(group := pending.pop())
+        pending += [item for item in reversed(group.children) if type(item) is Group]
+    return found

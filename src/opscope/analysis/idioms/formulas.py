@@ -88,17 +88,21 @@ class _Finder:
 
     def _regions(self, exit: Node, anchor: Node) -> Iterator[tuple[list[Node], int, list[int]]]:
         """Grow a region back from its exit, and yield it whenever one value alone enters it."""
-        search, values = self._search, self._model.values
+        search, values, users = self._search, self._model.values, self._search.users
         ops: list[Node] = []
+        ids: set[int] = set()
         parameters: list[int] = []
         entering: list[tuple[int, int]] = []  # the value that is made last comes first
         node: Node | None = exit
         while node and len(ops) < _MOST_OPS and (step := self._step(node)):
-            if node.id in search.idiom_of or not self._keeps_floats(node):
+            if node.id in search.idiom_of or (step[0] in _TELLING and node is not anchor):
                 return
-            if step[0] in _TELLING and node is not anchor:
+            if ops and node.id in search.kinds and any(it.id not in ids for it in users(node)):
+                return  # an idiom's inner values serve nothing else
+            if not self._keeps_floats(node):
                 return
             ops.append(node)
+            ids.add(node.id)
             for operand in step[1]:
                 if type(operand) is not int:
                     continue
@@ -120,7 +124,7 @@ class _Finder:
             if (
                 len(entering) == 1
                 and self._order[node.id] <= self._order[anchor.id]
-                and anchor in ops
+                and anchor.id in ids
             ):
                 yield ops[::-1], entering[0][1], parameters[::-1]
             producer = values[heapq.heappop(entering)[1]].producer

@@ -241,6 +241,13 @@ class Search:
         return kinds
 
     def _negates(self, node: Node) -> bool:
+        operands = [self.model.values[id] for id in node.operands if id is not None]
+        if (
+            node.meaning.kind is Kind.MUL
+            and len(operands) == 2
+            and not (operands[0].data or operands[1].data)
+        ):
+            return False  # as most are, and quicker to tell
         match self.step(node):
             case (Kind.AFFINE, [_, -1, 0]) | (Kind.MUL, [int(), float(-1)]):
                 return True

@@ -1,12 +1,13 @@
 """A model's ops and values, with all their text, for the page's side panel and search."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import ChainMap
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from itertools import starmap
 from typing import Any
 
 from opscope.analysis.flow import Flow
-from opscope.analysis.flow.links import Point, links_besides_calls
+from opscope.analysis.flow.links import BESIDES_CALLS, Point
 from opscope.analysis.sharding import shardings_of
 from opscope.analysis.summary import model_parameter_count
 from opscope.ir import Graph, Node, TensorType, Type, Value
@@ -43,11 +44,10 @@ class ModelRows:
         self._copies, self._boxed = foldable.copies, foldable.flow
         order = self._order = row_order(model, [copies.filling.gap for copies in self._copies])
         self.graphs = {graph.id: row for row, graph in enumerate(order.graphs.all)}
-        self.values: dict[int | None, int] = {None: NONE}
-        rows = tables.values.add_distinct(self._value_rows(order.values.written))
-        self.values.update(self._by_id(order.values.all, rows))
+        self.values: Mapping[int | None, int] = self._add_values()
         rows = tables.ops.add_distinct(self._op_rows(order.ops.written))
-        self.ops = dict(self._by_id(order.ops.all, rows))
+        ids = [op.id for op in order.ops.all]
+        self.ops = dict(zip(ids, range(len(ids)) if self._copies else rows, strict=True))
         tables.copies.extend(starmap(self._copies_data, enumerate(self._copies)))
 
     def as_data(self) -> schema.ModelData:
@@ -64,13 +64,15 @@ class ModelRows:
             links=Columns(LinkRow, self._links()),
         )
 
-    def _by_id(
-        self, items: list[Node] | list[Value], rows: Sequence[int]
-    ) -> Iterator[tuple[int, int]]:
-        """Yield the row of each item. A page with copies has one model, and fills in their rows."""
-        return zip(
-            [it.id for it in items], range(len(items)) if self._copies else rows, strict=True
-        )
+    def _add_values(self) -> Mapping[int | None, int]:
+        """Return each value's row. A page with copies has one model, and fills in their rows."""
+        values = self._order.values
+        rows = self._tables.values.add_distinct(self._value_rows(values.written))
+        if not self._copies:
+            return {None: NONE, **{it.id: row for it, row in zip(values.all, rows, strict=True)}}
+        listed = self._copies[0].filling.gap.listing.wiring.numbers
+        others = enumerate(values.all[len(listed) :], len(listed))
+        return ChainMap({None: NONE, **{value.id: row for row, value in others}}, listed)
 
     def _copies_data(self, gap: int, copies: Copies) -> schema.CopiesData:
         order, blocks = self._order, len(copies.frames)
@@ -102,9 +104,10 @@ class ModelRows:
             side, id = point
             return self.values[id] if side == "value" else self.ops[id]
 
-        if not self._copies or any(_links_of(self._boxed)):  # a copy has what its original has
-            for source, target, kind in _links_of(self._flow):
-                yield LinkRow(source[0], row(source), target[0], row(target), kind)
+        for find in *BESIDES_CALLS, _written_outputs:  # the page tells the others from the calls
+            if not self._copies or any(find(self._boxed)):  # a copy has what its original has
+                for source, target, kind in find(self._flow):
+                    yield LinkRow(source[0], row(source), target[0], row(target), kind)
 
     def _model_facts(self) -> list[Fact]:
         model = self._model
@@ -205,9 +208,7 @@ class ModelRows:
         return self._tables.scopes.add(row)
 
 
-def _links_of(flow: Flow) -> Iterator[tuple[Point, Point, Any]]:
-    """Yield the links that the page cannot tell from the calls."""
-    yield from links_besides_calls(flow.model, flow.callers, flow.writes)
+def _written_outputs(flow: Flow) -> Iterator[tuple[Point, Point, Any]]:
     for written in flow.writes.at_exit.values():
         for value in flow.outputs.intersection(written):
             yield ("end", written[value]), ("value", value), "output"

@@ -30,7 +30,7 @@ def measure_data(heat: "Heat", foldable: Foldable, rows: ModelRows) -> schema.Me
     ]
     of_ops = {id: Amount(heat.numbers.get(id, 0), id in heat.unknown) for id in rows.ops}
     ranked = sorted(
-        (id for id, it in of_ops.items() if any(it)), key=lambda id: -abs(of_ops[id].number)
+        (id for id, it in of_ops.items() if it != Amount()), key=lambda id: -abs(of_ops[id].number)
     )
 
     @cache

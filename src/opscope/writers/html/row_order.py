@@ -38,16 +38,16 @@ class RowOrder(NamedTuple):
 
 def row_order(model: Model, gaps: Sequence[Gap]) -> RowOrder:
     """Return the model's own order, or with gaps that of their listing, in which blocks line up."""
-    ops, values = list(model.nodes.values()), list(model.values.values())
-    graphs = list(model.graphs.values())
     if gaps:
         listing = gaps[0].listing
-        ops = _reordered(model.nodes, [op.id for op in listing.ops])
-        values = _reordered(
-            model.values | {NONE: _NO_VALUE},
-            [NONE if it is None else it for it in listing.wiring.ids],
-        )
-        graphs = _reordered(model.graphs, list(listing.depths))
+        ops = listing.ops + _others(model.nodes, listing.ops)
+        values = [_NO_VALUE if id is None else model.values[id] for id in listing.wiring.ids]
+        values += [model.values[id] for id in sorted(listing.unmentioned)]
+        graphs = [model.graphs[id] for id in listing.depths]
+        graphs += _others(model.graphs, graphs)
+    else:
+        ops, values = list(model.nodes.values()), list(model.values.values())
+        graphs = list(model.graphs.values())
     calls = [
         (at, op, *body) for at, op in enumerate(ops) if op.bodies for body in op.bodies.items()
     ]
@@ -70,6 +70,6 @@ def row_order(model: Model, gaps: Sequence[Gap]) -> RowOrder:
     )
 
 
-def _reordered(table: dict[int, _Row], first: list[int]) -> list[_Row]:
-    rest = sorted(table.keys() - first) if len(first) < len(table) else []
-    return list(map(table.__getitem__, first + rest))
+def _others(table: dict[int, _Row], listed: Sequence[Node | Graph]) -> list[_Row]:
+    ids = table.keys() - (it.id for it in listed) if len(listed) < len(table) else ()
+    return [table[id] for id in sorted(ids)]

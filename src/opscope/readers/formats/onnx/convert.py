@@ -145,8 +145,9 @@ class _Converter:
             for at, it in enumerate(its_templates)
             if it.digest or it.graphs or it.callee or it.placed
         ]
+        needs_names = any(it.digest or it.placed for _, it in unusual)
         operands, results = (
-            it.rows() if unusual else [] for it in (listed.operands, listed.results)
+            it.rows() if needs_names else [] for it in (listed.operands, listed.results)
         )
         for at, (pattern, digest, graphs, callee, placed) in unusual:
             if graphs or callee:

@@ -6,7 +6,8 @@ from itertools import filterfalse
 from typing import Any, NamedTuple
 
 from opscope.ir import Attribute, Node, TensorLiteral
-from opscope.ir.importer import Importer, Pattern
+from opscope.ir.binding import Pattern
+from opscope.ir.importer import Importer
 from opscope.ir.literals import as_details
 from opscope.readers.common.protobuf import text
 from opscope.readers.formats.onnx import fields, ops, stored

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from opscope.ir import Attribute, Importer, Model, Node
-from opscope.ir.importer import Pattern
+from opscope.ir.binding import Pattern
 from opscope.ir.literals import as_attributes, as_details
 from opscope.ir.model import positional
 from opscope.readers.formats.xla import constants, finish, hlo_syntax, ops

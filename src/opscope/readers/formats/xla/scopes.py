@@ -30,55 +30,53 @@ def assign(importer: Importer, model: Model, *, is_relative: bool) -> None:
 
     A jaxpr's stacks are relative: none of them names the program.
     """
-    nodes, path_of = model.nodes, lru_cache(maxsize=4096)(_path)
+    nodes = model.nodes
 
     @lru_cache(maxsize=4096)
     def scope_of(stack: str, start: int) -> int:
-        levels, slash, op = stack.rpartition("/")
-        alike = levels + slash if op.isidentifier() else stack  # a scope's ops share the work
-        return importer.scope_index(path_of(alike, not start), start)
+        return importer.scope_index(_path(stack, not start), start)
 
     stacks = (nodes[id].origin for id in model.main.nodes)
     program = next((found[0] for stack in stacks if (found := _PROGRAM.match(stack))), "")
     starts: dict[int, int] = {}  # by op with bodies: the scope at which its stack starts
     for graph, callers in _callers_first(model):
         if len(callers) == 1:
-            inherited = nodes[callers[0].id].scope or ROOT_SCOPE
+            inherited = callers[0].scope or ROOT_SCOPE
         else:
-            inherited = model.common_scope(nodes[one.id].scope or ROOT_SCOPE for one in callers)
-        for id in graph.nodes:
-            node = nodes[id]
+            inherited = model.common_scope(one.scope or ROOT_SCOPE for one in callers)
+        for node in map(nodes.__getitem__, graph.nodes):
             stack, start = node.origin, inherited
             if not is_relative and stack.startswith(program):
-                stack, start = stack.removeprefix(program), ROOT_SCOPE
+                stack, start = stack[len(program) :], ROOT_SCOPE
             elif graph.kind == "body" and stack.startswith(f"{callers[0].origin}/"):
                 start = starts[callers[0].id]
             if node.bodies:
-                starts[id] = start
+                starts[node.id] = start
             if "/" in node.origin or (stack and start):
-                node.scope = scope_of(stack, start)
+                op = stack.rpartition("/")[2]  # a scope's ops share the work
+                node.scope = scope_of(stack[: -len(op)] if op.isidentifier() else stack, start)
 
 
 def _callers_first(model: Model) -> Iterator[tuple[Graph, list[Node]]]:
     """Yield each graph with the ops that call it. Recursive ones come last."""
     callers: dict[int, list[Node]] = {id: [] for id in model.graphs}
-    callees = {node.id: node.bodies.values() for node in model.nodes.values() if node.bodies}
-    for caller, ids in callees.items():
-        for id in ids:
-            callers[id].append(model.nodes[caller])
+    callees: dict[int, list[int]] = {}
+    for graph in model.graphs.values():
+        for node in map(model.nodes.__getitem__, graph.nodes):
+            for id in node.bodies.values() if node.bodies else ():
+                callers[id].append(node)
+                callees.setdefault(graph.id, []).append(id)
     waiting = {id: len(nodes) for id, nodes in callers.items()}
     ready = deque(id for id, count in waiting.items() if not count)
     remaining = (id for id in model.graphs if id in waiting)
     while waiting:
-        graph = model.graphs[ready.popleft() if ready else next(remaining)]
-        del waiting[graph.id]
-        yield graph, callers[graph.id]
-        for node in graph.nodes:
-            for id in callees.get(node, ()):
-                if id in waiting:
-                    waiting[id] -= 1
-                    if not waiting[id]:
-                        ready.append(id)
+        del waiting[own := ready.popleft() if ready else next(remaining)]
+        yield model.graphs[own], callers.pop(own)
+        for id in callees.get(own, ()):
+            if id in waiting:
+                waiting[id] -= 1
+                if not waiting[id]:
+                    ready.append(id)
 
 
 def _path(stack: str, from_root: bool) -> ScopePath:
