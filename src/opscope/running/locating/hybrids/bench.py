@@ -14,7 +14,7 @@ import numpy as np
 from opscope.running.closeness import error_of, row_error
 from opscope.running.locating.hints import Hints
 from opscope.running.locating.hybrids.headroom import Headroom
-from opscope.running.locating.hybrids.hybrid import Hybrid, Values
+from opscope.running.locating.hybrids.hybrid import Checkpoints, Hybrid, Values
 from opscope.running.locating.hybrids.partition import Partition, Piece
 from opscope.running.program import Tensor, flattened
 from opscope.running.scoring import Key, Outputs, Reading, Scorer
@@ -48,6 +48,7 @@ class Bench:
         borders = map(partition.forms.get, (*hints.inputs, *(id for id, _ in hints.outputs)))
         self._borders = {it.theirs: it for it in borders if it}
         self._expected: dict[int, Store] = {}
+        self._checkpoints = {at: Checkpoints() for at in self.few}
         self._calling = Lock()
         self.runs = 0
         """How many hybrids have been measured."""
@@ -100,7 +101,8 @@ class Bench:
     def _reading(self, ours: Collection[Piece], at: int, keys: Sequence[Key]) -> Reading:
         expected, actual = self._named(self._expected[at]), None
         with suppress(OpscopeError):  # a piece may give the next one a shape that it cannot take
-            made = self._hybrid.run(self._as_we_hold(self._samples[at]), ours)
+            inputs = self._as_we_hold(self._samples[at])
+            made = self._hybrid.run(inputs, ours, checkpoints=self._checkpoints.get(at))
             actual = self._named(self._as_we_hold(made))
         built_in = [it for it in keys if it[0]]
         found = self.scorer.read(expected, actual or dict.fromkeys(expected), built_in)

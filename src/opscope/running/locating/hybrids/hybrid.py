@@ -12,6 +12,10 @@ Values = dict[int, Tensor]
 """By the reference's ids."""
 Watch = Callable[[Piece, Values, Values], None]
 """Is shown a piece with the reference's results and the subject's."""
+Checkpoints = dict[int, Values]
+"""The reference's values that are live before some of the steps."""
+
+_MOST_CHECKPOINTS, _LARGEST_CHECKPOINT = 16, 8 << 20
 
 
 class _Step(NamedTuple):
@@ -27,13 +31,33 @@ class Hybrid:
     def __init__(self, partition: Partition, outputs: Collection[int]) -> None:
         self._partition, self._outputs = partition, outputs
         self._steps = [*self._steps_backwards()][::-1]
+        self._stride = 1 + len(self._steps) // _MOST_CHECKPOINTS
 
     def run(
-        self, inputs: Mapping[int, Tensor], ours: Collection[Piece], watch: Watch | None = None
+        self,
+        inputs: Mapping[int, Tensor],
+        ours: Collection[Piece],
+        watch: Watch | None = None,
+        checkpoints: Checkpoints | None = None,
     ) -> Values:
-        """Return the outputs when these pieces are the subject's."""
-        live = dict(inputs)
-        for step in self._steps:
+        """Return the outputs when these pieces are the subject's.
+
+        Args:
+            checkpoints: Those of other runs on these inputs, which spare this one most of what
+                comes before the first of the pieces. It adds its own.
+        """
+        steps, known = self._steps, {} if checkpoints is None else checkpoints
+        first = next((at for at, step in enumerate(steps) if step.piece in ours), len(steps))
+        start = next((at for at in range(first, 0, -1) if at in known), 0)
+        live = dict(known[start] if start else inputs)
+        for at, step in enumerate(steps[start:], start):
+            if (
+                known is checkpoints
+                and start < at <= first
+                and at % self._stride == 0
+                and _is_small(live)
+            ):
+                known[at] = dict(live)
             if step.piece in ours:
                 made = self._our_results(step, live)
             else:
@@ -75,3 +99,7 @@ class Hybrid:
                 piece, border, partition.original.prepared(ops, made), ours, [*read - needed]
             )
             needed |= read
+
+
+def _is_small(values: Values) -> bool:
+    return sum(getattr(it, "nbytes", 0) for it in values.values()) <= _LARGEST_CHECKPOINT
