@@ -4,6 +4,7 @@ import operator
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
+from typing import get_args
 
 from opscope.analysis.flow import Flow
 from opscope.ir import Model, Node, TensorType, Value
@@ -67,12 +68,15 @@ def find(model: Model, query: str) -> list[Node]:
     def matching(term: re.Match[str], nodes: list[Node]) -> set[int]:
         def hits(fields: Iterable[str], among: Iterable[Node]) -> Iterator[int]:
             tests = [(_test(term, field), texts[field]) for field in fields]
+            if fields == ("idiom",) and not any(map(tests[0][0], _idiom_names())):
+                return iter(())  # which spares the search for them
             return (n.id for n in among if any(any(map(test, of(n))) for test, of in tests))
 
         found: set[int] = set()
         for fields in _rounds(term):
             found = set(hits(fields, nodes))
-            if found or next(hits(fields, model.nodes.values()), None) is not None:
+            others = model.nodes.values() if len(nodes) < len(model.nodes) else ()
+            if found or next(hits(fields, others), None) is not None:
                 break
         return {node.id for node in nodes} - found if term["negated"] else found
 
@@ -99,6 +103,12 @@ def why_nothing_matches(query: str) -> str:
     guess = next(filter(None, (re.match(r"(\w+):(?!:)", word) for word in words)), None)
     hint = f"; {quoted(guess[1])} is no field, the fields are {', '.join(FIELDS)}" if guess else ""
     return f"no op matches {quoted(query)}{hint}"
+
+
+def _idiom_names() -> tuple[str, ...]:
+    from opscope.analysis.idioms import Name
+
+    return get_args(Name)
 
 
 def _rounds(term: re.Match[str]) -> list[tuple[str, ...]]:

@@ -16,11 +16,11 @@ from opscope.analysis.idioms import (
     rearranging,
     rotary,
 )
-from opscope.analysis.idioms.search import Idiom, Search
+from opscope.analysis.idioms.search import Idiom, Name, Search
 from opscope.analysis.training import as_its_author_sees_it, weights_among_inputs
 from opscope.support.phases import phase
 
-__all__ = ["Idiom", "find_idioms", "idiom_names"]
+__all__ = ["Idiom", "Name", "find_idioms", "idiom_names"]
 
 # A later idiom may take in earlier ones, as attention does its softmax.
 _FINDERS = (

@@ -10,6 +10,7 @@ from functools import lru_cache, partial
 from typing import NamedTuple
 
 from opscope.analysis.idioms.evaluation import Row, Step, run, sigmoid
+from opscope.analysis.idioms.search import Name
 from opscope.ir import Attribute
 from opscope.ir.kinds import Kind
 from opscope.ir.numbers import float32
@@ -26,6 +27,7 @@ _CANCELLATION = 1e-13
 _UNDERFLOW = 1e-290
 _LARGEST_EXPONENT = 650
 _MASKED = -1e9
+_NORMS: dict[Name, Kind] = {"LayerNorm": Kind.LAYER_NORM, "RMSNorm": Kind.RMS_NORM}
 
 _STORED_BITS = {"float16": 11, "bfloat16": 8}
 _WRITTEN_DIGITS = 1e-6
@@ -40,7 +42,7 @@ _IRRATIONALS = (
 
 
 class Match(NamedTuple):
-    name: str
+    name: Name
     kind: Kind
     parameters: tuple[tuple[str, Attribute], ...] = ()
     roles: tuple[str, ...] = ()
@@ -79,7 +81,7 @@ def _candidates(
     ]
     for epsilon in dict.fromkeys([*added, math.fsum(added)]):
         shown = (("epsilon", epsilon if epsilon in added else float32(epsilon)),)
-        for name, kind in ("LayerNorm", Kind.LAYER_NORM), ("RMSNorm", Kind.RMS_NORM):
+        for name, kind in _NORMS.items():
             formula = partial(_normalized, epsilon=epsilon, is_centred=kind is Kind.LAYER_NORM)
             yield Match(name, kind, shown, roles), formula
 

@@ -1,12 +1,12 @@
 """Rotary position embedding, in both of the ways in which it is written."""
 
 from opscope.analysis.idioms import heads
-from opscope.analysis.idioms.search import Search
+from opscope.analysis.idioms.search import Name, Search
 from opscope.ir import Attribute, Node
 from opscope.ir.kinds import Kind
 from opscope.ir.op import Op, if_known
 
-_NAME = "RotaryEmbedding"
+_NAME: Name = "RotaryEmbedding"
 _Term = tuple[Node, int, int]
 """A product, and its two factors in one of their orders."""
 

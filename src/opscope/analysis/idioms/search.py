@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 from opscope.analysis.folding import Folding
 from opscope.analysis.idioms.evaluation import Recipe, Spelled, recipe_of, step_of
@@ -11,6 +12,11 @@ from opscope.ir.kinds import Kind
 from opscope.ir.op import Op, Range, if_known, operand_of, operands_of, shape_of
 
 Shape = tuple[int | str | None, ...]
+
+Name = Literal[
+    "Attention", "GELU", "LayerNorm", "Linear", "Mask", "RMSNorm", "Rearrange", "RepeatKV",
+    "RotaryEmbedding", "RotaryTables", "SiLU", "Softmax",
+]  # fmt: skip
 
 _PICKING = Kind.SLICE, Kind.TUPLE_ITEM, Kind.GATHER
 
@@ -183,7 +189,7 @@ class Search:
 
     def add(
         self,
-        name: str,
+        name: Name,
         kind: Kind,
         ops: Iterable[Node],
         parameters: dict[str, Attribute] | None = None,

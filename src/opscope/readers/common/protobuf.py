@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import Any, BinaryIO
 
 from msgspec import Struct
@@ -16,6 +16,7 @@ SMALL = 1024
 _VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
 _SHORT_DELIMITED_TAGS = frozenset(number << 3 | _DELIMITED for number in range(1, 16))
 _LONGEST_HEADER = 20
+_LONGEST_IN_TWO_BYTES = 1 << 14
 _LONGEST_WINDOW = 1 << 16
 _MAX_DEPTH = 100  # the protobuf library's own limit
 
@@ -66,7 +67,9 @@ def without_bulk(file: BinaryIO, size: int, shape: Shape) -> bytes:
         file.seek(position)
         # Look ahead only as far as small fields have lasted, or this would read into the weights.
         window = file.read(_LONGEST_HEADER + min(streak, _LONGEST_WINDOW))
-        if not message.shape.bulk and (run := _small_fields(window, message.end - position)):
+        if not message.shape.bulk and (
+            run := _small_fields(window, message.end - position, message.shape.nested)
+        ):
             message.kept.append(window[:run])
             position, streak = position + run, streak + run
             continue
@@ -83,6 +86,12 @@ def without_bulk(file: BinaryIO, size: int, shape: Shape) -> bytes:
         if length > SMALL and (inner := message.shape.nested.get(tag >> 3)):
             if len(stack) > _MAX_DEPTH:
                 raise OpscopeError(f"byte {position:,}: nested deeper than protobuf allows")
+            file.seek(position)
+            whole = b"" if inner.bulk or length > _LONGEST_WINDOW else file.read(end - position)
+            if whole and _small_fields(whole[header:], length, inner.nested) == length:
+                message.kept.append(whole)  # only its text is long, such as an op's stack trace
+                position = end
+                continue
             stack.append(_OpenMessage(inner, position + header, end, tag))
             position += header
             continue
@@ -126,14 +135,16 @@ def seek_field(file: BinaryIO, message: range, number: int) -> int | None:
     return found.stop - found.start
 
 
-def _small_fields(window: bytes, limit: int) -> int:
-    """Return the size of the window's first run of small, delimited fields, such as nodes."""
+def _small_fields(window: bytes, limit: int, nested: Container[int]) -> int:
+    """Return the size of the window's first run of delimited fields that can hold no bulk."""
     position, limit = 0, min(limit, len(window))
     last = limit - 3
-    while position < last and window[position] in _SHORT_DELIMITED_TAGS:
+    while position < last and (tag := window[position]) in _SHORT_DELIMITED_TAGS:
         if (length := window[position + 1]) < 0x80:
             end = position + length + 2
-        elif (length := length - 0x80 + 0x80 * window[position + 2]) <= SMALL:
+        elif (length := length - 0x80 + 0x80 * window[position + 2]) <= SMALL or (
+            length < _LONGEST_IN_TWO_BYTES and tag >> 3 not in nested
+        ):
             end = position + length + 3
         else:
             break

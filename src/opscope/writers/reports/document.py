@@ -104,8 +104,8 @@ def _plain(words: Words) -> str:
 
 def _width(words: Words) -> int:
     """Return how many columns words take, where a character may take two or none."""
-    text = visible(_plain(words))
-    if max(text.translate(_NARROW), default="") < _FIRST_COMBINING_MARK:
+    text = visible(words if type(words) is str else _plain(words))
+    if text.isascii() or max(text.translate(_NARROW), default="") < _FIRST_COMBINING_MARK:
         return len(text)
     from rich.cells import cell_len
 
