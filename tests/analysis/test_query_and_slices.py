@@ -121,3 +121,11 @@ def test_a_slice_has_all_that_its_op_leads_to(model, pick):
     assert products & tainted <= kept.keys()
     if len(model.graphs) == 1:
         assert products & kept.keys() <= tainted
+
+
+def test_idioms_are_sought_only_for_a_term_that_can_name_one(bert, monkeypatch):
+    sought = []
+    monkeypatch.setattr("opscope.analysis.idioms.idiom_names", lambda _: sought.append(1) or {})
+    assert find(bert, "float32") and not find(bert, "op:Nothing") and not sought
+    find(bert, "op:/^Rotary/")
+    assert sought

@@ -91,3 +91,20 @@ def test_a_protobuf_is_the_same_as_its_text(program):
         forms = module.to_string().encode(), module.as_serialized_hlo_module_proto()
         assert opscope.diff(*forms).same
         assert opscope.cost(forms[0]).flops == opscope.cost(forms[1]).flops
+
+
+def test_both_forms_place_a_constraint_at_the_caller_of_its_helper():
+    mesh = jax.sharding.Mesh(jax.devices()[:2], ("x",))
+
+    def split(x):
+        return lax.with_sharding_constraint(x, jax.NamedSharding(mesh, jax.P("x")))
+
+    def program(x):
+        y = jnp.tanh(x)
+        return split(y)
+
+    module = jax.jit(program).lower(floats(4)).compiler_ir("hlo").as_hlo_module()
+    for form in module.to_string().encode(), module.as_serialized_hlo_module_proto():
+        ops = opscope.load(form).nodes.values()
+        (source,) = {op.source for op in ops if op.origin.endswith("sharding_constraint")}
+        assert source.endswith(f":{program.__code__.co_firstlineno + 2}")

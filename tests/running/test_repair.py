@@ -8,7 +8,8 @@ import opscope
 from benchmarks import quality
 from benchmarks import verify as benchmark
 from opscope import OpscopeError
-from opscope.running.onnx import splicing
+from opscope.running.locating.hybrids import hybrid
+from opscope.running.onnx import splicing, stretches
 from tests.running.models import NUMBERS, parsed
 from tests.running.quantized import (
     dynamic,
@@ -202,3 +203,18 @@ def test_channels_in_blocks_are_no_fault(runtime, out, tmp_path):
     result = opscope.repair(NUMBERS / "cnn.onnx", tmp_path / "all.onnx", out)
     (piece,) = json.loads(result.text("json"))["pieces"]
     assert "node_conv2d_3" in names(result.restored) and piece["effect"] > 0.99
+
+
+def test_checkpoints_spare_runs_and_change_no_number(old, tmp_path, monkeypatch):
+    dynamic(old, new := tmp_path / "new.onnx")
+    runs, run = [], stretches._Stretch.run
+    monkeypatch.setattr(stretches._Stretch, "run", lambda *given: runs.append(1) or run(*given))
+
+    def report():
+        runs.clear()
+        return opscope.verify(old, new, inputs=samples(2)).text("json"), len(runs)
+
+    text, few = report()
+    monkeypatch.setattr(hybrid, "_LARGEST_CHECKPOINT", -1)
+    same, many = report()
+    assert text == same and few < 0.9 * many

@@ -24,6 +24,7 @@ sum {
   ROOT c = f32[] add(a, b)
 }
 """
+CALLS = "outer {\n  c = f32[] call(), to_apply=%s\n}\n"
 
 
 def hlo(*lines, before=""):
@@ -182,6 +183,7 @@ def test_a_diff_sees_into_a_constant_too_large_to_keep():
     [
         (hlo("x = parameter(0)"), "line 4, column 7: expected a shape"),
         (hlo("x = f32[] call(), to_apply=gone"), "'x' calls 'gone', which is not in the file"),
+        (hlo("x = f32[] iota()", before=CALLS % "main"), "'c' calls the entry computation"),
         (hlo("x = f32[] iota(), a={{1"), "line 4, column 23: a bracket in this is never closed"),
         (hlo("x = f32[] iota()", before=SUM * 2), "line 9, column 1: a second computation"),
         (f"HloModule m, entry_computation_layout={{}}\n{SUM}".encode(), "expected the ENTRY"),
@@ -254,3 +256,15 @@ def test_an_op_with_effects_does_not_fold(opcode):
 def test_a_module_that_is_cut_before_its_entry_is_warned_about():
     with pytest.warns(opscope.OpscopeWarning, match="no computation is marked ENTRY"):
         opscope.load(f"HloModule m\n{SUM}{SUM.replace('sum', 'other')}".encode())
+
+
+def test_only_an_earlier_computation_that_serves_one_op_is_a_body():
+    def kinds(*lines, before="", after=""):
+        model = opscope.load(hlo("x = f32[] iota()", *lines, before=before) + after.encode())
+        return [graph.kind for graph in model.graphs.values()][1:]
+
+    reduce = f"r%d = f32[] reduce(x, x), dimensions={{}}, to_apply={SUM.split()[0]}"
+    assert kinds(reduce % 0, before=SUM) == ["body"]
+    assert kinds(reduce % 0, reduce % 1, before=SUM) == ["function"]
+    assert kinds(reduce % 0, after=SUM) == ["function"]
+    assert kinds(before=SUM) == ["function"]

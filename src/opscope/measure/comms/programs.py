@@ -178,10 +178,10 @@ def _of_dumps(
     parts = []
     for graph, dump in dumps.items():
         model, source = reading.model(dump), sources.get(graph)
-        part = of_model(model, name, saves=f"{graph}_backward" in dumps)
-        if part.collectives and source:
+        before = None
+        if source and collectives_of(Flow(model), distribution_of(model)):  # else it is not read
             before = reading.model(source) if isinstance(source, Dump) else source
-            part = of_model(model, name, before, f"{graph}_backward" in dumps)
+        part = of_model(model, name, before, saves=f"{graph}_backward" in dumps)
         for it in part.collectives:
             it.graph = graph
         parts.append(part)

@@ -2,6 +2,8 @@
 
 import re
 from collections import Counter
+from collections.abc import Hashable, Mapping
+from typing import Any, NamedTuple, TypeVar
 
 from opscope.readers.common import printed
 from opscope.support.scanner import Scanner
@@ -10,6 +12,15 @@ _TABLE = re.compile(r"(FileNames|FunctionNames|FileLocations|StackFrames)[ \t]*\
 _ROW = re.compile(r"(\d+) ([\"{].*)")
 FIELD = re.compile(r'(?<!\w)(\w+)=(?:"((?:[^"\\]|\\.)*+)"|([^\s{}]+))')
 _PLAIN_FIELDS = re.compile(r'(?:(?!op_name=)\w++=(?:\w++(?![^ ])|"(?:[^"\\{\n]++|\\.)*+") ?+)*+')
+
+_Id = TypeVar("_Id")
+
+
+class Frame(NamedTuple):
+    """The ids of a stack frame's location and of the frame that calls it."""
+
+    location: Hashable
+    parent: Hashable
 
 
 def fields_in(text: str) -> dict[str, str]:
@@ -42,24 +53,30 @@ def stack_frames(scanner: Scanner) -> tuple[dict[str, str], dict[str, str]]:
         if file := files.get(place.get("file_name_id", "")):
             places[id] = f"{printed.unescaped(file[1:-1])}:{place.get('line', '')}"
     frames = {id: fields_in(row_text) for id, row_text in tables.get("StackFrames", {}).items()}
-    own = {id: places.get(it.get("file_location_id", ""), "") for id, it in frames.items()}
-    return own, _outside_helpers(own, frames, locations)
-
-
-def _outside_helpers(
-    own: dict[str, str], frames: dict[str, dict[str, str]], locations: dict[str, dict[str, str]]
-) -> dict[str, str]:
-    """Return the caller's place for each frame of a function that does nothing but one thing."""
-    functions = {
-        id: (it.get("file_name_id"), it.get("function_name_id")) for id, it in locations.items()
-    }
-    counts, found = Counter(functions.values()), dict[str, str]()
     ids = [*frames]
-    shift = frames[ids[0]].get("parent_frame_id") == ids[0] if ids else 0  # XLA prints one too many
-    before = dict(zip(ids[1:], ids, strict=False))
-    for id, frame in frames.items():  # a caller comes before what it calls
-        parent = frame.get("parent_frame_id", "")
-        is_a_helper = counts[functions.get(frame.get("file_location_id", ""))] == 1  # type: ignore[index]
-        outer = found.get(before.get(parent, "") if shift else parent) if is_a_helper else None
-        found[id] = outer or own[id]
-    return found
+    is_shifted = bool(ids) and frames[ids[0]].get("parent_frame_id") == ids[0]
+    parents = dict(zip(ids[is_shifted:], ids, strict=False))  # XLA prints one too many
+    return sources_of(
+        {
+            id: Frame(it.get("file_location_id"), parents.get(it.get("parent_frame_id", "")))
+            for id, it in frames.items()
+        },
+        places,
+        {id: (it.get("file_name_id"), it.get("function_name_id")) for id, it in locations.items()},
+    )
+
+
+def sources_of(
+    frames: Mapping[_Id, Frame], places: Mapping[Any, str], functions: Mapping[Any, Hashable]
+) -> tuple[dict[_Id, str], dict[_Id, str]]:
+    """Return each frame's own place, and its caller's if its function does nothing but one thing.
+
+    Args:
+        places, functions: The `file:line` of each location, and the function that it is in.
+    """
+    own = {id: places.get(frame.location, "") for id, frame in frames.items()}
+    counts, outer = Counter(functions.values()), dict[Any, str]()
+    for id, (location, parent) in frames.items():  # a caller comes before what it calls
+        is_a_helper = counts[functions.get(location)] == 1
+        outer[id] = (outer.get(parent) if is_a_helper else None) or own[id]
+    return own, outer

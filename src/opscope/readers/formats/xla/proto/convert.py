@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 from opscope.ir import Model, TensorType
 from opscope.ir.model import STORED_AS
 from opscope.readers.common import protobuf, unread
-from opscope.readers.formats.xla import hlo, hlo_syntax, proto
+from opscope.readers.formats.xla import hlo, hlo_syntax, ops, proto
+from opscope.readers.formats.xla.hlo_metadata import Frame, sources_of
 from opscope.readers.formats.xla.hlo_syntax import Computation, Instruction, Module, Spelling
 from opscope.readers.formats.xla.proto import literals, spelling
 from opscope.readers.formats.xla.proto.messages import schema
@@ -83,7 +84,7 @@ class _Converter:
         self._message = message
         self._names = {it.id: protobuf.text(it.name) for it in message.computations}
         self._payloads = dict(enumerate(message.payloads))
-        self._sources = _sources(message.frames)
+        self._sources, self._outer_sources = _sources(message.frames)
         self._templates: dict[Hashable, tuple[Spelling, str]] = {}
 
     def module(self) -> Module:
@@ -147,7 +148,9 @@ class _Converter:
 
         operands, waits = named(it.operand_ids), named(it.predecessor_ids)
         callees = [_found(self._names, id, "a callee of", name) for id in it.callee_ids]
-        op_name, source = protobuf.text(metadata.op_name), self._sources.get(metadata.frame, "")
+        op_name = protobuf.text(metadata.op_name)
+        sources = self._outer_sources if op_name.endswith(ops.CONSTRAINT) else self._sources
+        source = sources.get(metadata.frame, "")
         if metadata.source_file:
             source = f"{protobuf.text(metadata.source_file)}:{metadata.source_line}"
         for field in *_OF_ONE_OP, "metadata":
@@ -199,15 +202,17 @@ def _by_role(opcode: str, callees: list[str], selector: str) -> dict[str, str]:
     return hlo_syntax.callees(written)
 
 
-def _sources(index: Any) -> dict[int, str]:
-    """Return `file:line` by frame id. All ids count from 1."""
+def _sources(index: Any) -> tuple[dict[int, str], dict[int, str]]:
+    """Return `file:line` by frame id: its own, and outside helpers. All ids count from 1."""
     files = dict(enumerate(protobuf.texts(index.files), 1))
     places = {
         id: f"{files[it.file]}:{it.line}"
         for id, it in enumerate(index.places, 1)
         if it.file in files
     }
-    return {id: places.get(frame.place, "") for id, frame in enumerate(index.frames, 1)}
+    frames = {id: Frame(it.place, it.parent) for id, it in enumerate(index.frames, 1)}
+    functions = {id: (it.file, it.function) for id, it in enumerate(index.places, 1)}
+    return sources_of(frames, places, functions)
 
 
 def _unknown(message: Any) -> Written:
