@@ -248,3 +248,14 @@ def test_detail_levels():
 def test_an_empty_graph():
     assert Svg(Builder()).boxes == {}
     assert opscope.draw(Builder()).bytes("png").startswith(b"\x89PNG")
+
+
+def test_what_reaches_an_output_through_hidden_ops_is_not_listed_as_an_output():
+    graph = opscope.Builder()
+    total = graph.input("x")
+    for at in range(20):
+        total = graph.op("add", [total, graph.op(f"branch{at}", ["x"])])
+    graph.output(total)
+    *ops, output, _ = opscope.draw(graph, hide="op:add").text("txt").splitlines()
+    assert " = x, " in output and output.count("%") >= 20
+    assert not any("output" in line for line in ops)

@@ -55,7 +55,6 @@ _MOST_CHILDREN_WHEN_ALL_IS_OPEN = 1000
 _FIRST_OPS = 5
 _SHRINKING = 0.8
 _MOST_BOXES_TO_FIT = 400
-_FAR_TOO_MANY_BOXES = 3 * _MOST_BOXES_TO_FIT
 _TIGHT = 60
 _SMALLEST_BUDGET = 2
 _ELIDED = "in a page this large only the first block of a repeat opens"
@@ -288,17 +287,12 @@ def ever_smaller_scenes(flow: Flow, options: Options, overlay: Overlay | None) -
     draft.budget = min(len(scene.boxes), _MOST_BOXES_TO_FIT)
     # Culprits stay in view, so cutting the rest into parts would gain nothing.
     smallest = opening.BOX_BUDGET // 2 if _around_culprits(draft) else _SMALLEST_BUDGET
-    most = opening.BOX_BUDGET if draft.depth is None else draft.budget
     while (budget := int(draft.budget * _SHRINKING)) >= smallest:
         draft.budget = budget
-        if budget > most and int(budget * _SHRINKING) >= smallest:
-            continue
         dissolve_parts(draft.root)
         shown, scene = len(scene.boxes), _run(draft, PICTURE)
         if len(scene.boxes) != shown:
             yield scene
-        if len(scene.boxes) > _FAR_TOO_MANY_BOXES:  # each try reads the whole model
-            most = budget // 2
 
 
 class Foldable(Struct):

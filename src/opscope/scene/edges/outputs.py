@@ -11,10 +11,16 @@ _MOST_OUTPUT_EDGES = 12
 
 def list_outputs_on_cards(boxes: Boxes, edges: list[Edge]) -> list[Edge]:
     """Keep a pill only for the first output, and for scalars such as a loss."""
-    model = boxes.folding.model
+    folding, model = boxes.folding, boxes.folding.model
     pills = set(boxes.output_pills.get(model.main.id, ()))
+    hidden = (it for id in folding.hidden for it in model.nodes[id].results if it is not None)
+    on_the_way = set[int]().union(*map(folding.carried_by, hidden))  # these are no outputs
     arriving = [
-        edge for edge in edges if edge.target in pills and edge.value and not edge.value.cut
+        edge
+        for edge in edges
+        if edge.target in pills
+        and edge.value
+        and not (edge.value.cut or edge.value.id in on_the_way)
     ]
     if len(arriving) <= _MOST_OUTPUT_EDGES:
         return edges

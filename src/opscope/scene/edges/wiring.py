@@ -20,7 +20,7 @@ _SHARED_ROLES = "mask", "cos", "sin"
 
 def connect(boxes: Boxes, style: Style) -> list[Edge]:
     wiring = _Wiring(boxes, style)
-    for node in _not_enclosed(boxes):
+    for node in boxes.folding.shown:
         wiring.add_operands(node)
     for graph in boxes.folding.model.graphs.values():
         wiring.add_outputs(graph)
@@ -29,28 +29,6 @@ def connect(boxes: Boxes, style: Style) -> list[Edge]:
             wiring.edges.append(Edge(boxes.of_op[id], 0, body, _NO_VALUE, dashed=True))
     wiring.note_repeated_uses()
     return wiring.edges
-
-
-def _not_enclosed(boxes: Boxes) -> Iterator[Node]:
-    """Yield the shown ops but for those that take all they need from inside their closed box."""
-    folding, closed = boxes.folding, set(boxes.closed.values())
-    of_op, of_graph, graph_of_input = (
-        boxes.of_op.get,
-        boxes.of_graph.get,
-        folding.flow.graph_of_input,
-    )
-    for node in folding.shown:
-        if (box := of_op(node.id)) not in closed or node.bodies:
-            yield node
-            continue
-        for _, value in folding.edges[node.id]:
-            source = folding.source(value.id)
-            made = source.producer
-            if (
-                of_graph(graph_of_input.get(source.id, -1)) if made is None else of_op(made)
-            ) is not box:
-                yield node
-                break
 
 
 class _Wiring:
@@ -64,6 +42,7 @@ class _Wiring:
         self._stand_ins = {other: id for id, others in ends for other in others}
         self._taps = Taps(boxes)
         self.edges: list[Edge] = []
+        self._entered: dict[Box | None, set[int]] = {box: set() for box in boxes.closed.values()}
         self._drawn: set[Hashable] = set()
         self._from_repeat: dict[Hashable, Edge] = {}
         self._extra_uses: Counter[Edge] = Counter()
@@ -100,7 +79,9 @@ class _Wiring:
                 items = self._folding.carried_by(own) or [own]
                 # What a loop hands on untouched would be a bundle of lines from pill to pill.
                 made = [id for id in items if self._folding.source(id).id not in graph.inputs]
-                for port, id in enumerate(made or items):
+                if is_bridged := self._folding.source(own).producer in self._folding.hidden:
+                    pill.ordered = False  # so that its edges may be bundled
+                for port, id in enumerate(items if is_bridged else made or items):
                     if (edge := self._add(self._model.values[id], pill, port)) and id == own:
                         edge.value = value
                 last_write = [writers[own]] if own in writers else []
@@ -135,10 +116,24 @@ class _Wiring:
 
     def _arriving(self, node: Node) -> Iterator[tuple[int, int | None, Value]]:
         """Yield the port, the position and the value of each edge, for the ops in a gap too."""
+        boxes, source_of = self._boxes, self._folding.source
+        box = boxes.of_op.get(node.id)
+        is_inside = not node.bodies and node.id not in boxes.idiom_of
+        entered = self._entered.get(box) if is_inside else None
         for port, (position, value) in enumerate(self._folding.edges[node.id]):
+            if entered is not None and position is not None:
+                if value.id in entered or self._home(source_of(value.id)) is box:
+                    continue  # as most do in a closed box
+                entered.add(value.id)
             yield port, position, value
-            if self._omitted and (source := self._folding.source(value.id)).kind == "input":
+            if self._omitted and (source := source_of(value.id)).kind == "input":
                 yield from ((port, position, it) for it in self._omitted.get(source.id, ()))
+
+    def _home(self, value: Value) -> Box | None:
+        """Return the box of the op that makes a value, or of the graph whose input it is."""
+        if value.producer is not None:
+            return self._boxes.of_op.get(value.producer)
+        return self._boxes.of_graph.get(self._graph_of_input.get(value.id, -1))
 
     def _add(
         self, value: Value, target: Box, port: int | None, dashed: bool = False
