@@ -61,10 +61,11 @@ class Importer(Builder):
         self._draft.ops.add(len(ops.patterns))
         index = self._draft.scope_table.index
         rows = {path: None if path is None else index(path) for path in dict.fromkeys(ops.scopes)}
-        nodes = [replace(pattern.node) for pattern in ops.patterns]
-        columns = ops.names, map(rows.get, ops.scopes), ops.sources, ops.origins
-        for node, name, scope, source, origin in zip(nodes, *columns, strict=True):
-            node.name, node.scope, node.source, node.origin = name, scope, source, origin
+        columns = ops.patterns, ops.names, map(rows.get, ops.scopes), ops.sources, ops.origins
+        nodes = [
+            replace(pattern.node, name=name, scope=scope, source=source, origin=origin)
+            for pattern, name, scope, source, origin in zip(*columns, strict=True)
+        ]
         places = sorted({0, len(nodes), *bodies, *(place + 1 for place in bodies)})
         wiring = ops.operands.split(places), ops.results.split(places)
         for (start, end), operands, results in zip(pairwise(places), *wiring, strict=True):

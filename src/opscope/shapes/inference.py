@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cache
 from itertools import zip_longest
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -124,7 +125,8 @@ class _Inference:
                 self._settle(node.results, known.get(key) or self._applied(node, key, known))
                 continue
             value = values[result]  # the same for one new result, in a third of the time
-            key = id(node.meaning), value.type, id(value.data), *map(tensor_of, node.operands)
+            operands = node.operands and itemgetter(*node.operands)(tensors)
+            key = id(node.meaning), value.type, id(value.data), operands
             ((tensors[result], types[result], is_contradiction),) = known.get(key) or self._applied(
                 node, key, known
             )

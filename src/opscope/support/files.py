@@ -2,8 +2,7 @@
 
 import filecmp
 import os
-import shutil
-import tempfile
+import stat
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -62,7 +61,7 @@ def write_all(contents: Mapping[Path, bytes], *, private: bool = False) -> None:
                 with open(draft, "xb", opener=partial(os.open, mode=mode)) as file:
                     file.write(content)
                 if target.exists():
-                    shutil.copymode(target, draft)
+                    draft.chmod(stat.S_IMODE(target.stat().st_mode))
         for path, draft in drafts.items():
             with _explained(path):
                 draft.replace(_behind_links(path))
@@ -75,6 +74,8 @@ def write_all(contents: Mapping[Path, bytes], *, private: bool = False) -> None:
 @contextmanager
 def staged(path: Path) -> Iterator[Path]:
     """Yield where to write a file and those that go with it, out of sight until `unstage`."""
+    import tempfile
+
     with _explained(path):
         folder = tempfile.TemporaryDirectory(prefix=".opscope-", dir=path.parent)
     with folder:

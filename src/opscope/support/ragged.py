@@ -22,8 +22,10 @@ class Ragged(NamedTuple, Generic[_Item]):
         flat, bounds = tuple(others), accumulate(self.lengths, initial=0)
         return [flat[start:end] for start, end in pairwise(bounds)]
 
-    def split(self, places: Iterable[int]) -> list["Ragged[_Item]"]:
+    def split(self, places: Sequence[int]) -> list["Ragged[_Item]"]:
         """Return the rows between each of these places and the next."""
+        if list(places) == [0, len(self.lengths)]:
+            return [self]
         bounds = list(accumulate(self.lengths, initial=0))
         return [
             Ragged(self.items[bounds[start] : bounds[end]], self.lengths[start:end])

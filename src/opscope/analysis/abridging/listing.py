@@ -6,14 +6,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate, chain, count, filterfalse
-from operator import attrgetter, eq, is_, sub
+from operator import eq, is_, sub
 from typing import Any, NamedTuple
 
 from opscope.analysis.signatures import exact
 from opscope.ir import Graph, Model, Node, Value
 
-_OF_AN_OP = attrgetter("op", "domain", "roles", "device", "strategy", "instance", "marked")
-_OF_A_VALUE = attrgetter("kind", "type", "digest", "device", "cut", "graph", "marked")
 _NUMBERS = re.compile(r"\d+")
 _OMITTED = Value(-1, "", "undefined")
 
@@ -149,11 +147,10 @@ class Block:
     def _facts(self) -> Sequence[object]:
         ops, listing = self.ops, self._listing
         return (
-            list(map(_OF_AN_OP, ops)),
-            [len(op.operands) for op in ops],
-            [len(op.results) for op in ops],
+            [(it.op, it.domain, it.roles, len(it.operands), len(it.results)) for it in ops],
+            [(it.device, it.strategy, it.instance, it.marked) for it in ops],
             [self._calls(at, op) for at, op in enumerate(ops) if op.bodies],
-            list(map(_OF_A_VALUE, self.values)),
+            [(v.kind, v.type, v.digest, v.device, v.cut, v.graph, v.marked) for v in self.values],
             self._ends,
             [listing.model.scopes[it].class_name for it in self.scopes],
         )

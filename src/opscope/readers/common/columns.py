@@ -6,7 +6,8 @@ after each message tells whose they are.
 
 import os
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import compress, repeat
+from operator import ne
 from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
@@ -91,6 +92,6 @@ def _column(joined: Any, field: Any, mark: str, messages: int) -> Ragged[Any]:
     joined.ClearField(field.name)
     if len(items) == 2 * messages and items[1::2].count(end) == messages == items.count(end):
         return Ragged(items[::2], [1] * messages)
-    ends = [at for at, item in enumerate(items) if item == end]
-    lengths = [after - before - 1 for before, after in pairwise([-1, *ends])]
-    return Ragged(list(filter(end.__ne__, items)), lengths)
+    are_items = list(map(ne, items, repeat(end)))
+    lengths = list(map(len, bytes(are_items).split(b"\0")[:-1]))
+    return Ragged(list(compress(items, are_items)), lengths)

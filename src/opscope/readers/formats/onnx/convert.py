@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from google.protobuf.message import Message
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from opscope.ir import Model, Node, TensorType
 from opscope.ir.importer import Importer, Ops
@@ -100,7 +100,8 @@ class _Converter:
             if text(value.name) not in protos:  # old files list every weight as an input too
                 importer.input(text(value.name))
         listed, its_templates = self._ops_of(graph, opsets)
-        settings, tensors = _settings_among_operands(listed), {}
+        resizes = any(it.op_types.intersection(_RESIZING) for it in self._templates.values())
+        settings, tensors = _settings_among_operands(listed) if resizes else set(), {}
         for name, proto in protos.items():
             is_weight = name not in settings and _is_weight(name, stored.type_of(proto))
             tensor = tensors[name] = stored.read(proto, self._source, is_weight=is_weight)
@@ -140,16 +141,13 @@ class _Converter:
     ) -> dict[str, str]:
         """Add the ops of a graph, and return the digests that their results were given."""
         digests, bodies = {}, {}
-        unusual = [
-            (at, it)
-            for at, it in enumerate(its_templates)
-            if it.digest or it.graphs or it.callee or it.placed
-        ]
+        unusual = [(at, it) for at, it in enumerate(its_templates) if it.is_unusual]
         needs_names = any(it.digest or it.placed for _, it in unusual)
         operands, results = (
             it.rows() if needs_names else [] for it in (listed.operands, listed.results)
         )
-        for at, (pattern, digest, graphs, callee, placed) in unusual:
+        for at, template in unusual:
+            pattern, digest, graphs, callee, placed, _ = astuple(template)
             if graphs or callee:
                 bodies[at] = self._bodies(graphs, callee, importer, opsets)
             if digest and results[at]:

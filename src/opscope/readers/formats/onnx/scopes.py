@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from itertools import repeat
 from typing import Any
 
 from opscope.ir.scopes import ScopePath
@@ -21,8 +22,12 @@ def from_namespace(namespace: str) -> tuple[tuple[str, str], ...]:
 def from_names(names: Iterable[str]) -> list[str | None]:
     """Return the legacy exporter's scopes, which are in op names: `/blocks/blocks.0/conv1/Conv`."""
     own = (_FUSION_SUFFIX.sub("", name) if "Fusion" in name else name for name in names)
-    scopes = [name.rpartition("/")[0] if "/" in name else None for name in own]
-    paths = set(filter(None, scopes))
+    shared: dict[str, str] = {}  # one string for each path
+    scopes = [
+        shared.setdefault(path, path) if slash else None
+        for path, slash, _ in map(str.rpartition, own, repeat("/"))
+    ]
+    paths = shared.keys() - {""}
     parents = {path.rpartition("/")[0] for path in paths}
     # A module's second call is `attention_1`, but its children stay under `attention`.
     first_calls = {
@@ -30,8 +35,7 @@ def from_names(names: Iterable[str]) -> list[str | None]:
         for path in paths - parents
         if (first := _CALL_NUMBER.sub("", path)) != path and first in parents
     }
-    shared = {path: path for path in paths} | first_calls  # one string for each
-    return [scope and shared[scope] for scope in scopes]
+    return [it and first_calls.get(it, it) for it in scopes] if first_calls else scopes
 
 
 def of_quantized_weights(operands: Iterable[str], paths: Iterable[Any]) -> dict[str, ScopePath]:

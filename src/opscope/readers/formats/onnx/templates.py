@@ -5,6 +5,8 @@ from functools import cache
 from itertools import filterfalse
 from typing import Any, NamedTuple
 
+from msgspec import Struct
+
 from opscope.ir import Attribute, Node, TensorLiteral
 from opscope.ir.binding import Pattern
 from opscope.ir.importer import Importer
@@ -25,7 +27,7 @@ class Settings(NamedTuple):
     graphs: dict[str, messages.GraphProto]
 
 
-class NodeTemplate(NamedTuple):
+class NodeTemplate(Struct):
     """What ops that are spelled alike have in common, whatever they are called and wired to."""
 
     pattern: Pattern
@@ -35,6 +37,11 @@ class NodeTemplate(NamedTuple):
     callee: Importer | None
     placed: messages.NodeProto | None
     """The op, if it says which devices it runs on."""
+    is_unusual: bool = False
+    """Whether it has more than a pattern."""
+
+    def __post_init__(self) -> None:
+        self.is_unusual = bool(self.digest or self.graphs or self.callee or self.placed)
 
 
 class Function(NamedTuple):
@@ -57,11 +64,14 @@ class NodeTemplates:
         self._own, self._of_model = own, of_model
         self._functions, self._source, self._skeleton = functions, source, skeleton
         self.of = cache(self._decode)
+        self.op_types: set[str] = set()
+        """Those of all the templates so far."""
 
     def _decode(self, spelling: bytes, operands: int) -> NodeTemplate:
         """Return the template of an op that is serialized without its name, wiring and metadata."""
         node = self._skeleton.decoded(messages.NodeProto, spelling)
         op, domain = text(node.op_type), ops.domain_of(node.domain)
+        self.op_types.add(op)
         constant = self._constant(node.attribute[:]) if op == "Constant" and not domain else None
         attributes, facts, graphs = settings([] if constant else node.attribute, self._source)
         opset = self._own.get(domain, 1)
