@@ -6,7 +6,7 @@ from pathlib import Path
 from benchmarks import harness, scale, viewer
 
 _MODELS = {"ONNX": "llama{}.onnx", "HLO": "transformer{}.hlo"}
-_ROUNDS = 2
+_ROUNDS, _ROUNDS_OF_THE_LIMIT = 2, 7
 _TIMES_THE_LIMIT = {"ONNX, svg": 4.2, "ONNX, html": 5.4, "HLO, svg": 7.3, "HLO, html": 9.9}
 """The targets, where the limit is the time in which onnx loads and walks a million ops."""
 
@@ -15,7 +15,7 @@ def run(inputs: harness.Inputs) -> list[bool]:
     rows, page_rows, targets = [], [], []
     walks = (
         harness.capped("-c", scale.LOAD_AND_WALK, inputs.big / "llama1m.onnx")
-        for _ in range(_ROUNDS)
+        for _ in range(_ROUNDS_OF_THE_LIMIT)
     )
     limit = min(float(walk.output) for walk in walks)
     print(f"\nThe limit is {limit:.1f} s.")

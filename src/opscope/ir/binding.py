@@ -22,7 +22,7 @@ Names = Literal["scoped", "mutable", "global"]
 Tables = tuple[dict[int, Graph], dict[int, Node], dict[int, Value]]
 
 
-class ValueDraft(Struct, gc=False):
+class ValueDraft(Struct):
     name: str
     kind: ValueKind
     type: Type | None
@@ -30,7 +30,7 @@ class ValueDraft(Struct, gc=False):
     graph: GraphDraft | None = None
 
 
-class OpDraft(Struct, gc=False):
+class OpDraft(Struct):
     node: Node
     operands: Sequence[str | None]
     results: Sequence[str | None]
