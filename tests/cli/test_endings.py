@@ -111,7 +111,7 @@ def test_ctrl_c_while_writing(cli, monkeypatch):
         raise KeyboardInterrupt
 
     Path("b.svg").write_text("earlier")
-    monkeypatch.setattr("shutil.copymode", interrupt)
+    monkeypatch.setattr(Path, "chmod", interrupt)
     assert cli("draw", WARNS, "-o", "a.svg", "-o", "b.svg").status == 130
     assert [path.read_text() for path in Path().iterdir()] == ["earlier"]
 

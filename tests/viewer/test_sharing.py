@@ -168,7 +168,7 @@ def test_a_models_text_stays_text(show):
         page.selected().hover()
         page.press("n", "n")
     assert page.all("img, [onerror], [onload], [onmouseover]").count() == 0
-    assert page.all("script").count() == 3
+    assert page.all("script").count() == 2
     saved = ElementTree.fromstring(page.save(2)[1])
     assert set(HOSTILE) <= set(Svg.text_of(saved))
     assert show(page.save(4)[1].decode()).tab.title() == HOSTILE[3]
