@@ -173,8 +173,7 @@ def inferred_phases(flow: Flow, inputs_as_weights: set[int]) -> dict[int, str]:
     ]
     if len(returned) <= _FEWEST_WEIGHTS:
         return {}
-    own = (id for id, value in model.values.items() if value.kind == "weight")
-    weights = {id: shape_of(model, id) for id in (*own, *inputs_as_weights)}
+    weights = {id: shape_of(model, id) for id in flow.weights | inputs_as_weights}
     shapes = set(weights.values()) - {(), None}
     results = [v for v in returned if shape_of(model, v.id) not in shapes and _is_float(v)]
     if not results or 2 * (len(returned) - len(results)) < max(len(weights), 2 * _FEWEST_WEIGHTS):

@@ -131,8 +131,7 @@ def error_at(line: int, column: int, cause: str) -> OpscopeError:
 
 def within_op_limit(text: str, statement: re.Pattern[str] = _ASSIGNMENT) -> str:
     """Return the text, unless a quick count finds more statements than the limit on ops."""
-    most = limits.OPS.current()
-    if text.count("\n") > most and (statement is not _ASSIGNMENT or text.count(" = ") > most):
+    if text.count("\n") > (most := limits.OPS.current()):
         limits.OPS.check(sum(1 for _ in islice(statement.finditer(text), most + 1)))
     return text
 

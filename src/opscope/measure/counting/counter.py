@@ -73,7 +73,7 @@ class _Counter:
     def _activation_bytes(self) -> dict[int | None, int | None]:
         """Return the bytes of each value, with 0 for weights, however they are cast or turned."""
         sizes, rules = dict(self._sizes.bytes), self._rules
-        stored = {v.id for v in self._model.values.values() if v.kind in ("weight", "constant")}
+        stored = set(self._flow.literals)
         may_fold = not is_one_run(self._model)  # a run really casts its weights, as under autocast
         for node in self._flow.order:
             if not node.operands:

@@ -35,8 +35,7 @@ class Categories:
             {id for it in nodes if phases[it.id] != UPDATE for id in it.operands} if inputs else ()
         )
         self._passed = {id: WEIGHTS if id in used or not updates else STATE for id in inputs}
-        own = [id for id, it in model.values.items() if it.kind == "weight"]
-        self._shapes = {shape_of(model, id) for id in (*own, *inputs)} - {(), None}
+        self._shapes = {shape_of(model, id) for id in (*flow.weights, *inputs)} - {(), None}
         self._from_weights = {id for id, it in self._passed.items() if it == WEIGHTS}
         for node in (it for it in updates if not self._from_weights.isdisjoint(it.operands)):
             self._from_weights.update(id for id in node.results if id is not None)

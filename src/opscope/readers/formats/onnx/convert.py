@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from google.protobuf.message import Message
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
 from opscope.ir import Model, Node, TensorType
 from opscope.ir.importer import Importer, Ops
@@ -147,9 +147,9 @@ class _Converter:
             it.rows() if needs_names else [] for it in (listed.operands, listed.results)
         )
         for at, template in unusual:
-            pattern, digest, graphs, callee, placed, _ = astuple(template)
-            if graphs or callee:
-                bodies[at] = self._bodies(graphs, callee, importer, opsets)
+            pattern, digest, placed = template.pattern, template.digest, template.placed
+            if template.graphs or template.callee:
+                bodies[at] = self._bodies(template.graphs, template.callee, importer, opsets)
             if digest and results[at]:
                 digests[results[at][0]] = digest
                 importer.describe_value(results[at][0], digest=digest)
